@@ -1,0 +1,1 @@
+"""Classify records and find anomalies in a drifting stream."""

@@ -1,0 +1,7 @@
+"""Settings for the Kafka daemon."""
+
+from streamens.config.section import Section
+
+
+class KafkaSettings(Section, frozen=True):
+    """The brokers and topics of `streamens run`."""

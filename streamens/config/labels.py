@@ -1,0 +1,25 @@
+"""Settings for when labels arrive."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from streamens.config.section import Section
+
+
+class LabelSettings(Section, frozen=True):
+    """When labels are learnt."""
+
+    delay: Annotated[
+        Annotated[int, Meta(ge=0, le=1_000_000)] | str,
+        Meta(description="Hold back a record's own label for this many records, or for a time such as `2h`."),
+    ] = 0
+    fraction: Annotated[
+        float, Meta(ge=0, le=1, description="The share of records' own labels to learn from, drawn by seed.")
+    ] = 1.0
+    max_waiting: Annotated[
+        int,
+        Meta(
+            ge=1, le=1_000_000, description="How many of the latest records can be joined by id or by time."
+        ),
+    ] = 100_000

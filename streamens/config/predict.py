@@ -1,0 +1,28 @@
+"""Settings for classification."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from streamens.config.section import Section
+
+
+class PredictSettings(Section, frozen=True):
+    """The classifier."""
+
+    method: Annotated[str, Meta(description="How the window's members are combined.")] = "adaptive"
+    members: Annotated[tuple[str, ...], Meta(description="The kinds of model that each chunk trains.")] = ()
+    chunk_size: Annotated[int, Meta(ge=2, le=100_000, description="Labelled records in a chunk.")] = 500
+    window: Annotated[int, Meta(ge=1, le=100, description="Chunks whose members are kept.")] = 10
+    positive: Annotated[str | None, Meta(description="The class whose probability is the `score`.")] = None
+    threshold: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(description="Predict the positive class when its probability is at least this."),
+    ] = None
+    class_weight: Annotated[
+        Literal["none", "balanced"],
+        Meta(description="`balanced` trades accuracy for recall of rare classes."),
+    ] = "none"
+    last_label: Annotated[
+        bool, Meta(description="Use the latest labels as evidence. Turn off where the order is an artefact.")
+    ] = True

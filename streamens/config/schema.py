@@ -1,0 +1,64 @@
+"""The whole configuration."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from streamens.config.anomaly import AnomalySettings
+from streamens.config.duration import seconds
+from streamens.config.kafka import KafkaSettings
+from streamens.config.labels import LabelSettings
+from streamens.config.metrics import MetricsSettings
+from streamens.config.predict import PredictSettings
+from streamens.config.reading import FieldSettings, FileSettings
+from streamens.config.rules import RuleSettings, WindowSettings
+from streamens.config.section import Section
+
+
+class Config(Section, frozen=True):
+    """The fields that have a role, and the seed."""
+
+    label: Annotated[
+        str | None, Meta(description="The field to predict. Naming one turns prediction on.")
+    ] = None
+    id: Annotated[str | None, Meta(description="The field that identifies a record.")] = None
+    time: Annotated[str | None, Meta(description="The field that holds a record's time.")] = None
+    event: Annotated[
+        str | None, Meta(description="The field that marks a row as a `record`, a `label` or `feedback`.")
+    ] = None
+    seed: Annotated[int, Meta(ge=0, lt=2**32, description="The seed of every random choice.")] = 0
+
+    file: FileSettings = field(default_factory=FileSettings)
+    fields: FieldSettings = field(default_factory=FieldSettings)
+    labels: LabelSettings = field(default_factory=LabelSettings)
+    predict: PredictSettings = field(default_factory=PredictSettings)
+    anomaly: AnomalySettings = field(default_factory=AnomalySettings)
+    rules: dict[str, RuleSettings] = field(default_factory=dict)
+    windows: dict[str, WindowSettings] = field(default_factory=dict)
+    kafka: KafkaSettings | None = None
+    metrics: MetricsSettings = field(default_factory=MetricsSettings)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.labels.delay, str):
+            seconds(self.labels.delay, "labels.delay")
+            if self.time is None:
+                raise ValueError("labels.delay is a time, so name the time field with `time` (--time)")
+        if self.event is not None and self.id is None:
+            raise ValueError("events are joined to records by id, so name the id field with `id` (--id)")
+        if self.predict.threshold is not None and self.predict.positive is None:
+            raise ValueError("predict.threshold needs a class: set predict.positive (--positive)")
+        if self.label is not None and self.label in (self.id, self.time, self.event):
+            raise ValueError(f"the label {self.label!r} cannot also be the id, the time or the event field")
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The fields that are never features as they stand, by the key that names each."""
+        named = {
+            "label": self.label,
+            "id": self.id,
+            "time": self.time,
+            "event": self.event,
+            "anomaly.truth": self.anomaly.truth,
+            "anomaly.feedback": self.anomaly.feedback,
+        }
+        return {key: name for key, name in named.items() if name is not None}

@@ -1,0 +1,1 @@
+"""Anomaly detection by consensus of simple detectors and rules."""

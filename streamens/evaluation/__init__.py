@@ -1,0 +1,1 @@
+"""How well a pipeline did: metrics, significance tests and the report."""

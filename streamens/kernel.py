@@ -1,0 +1,65 @@
+"""The decorator for compiled functions."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parent.parent
+_OWN_IMPORT = re.compile(r"^from (streamens\.[\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL, and keep the machine code on disk.
+
+    There is no fastmath: reordered sums would make results depend on the processor.
+    """
+    return _compiled(function, inline="never")
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is pasted into its callers, so that a hot loop pays nothing to pass it arrays."""
+    return _compiled(function, inline="always")
+
+
+def _compiled(function: Function, inline: str) -> Function:
+    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline)(function)
+    # numba stamps its cache with the function's own file, and so misses an edit to a callee elsewhere.
+    dispatcher._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    return cast(Function, dispatcher)
+
+
+@cache
+def _fingerprint(path: Path) -> str:
+    """A hash of a source file and of every module of ours that it imports, however indirectly."""
+    source = path.read_text(encoding="utf-8")
+    imported = (_ROOT / f"{module.replace('.', '/')}.py" for module in _OWN_IMPORT.findall(source))
+    parts = [source, *(_fingerprint(module) for module in imported if module.exists())]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once a process."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("streamens."):
+            self.said = True
+            logging.getLogger("streamens").warning(
+                "Compiling kernels. This can take a minute or two, and happens once per install."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,83 @@
+"""What the pipeline gives back: the results of a batch, and its own condition."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens_connectors.batch import Rejection
+
+NO_CLASS = -1
+
+
+class Judged(NamedTuple):
+    """Predictions beside the true classes, as codes into `classes`.
+
+    A record that carries its label is judged at once, even if the label is held back from learning.
+    Any other is judged when its label arrives. Every guess is the one made when the record was scored.
+    """
+
+    classes: list[str]
+    truth: NDArray[np.int64]
+    predicted: NDArray[np.int64]  # NO_CLASS before any label was known, like the two baselines
+    probabilities: NDArray[np.float32]  # [record, class]; all zero where nothing was predicted
+    majority: NDArray[np.int64]
+    no_change: NDArray[np.int64]
+    positive: int  # the code of the positive class, or NO_CLASS while there is none
+
+
+class Drift(NamedTuple):
+    """A lasting rise in the classifier's error."""
+
+    record: int  # how many records had been scored when it was noticed
+    error_before: float
+    error_after: float
+    moved: list[str]  # the features whose values moved most, if any did
+
+
+class Outcome(NamedTuple):
+    """Everything that one batch of events led to."""
+
+    table: pa.Table  # the output fields, one row per accepted record
+    rejections: list[Rejection]
+    judged: Judged | None  # None without a label field
+    drifts: list[Drift]
+    label_waits: NDArray[np.int64]  # for each label learnt, the records scored since its own
+    anomaly_truth: NDArray[np.float64] | None  # 1, 0 or NaN for each row of `table`
+    seconds: dict[str, float]  # time spent by stage: encode, predict, detect
+
+
+class FieldStatus(NamedTuple):
+    """How a field is read."""
+
+    name: str
+    kind: str  # number, category, id, time, text, ignored or empty
+    missing: int
+    unreadable: int  # cells that did not fit the kind, and were taken as missing
+    over_cap: int  # cells whose category came after the cap
+    note: str  # what a person should know, or ""
+
+
+class VoterStatus(NamedTuple):
+    """What the consensus has learnt about a detector, a rule or a column of votes."""
+
+    name: str
+    weight: float  # the weights sum to 1
+    firing_rate: float
+    duplicates: list[str]
+
+
+class Status(NamedTuple):
+    """The pipeline's condition between batches."""
+
+    records: int
+    fields: list[FieldStatus]
+    expert_weights: dict[str, float]
+    member_weights: dict[str, float]  # by place in the window, newest first
+    drifts: int
+    voters: list[VoterStatus]
+    label_outcomes: dict[str, int]
+    feedback_outcomes: dict[str, int]
+    over_cap: dict[str, int]  # by table: how much passed its cap
+    warnings: list[str]

@@ -1,0 +1,1 @@
+"""From cells to arrays: field kinds, encoding and the label join."""

@@ -1,0 +1,21 @@
+"""Answers to learn from, and when."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Lessons(NamedTuple):
+    """The labels, or the anomaly feedback, that fall due during one batch of records, in order."""
+
+    after: NDArray[np.int64]  # how many of the batch's records are scored before this is learnt
+    serial: NDArray[np.int64]  # which record it is about: the stream's accepted records count from 0
+    answer: NDArray[np.int64]  # a class's code; for feedback, 1 confirms and 0 dismisses
+
+    @classmethod
+    def none(cls) -> "Lessons":
+        return cls(*np.empty((3, 0), dtype=np.int64))
+
+    def between(self, start: int, stop: int) -> "Lessons":
+        return Lessons(self.after[start:stop], self.serial[start:stop], self.answer[start:stop])

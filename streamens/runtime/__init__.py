@@ -1,0 +1,1 @@
+"""The loops that feed a pipeline, and what they store and export."""

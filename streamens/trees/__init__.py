@@ -1,0 +1,1 @@
+"""Compiled tree building and traversal."""
