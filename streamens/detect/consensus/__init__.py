@@ -1,0 +1,22 @@
+"""One anomaly score from many detectors and rules, with no labels."""
+
+from streamens.detect.consensus.base import Consensus
+from streamens.detect.consensus.columns import VoteColumns
+from streamens.detect.consensus.plain import Majority, Maximum, Mean
+from streamens.detect.consensus.votes import Votes
+from streamens_connectors.errors import ConfigError, suggest
+
+__all__ = ["CONSENSUS", "Consensus", "VoteColumns", "Votes", "make_consensus"]
+
+CONSENSUS: dict[str, type[Consensus]] = {
+    "adaptive": Mean,
+    "majority": Majority,
+    "mean": Mean,
+    "maximum": Maximum,
+}
+
+
+def make_consensus(name: str) -> Consensus:
+    if name not in CONSENSUS:
+        raise ConfigError(f"anomaly.consensus: unknown method {name!r}. {suggest(name, CONSENSUS)}")
+    return CONSENSUS[name]()
