@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+NO_ANSWER = -1
+CARRIED = -1  # in place of a serial: the answer brings its own features
+
 
 class Lessons(NamedTuple):
     """The labels, or the anomaly feedback, that fall due during one batch of records, in order."""
@@ -17,5 +20,6 @@ class Lessons(NamedTuple):
     def none(cls) -> "Lessons":
         return cls(*np.empty((3, 0), dtype=np.int64))
 
-    def between(self, start: int, stop: int) -> "Lessons":
-        return Lessons(self.after[start:stop], self.serial[start:stop], self.answer[start:stop])
+    def between(self, start: int, stop: int, scored: int = 0) -> "Lessons":
+        """A stretch of the lessons, for the part of the batch that follows its first `scored` records."""
+        return Lessons(self.after[start:stop] - scored, self.serial[start:stop], self.answer[start:stop])

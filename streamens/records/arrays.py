@@ -1,0 +1,15 @@
+"""Arrays that follow the stream as it gains features and classes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def grown(array: NDArray[Any], shape: tuple[int, ...], fill: float = 0) -> NDArray[Any]:
+    """`array` itself if it has this shape, or else a copy with each axis extended at its end."""
+    if array.shape == shape:
+        return array
+    larger = np.full(shape, fill, dtype=array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
