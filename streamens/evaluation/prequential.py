@@ -1,0 +1,107 @@
+"""From the pipeline's outcomes to the summary of a replay."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from streamens.config.schema import Config
+from streamens.evaluation.anomaly import AnomalyScores
+from streamens.evaluation.prediction import PredictionScores
+from streamens.evaluation.summary import DriftEvent, Field, Rejected, Summary, Voter, ratio
+from streamens.outcome import Outcome, Status
+from streamens.state import State
+from streamens_connectors.errors import suggest
+
+# The summary counts them all, and lists this many of the first.
+MOST_DRIFTS_LISTED = 1000
+MOST_REJECTIONS_LISTED = 20
+
+
+class Evaluation:
+    """Running figures, in bounded memory and the same however the stream is cut into batches."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.records = 0
+        self.rejected = 0
+        self.prediction = PredictionScores(config.predict.positive)
+        self.anomaly = AnomalyScores(has_truth=config.anomaly.truth is not None)
+        self._drifts: list[DriftEvent] = []
+        self._rejections: list[Rejected] = []
+
+    def add(self, outcome: Outcome) -> None:
+        table = outcome.table
+        self.records += table.num_rows
+        if outcome.judged is not None:
+            self.prediction.add(outcome.judged)
+        if self._config.anomaly.enabled and table.num_rows:
+            alerts = table["alert"].fill_null(False).to_numpy()
+            self.anomaly.add(table["anomaly_score"].to_numpy(), alerts, outcome.anomaly_truth)
+        self._drifts += [
+            DriftEvent(int(drift.record), float(drift.error_before), float(drift.error_after), drift.moved)
+            for drift in outcome.drifts
+        ]
+        self._drifts.sort(key=lambda drift: drift.record)
+        del self._drifts[MOST_DRIFTS_LISTED:]
+
+    def reject(self, rejections: Sequence[Rejected]) -> None:
+        self.rejected += len(rejections)
+        self._rejections += rejections[: MOST_REJECTIONS_LISTED - len(self._rejections)]
+
+    def summary(self, status: Status, seconds: float, complete: bool = True) -> Summary:
+        config = self._config
+        summary = Summary(
+            complete=complete,
+            records=self.records,
+            rejected=self.rejected,
+            seconds=seconds,
+            records_per_second=ratio(self.records, seconds),
+            prediction=self.prediction.figures() if config.label is not None else None,
+            anomaly=self.anomaly.figures() if config.anomaly.enabled else None,
+            drifts=status.drifts,
+            drift_events=list(self._drifts),
+            expert_weights=status.expert_weights,
+            voters=[Voter(*voter) for voter in sorted(status.voters, key=lambda voter: -voter.weight)],
+            roles=config.roles,
+            fields=[Field(*field) for field in status.fields],
+            label_outcomes=status.label_outcomes,
+            feedback_outcomes=status.feedback_outcomes,
+            over_cap={table: count for table, count in status.over_cap.items() if count},
+            warnings=list(status.warnings),
+            rejections=list(self._rejections),
+        )
+        if self.records:
+            summary.warnings += _doubts(summary)
+        return summary
+
+    def state(self) -> State:
+        return {
+            "records": self.records,
+            "rejected": self.rejected,
+            "prediction": self.prediction.state(),
+            "anomaly": self.anomaly.state(),
+            "drifts": msgspec.to_builtins(self._drifts),
+            "rejections": msgspec.to_builtins(self._rejections),
+        }
+
+    def restore(self, state: State) -> None:
+        self.records, self.rejected = state["records"], state["rejected"]
+        self.prediction.restore(state["prediction"])
+        self.anomaly.restore(state["anomaly"])
+        self._drifts = msgspec.convert(state["drifts"], list[DriftEvent])
+        self._rejections = msgspec.convert(state["rejections"], list[Rejected])
+
+
+def _doubts(summary: Summary) -> list[str]:
+    """Why a figure that the user asked for is missing."""
+    prediction, anomaly, doubts = summary.prediction, summary.anomaly, []
+    if prediction and not prediction.judged:
+        doubts.append(f"No record had a label in {summary.roles['label']!r}, so no prediction was judged.")
+    elif prediction and prediction.positive and not prediction.positive.records:
+        name, classes = prediction.positive.name, [each.name for each in prediction.classes]
+        doubts.append(f"No record has the positive class {name!r}. {suggest(name, classes)}")
+    if anomaly and not anomaly.scored:
+        doubts.append("No record has an anomaly score: the detectors were still warming up.")
+    elif anomaly and anomaly.anomalies == 0:
+        doubts.append(f"No scored record has a 1 in {summary.roles['anomaly.truth']!r}, the anomaly truth.")
+    return doubts

@@ -1,0 +1,50 @@
+"""ROC AUC and average precision in bounded memory."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.state import State
+
+# A bin is a float32 without its last 12 bits: scores within 0.05% of each other tie, whatever their scale.
+DROPPED_BITS = 12
+BINS = 1 << (32 - DROPPED_BITS)
+SIGN = np.uint32(1 << 31)
+
+
+class Ranking:
+    """How well scores put positives above negatives, from a fine histogram of each."""
+
+    def __init__(self) -> None:
+        self._counts = np.zeros(2 * BINS, dtype=np.int64)  # a bin's negatives, then its positives
+
+    def add(self, scores: NDArray[np.floating], positive: NDArray[np.bool_]) -> None:
+        with np.errstate(over="ignore"):
+            bits = (scores.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 turns -0 into 0
+        ordered = np.where(bits >= SIGN, ~bits, bits | SIGN)
+        np.add.at(self._counts, (ordered >> DROPPED_BITS).astype(np.int64) * 2 + positive, 1)
+
+    def curve(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The false and the true positives at each threshold, from the highest down."""
+        pairs = self._counts.reshape(BINS, 2)
+        used = np.unique(np.flatnonzero(self._counts) // 2)
+        false, true = pairs[used[::-1]].cumsum(axis=0, dtype=np.float64).T
+        return false, true
+
+    def roc_auc(self) -> float | None:
+        false, true = self.curve()
+        if not len(true) or not true[-1] or not false[-1]:
+            return None
+        return float(np.trapezoid(np.append(0, true), np.append(0, false)) / (true[-1] * false[-1]))
+
+    def average_precision(self) -> float | None:
+        false, true = self.curve()
+        if not len(true) or not true[-1]:
+            return None
+        return float((np.diff(true, prepend=0) * true / (true + false)).sum() / true[-1])
+
+    def state(self) -> State:
+        cells = np.flatnonzero(self._counts)
+        return {"cells": cells, "counts": self._counts[cells]}
+
+    def restore(self, state: State) -> None:
+        self._counts[state["cells"]] = state["counts"]

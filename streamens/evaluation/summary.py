@@ -1,0 +1,100 @@
+"""What a replay found. These names are the fields of `--json`; None means that a figure is undefined."""
+
+from msgspec import Struct
+
+
+class ClassFigures(Struct):
+    name: str
+    records: int
+    precision: float | None
+    recall: float | None
+    f1: float
+
+
+class PositiveFigures(Struct):
+    name: str
+    records: int
+    precision: float | None
+    recall: float | None
+    average_precision: float | None
+    roc_auc: float | None
+
+
+class PredictionFigures(Struct):
+    judged: int
+    unpredicted: int
+    accuracy: float | None
+    balanced_accuracy: float | None
+    macro_f1: float | None
+    kappa: float | None
+    kappa_temporal: float | None
+    log_loss: float | None
+    majority_accuracy: float | None
+    no_change_accuracy: float | None
+    positive: PositiveFigures | None
+    classes: list[ClassFigures]
+
+
+class AnomalyFigures(Struct):
+    scored: int
+    alerts: int
+    alert_rate: float | None
+    anomalies: int | None
+    roc_auc: float | None
+    average_precision: float | None
+    precision: float | None
+    recall: float | None
+
+
+class DriftEvent(Struct):
+    record: int
+    error_before: float
+    error_after: float
+    moved: list[str]
+
+
+class Rejected(Struct):
+    row: int
+    place: str
+    cause: str
+
+
+class Field(Struct):
+    name: str
+    kind: str
+    missing: int
+    unreadable: int
+    over_cap: int
+    note: str
+
+
+class Voter(Struct):
+    name: str
+    weight: float
+    firing_rate: float
+    duplicates: list[str]
+
+
+class Summary(Struct):
+    complete: bool
+    records: int
+    rejected: int
+    seconds: float
+    records_per_second: float | None
+    prediction: PredictionFigures | None
+    anomaly: AnomalyFigures | None
+    drifts: int
+    drift_events: list[DriftEvent]
+    expert_weights: dict[str, float]
+    voters: list[Voter]
+    roles: dict[str, str]
+    fields: list[Field]
+    label_outcomes: dict[str, int]
+    feedback_outcomes: dict[str, int]
+    over_cap: dict[str, int]
+    warnings: list[str]
+    rejections: list[Rejected]
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
