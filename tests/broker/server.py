@@ -1,0 +1,136 @@
+"""Apache Kafka itself, on loopback, for the tests, the benchmarks and the demo."""
+
+import base64
+import hashlib
+import os
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+HERE = Path(__file__).parent
+TOOLS = {"java": "openjdk-17-jre-headless", "mvn": "maven", "openssl": "openssl"}
+USERNAME, PASSWORD = "scorer", "only-for-this-test-broker"
+START_SECONDS = 180
+# A small heap and one collector thread leave the cores to the workers.
+JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", f"-Dlog4j2.configurationFile={HERE / 'log4j2.properties'}"]
+
+
+def what_to_install():
+    """A sentence that says what is missing, or None."""
+    missing = [package for tool, package in TOOLS.items() if shutil.which(tool) is None]
+    if missing:
+        return f"Kafka needs Java 17, Maven and OpenSSL. On Debian: apt-get install {' '.join(missing)}"
+    return None
+
+
+def class_path():
+    """Kafka's jars, which Maven fetches the first time."""
+    pom = HERE / "pom.xml"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamens"
+    jars = cache / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    if not (jars / "complete").exists():
+        fetch = ["mvn", "-B", "-q", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={jars}"]
+        subprocess.run(fetch, check=True)
+        (jars / "complete").touch()
+    return str(jars / "*")
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [held.getsockname()[1] for held in sockets]
+    for held in sockets:
+        held.close()
+    return ports
+
+
+def make_certificate(directory):
+    """A self-signed certificate for 127.0.0.1. Returns its file and its key's."""
+    certificate, key = directory / "certificate.pem", directory / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(
+        [*request.split(), *names, "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    return certificate, key
+
+
+class Broker:
+    """One KRaft node, with a plain listener at `address` and SCRAM over TLS at `secure_address`."""
+
+    def __init__(self, directory):
+        self.directory = Path(directory)
+        self.port, secure_port, controller_port = free_ports(3)
+        self.address = f"127.0.0.1:{self.port}"
+        self.secure_address = f"127.0.0.1:{secure_port}"
+        self.certificate, key = make_certificate(self.directory)
+        (self.directory / "keystore.pem").write_text(key.read_text() + self.certificate.read_text())
+        self.properties = self.directory / "server.properties"
+        self.properties.write_text(
+            (HERE / "server.properties")
+            .read_text()
+            .format(
+                directory=self.directory,
+                plain=self.address,
+                secure=self.secure_address,
+                controller=f"127.0.0.1:{controller_port}",
+            )
+        )
+        self.process = None
+
+    def __enter__(self):
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        user = f"SCRAM-SHA-512=[name={USERNAME},password={PASSWORD}]"
+        self.tool(
+            "kafka.tools.StorageTool",
+            *("format", "--standalone", f"--cluster-id={cluster}"),
+            *("--config", self.properties, "--add-scram", user),
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def tool(self, main_class, *arguments):
+        """Run one of Kafka's own command-line tools, and return what it printed."""
+        command = [*JAVA, "-XX:TieredStopAtLevel=1", "-cp", class_path(), main_class, *arguments]
+        done = subprocess.run(command, capture_output=True, timeout=START_SECONDS)
+        if done.returncode:
+            raise RuntimeError(f"{main_class} failed: {done.stderr.decode()}")
+        return done.stdout
+
+    def start(self):
+        log = self.directory / "broker.log"
+        with log.open("a") as output:
+            command = [*JAVA, "-cp", class_path(), "kafka.Kafka", self.properties]
+            # In a session of its own, so that Ctrl-C reaches the workers while they still have a broker.
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
+        try:
+            self._await_transactions(log)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self):
+        """As a crash would."""
+        self.process.kill()
+        self.process.wait()
+
+    def _await_transactions(self, log):
+        from kafka import KafkaProducer
+
+        deadline = time.monotonic() + START_SECONDS
+        while not self._listening():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+            time.sleep(0.2)
+        patience = dict.fromkeys(["bootstrap_timeout_ms", "max_block_ms"], START_SECONDS * 1000)
+        with KafkaProducer(bootstrap_servers=self.address, transactional_id="ready", **patience) as producer:
+            producer.init_transactions()
+
+    def _listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
