@@ -1,10 +1,22 @@
 """Settings for anomaly detection."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from streamens.config.section import Section
+
+DEFAULT_DETECTORS = (
+    "z-score",
+    "tail",
+    "histogram",
+    "projections",
+    "mahalanobis",
+    "neighbours",
+    "isolation",
+    "rare-category",
+    "forecast",
+)
 
 
 class AnomalySettings(Section, frozen=True):
@@ -27,4 +39,33 @@ class AnomalySettings(Section, frozen=True):
     per: Annotated[str | None, Meta(description="Judge each value of this field against its own past.")] = (
         None
     )
+    max_keys: Annotated[
+        int,
+        Meta(
+            ge=1,
+            le=10_000,
+            description="How many values of `per` get a past of their own. The rest share one.",
+        ),
+    ] = 256
+    horizon: Annotated[
+        int,
+        Meta(
+            ge=1000,
+            le=10_000_000,
+            description="The records that count as the past. A lasting change stops alerting within this many.",
+        ),
+    ] = 10_000
+    detectors: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="Detectors by name, or river's by import path, such as `river.anomaly.HalfSpaceTrees`."
+        ),
+    ] = DEFAULT_DETECTORS
+    parameters: Annotated[
+        dict[str, dict[str, Any]], Meta(description="Keyword arguments for river detectors, by import path.")
+    ] = field(default_factory=dict)
     consensus: Annotated[str, Meta(description="How the detectors' verdicts are combined.")] = "adaptive"
+
+    def __post_init__(self) -> None:
+        if self.votes and self.per is not None:
+            raise ValueError("`per` gives each key its own detectors, and `votes` turns them off: choose one")

@@ -1,0 +1,118 @@
+"""One series of records, judged against its own past."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.detect.arrays import Floats, Ints, stacked
+from streamens.detect.bank import Bank, mean_evidence
+from streamens.detect.detectors.base import Fit
+from streamens.detect.forecaster import Forecaster
+from streamens.detect.sample import Sample
+from streamens.detect.scaling import Scaled, Scaler
+from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_block_end
+from streamens.records.features import Features
+from streamens.state import State
+
+STRANGE = 6.0  # mean evidence that puts a record on probation; about 1 normal record in 1,000 reaches it
+
+
+class Recipe(NamedTuple):
+    """What every baseline of a stream has in common."""
+
+    detectors: Mapping[str, Fit]
+    horizon: int
+    seed: int
+
+
+class Finding(NamedTuple):
+    """What one bank made of some records, and all that it takes to say why."""
+
+    rows: Ints  # the records' places in their batch
+    evidence: Floats  # [record, detector]
+    warm: bool
+    expected: Floats  # [record, feature]: the forecasts
+    errors: Floats  # [feature]: the unit of their residuals
+    scaled: Scaled
+    scaler: Scaler
+
+
+class Baseline:
+    """Scores with a frozen bank, and refits it on a renewed sample at the end of each block."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._forecaster = Forecaster()
+        self._sample = Sample.empty()
+        self._is_number = self._is_category = np.empty(0, dtype=np.bool_)
+        self._bank: Bank | None = None
+        self._fitted_at = self._count = 0
+        self._block_end = FIRST_FIT
+        self._block: dict[str, list[Floats]] = {"values": [], "residuals": [], "evidence": []}
+
+    def judge(self, features: Features, rows: Ints) -> list[Finding]:
+        """Score these rows, then learn from them. There is no finding for a record before the first fit."""
+        findings = []
+        while len(rows):
+            now, rows = rows[: self._block_end - self._count], rows[self._block_end - self._count :]
+            values = features.values[now]
+            expected, residuals = self._forecaster.advance(values)
+            if self._bank is None:
+                evidence = np.empty((len(now), 0))
+            else:
+                scaled = self._bank.scaler.scale(values, residuals)
+                evidence = self._bank.evidence(scaled)
+                warm = self._count >= WARM_UP
+                errors = self._forecaster.errors
+                findings.append(Finding(now, evidence, warm, expected, errors, scaled, self._bank.scaler))
+            for parts, part in zip(self._block.values(), (values, residuals, evidence), strict=True):
+                parts.append(part)
+            self._count += len(now)
+            if self._count == self._block_end:
+                self._finish_block(features)
+        return findings
+
+    def _finish_block(self, features: Features) -> None:
+        values, residuals, evidence = map(stacked, self._block.values())
+        serials = np.arange(self._fitted_at, self._count)
+        draws = np.random.default_rng([self._recipe.seed, self._count]).random(len(serials))
+        block = Sample(values, residuals, mean_evidence(evidence) > STRANGE, serials, draws)
+        self._sample = self._sample.renewed(block, self._recipe.horizon)
+        self._block = {name: [] for name in self._block}
+        self._fitted_at, self._block_end = self._count, next_block_end(self._count, self._recipe.horizon)
+
+        # The hour and the weekday are never strange, though the first of each would look it.
+        judged = np.array([not feature.from_time for feature in features.layout], dtype=np.bool_)
+        self._is_number, self._is_category = judged & ~features.is_category, judged & features.is_category
+        if "forecast" in self._recipe.detectors:
+            self._forecaster.fit(self._is_number, self._recipe.horizon)
+        else:
+            self._forecaster = Forecaster()
+        self._fit_bank()
+
+    def _fit_bank(self) -> None:
+        detectors, horizon, seed = self._recipe
+        normal = self._sample.normal(self._is_number, horizon)
+        self._bank = Bank(detectors, normal, self._is_number, self._is_category, [seed, self._fitted_at])
+
+    def state(self) -> State:
+        return {
+            "count": self._count,
+            "fitted_at": self._fitted_at,
+            "block_end": self._block_end,
+            "block": {name: stacked(parts) for name, parts in self._block.items() if parts},
+            "sample": self._sample._asdict(),
+            "is_number": self._is_number,
+            "is_category": self._is_category,
+            "forecaster": self._forecaster.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        self._count, self._fitted_at, self._block_end = state["count"], state["fitted_at"], state["block_end"]
+        self._block |= {name: [rows] for name, rows in state["block"].items()}
+        self._sample = Sample(**state["sample"])
+        self._is_number, self._is_category = state["is_number"], state["is_category"]
+        self._forecaster.restore(state["forecaster"])
+        if self._fitted_at:
+            self._fit_bank()

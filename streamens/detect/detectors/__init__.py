@@ -1,0 +1,41 @@
+"""The atomic detectors, by name."""
+
+from streamens.config.anomaly import AnomalySettings
+from streamens.detect.detectors.base import Fit
+from streamens.detect.detectors.extreme import ForecastResidual, RareCategory, ZScore
+from streamens.detect.detectors.histogram import Histogram
+from streamens.detect.detectors.isolation import IsolationTrees
+from streamens.detect.detectors.mahalanobis import Mahalanobis
+from streamens.detect.detectors.neighbours import Neighbours
+from streamens.detect.detectors.projections import RandomProjections
+from streamens.detect.detectors.river import river_detector
+from streamens.detect.detectors.tail import TailProbability
+from streamens_connectors.errors import ConfigError, suggest
+
+DETECTORS: dict[str, Fit] = {
+    "z-score": ZScore,
+    "tail": TailProbability,
+    "histogram": Histogram,
+    "projections": RandomProjections,
+    "mahalanobis": Mahalanobis,
+    "neighbours": Neighbours,
+    "isolation": IsolationTrees,
+    "rare-category": RareCategory,
+    "forecast": ForecastResidual,
+}
+
+
+def chosen_detectors(settings: AnomalySettings) -> dict[str, Fit]:
+    """The detectors that the settings name. A name with a dot is the import path of a river detector."""
+    for name in settings.parameters:
+        if "." not in name or name not in settings.detectors:
+            raise ConfigError(f"anomaly.parameters: {name!r} is not a river detector in anomaly.detectors")
+    chosen = {}
+    for name in settings.detectors:
+        if "." in name:
+            chosen[name] = river_detector(name, settings.parameters.get(name, {}))
+        elif name in DETECTORS:
+            chosen[name] = DETECTORS[name]
+        else:
+            raise ConfigError(f"anomaly.detectors: unknown detector {name!r}. {suggest(name, DETECTORS)}")
+    return chosen

@@ -1,0 +1,124 @@
+"""Forecasts for the numbers that move with time."""
+
+import math
+
+import numpy as np
+
+from streamens.detect.arrays import Flags, Floats, Ints, stacked, widened
+from streamens.kernel import inlined, kernel
+from streamens.state import State
+
+LONGEST_HISTORY = 4096  # records; a season must fit four times, so the longest is 1,024
+SHORTEST_HISTORY = 128
+HISTORY_CELLS = 65_536  # wide records get a shorter history, which bounds the state and the season search
+WORTHWHILE = 0.7  # a forecast is used if its mean error is below this share of the mean's
+LEAST_ERROR = 0.01  # the same share; gives a scale to a series that repeats exactly
+SHORTER_SEASON = 0.05  # correlation that the longest season gives up, so that one beats its own multiples
+
+
+class Forecaster:
+    """Expects the median of the values one, two and three lags ago, so that a spike leaves no echo.
+
+    A column's lag is 1, or its season, or 0 for no forecast: whichever did best on the latest records.
+    Lags count records, not seconds.
+    """
+
+    def __init__(self) -> None:
+        self._history = np.empty((0, 0))  # with room for the records up to the next fit
+        self._filled = 0
+        self._lags = np.empty(0, dtype=np.int64)
+        self.errors = np.empty(0)
+
+    def advance(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each value's forecast from the records before it, and its residual in mean errors; else NaN."""
+        start, stop = self._filled, self._filled + len(values)
+        self._history = widened(self._history, values.shape[1])
+        if stop > len(self._history):
+            self._history = stacked([self._history, np.full((stop // 2 + len(values), 0), np.nan)])
+        self._history[start:stop] = values
+        self._filled = stop
+        expected, residuals = np.full((2, *values.shape), np.nan)
+        _forecast(self._history, start, self._lags, self.errors, expected, residuals)
+        return expected, residuals
+
+    def fit(self, is_number: Flags, horizon: int) -> None:
+        length = min(max(HISTORY_CELLS // max(len(is_number), 1), SHORTEST_HISTORY), LONGEST_HISTORY, horizon)
+        self._history = self._history[max(self._filled - length, 0) : self._filled].copy()
+        self._filled = len(self._history)
+        self._lags, self.errors = np.zeros(len(is_number), dtype=np.int64), np.ones(len(is_number))
+
+        series = np.ascontiguousarray(self._history.T)
+        columns = np.flatnonzero(
+            is_number & (np.fmin.reduce(series, axis=1) < np.fmax.reduce(series, axis=1))
+        )
+        if len(columns):
+            series = series[columns]
+            series -= np.nanmean(series, axis=1, keepdims=True)
+            spreads = np.nanmean(np.abs(series), axis=1)
+            seasons = _seasons(np.nan_to_num(series / spreads[:, None]))
+            best = WORTHWHILE * spreads
+            for lags in (np.ones_like(seasons), seasons):
+                errors = np.empty(len(columns))
+                _backtest(series, lags, errors)
+                self._lags[columns] = np.where(errors < best, lags, self._lags[columns])
+                best = np.fmin(best, errors)
+            self.errors[columns] = np.maximum(best, LEAST_ERROR * spreads)
+
+    def state(self) -> State:
+        return {"history": self._history[: self._filled], "lags": self._lags, "errors": self.errors}
+
+    def restore(self, state: State) -> None:
+        self._history, self._lags, self.errors = state["history"], state["lags"], state["errors"]
+        self._filled = len(self._history)
+
+
+def _seasons(series: Floats) -> Ints:
+    """For each centred series, the lag where it is most like itself, once it has stopped being so."""
+    length = series.shape[1]
+    longest = length // 4
+    spectrum = np.fft.rfft(series.astype(np.float32), _fast_length(length + longest))
+    sums = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, :longest]
+    lags = np.arange(longest)
+    correlation = sums / sums[:, :1] * (length / (length - lags)) - SHORTER_SEASON * lags / longest
+    risen = correlation > np.minimum.accumulate(correlation, axis=1)
+    return np.maximum(np.where(risen, correlation, -np.inf).argmax(axis=1), 1).astype(np.int64)
+
+
+def _fast_length(least: int) -> int:
+    """Five times a power of two: quick to transform, and no waste on the longest history."""
+    return 5 << math.ceil(math.log2(least / 5))
+
+
+@inlined
+def _median(first: float, second: float, third: float) -> float:
+    """Of those that are not missing; of two, the earlier argument."""
+    if math.isnan(first + second + third):
+        return first if not math.isnan(first) else second if not math.isnan(second) else third
+    return max(min(first, second), min(max(first, second), third))
+
+
+@kernel
+def _forecast(
+    history: Floats, start: int, lags: Ints, errors: Floats, expected: Floats, residuals: Floats
+) -> None:
+    for column in range(len(lags)):
+        lag = lags[column]
+        for record in range(len(expected) if lag else 0):
+            now = start + record
+            forecast = _median(
+                history[now - lag, column], history[now - 2 * lag, column], history[now - 3 * lag, column]
+            )
+            expected[record, column] = forecast
+            residuals[record, column] = (history[now, column] - forecast) / errors[column]
+
+
+@kernel
+def _backtest(series: Floats, lags: Ints, errors: Floats) -> None:
+    for row in range(len(series)):
+        lag, total, count = lags[row], 0.0, 0.0
+        for now in range(3 * lag, series.shape[1]):
+            forecast = _median(series[row, now - lag], series[row, now - 2 * lag], series[row, now - 3 * lag])
+            if not math.isnan(series[row, now] - forecast):
+                total += abs(series[row, now] - forecast)
+                count += 1
+        errors[row] = total / count

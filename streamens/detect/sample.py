@@ -1,0 +1,86 @@
+"""The sample of the past that says what is normal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.detect.arrays import Flags, Floats, Ints, quantiles, stacked
+
+SIZE = 2048
+PROBATION = 0.25  # the share of the horizon that a strange record waits before it may count as normal
+MOST_OUTLIERS = 0.1  # a larger share of the sample is a mode of the data, however far away it lies
+GAP_ODDS = 12.0  # nats by which a gap must be unlikely before what lies beyond it is set aside
+LEAST_GAP = 1.25  # and the least ratio of the distances on its two sides
+
+
+class Sample(NamedTuple):
+    """Records in order of arrival. Everything is by [record] or [record, feature]."""
+
+    values: Floats
+    residuals: Floats
+    strange: Flags  # when it was scored
+    serials: Ints
+    draws: Floats  # uniform in [0, 1); the records with the lowest are kept
+
+    @classmethod
+    def empty(cls) -> "Sample":
+        return cls(
+            np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.bool_), np.empty(0, np.int64), np.empty(0)
+        )
+
+    def renewed(self, block: "Sample", horizon: int) -> "Sample":
+        """With a finished block added: an even sample of about SIZE of the latest `horizon` records."""
+        count = int(block.serials[-1]) + 1
+        old, new = (
+            part.take((part.serials >= count - horizon) & (part.draws * min(count, horizon) < SIZE))
+            for part in (self, block)
+        )
+        return Sample(
+            stacked([old.values, new.values]),
+            stacked([old.residuals, new.residuals]),
+            np.concatenate([old.strange, new.strange]),
+            np.concatenate([old.serials, new.serials]),
+            np.concatenate([old.draws, new.draws]),
+        )
+
+    def normal(self, is_number: Flags, horizon: int) -> "Sample":
+        """Without the records on probation, so that a burst cannot vouch for itself, nor gross outliers."""
+        served = self.serials <= self.serials[-1] - PROBATION * horizon
+        trusted = self.take(served | ~self.strange)
+        if len(trusted.serials) < min(len(self.serials) // 4, SIZE // 16):
+            trusted = self
+        return trusted.take(~_beyond_gap(trusted.values.T[is_number]))
+
+    def take(self, chosen: Flags) -> "Sample":
+        return self._make(array[chosen] for array in self)
+
+
+def backfilled(values: Floats) -> Floats:
+    """Records older than a column borrow its later values, or merely having a value would look strange."""
+    filled = values.copy()
+    firsts = (~np.isnan(values)).argmax(axis=0)
+    for column in np.flatnonzero(firsts):
+        filled[: firsts[column], column] = np.resize(values[firsts[column] :, column], firsts[column])
+    return filled
+
+
+def _beyond_gap(numbers: Floats) -> Flags:
+    """The few records of [feature, record] that a gap parts from the rest, wider than any tail explains.
+
+    Without this a steady trickle of anomalies would become normal, and the alert budget a quota.
+    In a power-law tail, the log gap below the k-th farthest record, times k, is exponential (Renyi).
+    """
+    lower, centre, upper = quantiles(numbers, np.array([0.25, 0.5, 0.75])).T
+    varied = upper > lower  # the rare values of a flag or a mostly-zero count are not outliers
+    offsets = np.abs(numbers[varied] - centre[varied, None]) / (upper - lower)[varied, None]
+    distances = 1 + np.fmax.reduce(offsets, axis=0, initial=0)
+    most = int(MOST_OUTLIERS * len(distances))
+    farthest = -np.sort(-np.log(distances))[: 2 * most + 1]
+    gaps = farthest[:-1] - farthest[1:]
+    spacings = gaps * np.arange(1, len(gaps) + 1)
+    sums = np.cumsum(spacings)
+    usual = (sums[most:] - sums[:most]) / max(most, 1)  # of the spacings just inside each gap
+    wide = np.flatnonzero((spacings[:most] > GAP_ODDS * usual) & (gaps[:most] > np.log(LEAST_GAP)))
+    if not len(wide):
+        return np.zeros(len(distances), dtype=np.bool_)
+    return np.asarray(np.log(distances) > farthest[wide[-1]] - gaps[wide[-1]] / 2)
