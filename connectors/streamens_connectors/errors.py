@@ -18,6 +18,10 @@ class InputError(StreamensError, ValueError):
     """The input as a whole cannot be used. One bad record is a rejection, not an error."""
 
 
+class OutputError(StreamensError):
+    """The results cannot be written."""
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, then the choices."""
     choices = list(valid)

@@ -1,0 +1,124 @@
+"""JSON in and out: the one decoder for JSON Lines and for Kafka."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens_connectors.batch import Batch, Rejection
+from streamens_connectors.errors import InputError
+from streamens_connectors.limits import MAX_CELLS, MAX_DEPTH, MAX_RECORD_BYTES, TOO_LARGE
+from streamens_connectors.records import Record, are_flat, flat_record, table_of
+
+Rows = Sequence[int] | NDArray[np.int64]
+
+_DECODER = msgspec.json.Decoder(dict[str, Any])
+_ENCODER = msgspec.json.Encoder()
+_FAILURES = (msgspec.MsgspecError, ValueError, RecursionError)
+# Decoded JSON can take thirty times the room of its text, so large batches are checked a record at a time.
+_MOST_BYTES_AT_ONCE = MAX_RECORD_BYTES
+
+
+def decode(payloads: Sequence[bytes | None], rows: Rows, spellings: Iterable[str] = ()) -> Batch:
+    """One JSON object from each payload. `rows` are their places in the input.
+
+    A key that differs from one of `spellings` only in letter case takes that spelling.
+    """
+    records, accepted, rejections = _records(payloads, rows)
+    return Batch(table_of(records, spellings), accepted, rejections)
+
+
+def decode_in_parts(
+    payloads: Sequence[bytes | None], rows: Rows, spellings: Sequence[str] = ()
+) -> Iterator[Batch]:
+    """As `decode`, but in several batches if the records share so few fields that one would be huge."""
+    records, accepted, rejections = _records(payloads, rows)
+    if len(records) > 1 and len(records) * len(set().union(*records)) > MAX_CELLS:
+        del records
+        half = len(payloads) // 2
+        yield from decode_in_parts(payloads[:half], rows[:half], spellings)
+        yield from decode_in_parts(payloads[half:], rows[half:], spellings)
+    else:
+        yield Batch(table_of(records, spellings), accepted, rejections)
+
+
+def table_from_dicts(dicts: Iterable[Mapping[Any, Any]], spellings: Iterable[str] = ()) -> pa.Table:
+    """A Python caller's records, read as the same JSON would be."""
+    records: list[Any] = list(dicts)
+    if set(map(type, records)) != {dict} or not are_flat(records):
+        for index, record in enumerate(records):
+            if not isinstance(record, Mapping):
+                raise InputError(f"record {index} is a {type(record).__name__}, not a dict")
+            try:
+                records[index] = flat_record(record)
+            except InputError as error:
+                raise InputError(f"record {index}: {error}") from None
+    try:
+        return table_of(records, spellings)
+    except UnicodeEncodeError as error:
+        raise InputError(f"a record holds text that is not Unicode: {error.object[:40]!r}") from None
+
+
+def encode(table: pa.Table) -> list[bytes]:
+    """One JSON object for each row. NaN becomes null."""
+    names = table.column_names
+    fields = [f"field_{index}" for index in range(len(names))]
+    row = _row_type(tuple(zip(fields, names, strict=True)))
+    return list(map(_ENCODER.encode, map(row, *(column.to_pylist() for column in table.columns))))
+
+
+@lru_cache(maxsize=16)
+def _row_type(names: tuple[tuple[str, str], ...]) -> type[msgspec.Struct]:
+    """A struct is made and encoded several times faster than a dict."""
+    return msgspec.defstruct("Row", [field for field, _ in names], rename=dict(names), gc=False)
+
+
+def _records(payloads: Sequence[Any], rows: Rows) -> tuple[list[Record], NDArray[np.int64], list[Rejection]]:
+    try:
+        if sum(map(len, payloads)) <= _MOST_BYTES_AT_ONCE:
+            records = list(map(_DECODER.decode, payloads))
+            if not are_flat(records):
+                records = list(map(flat_record, records))
+            return records, np.asarray(rows, dtype=np.int64), []
+    except (*_FAILURES, TypeError):
+        pass
+    records, accepted, rejections = [], [], []
+    for payload, row in zip(payloads, rows, strict=True):
+        try:
+            records.append(flat_record(_object(payload)))
+            accepted.append(row)
+        except InputError as error:
+            rejections.append(Rejection(int(row), str(error)))
+    return records, np.array(accepted, dtype=np.int64), rejections
+
+
+def _object(payload: bytes | None) -> Record:
+    if not payload:
+        raise InputError("the message is empty")
+    if len(payload) > MAX_RECORD_BYTES:
+        raise InputError(TOO_LARGE)
+    try:
+        try:
+            return _DECODER.decode(payload.removeprefix(b"\xef\xbb\xbf"))
+        except msgspec.DecodeError:
+            # Not JSON, but Python writes them, and they are common in what its programs send.
+            if b"NaN" not in payload and b"Infinity" not in payload:
+                raise
+            return _DECODER.decode(
+                _ENCODER.encode(json.loads(payload.decode("utf-8-sig"), parse_constant=_word))
+            )
+    except RecursionError:
+        raise InputError(f"nested deeper than the limit of {MAX_DEPTH}") from None
+    except UnicodeError:
+        raise InputError("not valid UTF-8") from None
+    except _FAILURES as error:
+        raise InputError(f"not a JSON object: {error}") from None
+
+
+def _word(constant: str) -> str | None:
+    return None if constant == "NaN" else constant.lower().removesuffix("inity")

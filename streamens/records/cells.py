@@ -1,0 +1,108 @@
+"""What a cell means, whatever type its column came as.
+
+Each meaning is defined once for a single value (`text`, `number`, `key`), and the methods
+for columns (`texts`, `numbers`, `keys`) give the same answers faster.
+"""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from streamens.config.reading import FieldSettings
+from streamens.records.features import MAX_MAGNITUDE
+from streamens.records.numerals import parse_numerals
+from streamens_connectors.values import BLANKS, plain_column, spell
+
+Column = pa.Array | pa.ChunkedArray
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)\.0+")
+_MAY_BE_RESPELT = r"^(?:-?[0-9]+\.0+|(?i:true|false))$|[^\x00-\x7f]"
+
+
+class Cells:
+    """Reads cells as text, as numbers, or as keys to compare."""
+
+    def __init__(self, settings: FieldSettings) -> None:
+        self._missing = {"", *(text.strip(BLANKS) for text in settings.missing)}
+        self._missing_texts = pa.array(sorted(self._missing))
+        # A code such as -999 is missing however it is spelt.
+        self._missing_numbers = [value for value in map(to_float, self._missing) if math.isfinite(value)]
+
+    def text(self, value: Any) -> str | None:
+        """The value without the spaces around it, or None if it is missing."""
+        spelt = value if type(value) is str else spell(value)
+        if spelt is None or (text := spelt.strip(BLANKS)) in self._missing:
+            return None
+        return None if self._missing_numbers and to_float(text) in self._missing_numbers else text
+
+    def number(self, value: Any) -> float:
+        """NaN if the value is missing, infinite or not a number. True and false are 1 and 0."""
+        text = self.text(value)
+        number = math.nan if text is None else to_float(text)
+        return max(-MAX_MAGNITUDE, min(MAX_MAGNITUDE, number)) if math.isfinite(number) else math.nan
+
+    def key(self, value: Any) -> str | None:
+        """The text, spelt so that equal things are equal: 1.0 as 1, and TRUE as true."""
+        text = self.text(value)
+        if text is None:
+            return None
+        if whole := _WHOLE_WITH_POINT.fullmatch(text):
+            return whole[1]
+        return text.lower() if text.lower() in _TRUTHS else unicodedata.normalize("NFC", text)
+
+    def texts(self, column: Column) -> pa.StringArray:
+        column = plain_column(column)
+        if pa.types.is_floating(column.type) or self._missing_numbers:
+            values, places = distinct(column)
+            return pa.array([self.text(value) for value in values], pa.string()).take(places)
+        texts = pc.utf8_trim(column.cast(pa.string()), BLANKS)
+        missing = pc.is_in(texts, self._missing_texts)
+        return pc.if_else(missing, None, texts) if missing.true_count else texts
+
+    def keys(self, column: Column) -> pa.StringArray:
+        texts = self.texts(column)
+        respelt = pc.match_substring_regex(texts, _MAY_BE_RESPELT)
+        if not respelt.true_count:
+            return texts
+        values, places = distinct(texts.filter(respelt))
+        keys = pa.array([self.key(value) for value in values], pa.string())
+        return pc.replace_with_mask(texts, respelt, keys.take(places))
+
+    def numbers(self, column: Column) -> NDArray[np.float64]:
+        column = plain_column(column)
+        if pa.types.is_string(column.type):
+            numbers, others = parse_numerals(column)
+            if len(others):
+                values, places = distinct(column.take(others))
+                numbers[others] = np.array([self.number(value) for value in values])[places]
+        elif pa.types.is_boolean(column.type):
+            numbers = column.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        else:
+            numbers = column.to_numpy(zero_copy_only=False).astype(np.float64)
+        if self._missing_numbers:
+            numbers[np.isin(numbers, self._missing_numbers)] = np.nan
+        if (huge := np.abs(numbers) > MAX_MAGNITUDE).any():
+            numbers[huge] = np.where(np.isinf(numbers[huge]), np.nan, np.sign(numbers[huge]) * MAX_MAGNITUDE)
+        return numbers
+
+
+def distinct(column: Column) -> tuple[list[Any], NDArray[np.int32]]:
+    """A column's different values in order of arrival, and the place of each cell among them."""
+    encoded = plain_column(column).dictionary_encode(null_encoding="encode")
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def to_float(text: str) -> float:
+    """The number that trimmed text spells, which may be infinite, or else NaN."""
+    try:
+        # Python would read a code such as 2024_01 as one number.
+        return math.nan if "_" in text else float(text.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return _TRUTHS.get(text.lower(), math.nan)

@@ -1,0 +1,185 @@
+"""From one field's cells to feature columns: a coder for each kind of field."""
+
+import math
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.records.cells import Cells, distinct
+from streamens.records.features import MAX_CATEGORIES, Feature
+from streamens.records.kinds import Kind
+from streamens.records.times import Times
+from streamens.state import State
+
+LONGEST_KEPT = 200  # characters of a cell that go into the state
+WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+_WEEKDAY_OF_EPOCH = WEEKDAYS.index("Thu")
+
+
+def shortened(text: str) -> str:
+    """Text of bounded length, that still differs where the whole did."""
+    if len(text) <= LONGEST_KEPT:
+        return text
+    return f"{text[:LONGEST_KEPT]}... {blake2b(text.encode(), digest_size=8).hexdigest()}"
+
+
+class Tally:
+    """What became of a field's cells."""
+
+    def __init__(self) -> None:
+        self.seen = 0  # cells that were not missing
+        self.unreadable = 0
+        self.first_unreadable = ""
+        self.over_cap = 0
+
+    def add_unreadable(self, count: int, first: str) -> None:
+        self.unreadable += count
+        self.first_unreadable = self.first_unreadable or shortened(first)
+
+
+class Coder:
+    """Gives no features, as for ids and free text. The other kinds add theirs."""
+
+    def __init__(self, name: str, config: Config, cells: Cells, tally: Tally) -> None:
+        self.first_column: int | None = None  # where its features stand, once the encoder has placed them
+        self._name, self._cells, self._tally = name, cells, tally
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return ()
+
+    def encode(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
+        """The values of each feature."""
+        self._tally.seen += len(column) - self._cells.texts(column).null_count
+        return ()
+
+    def encode_one(self, text: str) -> tuple[float, ...]:
+        """The same, for one cell that is not missing, and that the caller has counted as seen."""
+        return ()
+
+    def count(self, column: pa.Array, values: NDArray[np.float64]) -> None:
+        """Tell the cells that gave no value because they were missing from those that made no sense."""
+        gaps = np.isnan(values)
+        self._tally.seen += len(values)
+        if gaps.any():
+            unreadable = self._cells.texts(column.filter(gaps)).drop_null()
+            self._tally.seen -= int(gaps.sum()) - len(unreadable)
+            if len(unreadable):
+                self._tally.add_unreadable(len(unreadable), unreadable[0].as_py())
+
+    def state(self) -> State:
+        return {"first_column": self.first_column}
+
+    def restore(self, state: State) -> None:
+        self.first_column = state["first_column"]
+
+
+class NumberCoder(Coder):
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (Feature(self._name),)
+
+    def encode(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
+        numbers = self._cells.numbers(column)
+        self.count(column, numbers)
+        return (numbers + 0.0,)  # -0.0 becomes 0.0, which is how it is spelt
+
+    def encode_one(self, text: str) -> tuple[float, ...]:
+        if math.isnan(number := self._cells.number(text)):
+            self._tally.add_unreadable(1, text)
+        return (number + 0.0,)
+
+
+class CategoryCoder(Coder):
+    def __init__(self, name: str, config: Config, cells: Cells, tally: Tally) -> None:
+        super().__init__(name, config, cells, tally)
+        self.categories: list[str] = []
+        self._codes: dict[str, int] = {}
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (Feature(self._name, self.categories),)
+
+    def encode(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
+        values, places = distinct(column)
+        codes = np.array([self._code(value) for value in values], dtype=np.float64)[places]
+        self._tally.seen += len(codes) - int(np.count_nonzero(np.isnan(codes)))
+        if len(self.categories) == MAX_CATEGORIES:
+            self._tally.over_cap += int(np.count_nonzero(codes == MAX_CATEGORIES))
+        return (codes,)
+
+    def encode_one(self, text: str) -> tuple[float, ...]:
+        code = self._code(text)
+        self._tally.over_cap += code == MAX_CATEGORIES
+        return (code,)
+
+    def _code(self, value: Any) -> float:
+        if (known := self._codes.get(value)) is not None:
+            return known
+        if (key := self._cells.key(value)) is None:
+            return math.nan
+        key = shortened(key)
+        if key not in self._codes and len(self.categories) < MAX_CATEGORIES:
+            self._codes[key] = len(self.categories)
+            self.categories.append(key)
+        return self._codes.get(key, MAX_CATEGORIES)
+
+    def state(self) -> State:
+        return {**super().state(), "categories": list(self.categories)}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.categories = list(state["categories"])
+        # A category that has since been listed as missing keeps its code, but is no longer found.
+        self._codes = {key: code for code, key in enumerate(self.categories) if self._cells.text(key)}
+
+
+class TimeCoder(Coder):
+    """Gives the hour and the weekday, in UTC. The time itself never recurs, so it is not a feature."""
+
+    def __init__(self, name: str, config: Config, cells: Cells, tally: Tally) -> None:
+        super().__init__(name, config, cells, tally)
+        self._times = Times(config, refuse_ambiguous=False)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (
+            Feature(f"{self._name}.hour", from_time=True),
+            Feature(f"{self._name}.weekday", list(WEEKDAYS), from_time=True),
+        )
+
+    def encode(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
+        return self.encode_seconds(column, self._times.seconds(column))
+
+    def encode_seconds(self, column: pa.Array, seconds: NDArray[np.float64]) -> tuple[Any, ...]:
+        self.count(column, seconds)
+        return _hour_and_weekday(seconds)
+
+    def encode_one(self, text: str) -> tuple[float, ...]:
+        if math.isnan(seconds := self._times.second(text)):
+            self._tally.add_unreadable(1, text)
+        return _hour_and_weekday(seconds)
+
+    def state(self) -> State:
+        return {**super().state(), "times": self._times.state()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._times.restore(state["times"])
+
+
+def _hour_and_weekday(seconds: Any) -> tuple[Any, Any]:
+    return seconds // 3600 % 24, (seconds // 86_400 + _WEEKDAY_OF_EPOCH) % 7
+
+
+CODERS: dict[Kind, type[Coder]] = {
+    "number": NumberCoder,
+    "category": CategoryCoder,
+    "time": TimeCoder,
+    "id": Coder,
+    "text": Coder,
+}

@@ -1,0 +1,127 @@
+"""One field of the stream: its kind, how that is reviewed, and what became of its cells."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.records.cells import Cells, to_float
+from streamens.records.coders import CODERS, LONGEST_KEPT, Coder, Tally, TimeCoder, shortened
+from streamens.records.kinds import SAMPLE_SIZE, Kind, Sample, judge, next_review
+from streamens.state import State
+
+
+class Run(NamedTuple):
+    """Consecutive cells that one coder read."""
+
+    start: int
+    coder: Coder
+    values: tuple[NDArray[np.float64], ...]  # for each of its features
+
+
+class Field:
+    """The first value gives a provisional kind, which is reviewed when set numbers of values have passed.
+
+    A review sees earlier values only. If it changes the kind, a new coder takes over with new columns.
+    """
+
+    def __init__(self, name: str, config: Config, cells: Cells) -> None:
+        self.name = name
+        self.declared = _declared_kind(name, config)
+        self.kind: Kind | None = None
+        self.changed_at = 0  # how many values were read as an earlier kind
+        self.tally = Tally()
+        self.coder = Coder(name, config, cells, self.tally)
+        self._config, self._cells = config, cells
+        self._review_at = 0
+        self._sample: list[str] = []
+        self._highest_sampled = -math.inf
+
+    def encode(self, column: pa.Array, seconds: NDArray[np.float64] | None = None) -> Iterator[Run]:
+        """`seconds` are the column's times, if someone has read them already."""
+        for start, stop in self._stretches(column):
+            cells = column if stop - start == len(column) else column[start:stop]
+            if seconds is not None and isinstance(self.coder, TimeCoder):
+                yield Run(start, self.coder, self.coder.encode_seconds(cells, seconds[start:stop]))
+            else:
+                yield Run(start, self.coder, self.coder.encode(cells))
+
+    def encode_one(self, text: str) -> tuple[float, ...]:
+        """The features of a cell that is not missing."""
+        if self.tally.seen == self._review_at:
+            self._review(text)
+        if self.tally.seen >= self._review_at - SAMPLE_SIZE:
+            self._sample.append(shortened(text))
+        self.tally.seen += 1
+        return self.coder.encode_one(text)
+
+    def _stretches(self, column: pa.Array) -> Iterator[tuple[int, int]]:
+        """Samples and reviews the column, and yields the rows of each kind while that kind is in force."""
+        seen = self.tally.seen
+        if seen + len(column) <= self._review_at - SAMPLE_SIZE:
+            yield 0, len(column)
+            return
+        texts = self._cells.texts(column)
+        rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False))
+        texts = texts.drop_null()
+        start = taken = 0
+        while True:
+            due = self._review_at - seen  # this many of the column's values come before the review
+            sampled = texts[max(taken, due - SAMPLE_SIZE) : due].to_pylist()
+            self._sample += [text if len(text) <= LONGEST_KEPT else shortened(text) for text in sampled]
+            stop = int(rows[due]) if due < len(rows) else len(column)
+            if stop > start:
+                yield start, stop
+            if due >= len(rows):
+                return
+            self._review(texts[due].as_py())
+            start, taken = stop, due
+
+    def _review(self, arriving: str) -> None:
+        seen = self.tally.seen
+        sample = Sample(self.name, self._sample or [shortened(arriving)], seen, self._highest_sampled)
+        kind = self.declared or judge(sample, self.kind, self._config)
+        if kind != self.kind:
+            self.changed_at = seen
+            self._become(kind)
+        self._review_at = next_review(seen)
+        if seen >= SAMPLE_SIZE:
+            self._highest_sampled = max(-math.inf, to_float(sample.texts[-1])) if kind == "id" else -math.inf
+            self._sample = []
+
+    def _become(self, kind: Kind) -> None:
+        self.kind = kind
+        self.coder = CODERS[kind](self.name, self._config, self._cells, self.tally)
+
+    def state(self) -> State:
+        return {
+            "kind": self.kind,
+            "declared": self.declared,
+            "changed_at": self.changed_at,
+            "tally": dict(vars(self.tally)),
+            "coder": self.coder.state(),
+            "review_at": self._review_at,
+            "sample": list(self._sample),
+            "highest_sampled": np.array([self._highest_sampled]),
+        }
+
+    def restore(self, state: State) -> None:
+        vars(self.tally).update(state["tally"])
+        self._become(state["kind"])
+        self.coder.restore(state["coder"])
+        self.changed_at = state["changed_at"]
+        self._sample = list(state["sample"])
+        self._highest_sampled = float(state["highest_sampled"][0])
+        self._review_at = state["review_at"] if state["declared"] == self.declared else self.tally.seen
+
+
+def _declared_kind(name: str, config: Config) -> Kind | None:
+    if name == config.time:
+        return "time"
+    if name in config.fields.category:
+        return "category"
+    return "number" if name in config.fields.number else None

@@ -1,0 +1,58 @@
+"""What a person should know about how a field was read."""
+
+import re
+
+from streamens.outcome import FieldStatus
+from streamens.records.coders import CategoryCoder
+from streamens.records.dates import read_date
+from streamens.records.features import MAX_CATEGORIES
+from streamens.records.field import Field
+from streamens.records.kinds import MANY_NUMBERS, NEARLY_ALL
+from streamens.records.times import ambiguity
+
+LONGEST_SHOWN = 40
+
+_RECOGNISED = {
+    "id": "its values do not repeat, so it is not a feature (--number or --category keeps it)",
+    "text": "free text is not a feature (--category keeps it)",
+    "time": "its hour and weekday are features",
+}
+# An amount with a currency, a unit or brackets.
+_DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?\d[\d.,' ]*(?:[-)%$€£¥]| [^\W\d]{1,4}|)")
+
+
+def describe(field: Field, records: int) -> FieldStatus:
+    tally = field.tally
+    notes = [] if field.declared else [_RECOGNISED.get(field.kind or "", "")]
+    if field.changed_at and field.kind in ("number", "category"):
+        notes.append(f"read as a {field.kind} after its first {field.changed_at:,} values")
+    if tally.unreadable:
+        notes.append(_about_unreadable(field))
+    if tally.over_cap:
+        notes.append(f"values after the first {MAX_CATEGORIES:,} share one category")
+    if isinstance(field.coder, CategoryCoder) and not field.declared:
+        notes.append(_about_dressed_numbers(field.coder.categories))
+    note = "; ".join(filter(None, notes))
+    kind = field.kind or "empty"
+    return FieldStatus(field.name, kind, records - tally.seen, tally.unreadable, tally.over_cap, note)
+
+
+def _about_unreadable(field: Field) -> str:
+    first = field.tally.first_unreadable
+    day, month = read_date(first)
+    if day and month and day != month:
+        return ambiguity(first)
+    advice = ""
+    if field.kind == "time":
+        advice = " (see --time-format)"
+    elif re.fullmatch(r"-?[\d.]+,[\d.,]+", first):
+        advice = " (see --decimal)"
+    return f"cells such as {first[:LONGEST_SHOWN]!r} were taken as missing{advice}"
+
+
+def _about_dressed_numbers(categories: list[str]) -> str:
+    dressed = [text for text in categories if _DRESSED_NUMBER.fullmatch(text)]
+    if len(dressed) < max(MANY_NUMBERS, NEARLY_ALL * len(categories)):
+        return ""
+    example = max(dressed[:MANY_NUMBERS], key=len)
+    return f"if values such as {example[:LONGEST_SHOWN]!r} are amounts, write them as plain numbers"

@@ -1,0 +1,136 @@
+"""What kind of field a sample of values comes from."""
+
+import math
+import re
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.records.cells import to_float
+from streamens.records.dates import read_date, read_formatted
+from streamens.records.times import UNITS_IN_SECOND
+
+Kind = Literal["number", "category", "id", "time", "text"]
+
+SAMPLE_SIZE = 384  # values behind a full review; the first one is over before anomaly scores begin
+FIRST_REVIEW = 6
+
+STRAY_SHARE = 0.1  # a field of numbers may hold this share of words
+PLACEHOLDERS = 2  # or any share of so few different words, such as "-" and "error"...
+MANY_NUMBERS = 10  # ...among this many different numbers. With fewer, as in 2, 4, "more", they are categories
+NEARLY_ALL = 0.9
+
+# A cycle such as the 96 quarter hours of a day looks like a row number until it first wraps round.
+VALUES_FOR_UNNAMED_ID = 192
+VALUES_FOR_ID = 24
+VALUES_FOR_TEXT = 48
+LONG_ID = 16  # characters: a hash or a UUID. Shorter codes, like number plates, may take long to repeat
+WORDS_IN_TEXT = 3
+EPOCH_RANGE = (9.4e8, 2.3e9)  # seconds, from late 1999 to 2042
+
+_ID_WORDS = {"id", "uuid", "guid", "index", "idx", "row", "seq", "sequence", "serial", "offset", "key"}
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
+
+
+class Sample(NamedTuple):
+    """A field's latest values, none of them missing."""
+
+    name: str
+    texts: list[str]
+    seen: int  # how many values the field has had in all
+    highest_before: float  # the highest number in the previous full sample, or -inf
+
+
+def next_review(seen: int) -> int:
+    """How many values a field will have had at its next review: 6, 12 ... 384, then four times as many."""
+    count = FIRST_REVIEW
+    while count <= seen:
+        count *= 2 if count < SAMPLE_SIZE else 4
+    return count
+
+
+def judge(sample: Sample, current: Kind | None, config: Config) -> Kind:
+    """The kind that the sample shows. A settled kind takes stronger evidence to change."""
+    values = {text: to_float(text) for text in set(sample.texts)}
+    numbers = np.array([values[text] for text in sample.texts])
+    words = [text for text in sample.texts if math.isnan(values[text])]
+    numbers = numbers[~np.isnan(numbers)]
+    settled = sample.seen > SAMPLE_SIZE
+    if _mostly_times(words if config.fields.time_format is None else sample.texts, len(sample.texts), config):
+        return "time"
+    if settled and current == "number":
+        # A sensor that says "error" for a day is still a sensor.
+        return "number" if len(numbers) or len(set(words)) <= PLACEHOLDERS else _of_words(sample, current)
+    varied = len(np.unique(numbers)) >= MANY_NUMBERS
+    strays = len(words) <= max(1, STRAY_SHARE * len(sample.texts)) and len(numbers) > len(words)
+    if (strays or (varied and len(set(words)) <= PLACEHOLDERS)) and (
+        varied or not (settled and current == "category")
+    ):
+        return _of_numbers(sample, numbers, current)
+    return (
+        current
+        if settled and current == "time" and len(set(words)) <= PLACEHOLDERS
+        else _of_words(sample, current)
+    )
+
+
+def _mostly_times(candidates: list[str], total: int, config: Config) -> bool:
+    codes = config.fields.time_format
+    misses_left = len(candidates) - total // 2 - 1
+    for text in candidates:
+        if misses_left < 0:
+            break
+        misses_left -= not ((codes and read_formatted(text, codes)) or any(read_date(text)))
+    return misses_left >= 0
+
+
+def _of_numbers(sample: Sample, numbers: NDArray[np.float64], current: Kind | None) -> Kind:
+    if not np.isfinite(numbers).all() or (numbers % 1).any():
+        return "number"
+    steps = np.diff(numbers)
+    named = _name_words(sample.name)
+    named_id = bool(named) and named[-1] in _ID_WORDS
+    low, high = EPOCH_RANGE
+    if not named_id and any(low <= numbers.min() / n and numbers.max() / n <= high for n in UNITS_IN_SECOND):
+        rising = len(numbers) >= VALUES_FOR_ID and steps.any() and np.mean(steps >= 0) >= NEARLY_ALL
+        if rising or current == "time" or _TIME_WORDS.intersection(named):
+            return "time"
+    if len(numbers) < (VALUES_FOR_ID if named_id else VALUES_FOR_UNNAMED_ID):
+        return "number"
+    if named_id:
+        return "id" if _all_differ(sample, current) else "number"
+    counts_rows = max(np.mean(steps == 1), np.mean(steps == -1)) >= NEARLY_ALL and _all_differ(
+        sample, current
+    )
+    wrapped = steps[0] > 0 and numbers.min() <= sample.highest_before
+    return "id" if counts_rows and not wrapped else "number"
+
+
+def _of_words(sample: Sample, current: Kind | None) -> Kind:
+    texts = sample.texts
+    wordy = sum(text.count(" ") + 1 for text in texts) >= WORDS_IN_TEXT * len(texts)
+    if wordy and len(texts) >= VALUES_FOR_TEXT:
+        enough = 0.5 if current == "text" or len(texts) == SAMPLE_SIZE else NEARLY_ALL
+        return "text" if len(set(texts)) >= enough * len(texts) else "category"
+    if len(texts) < VALUES_FOR_ID or not _all_differ(sample, current):
+        return "category"
+    named = _name_words(sample.name)
+    evident = (
+        (bool(named) and named[-1] in _ID_WORDS)
+        or (min(map(len, texts)) >= LONG_ID and not wordy)
+        or all((len(before), before) < (len(after), after) for before, after in pairwise(texts))
+    )
+    return "id" if evident or current == "id" or len(texts) == SAMPLE_SIZE else "category"
+
+
+def _all_differ(sample: Sample, current: Kind | None) -> bool:
+    """An id stays one through the odd repeat, as when a producer sends a record twice."""
+    return len(set(sample.texts)) >= (NEARLY_ALL if current == "id" else 0.99) * len(sample.texts)
+
+
+def _name_words(name: str) -> list[str]:
+    """`orderId` and `ORDER_ID` both give order, id."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]

@@ -1,0 +1,123 @@
+"""A field's times, as seconds since 1970."""
+
+import math
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.records.cells import Cells, Column, distinct
+from streamens.records.dates import Order, format_of, read_date, read_formatted
+from streamens.state import State
+from streamens_connectors.errors import InputError
+from streamens_connectors.values import plain_column
+
+# Seconds reach this in the year 5138, and milliseconds passed it in 1973. So size tells the unit.
+LARGEST_SECONDS = 1e11
+UNITS_IN_SECOND = (1.0, 1e3, 1e6, 1e9)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(\d{6})?")
+_COMPACT_FORMATS = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
+
+
+class Times:
+    """Reads one field, and remembers what its earlier values settled about the spelling.
+
+    Whether 01/02/2024 is in January is never guessed: it takes `time_format`, or an earlier date that
+    can be read in one order only. Until then such a date is unreadable, and a stream whose configured
+    time field opens with them is refused.
+    """
+
+    def __init__(self, config: Config, *, refuse_ambiguous: bool = True) -> None:
+        self._cells = Cells(config.fields)
+        self._name = config.time
+        self._format = config.fields.time_format
+        self._refuse_ambiguous = refuse_ambiguous
+        self._order: Order | None = None
+        self._compact: bool | None = None  # whether numbers are dates like 20240131; the first one tells
+
+    def seconds(self, column: Column) -> NDArray[np.float64]:
+        """NaN where a cell is missing or unreadable."""
+        column = plain_column(column)
+        if self._format is None and self._compact is False and len(column):
+            if (seconds := _from_iso(column)) is not None:
+                self._refuse_ambiguous &= bool(np.isnan(seconds).all())
+                return seconds
+            if not np.isnan(numbers := self._cells.numbers(column)).any():
+                self._refuse_ambiguous = False
+                return _from_epoch(numbers)
+        values, places = distinct(column)
+        return np.array([self.second(value) for value in values], dtype=np.float64)[places]
+
+    def second(self, value: Any) -> float:
+        text = self._cells.text(value)
+        if text is None:
+            return math.nan
+        if self._compact is None:
+            self._compact = bool(_COMPACT_DATE.fullmatch(text))
+        codes = self._format or (_COMPACT_FORMATS.get(len(text)) if self._compact else None)
+        if codes and (moment := read_formatted(text, codes)):
+            self._refuse_ambiguous = False
+        elif not math.isnan(number := self._cells.number(text)):
+            self._refuse_ambiguous = False
+            return math.nan if codes else float(_from_epoch(np.array([number]))[0])
+        else:
+            moment = self._date(text)
+        return math.nan if moment is None else float((moment - _EPOCH) // _MICROSECOND) / 1e6
+
+    def _date(self, text: str) -> datetime | None:
+        day, month = read_date(text)
+        if day == month:
+            # 01/01/2024 reads alike in both orders, so it says nothing of the dates to come.
+            if day and not re.match(r"\d\d?[-/]\d", text):
+                self._refuse_ambiguous = False
+            return day
+        if self._order is None and not (day and month):
+            self._order = "day" if day else "month"
+        if self._order is not None:
+            return day if self._order == "day" else month
+        if self._refuse_ambiguous:
+            raise InputError(f"the time field {self._name!r}: {ambiguity(text)}")
+        return None
+
+    def state(self) -> State:
+        return {"order": self._order, "compact": self._compact, "refuse_ambiguous": self._refuse_ambiguous}
+
+    def restore(self, state: State) -> None:
+        self._order, self._compact = state["order"], state["compact"]
+        self._refuse_ambiguous = state["refuse_ambiguous"]
+
+
+def ambiguity(text: str) -> str:
+    """What to tell someone whose date can be read in two orders."""
+    return (
+        f"{text!r} may have the day or the month first. Give --time-format {format_of(text, 'day')!r} "
+        f"or {format_of(text, 'month')!r} (fields.time_format)"
+    )
+
+
+def _from_iso(column: pa.Array) -> NDArray[np.float64] | None:
+    """Arrow's fast reading, if every cell is ISO 8601 and all or none have a zone."""
+    if not pa.types.is_string(column.type):
+        return None
+    for zone in (None, "UTC"):
+        try:
+            column[:1].cast(pa.timestamp("us", zone))  # a cast that fails is slow, so try one cell first
+            micros = column.cast(pa.timestamp("us", zone)).cast(pa.int64())
+        except pa.ArrowInvalid:
+            continue
+        return np.asarray(micros.to_numpy(zero_copy_only=False) / 1e6)
+    return None
+
+
+def _from_epoch(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    seconds = np.full(len(numbers), np.nan)
+    for units in reversed(UNITS_IN_SECOND):
+        np.divide(numbers, units, out=seconds, where=np.abs(numbers) < LARGEST_SECONDS * units)
+    return seconds
