@@ -103,21 +103,19 @@ def unpack(blob: bytes, place: str) -> Checkpoint:
         with pa.CompressedInputStream(pa.BufferReader(body), "zstd") as stream:
             outline = _read_body(stream, outline_size, size)
     except (ValueError, LookupError, TypeError, OSError, RecursionError, MemoryError) as error:
-        raise CheckpointError(f"{place}: damaged checkpoint: {error or 'out of memory'}") from None
+        raise CheckpointError(f"{place}: damaged checkpoint: {str(error) or 'out of memory'}") from None
     return Checkpoint(outline.state, outline.config, format_version, outline.written_by)
 
 
 @contextmanager
-def restoring(place: str) -> Iterator[None]:
+def restoring(place: str, failure: str = "cannot resume") -> Iterator[None]:
     """Around `restore()`: a sound blob can still hold a state that is not the one expected."""
     try:
         yield
     except StreamensError as error:
-        raise CheckpointError(f"{place}: cannot resume: {error}") from None
+        raise CheckpointError(f"{place}: {failure}: {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise CheckpointError(
-            f"{place}: the checkpoint's state is not of the kind expected: {error!r}"
-        ) from None
+        raise CheckpointError(f"{place}: {failure}: its state has an unexpected form ({error!r})") from None
 
 
 def _digest(header: bytes, body: memoryview) -> bytes:

@@ -1,0 +1,156 @@
+"""The flags that override the configuration, declared once for every command."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
+
+import typer
+
+from streamens.config.loading import load_config
+from streamens.config.schema import Config
+from streamens_connectors.errors import ConfigError
+
+PREDICTION, ANOMALIES, FIELDS, FILES = "Prediction", "Anomalies", "Fields", "Reading files"
+
+
+class Flag(NamedTuple):
+    key: str  # in the configuration, whose description is the flag's help
+    kind: Any = str  # a bool flag that begins with --no- sets its key to false
+    metavar: str | None = None
+    group: str | None = None
+    help: str | None = None  # where the key's own description would mislead
+
+
+FLAGS = {
+    "--label": Flag("label", str, "COL"),
+    "--no-anomaly": Flag("anomaly.enabled", bool, help="Do not score records for anomaly."),
+    "--seed": Flag("seed", int, "N"),
+    "--method": Flag("predict.method", str, "NAME", PREDICTION),
+    "--member": Flag("predict.members", list[str], "NAME", PREDICTION),
+    "--delay": Flag("labels.delay", str, "N", PREDICTION),
+    "--label-fraction": Flag("labels.fraction", float, "F", PREDICTION),
+    "--positive": Flag("predict.positive", str, "CLASS", PREDICTION),
+    "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
+    "--alert-rate": Flag("anomaly.alert_rate", float, "F", ANOMALIES),
+    "--anomaly-truth": Flag("anomaly.truth", str, "COL", ANOMALIES),
+    "--anomaly-feedback": Flag("anomaly.feedback", str, "COL", ANOMALIES),
+    "--per": Flag("anomaly.per", str, "COL", ANOMALIES),
+    "--horizon": Flag("anomaly.horizon", int, "N", ANOMALIES),
+    "--votes": Flag("anomaly.votes", bool, None, ANOMALIES),
+    "--consensus": Flag("anomaly.consensus", str, "NAME", ANOMALIES),
+    "--id": Flag("id", str, "COL", FIELDS),
+    "--time": Flag("time", str, "COL", FIELDS),
+    "--category": Flag("fields.category", list[str], "COL", FIELDS),
+    "--number": Flag("fields.number", list[str], "COL", FIELDS),
+    "--ignore": Flag("fields.ignore", list[str], "COL", FIELDS),
+    "--missing": Flag("fields.missing", list[str], "TEXT", FIELDS),
+    "--time-format": Flag("fields.time_format", str, "CODES", FIELDS),
+    "--format": Flag("file.format", str, "NAME", FILES, "csv, jsonl, parquet or arff."),
+    "--encoding": Flag("file.encoding", str, "NAME", FILES),
+    "--delimiter": Flag("file.delimiter", str, "CHAR", FILES),
+    "--decimal": Flag("file.decimal", str, "CHAR", FILES),
+    "--skip-lines": Flag("file.skip_lines", int, "N", FILES),
+    "--header": Flag("file.header", bool, None, FILES, "The first row names the columns."),
+    "--no-header": Flag("file.header", bool, None, FILES, "The columns are c1, c2 and so on."),
+}
+
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="SOURCE",
+        help="CSV, JSON Lines, Parquet or ARFF files; - for standard input; or river:NAME.",
+        show_default=False,
+    ),
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+
+
+class Settings(NamedTuple):
+    """What the command line said about the configuration."""
+
+    path: Path | None
+    given: dict[str, Any]  # values by flag
+
+    def load(self, path: Path | None = None, **keys: Any) -> Config:
+        """`path` stands in for --config. `keys` are further overrides, nested like the file."""
+        overrides: dict[str, Any] = {}
+        for flag, value in self.given.items():
+            table, _, name = FLAGS[flag].key.rpartition(".")
+            (overrides.setdefault(table, {}) if table else overrides)[name] = _setting(flag, value)
+        for name, value in keys.items():
+            overrides[name] = overrides.get(name, {}) | value if isinstance(value, dict) else value
+        try:
+            return load_config(path or self.path, overrides)
+        except ConfigError as error:
+            raise ConfigError(self._blame_flags(str(error), path or self.path)) from None
+
+    def _blame_flags(self, message: str, path: Path | None) -> str:
+        cause = message.removeprefix(f"{path}: ")
+        for flag in self.given:
+            if cause.startswith(f"{FLAGS[flag].key}:"):
+                return flag + cause.removeprefix(FLAGS[flag].key)
+        return message
+
+
+def _setting(flag: str, value: Any) -> Any:
+    if flag == "--delay" and re.fullmatch(r"-?[0-9]{1,18}", value):
+        return int(value)
+    return False if flag.startswith("--no-") else value
+
+
+def takes_settings(omit: Collection[str] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command --config and the flags above, but for those flags or groups that it omits.
+
+    The command receives them all as its parameter `settings`.
+    """
+    flags = {
+        flag.removeprefix("--").replace("-", "_"): flag
+        for flag in FLAGS
+        if flag not in omit and FLAGS[flag].group not in omit
+    }
+    config_option = typer.Option("--config", "-c", metavar="FILE", help="A TOML file. Flags override it.")
+    added = [_parameter(name, FLAGS[flag].kind, _option(flag)) for name, flag in flags.items()]
+    if "--config" not in omit:
+        added.insert(0, _parameter("config", Path, config_option))
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def gather(**arguments: Any) -> None:
+            values = {flag: arguments.pop(name) for name, flag in flags.items()}
+            given = {flag: value for flag, value in values.items() if value is not None}
+            command(settings=Settings(arguments.pop("config", None), given), **arguments)
+
+        parameters = []
+        for own in inspect.signature(command).parameters.values():
+            parameters += added if own.name == "settings" else [own.replace(kind=own.KEYWORD_ONLY)]
+        gather.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return gather
+
+    return decorate
+
+
+def description(key: str) -> str:
+    """What the configuration says of a dotted key."""
+    kind: Any = Config
+    for name in key.split("."):
+        kind = _hints(kind)[name]
+    return str(get_args(kind)[-1].description)
+
+
+@functools.cache
+def _hints(section: Any) -> dict[str, Any]:
+    return get_type_hints(section, include_extras=True)
+
+
+def _option(name: str) -> Any:
+    flag = FLAGS[name]
+    text = flag.help or description(flag.key) + (" Repeatable." if flag.kind == list[str] else "")
+    return typer.Option(name, metavar=flag.metavar, help=text.replace("`", ""), rich_help_panel=flag.group)
+
+
+def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,196 @@
+"""The summary of a replay, for a person."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from streamens.cli.terminal import plain_console, printable
+from streamens.evaluation.summary import AnomalyFigures, PredictionFigures, Summary
+
+# Longer lists are cut, to keep the summary near one screen. --json has the rest.
+MOST_LINES = 5
+MOST_VOTERS = 40
+MOST_NAMES = 8
+
+
+def print_summary(summary: Summary) -> None:
+    console = plain_console()
+    console.print(Text(_headline(summary), style="bold"))
+    for title, parts in _sections(summary):
+        if parts := [part for part in parts if part]:
+            console.print()
+            console.print(Text(title, style="bold"))
+            console.print(Padding(Group(*parts), (0, 0, 0, 2), expand=False))
+    console.file.flush()
+
+
+def _headline(summary: Summary) -> str:
+    verb = "Replayed" if summary.complete else "Stopped after"
+    rate = f" ({summary.records_per_second:,.0f} a second)" if summary.records_per_second else ""
+    records = _count(summary.records, "record")
+    return f"{verb} {records} in {summary.seconds:,.1f} s{rate}; {summary.rejected:,} rejected"
+
+
+def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
+    if (prediction := summary.prediction) and prediction.judged:
+        classes = _count(len(prediction.classes), "class", "classes")
+        title = f"Prediction: {prediction.judged:,} judged, {classes}"
+        yield title, [_prediction(prediction)]
+        if positive := prediction.positive:
+            figures = _grid(
+                ("precision", percent(positive.precision)),
+                ("average precision", decimal(positive.average_precision)),
+                ("recall", percent(positive.recall)),
+                ("ROC AUC", decimal(positive.roc_auc)),
+            )
+            yield (
+                f"Positive class {printable(positive.name)}: {_count(positive.records, 'record')}",
+                [figures],
+            )
+    if summary.drifts:
+        yield f"Drift: {_count(summary.drifts, 'event')}", [_drifts(summary)]
+    if (anomaly := summary.anomaly) and summary.records:
+        alerts = f"{_count(anomaly.alerts, 'alert')} ({percent(anomaly.alert_rate)} of records)"
+        yield f"Anomalies: {alerts}", [_anomaly(anomaly), *_voters(summary)]
+    yield "Fields", [_fields(summary), *_field_notes(summary)]
+    yield "Counts", [_counts(summary)]
+    rejections = [f"{each.place}: {each.cause}" for each in summary.rejections]
+    more = "--rejections FILE lists them all"
+    yield f"Rejected: {_count(summary.rejected, 'row')}", [*_lines(rejections, summary.rejected, more)]
+    yield "Warnings", [Text(printable(warning), style="yellow") for warning in summary.warnings]
+
+
+def _prediction(figures: PredictionFigures) -> Table:
+    return _grid(
+        ("accuracy", percent(figures.accuracy)),
+        ("macro F1", decimal(figures.macro_f1)),
+        ("balanced accuracy", percent(figures.balanced_accuracy)),
+        ("kappa", decimal(figures.kappa)),
+        ("majority baseline", percent(figures.majority_accuracy)),
+        ("kappa-temporal", decimal(figures.kappa_temporal)),
+        ("no-change baseline", percent(figures.no_change_accuracy)),
+        ("log loss", decimal(figures.log_loss)),
+    )
+
+
+def _anomaly(figures: AnomalyFigures) -> Table:
+    if figures.anomalies is None:
+        return _grid(("scored", f"{figures.scored:,}"), ("", ""))
+    return _grid(
+        ("scored", f"{figures.scored:,}"),
+        ("true anomalies", f"{figures.anomalies:,}"),
+        ("alerts' precision", percent(figures.precision)),
+        ("average precision", decimal(figures.average_precision)),
+        ("alerts' recall", percent(figures.recall)),
+        ("ROC AUC", decimal(figures.roc_auc)),
+    )
+
+
+def _drifts(summary: Summary) -> Group:
+    lines = [
+        f"record {drift.record:,}: error {drift.error_before:.1%} to {drift.error_after:.1%}"
+        + (f"; moved: {_names(drift.moved)}" if drift.moved else "")
+        for drift in summary.drift_events
+    ]
+    return Group(*_lines(lines, summary.drifts))
+
+
+def _voters(summary: Summary) -> list[RenderableType]:
+    if not summary.voters:
+        return []
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("voter", min_width=18, overflow="fold")
+    table.add_column("weight", justify="right", min_width=7)
+    table.add_column("fires on", justify="right")
+    if duplicated := any(voter.duplicates for voter in summary.voters):
+        table.add_column("near-duplicates", overflow="fold")
+    for voter in summary.voters[:MOST_VOTERS]:
+        cells = [printable(voter.name), decimal(voter.weight), percent(voter.firing_rate)]
+        table.add_row(*cells, *([_names(voter.duplicates, most=2)] if duplicated else []))
+    return [" ", table, *_rest(len(summary.voters) - MOST_VOTERS)]
+
+
+def _fields(summary: Summary) -> Table | None:
+    by_kind: dict[str, list[str]] = defaultdict(list)
+    for key, name in summary.roles.items():
+        by_kind[key.replace(".", " ")].append(name)
+    for field in summary.fields:
+        if field.name not in summary.roles.values():
+            by_kind[field.kind].append(field.name)
+    return _listing((kind, _names(names)) for kind, names in by_kind.items())
+
+
+def _field_notes(summary: Summary) -> list[Text]:
+    """The worst first: a cell that could not be read matters more than one that was empty."""
+    notes = []
+    for field in sorted(
+        summary.fields, key=lambda field: (-field.unreadable, not field.note, -field.missing)
+    ):
+        counts = {"unreadable": field.unreadable, "missing": field.missing, "past the cap": field.over_cap}
+        if remarks := "; ".join(filter(None, [_tally(counts), field.note])):
+            notes.append(f"{field.name}: {remarks}")
+    return _lines(notes, len(notes), most=2 * MOST_LINES)
+
+
+def _counts(summary: Summary) -> Table | None:
+    tallies = {
+        "labels": _tally(summary.label_outcomes),
+        "feedback": _tally(summary.feedback_outcomes),
+        "past a cap": _tally(summary.over_cap),
+    }
+    return _listing((name, printable(tally)) for name, tally in tallies.items() if tally)
+
+
+def _grid(*figures: tuple[str, str]) -> Table:
+    """Two named figures to a line, in the same columns in every section."""
+    table = Table.grid(
+        Column(min_width=18),
+        Column(min_width=9, justify="right"),
+        Column(min_width=23),
+        Column(min_width=9, justify="right"),
+    )
+    for (first, value), (second, other) in zip(figures[::2], figures[1::2], strict=True):
+        table.add_row(first, Text(value, style="bold"), f"      {second}", Text(other, style="bold"))
+    return table
+
+
+def _listing(rows: Iterable[tuple[str, str]]) -> Table | None:
+    table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for row in rows:
+        table.add_row(*row)
+    return table if table.row_count else None
+
+
+def _lines(
+    lines: Sequence[str], total: int, advice: str = "see --json", most: int = MOST_LINES
+) -> list[Text]:
+    return [*(Text(printable(line)) for line in lines[:most]), *_rest(total - most, advice)]
+
+
+def _rest(count: int, advice: str = "see --json") -> list[Text]:
+    return [Text(f"and {count:,} more ({advice})", style="dim")] if count > 0 else []
+
+
+def _names(names: Sequence[str], most: int = MOST_NAMES) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return printable(", ".join(names[:most])) + more
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _count(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.2%}"
+
+
+def decimal(figure: float | None) -> str:
+    return "n/a" if figure is None else f"{figure:.3f}"

@@ -1,0 +1,55 @@
+"""The files that a replay writes as it goes."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+
+from streamens.outcome import Outcome
+from streamens.runtime.replay import Replay
+from streamens_connectors.errors import ConfigError
+from streamens_connectors.writers import open_writer, refuse_overwriting
+
+OUTPUT, REJECTIONS = "--output", "--rejections"
+REJECTION_SCHEMA = pa.schema({"row": pa.int64(), "place": pa.string(), "cause": pa.string()})
+
+
+def check_paths(outputs: Mapping[str, Path], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work, an output that has no folder or would overwrite an input or another output."""
+    read = [path for path in inputs if path is not None]
+    for flag, path in outputs.items():
+        refuse_overwriting(path, read)
+        if path.is_dir() or not path.parent.is_dir():
+            raise ConfigError(f"{flag} {path}: {'it is a folder' if path.is_dir() else 'no such folder'}")
+    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+        raise ConfigError(f"{' and '.join(outputs)} need a file each")
+
+
+class Outputs:
+    """An observer that writes results and rejections. `resume_at` gives the bytes to keep of each file."""
+
+    def __init__(self, replay: Replay, paths: Mapping[str, Path], resume_at: Mapping[str, int]) -> None:
+        self._replay = replay
+        schemas = {OUTPUT: replay.engine.output_schema, REJECTIONS: REJECTION_SCHEMA}
+        self._writers = {}
+        with ExitStack() as opened:
+            for flag, path in paths.items():
+                self._writers[flag] = open_writer(path, schemas[flag], resume_at.get(flag))
+                opened.callback(self._writers[flag].close)
+            self._opened = opened.pop_all()
+
+    def __call__(self, outcome: Outcome) -> None:
+        if OUTPUT in self._writers:
+            self._writers[OUTPUT].write(outcome.table)
+        if REJECTIONS in self._writers and outcome.rejections:
+            rejected = msgspec.to_builtins(self._replay.rejected(outcome))
+            self._writers[REJECTIONS].write(pa.Table.from_pylist(rejected, REJECTION_SCHEMA))
+
+    def flush(self) -> dict[str, int]:
+        """Put everything on disk, and return the size of each file."""
+        return {flag: writer.flush() for flag, writer in self._writers.items()}
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,125 @@
+"""The replay loop: a source through the pipeline, to whoever is watching."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from time import perf_counter
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.evaluation.prequential import Evaluation
+from streamens.evaluation.summary import Rejected, Summary
+from streamens.outcome import Outcome, Status
+from streamens.pipeline import Engine
+from streamens.runtime.read_ahead import read_ahead
+from streamens.runtime.source import Source, reach, without
+from streamens.state import State
+from streamens_connectors.batch import Batch
+from streamens_connectors.errors import ConfigError
+
+# Called after each batch, when the replay's state includes it. The rejections include the reader's.
+Observer = Callable[[Outcome], None]
+
+# With no header, a misspelt field can only be told from a late one at the end; by here it is worth a warning.
+ROWS_BEFORE_DOUBT = 10_000
+MOST_NAMES_KEPT = 100_000
+
+log = logging.getLogger("streamens")
+
+
+class Stepper(Protocol):
+    """What a replay asks of an `Engine`."""
+
+    @property
+    def output_schema(self) -> pa.Schema: ...
+
+    def step(self, events: pa.Table, rows: NDArray[np.int64], /) -> Outcome: ...
+
+    def check_fields(self, names: list[str], /) -> None: ...
+
+    def status(self) -> Status: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State, /) -> None: ...
+
+
+class Replay:
+    """One pass over a source. `engine` is for a caller that brings something other than the usual one."""
+
+    def __init__(self, config: Config, source: Source, engine: Stepper | None = None) -> None:
+        self.config = config
+        self.source = source
+        self.engine: Stepper = engine or Engine(config)
+        self.evaluation = Evaluation(config)
+        self._read = (0, 0)  # the range of rows dealt with
+        self._seconds = 0.0
+        self._names_seen: set[str] = set()
+        if source.fields:
+            self.engine.check_fields(list(source.fields))
+
+    @property
+    def rows(self) -> int:
+        """How many rows of the source have been dealt with, rejected or not."""
+        return self._read[1]
+
+    def run(self, observers: Sequence[Observer] = (), stopped: Callable[[], bool] = lambda: False) -> Summary:
+        """Go on to the end of the source, or until `stopped()` is true between two batches."""
+        origin = perf_counter() - self._seconds
+        with closing(read_ahead(self.source, stopped)) as batches:
+            for batch in batches:
+                batch = without(batch, *self._read)  # a checkpoint may cover its start
+                if len(batch.rows) or batch.rejections:
+                    outcome = self._step(batch)
+                    self._seconds = perf_counter() - origin
+                    for observe in observers:
+                        observe(outcome)
+        complete = not stopped()
+        if complete and self._names_seen:
+            self.engine.check_fields(sorted(self._names_seen))
+        summary = self.evaluation.summary(self.engine.status(), perf_counter() - origin, complete)
+        summary.warnings += self.source.notes
+        return summary
+
+    def rejected(self, outcome: Outcome) -> list[Rejected]:
+        place = self.source.place
+        return [Rejected(int(max(row, ~row)), place(row), cause) for row, cause in outcome.rejections]
+
+    def _step(self, batch: Batch) -> Outcome:
+        outcome = self.engine.step(batch.table, batch.rows)
+        outcome = outcome._replace(rejections=sorted([*batch.rejections, *outcome.rejections]))
+        self.evaluation.add(outcome)
+        self.evaluation.reject(self.rejected(outcome))
+        before, self._read = self.rows, reach(batch, *self._read)
+        if self.source.fields is None:
+            self._note_names(batch.table.column_names, doubt=before < ROWS_BEFORE_DOUBT <= self.rows)
+        return outcome
+
+    def _note_names(self, names: list[str], doubt: bool) -> None:
+        if len(self._names_seen) < MOST_NAMES_KEPT:
+            self._names_seen.update(names)
+        if doubt:
+            try:
+                self.engine.check_fields(sorted(self._names_seen))
+            except ConfigError as error:
+                log.warning("After %s rows: %s", f"{self.rows:,}", error)
+
+    def state(self) -> State:
+        return {
+            "engine": self.engine.state(),
+            "evaluation": self.evaluation.state(),
+            "read": list(self._read),
+            "seconds": self._seconds,
+            "names_seen": sorted(self._names_seen),
+        }
+
+    def restore(self, state: State) -> None:
+        self.engine.restore(state["engine"])
+        self.evaluation.restore(state["evaluation"])
+        start, stop = state["read"]
+        self._read, self._seconds = (start, stop), state["seconds"]
+        self._names_seen = set(state["names_seen"])

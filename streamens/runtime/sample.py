@@ -1,0 +1,33 @@
+"""How the pipeline would read the start of a source."""
+
+from typing import NamedTuple
+
+from streamens.config.schema import Config
+from streamens.outcome import FieldStatus
+from streamens.pipeline import Engine
+from streamens.records.encoder import Encoder
+from streamens.runtime.source import open_source
+from streamens_connectors.errors import InputError
+
+SAMPLE_ROWS = 10_000
+
+
+class Sample(NamedTuple):
+    config: Config  # with what the source knows
+    records: int
+    fields: list[FieldStatus]
+
+
+def sample(sources: list[str], config: Config) -> Sample:
+    """Refuses a configuration that `replay` would refuse."""
+    source, config = open_source(sources, config, SAMPLE_ROWS)
+    engine, encoder = Engine(config), Encoder(config)
+    records, names = 0, set(source.fields or ())
+    for batch in source:
+        encoder.encode(batch.table)
+        records += batch.table.num_rows
+        names.update(batch.table.column_names)
+    if not records:
+        raise InputError(f"{sources[0]}: no readable record to go by")
+    engine.check_fields(sorted(names))
+    return Sample(config, records, encoder.status())

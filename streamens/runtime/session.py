@@ -1,0 +1,45 @@
+"""A replay with its files: sources, outputs and checkpoints, opened and closed in a safe order."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from streamens.config.schema import Config
+from streamens.evaluation.summary import Summary
+from streamens.runtime.checkpoint_folder import CheckpointFolder
+from streamens.runtime.labels_file import WithLabels
+from streamens.runtime.outputs import Outputs
+from streamens.runtime.partitions import Partitioned
+from streamens.runtime.replay import Observer, Replay
+from streamens.runtime.resume import Plan, Resumer
+from streamens.runtime.source import open_source
+
+
+def prepare(plan: Plan, config: Config) -> Replay:
+    """Open the input and check it against the configuration. Nothing is written yet."""
+    source, config = open_source(plan.sources, config, plan.limit)
+    if plan.labels is not None:
+        source = joined = WithLabels(source, plan.labels, config)
+        config = joined.config
+    return Replay(
+        config, source, None if plan.key is None else Partitioned(config, plan.key, plan.partitions)
+    )
+
+
+def play(
+    replay: Replay,
+    plan: Plan,
+    checkpoints: Path | None = None,
+    observers: Sequence[Observer] = (),
+    stopped: Callable[[], bool] = lambda: False,
+) -> Summary:
+    """Run the replay into its outputs, going on from the checkpoint in `checkpoints` if there is one."""
+    with ExitStack() as stack:
+        if checkpoints is None:
+            outputs = stack.enter_context(closing(Outputs(replay, plan.outputs, {})))
+            return replay.run([outputs, *observers], stopped)
+        resumer = Resumer(stack.enter_context(closing(CheckpointFolder(checkpoints))), replay, plan)
+        outputs = stack.enter_context(closing(Outputs(replay, plan.outputs, resumer.restore())))
+        summary = replay.run([outputs, lambda _: resumer.save_if_due(outputs), *observers], stopped)
+        resumer.save(outputs)
+        return summary
