@@ -1,7 +1,9 @@
 """One anomaly score from many detectors and rules, with no labels."""
 
+from streamens.detect.consensus.adaptive import Adaptive
 from streamens.detect.consensus.base import Consensus
 from streamens.detect.consensus.columns import VoteColumns
+from streamens.detect.consensus.latent import DawidSkene, Graph
 from streamens.detect.consensus.plain import Majority, Maximum, Mean
 from streamens.detect.consensus.votes import Votes
 from streamens_connectors.errors import ConfigError, suggest
@@ -9,10 +11,12 @@ from streamens_connectors.errors import ConfigError, suggest
 __all__ = ["CONSENSUS", "Consensus", "VoteColumns", "Votes", "make_consensus"]
 
 CONSENSUS: dict[str, type[Consensus]] = {
-    "adaptive": Mean,
+    "adaptive": Adaptive,
     "majority": Majority,
     "mean": Mean,
     "maximum": Maximum,
+    "graph": Graph,
+    "dawid-skene": DawidSkene,
 }
 
 

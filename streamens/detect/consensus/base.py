@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.detect.consensus.agreement import Agreement
+from streamens.detect.consensus.cases import Cases
 from streamens.detect.consensus.votes import Floats, Votes
 from streamens.outcome import VoterStatus
 from streamens.state import State
@@ -14,25 +16,36 @@ class Consensus(ABC):
     """Turns many votes into one score. Voters are known by name, and may join at any time."""
 
     def __init__(self) -> None:
-        self._rates: dict[str, float] = {}
+        self._agreement = Agreement()
+        self._cases = Cases()
 
     @abstractmethod
     def score(self, votes: Votes) -> Floats:
-        """Higher is stranger. Changes nothing, and each row depends on that row alone."""
+        """Finite, 0 or more, and higher is stranger. Changes nothing; each row depends on that row alone."""
 
     def learn(self, votes: Votes) -> None:
-        """Take in a finished block of records."""
-        fired = np.nan_to_num(votes.fired)
-        self._rates = dict(zip(votes.names, (fired.sum(axis=0) / max(len(fired), 1)).tolist(), strict=True))
+        """Take in a finished block of records. A voter that the block does not name is forgotten."""
+        self._agreement.learn(votes)
+        self._cases.age(votes)
 
-    def confirm(self, votes: Votes, verdicts: NDArray[np.int64]) -> None:  # noqa: B027
-        """Take in feedback on these records: 1 confirms an anomaly and 0 dismisses one."""
+    def confirm(self, votes: Votes, verdicts: NDArray[np.int64]) -> None:
+        """Take in feedback, where 1 confirms an anomaly and 0 dismisses one. It counts from the next block."""
+        self._cases.add(votes, verdicts)
 
     def voters(self) -> list[VoterStatus]:
-        return [VoterStatus(name, 1 / len(self._rates), rate, []) for name, rate in self._rates.items()]
+        agreement, weights = self._agreement, self._weights()
+        shares = weights / weights.sum()
+        columns = agreement.names, shares.tolist(), agreement.firing_rate.tolist(), agreement.duplicates()
+        return [VoterStatus(*voter) for voter in zip(*columns, strict=True)]
 
     def state(self) -> State:
-        return {"rates": self._rates}
+        return {"agreement": self._agreement.state(), "cases": self._cases.state()}
 
     def restore(self, state: State) -> None:
-        self._rates = state["rates"]
+        """The state may be another method's: what the two have in common is kept."""
+        self._agreement.restore(state["agreement"])
+        self._cases.restore(state["cases"])
+
+    def _weights(self) -> Floats:
+        """Positive, on any scale, in the order of the last block's voters."""
+        return np.ones(len(self._agreement.names))

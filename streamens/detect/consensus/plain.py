@@ -3,21 +3,21 @@
 import numpy as np
 
 from streamens.detect.consensus.base import Consensus
-from streamens.detect.consensus.votes import Floats, Votes
+from streamens.detect.consensus.votes import Floats, Votes, weighted_sums
 
 
 class Majority(Consensus):
-    """The share of voters that fired."""
+    """The share that fired, of the voters that voted."""
 
     def score(self, votes: Votes) -> Floats:
-        return _row_means(votes.fired)
+        return row_means(votes.fired)
 
 
 class Mean(Consensus):
-    """The mean evidence."""
+    """The mean evidence of the voters that voted."""
 
     def score(self, votes: Votes) -> Floats:
-        return _row_means(votes.evidence)
+        return row_means(votes.evidence)
 
 
 class Maximum(Consensus):
@@ -27,8 +27,7 @@ class Maximum(Consensus):
         return np.asarray(np.fmax.reduce(votes.evidence, axis=1, initial=0.0))
 
 
-def _row_means(values: Floats) -> Floats:
-    total = np.zeros(len(values))
-    for column in np.nan_to_num(values).T:
-        total += column
-    return np.asarray(total / np.maximum((~np.isnan(values)).sum(axis=1), 1))
+def row_means(values: Floats) -> Floats:
+    voters = values.shape[1]
+    voted = voters - np.isnan(values).sum(axis=1)
+    return np.asarray(weighted_sums(values, np.ones(voters), np.zeros(voters)) / np.maximum(voted, 1))

@@ -1,9 +1,12 @@
 """What the voters said about some records."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from streamens.kernel import kernel
 
 Floats = NDArray[np.float64]
 
@@ -29,3 +32,36 @@ class Votes(NamedTuple):
             np.hstack([self.evidence, other.evidence]),
             np.hstack([self.fired, other.fired]),
         )
+
+    def of(self, names: tuple[str, ...]) -> "Votes":
+        """The votes of these voters, in this order. One that was not there abstains."""
+        evidence, fired = (
+            reseated(array, self.names, names, np.nan) for array in (self.evidence, self.fired)
+        )
+        return Votes(names, evidence, fired)
+
+
+def reseated(values: Floats, names: Sequence[str], wanted: Sequence[str], fill: float = 0.0) -> Floats:
+    """`values`, whose last axis follows `names`, made to follow `wanted`."""
+    if names == wanted:
+        return values
+    seats = {name: seat for seat, name in enumerate(names)}
+    padded = np.concatenate([values, np.full((*values.shape[:-1], 1), fill)], axis=-1)
+    return padded.take([seats.get(name, -1) for name in wanted], axis=-1)
+
+
+def weighted_sums(values: Floats, weights: Floats, if_abstains: Floats) -> Floats:
+    """Each row's sum, in voter order: a matrix product's last bits would depend on the batch."""
+    sums = np.zeros(len(values))
+    _add_weighted(np.ascontiguousarray(values), weights, if_abstains, sums)
+    return sums
+
+
+@kernel
+def _add_weighted(values: Floats, weights: Floats, if_abstains: Floats, sums: Floats) -> None:
+    for row in range(len(values)):
+        total = 0.0
+        for voter in range(len(weights)):
+            value = values[row, voter]
+            total += weights[voter] * (if_abstains[voter] if np.isnan(value) else value)
+        sums[row] = total

@@ -1,0 +1,82 @@
+"""The default consensus: trust voters that independent voters bear out, and count copies once."""
+
+import numpy as np
+
+from streamens.detect.consensus.agreement import DUPLICATE, TINY, Agreement
+from streamens.detect.consensus.base import Consensus
+from streamens.detect.consensus.sharpening import sharpened
+from streamens.detect.consensus.votes import Floats, Votes, reseated, weighted_sums
+from streamens.state import State
+
+DISTINCT = 0.4  # good voters correlate about this much through the anomalies alone; more is likeness
+CHANCE = 1.5  # standard errors within which a correlation counts for nothing
+COPY_SUPPORT = 0.1  # not 0, since near-perfect voters look like copies, and must still beat random ones
+ROUNDS = 3  # of passing trust around; run to the end, the largest clique would take all of it
+FULL_TRUST = 0.8  # of the best support, so that decent voters count alike
+GRANTED_SUPPORT = 0.002  # keeps the weights even while nothing has been shown
+LEAST_TRUST = 0.02  # so that firing always raises the score
+# A voter that hardly ever fires has had little chance to be borne out, and does little harm.
+RARE_TRUST, RARE_RATE = 0.5, 0.002
+
+
+class Adaptive(Consensus):
+    """A weighted mean of the evidence, in which an abstainer says what it usually says.
+
+    Without feedback it cannot value a voter that alone sees its anomalies, nor tell distinct voters that
+    agree on something harmless from good ones.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shares: Floats = np.empty(0)
+
+    def score(self, votes: Votes) -> Floats:
+        known = self._agreement.names
+        newcomer = 1 / max(len(votes.names), 1)
+        shares = reseated(self._shares, known, votes.names, fill=newcomer)
+        usual = reseated(self._agreement.usual_evidence, known, votes.names)
+        return weighted_sums(votes.evidence, shares / shares.sum(), usual)
+
+    def learn(self, votes: Votes) -> None:
+        super().learn(votes)
+        self._reweigh()
+
+    def state(self) -> State:
+        return {**super().state(), "adaptive": self._shares}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        voters = len(self._agreement.names)
+        self._shares = state.get("adaptive", np.ones(voters) / voters)
+
+    def _weights(self) -> Floats:
+        return self._shares
+
+    def _reweigh(self) -> None:
+        trust, originality = _standing(self._agreement)
+        weights = trust * originality
+        if len(self._cases):
+            weights = sharpened(weights, originality, self._agreement.usual_evidence, self._cases)
+        self._shares = weights / weights.sum()
+
+
+def _standing(agreement: Agreement) -> tuple[Floats, Floats]:
+    """How far the others bear each voter out, and one over the number of voters like it."""
+    correlations, errors = agreement.correlations()
+    likeness = ((correlations - DISTINCT) / (DUPLICATE - DISTINCT)).clip(0, 1)
+    np.fill_diagonal(likeness, 1)
+    originality = 1 / likeness.sum(axis=1)
+
+    positive = np.maximum(correlations, TINY)
+    beyond_chance = np.maximum(positive - (CHANCE * errors) ** 2 / positive, 0)
+    support = beyond_chance * (1 - (1 - COPY_SUPPORT) * likeness) * originality
+    np.fill_diagonal(support, 0)
+
+    trust = np.ones(len(support))
+    for _ in range(ROUNDS):
+        received = (support * trust).sum(axis=1) + GRANTED_SUPPORT
+        trust = np.minimum(received / (FULL_TRUST * received.max(initial=TINY)), 1)
+    doubt = LEAST_TRUST + RARE_TRUST * RARE_RATE / (RARE_RATE + agreement.firing_rate)
+    # A voter that has stopped voting would only water the others down.
+    present = np.minimum(agreement.turnout / RARE_RATE, 1)
+    return np.maximum(np.maximum(trust, doubt) * present, LEAST_TRUST), originality
