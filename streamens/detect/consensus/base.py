@@ -29,7 +29,7 @@ class Consensus(ABC):
         self._cases.age(votes)
 
     def confirm(self, votes: Votes, verdicts: NDArray[np.int64]) -> None:
-        """Take in feedback, where 1 confirms an anomaly and 0 dismisses one. It counts from the next block."""
+        """Take in feedback, where 1 confirms an anomaly and 0 dismisses one. It counts after `learn`."""
         self._cases.add(votes, verdicts)
 
     def voters(self) -> list[VoterStatus]:

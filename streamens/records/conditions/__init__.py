@@ -1,0 +1,1 @@
+"""The small language of rules and window filters."""
