@@ -144,6 +144,7 @@ class TimeCoder(Coder):
     def __init__(self, name: str, config: Config, cells: Cells, tally: Tally) -> None:
         super().__init__(name, config, cells, tally)
         self._times = Times(config, refuse_ambiguous=False)
+        self.example: tuple[str, float] | None = None  # the first time that was read, and its seconds
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -157,19 +158,24 @@ class TimeCoder(Coder):
 
     def encode_seconds(self, column: pa.Array, seconds: NDArray[np.float64]) -> tuple[Any, ...]:
         self.count(column, seconds)
+        if self.example is None and len(read := np.flatnonzero(~np.isnan(seconds))):
+            self.example = shortened(self._cells.text(column[read[0]].as_py()) or ""), float(seconds[read[0]])
         return _hour_and_weekday(seconds)
 
     def encode_one(self, text: str) -> tuple[float, ...]:
         if math.isnan(seconds := self._times.second(text)):
             self._tally.add_unreadable(1, text)
+        elif self.example is None:
+            self.example = shortened(text), seconds
         return _hour_and_weekday(seconds)
 
     def state(self) -> State:
-        return {**super().state(), "times": self._times.state()}
+        return {**super().state(), "times": self._times.state(), "example": list(self.example or ())}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._times.restore(state["times"])
+        self.example = tuple(state["example"]) or None
 
 
 def _hour_and_weekday(seconds: Any) -> tuple[Any, Any]:

@@ -56,13 +56,13 @@ class Encoder:
         }
         self._records += table.num_rows
         widths = self._place_new(runs)
-        by_feature = np.full((len(self.layout), table.num_rows), np.nan)
+        matrix = np.full((table.num_rows, len(self.layout)), np.nan)
         for field_runs in runs.values():
             for start, coder, values in field_runs:
                 for feature, cells in enumerate(values, coder.first_column or 0):
-                    by_feature[feature, start : start + len(cells)] = cells
+                    matrix[start : start + len(cells), feature] = cells
         return [
-            Features(by_feature[: widths[start], start:stop].T.copy(), self.layout[: widths[start]])
+            Features(np.ascontiguousarray(matrix[start:stop, : widths[start]]), self.layout[: widths[start]])
             for start, stop in pairwise([*widths, table.num_rows])
         ]
 

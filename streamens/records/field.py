@@ -1,6 +1,5 @@
 """One field of the stream: its kind, how that is reviewed, and what became of its cells."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamens.config.schema import Config
-from streamens.records.cells import Cells, to_float
-from streamens.records.coders import CODERS, LONGEST_KEPT, Coder, Tally, TimeCoder, shortened
+from streamens.records.cells import Cells
+from streamens.records.coders import CODERS, Coder, Tally, TimeCoder, shortened
 from streamens.records.kinds import SAMPLE_SIZE, Kind, Sample, judge, next_review
 from streamens.state import State
 
@@ -39,7 +38,7 @@ class Field:
         self._config, self._cells = config, cells
         self._review_at = 0
         self._sample: list[str] = []
-        self._highest_sampled = -math.inf
+        self._last_sampled = ""
 
     def encode(self, column: pa.Array, seconds: NDArray[np.float64] | None = None) -> Iterator[Run]:
         """`seconds` are the column's times, if someone has read them already."""
@@ -52,8 +51,8 @@ class Field:
 
     def encode_one(self, text: str) -> tuple[float, ...]:
         """The features of a cell that is not missing."""
-        if self.tally.seen == self._review_at:
-            self._review(text)
+        if self.tally.seen == self._review_at and (kind := self._review(self.tally.seen, text)) != self.kind:
+            self._become(kind)
         if self.tally.seen >= self._review_at - SAMPLE_SIZE:
             self._sample.append(shortened(text))
         self.tally.seen += 1
@@ -72,29 +71,29 @@ class Field:
         while True:
             due = self._review_at - seen  # this many of the column's values come before the review
             sampled = texts[max(taken, due - SAMPLE_SIZE) : due].to_pylist()
-            self._sample += [text if len(text) <= LONGEST_KEPT else shortened(text) for text in sampled]
-            stop = int(rows[due]) if due < len(rows) else len(column)
-            if stop > start:
-                yield start, stop
+            self._sample += map(shortened, sampled)
             if due >= len(rows):
-                return
-            self._review(texts[due].as_py())
-            start, taken = stop, due
+                break
+            kind = self._review(seen + due, texts[due].as_py())
+            if kind != self.kind:
+                if rows[due] > start:
+                    yield start, int(rows[due])
+                start = int(rows[due])
+                self._become(kind)
+            taken = due
+        yield start, len(column)
 
-    def _review(self, arriving: str) -> None:
-        seen = self.tally.seen
-        sample = Sample(self.name, self._sample or [shortened(arriving)], seen, self._highest_sampled)
+    def _review(self, seen: int, arriving: str) -> Kind:
+        sample = Sample(self.name, self._sample or [shortened(arriving)], seen, self._last_sampled)
         kind = self.declared or judge(sample, self.kind, self._config)
-        if kind != self.kind:
-            self.changed_at = seen
-            self._become(kind)
         self._review_at = next_review(seen)
         if seen >= SAMPLE_SIZE:
-            self._highest_sampled = max(-math.inf, to_float(sample.texts[-1])) if kind == "id" else -math.inf
+            self._last_sampled = sample.texts[-1]
             self._sample = []
+        return kind
 
     def _become(self, kind: Kind) -> None:
-        self.kind = kind
+        self.kind, self.changed_at = kind, self.tally.seen
         self.coder = CODERS[kind](self.name, self._config, self._cells, self.tally)
 
     def state(self) -> State:
@@ -106,7 +105,7 @@ class Field:
             "coder": self.coder.state(),
             "review_at": self._review_at,
             "sample": list(self._sample),
-            "highest_sampled": np.array([self._highest_sampled]),
+            "last_sampled": self._last_sampled,
         }
 
     def restore(self, state: State) -> None:
@@ -115,7 +114,7 @@ class Field:
         self.coder.restore(state["coder"])
         self.changed_at = state["changed_at"]
         self._sample = list(state["sample"])
-        self._highest_sampled = float(state["highest_sampled"][0])
+        self._last_sampled = state["last_sampled"]
         self._review_at = state["review_at"] if state["declared"] == self.declared else self.tally.seen
 
 

@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
+
 from streamens.outcome import FieldStatus
-from streamens.records.coders import CategoryCoder
+from streamens.records.coders import CategoryCoder, TimeCoder
 from streamens.records.dates import read_date
 from streamens.records.features import MAX_CATEGORIES
 from streamens.records.field import Field
@@ -15,7 +17,6 @@ LONGEST_SHOWN = 40
 _RECOGNISED = {
     "id": "its values do not repeat, so it is not a feature (--number or --category keeps it)",
     "text": "free text is not a feature (--category keeps it)",
-    "time": "its hour and weekday are features",
 }
 # An amount with a currency, a unit or brackets.
 _DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?\d[\d.,' ]*(?:[-)%$€£¥]| [^\W\d]{1,4}|)")
@@ -24,6 +25,8 @@ _DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?\d[\d.,' ]*(?:[-)%$€£¥]| 
 def describe(field: Field, records: int) -> FieldStatus:
     tally = field.tally
     notes = [] if field.declared else [_RECOGNISED.get(field.kind or "", "")]
+    if isinstance(field.coder, TimeCoder) and field.coder.example:
+        notes.append(_about_time(*field.coder.example))
     if field.changed_at and field.kind in ("number", "category"):
         notes.append(f"read as a {field.kind} after its first {field.changed_at:,} values")
     if tally.unreadable:
@@ -35,6 +38,14 @@ def describe(field: Field, records: int) -> FieldStatus:
     note = "; ".join(filter(None, notes))
     kind = field.kind or "empty"
     return FieldStatus(field.name, kind, records - tally.seen, tally.unreadable, tally.over_cap, note)
+
+
+def _about_time(text: str, seconds: float) -> str:
+    moment = str(np.datetime64(int(seconds), "s")).replace("T", " ")
+    reading = (
+        "" if text.replace("T", " ").startswith(moment) else f"; {text[:LONGEST_SHOWN]!r} is {moment} UTC"
+    )
+    return f"its hour and weekday are features{reading}"
 
 
 def _about_unreadable(field: Field) -> str:

@@ -1,6 +1,5 @@
 """What kind of field a sample of values comes from."""
 
-import math
 import re
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -31,7 +30,8 @@ LONG_ID = 16  # characters: a hash or a UUID. Shorter codes, like number plates,
 WORDS_IN_TEXT = 3
 EPOCH_RANGE = (9.4e8, 2.3e9)  # seconds, from late 1999 to 2042
 
-_ID_WORDS = {"id", "uuid", "guid", "index", "idx", "row", "seq", "sequence", "serial", "offset", "key"}
+_ID_ENDINGS = {"id", "uuid", "guid", "seq", "serial"}
+_ID_NAMES = {"index", "idx", "row", "key", "offset", "unnamed"}  # but a `price_index` is a feature
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
 
 
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     name: str
     texts: list[str]
     seen: int  # how many values the field has had in all
-    highest_before: float  # the highest number in the previous full sample, or -inf
+    before: str  # the last value of the previous full sample, if there was one
 
 
 def next_review(seen: int) -> int:
@@ -54,27 +54,23 @@ def next_review(seen: int) -> int:
 
 def judge(sample: Sample, current: Kind | None, config: Config) -> Kind:
     """The kind that the sample shows. A settled kind takes stronger evidence to change."""
-    values = {text: to_float(text) for text in set(sample.texts)}
-    numbers = np.array([values[text] for text in sample.texts])
-    words = [text for text in sample.texts if math.isnan(values[text])]
-    numbers = numbers[~np.isnan(numbers)]
-    settled = sample.seen > SAMPLE_SIZE
-    if _mostly_times(words if config.fields.time_format is None else sample.texts, len(sample.texts), config):
+    values = np.fromiter(map(to_float, sample.texts), np.float64)
+    words = [sample.texts[index] for index in np.flatnonzero(np.isnan(values))]
+    numbers = values[~np.isnan(values)]
+    if _mostly_times(sample.texts if config.fields.time_format else words, len(values), config):
         return "time"
-    if settled and current == "number":
-        # A sensor that says "error" for a day is still a sensor.
-        return "number" if len(numbers) or len(set(words)) <= PLACEHOLDERS else _of_words(sample, current)
-    varied = len(np.unique(numbers)) >= MANY_NUMBERS
-    strays = len(words) <= max(1, STRAY_SHARE * len(sample.texts)) and len(numbers) > len(words)
-    if (strays or (varied and len(set(words)) <= PLACEHOLDERS)) and (
-        varied or not (settled and current == "category")
-    ):
+    placeholders = len(set(words)) <= PLACEHOLDERS
+    settled = current if sample.seen > SAMPLE_SIZE else None
+    # A sensor that says "error" for a day is still a sensor.
+    if settled == "number" and (len(numbers) or placeholders):
+        return "number"
+    if settled == "time" and placeholders and len(words) > len(numbers):
+        return "time"
+    varied = len(set(numbers.tolist())) >= MANY_NUMBERS
+    strays = len(words) <= max(1, STRAY_SHARE * len(values)) and len(numbers) > len(words)
+    if (varied and (strays or placeholders)) or (strays and settled != "category"):
         return _of_numbers(sample, numbers, current)
-    return (
-        current
-        if settled and current == "time" and len(set(words)) <= PLACEHOLDERS
-        else _of_words(sample, current)
-    )
+    return _of_words(sample, current)
 
 
 def _mostly_times(candidates: list[str], total: int, config: Config) -> bool:
@@ -91,12 +87,10 @@ def _of_numbers(sample: Sample, numbers: NDArray[np.float64], current: Kind | No
     if not np.isfinite(numbers).all() or (numbers % 1).any():
         return "number"
     steps = np.diff(numbers)
-    named = _name_words(sample.name)
-    named_id = bool(named) and named[-1] in _ID_WORDS
-    low, high = EPOCH_RANGE
-    if not named_id and any(low <= numbers.min() / n and numbers.max() / n <= high for n in UNITS_IN_SECOND):
+    named_id = _is_named_as_id(sample.name)
+    if not named_id and _could_be_epochs(numbers):
         rising = len(numbers) >= VALUES_FOR_ID and steps.any() and np.mean(steps >= 0) >= NEARLY_ALL
-        if rising or current == "time" or _TIME_WORDS.intersection(named):
+        if rising or current == "time" or _TIME_WORDS.intersection(_name_words(sample.name)):
             return "time"
     if len(numbers) < (VALUES_FOR_ID if named_id else VALUES_FOR_UNNAMED_ID):
         return "number"
@@ -105,7 +99,7 @@ def _of_numbers(sample: Sample, numbers: NDArray[np.float64], current: Kind | No
     counts_rows = max(np.mean(steps == 1), np.mean(steps == -1)) >= NEARLY_ALL and _all_differ(
         sample, current
     )
-    wrapped = steps[0] > 0 and numbers.min() <= sample.highest_before
+    wrapped = np.median(steps) > 0 and numbers.min() <= to_float(sample.before)
     return "id" if counts_rows and not wrapped else "number"
 
 
@@ -117,9 +111,8 @@ def _of_words(sample: Sample, current: Kind | None) -> Kind:
         return "text" if len(set(texts)) >= enough * len(texts) else "category"
     if len(texts) < VALUES_FOR_ID or not _all_differ(sample, current):
         return "category"
-    named = _name_words(sample.name)
     evident = (
-        (bool(named) and named[-1] in _ID_WORDS)
+        _is_named_as_id(sample.name)
         or (min(map(len, texts)) >= LONG_ID and not wordy)
         or all((len(before), before) < (len(after), after) for before, after in pairwise(texts))
     )
@@ -129,6 +122,19 @@ def _of_words(sample: Sample, current: Kind | None) -> Kind:
 def _all_differ(sample: Sample, current: Kind | None) -> bool:
     """An id stays one through the odd repeat, as when a producer sends a record twice."""
     return len(set(sample.texts)) >= (NEARLY_ALL if current == "id" else 0.99) * len(sample.texts)
+
+
+def _could_be_epochs(numbers: NDArray[np.float64]) -> bool:
+    low, high = EPOCH_RANGE
+    return numbers.max() >= low and any(
+        np.mean((low * units <= numbers) & (numbers <= high * units)) >= NEARLY_ALL
+        for units in UNITS_IN_SECOND
+    )
+
+
+def _is_named_as_id(name: str) -> bool:
+    words = _name_words(name)
+    return bool(words) and (words[-1] in _ID_ENDINGS or " ".join(words) in _ID_NAMES)
 
 
 def _name_words(name: str) -> list[str]:

@@ -21,6 +21,9 @@ LARGEST_SECONDS = 1e11
 UNITS_IN_SECOND = (1.0, 1e3, 1e6, 1e9)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_AFTER_YEAR_ONE = (
+    datetime(2, 1, 1, tzinfo=UTC) - _EPOCH
+).total_seconds()  # Arrow has a year 0; Python has not
 _MICROSECOND = timedelta(microseconds=1)
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _COMPACT_FORMATS = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
@@ -46,7 +49,10 @@ class Times:
         """NaN where a cell is missing or unreadable."""
         column = plain_column(column)
         if self._format is None and self._compact is False and len(column):
-            if (seconds := _from_iso(column)) is not None:
+            if (
+                pa.types.is_string(column.type)
+                and (seconds := _from_iso(self._cells.texts(column))) is not None
+            ):
                 self._refuse_ambiguous &= bool(np.isnan(seconds).all())
                 return seconds
             if not np.isnan(numbers := self._cells.numbers(column)).any():
@@ -104,15 +110,14 @@ def ambiguity(text: str) -> str:
 
 def _from_iso(column: pa.Array) -> NDArray[np.float64] | None:
     """Arrow's fast reading, if every cell is ISO 8601 and all or none have a zone."""
-    if not pa.types.is_string(column.type):
-        return None
     for zone in (None, "UTC"):
         try:
             column[:1].cast(pa.timestamp("us", zone))  # a cast that fails is slow, so try one cell first
             micros = column.cast(pa.timestamp("us", zone)).cast(pa.int64())
         except pa.ArrowInvalid:
             continue
-        return np.asarray(micros.to_numpy(zero_copy_only=False) / 1e6)
+        seconds = np.asarray(micros.to_numpy(zero_copy_only=False) / 1e6)
+        return None if (seconds < _AFTER_YEAR_ONE).any() else seconds
     return None
 
 

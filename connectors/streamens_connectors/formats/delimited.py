@@ -1,7 +1,6 @@
 """CSV. Every cell is read as text, since a type inferred from one block may not suit the next."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -32,7 +31,7 @@ class CsvSource(Source):
         rows = [row.cells for row in layout.sample if len(row.cells) == len(layout.names)]
         sample = dict(zip(layout.names, map(list, zip(*rows, strict=True)), strict=False))
         self._decimal = options.decimal or decimal_mark({n: sample.get(n, []) for n in self._numeric})
-        self._blank_line = re.compile(rf'^[{BLANKS}"{re.escape(self._delimiter)}]*?$', re.MULTILINE)
+        self._padding = f'{BLANKS}"{self._delimiter}'
         if layout.title_lines:
             self.notes.append(f"the header was taken from line {lines.taken} (--skip-lines overrides this)")
         if self._decimal == "," and options.decimal is None:
@@ -53,14 +52,11 @@ class CsvSource(Source):
 
     def _hides_other_rows(self, table: pa.Table, block: Block) -> bool:
         """Whether a blank row or a second header may have passed for a record."""
-        firsts = pc.utf8_trim(table.column(0), BLANKS).unique()
-        if self._header and self._header[-1]:
-            lasts = pc.utf8_trim(table.column(len(self._header) - 1), BLANKS)
-            if pc.any(pc.equal(lasts, self._header[-1])).as_py():
-                return True
-        return firsts.index("").as_py() >= 0 and bool(
-            self._blank_line.search(block.text, 0, len(block.text) - 1)
-        )
+        named = next((column for column, name in enumerate(self._header) if name), 0)
+        cells = pc.utf8_trim(table.column(named).unique(), BLANKS)
+        if self._header and cells.index(self._header[named]).as_py() >= 0:
+            return True
+        return cells.index("").as_py() >= 0 and not all(line.strip(self._padding) for line in block.lines())
 
     def _row_by_row(self, block: Block) -> Batch:
         lines = block.lines()
@@ -82,9 +78,9 @@ class CsvSource(Source):
     def _split(self, lines: list[str], index: int) -> tuple[list[str], int]:
         """The cells of the row that starts at this line, and how many lines it takes."""
         line = lines[index].rstrip("\r\n")
-        if self._lines.fault(lines[index]) and '"' not in line:
-            raise InputError(self._lines.fault(lines[index]))
         if '"' not in line:
+            if fault := self._lines.fault(lines[index]):
+                raise InputError(fault)
             return line.split(self._delimiter), 1
         reader = csv.reader([line, ""], delimiter=self._delimiter, skipinitialspace=True)
         cells = next(reader)
