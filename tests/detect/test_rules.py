@@ -145,9 +145,33 @@ def test_precedence_and_arithmetic_agree_with_python():
 
 def test_any_text_either_runs_or_is_refused():
     rng = random.Random(1)
-    words = (
-        "amount country vip 1 1e999 'US' '' true missing is not in and or ( ) [ ] , == < + - / abs(".split()
-    )
+    words = [
+        "amount",
+        "country",
+        "vip",
+        "1",
+        "1e999",
+        "'US'",
+        "''",
+        "true",
+        "missing",
+        "is",
+        "not",
+        "in",
+        "and",
+        "or",
+        "(",
+        ")",
+        "[",
+        "]",
+        ",",
+        "==",
+        "<",
+        "+",
+        "-",
+        "/",
+        "abs(",
+    ]
     words += ["contains(", "`", "'", "\x00", "\x1b", "é", "²", "٣", ".", "\n", "is missing", "in ['US', 1]"]
     ran = 0
     for _ in range(4000):

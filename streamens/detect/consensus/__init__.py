@@ -3,7 +3,8 @@
 from streamens.detect.consensus.adaptive import Adaptive
 from streamens.detect.consensus.base import Consensus
 from streamens.detect.consensus.columns import VoteColumns
-from streamens.detect.consensus.latent import DawidSkene, Graph
+from streamens.detect.consensus.dawid_skene import DawidSkene
+from streamens.detect.consensus.graph import Graph
 from streamens.detect.consensus.plain import Majority, Maximum, Mean
 from streamens.detect.consensus.votes import Votes
 from streamens_connectors.errors import ConfigError, suggest

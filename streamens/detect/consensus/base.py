@@ -11,6 +11,9 @@ from streamens.detect.consensus.votes import Floats, Votes
 from streamens.outcome import VoterStatus
 from streamens.state import State
 
+HALF_LIFE = 2_000  # records, for the methods with one memory
+LEAST_WEIGHT = 1e-6  # a voter is taken to be no worse than chance, so firing never lowers a score
+
 
 class Consensus(ABC):
     """Turns many votes into one score. Voters are known by name, and may join at any time."""

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.detect.consensus.votes import Floats, Votes
+from streamens.detect.consensus.votes import Floats, Votes, class_counts
 from streamens.state import State
 
 KEPT_OF_EACH = 256  # apart, so that a flood of dismissals cannot push out the few confirmations
 HALF_LIFE = 50_000  # records; feedback is scarce, but must not prop up a voter for ever
+WORTH = 10.0  # beside guessed records, a known one counts as this many
 
 
 class Cases:
@@ -37,6 +38,10 @@ class Cases:
         """Let a block of records go by, and take on its voters."""
         self.votes = self.votes.of(block.names)
         self.freshness = self.freshness * 0.5 ** (len(block.evidence) / HALF_LIFE)
+
+    def counts(self) -> Floats:
+        """[verdict, class, voter], in records' worth."""
+        return class_counts(self.votes.groups() * (WORTH * self.freshness), self.confirmed)
 
     def state(self) -> State:
         return {

@@ -40,6 +40,16 @@ class Votes(NamedTuple):
         )
         return Votes(names, evidence, fired)
 
+    def groups(self) -> Floats:
+        """[verdict, voter, record]: 1 where the voter gave the record that verdict."""
+        return np.ascontiguousarray([self.fired.T == 0, self.fired.T == 1], dtype=np.float64)
+
+
+def class_counts(groups: Floats, anomalous: Floats) -> Floats:
+    """[verdict, class, voter]: how many normal and anomalous records each group holds."""
+    # einsum, unlike BLAS, adds in one order whatever the number of threads.
+    return np.ascontiguousarray(np.einsum("vjr,cr->vcj", groups, np.array([1 - anomalous, anomalous])))
+
 
 def reseated(values: Floats, names: Sequence[str], wanted: Sequence[str], fill: float = 0.0) -> Floats:
     """`values`, whose last axis follows `names`, made to follow `wanted`."""
