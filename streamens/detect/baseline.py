@@ -11,11 +11,9 @@ from streamens.detect.detectors.base import Fit
 from streamens.detect.forecaster import Forecaster
 from streamens.detect.sample import Sample
 from streamens.detect.scaling import Scaled, Scaler
-from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_block_end
+from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_fit
 from streamens.records.features import Features
 from streamens.state import State
-
-STRANGE = 6.0  # mean evidence that puts a record on probation; about 1 normal record in 1,000 reaches it
 
 
 class Recipe(NamedTuple):
@@ -47,6 +45,7 @@ class Baseline:
         self._sample = Sample.empty()
         self._is_number = self._is_category = np.empty(0, dtype=np.bool_)
         self._bank: Bank | None = None
+        self._inflation = 1.0
         self._fitted_at = self._count = 0
         self._block_end = FIRST_FIT
         self._block: dict[str, list[Floats]] = {"values": [], "residuals": [], "evidence": []}
@@ -65,7 +64,7 @@ class Baseline:
                 evidence = self._bank.evidence(scaled)
                 warm = self._count >= WARM_UP
                 errors = self._forecaster.errors
-                findings.append(Finding(now, evidence, warm, expected, errors, scaled, self._bank.scaler))
+                findings.append(Finding(now, evidence / self._inflation, warm, expected, errors, scaled, self._bank.scaler))
             for parts, part in zip(self._block.values(), (values, residuals, evidence), strict=True):
                 parts.append(part)
             self._count += len(now)
@@ -77,10 +76,11 @@ class Baseline:
         values, residuals, evidence = map(stacked, self._block.values())
         serials = np.arange(self._fitted_at, self._count)
         draws = np.random.default_rng([self._recipe.seed, self._count]).random(len(serials))
-        block = Sample(values, residuals, mean_evidence(evidence) > STRANGE, serials, draws)
+        block = Sample(values, residuals, mean_evidence(evidence), serials, draws)
         self._sample = self._sample.renewed(block, self._recipe.horizon)
+        self._inflation = min(block.inflation(), self._sample.inflation())
         self._block = {name: [] for name in self._block}
-        self._fitted_at, self._block_end = self._count, next_block_end(self._count, self._recipe.horizon)
+        self._fitted_at, self._block_end = self._count, next_fit(self._count, self._recipe.horizon)
 
         # The hour and the weekday are never strange, though the first of each would look it.
         judged = np.array([not feature.from_time for feature in features.layout], dtype=np.bool_)
@@ -93,7 +93,7 @@ class Baseline:
 
     def _fit_bank(self) -> None:
         detectors, horizon, seed = self._recipe
-        normal = self._sample.normal(self._is_number, horizon)
+        normal = self._sample.normal(self._is_number, horizon, self._inflation)
         self._bank = Bank(detectors, normal, self._is_number, self._is_category, [seed, self._fitted_at])
 
     def state(self) -> State:
@@ -101,6 +101,7 @@ class Baseline:
             "count": self._count,
             "fitted_at": self._fitted_at,
             "block_end": self._block_end,
+            "inflation": self._inflation,
             "block": {name: stacked(parts) for name, parts in self._block.items() if parts},
             "sample": self._sample._asdict(),
             "is_number": self._is_number,
@@ -111,7 +112,7 @@ class Baseline:
     def restore(self, state: State) -> None:
         self._count, self._fitted_at, self._block_end = state["count"], state["fitted_at"], state["block_end"]
         self._block |= {name: [rows] for name, rows in state["block"].items()}
-        self._sample = Sample(**state["sample"])
+        self._sample, self._inflation = Sample(**state["sample"]), state["inflation"]
         self._is_number, self._is_category = state["is_number"], state["is_category"]
         self._forecaster.restore(state["forecaster"])
         if self._fitted_at:

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from streamens.detect.arrays import Flags, Floats, Ints, stacked, widened
+from streamens.detect.arrays import Flags, Floats, Ints, Singles, quantiles, stacked, widened
 from streamens.kernel import inlined, kernel
 from streamens.state import State
 
 LONGEST_HISTORY = 4096  # records; a season must fit four times, so the longest is 1,024
 SHORTEST_HISTORY = 128
 HISTORY_CELLS = 65_536  # wide records get a shorter history, which bounds the state and the season search
-WORTHWHILE = 0.7  # a forecast is used if its mean error is below this share of the mean's
+WORTHWHILE = 0.7  # a forecast is used if its mean error is below this share of the median's
 LEAST_ERROR = 0.01  # the same share; gives a scale to a series that repeats exactly
 SHORTER_SEASON = 0.05  # correlation that the longest season gives up, so that one beats its own multiples
 
@@ -47,15 +47,14 @@ class Forecaster:
         self._filled = len(self._history)
         self._lags, self.errors = np.zeros(len(is_number), dtype=np.int64), np.ones(len(is_number))
 
-        series = np.ascontiguousarray(self._history.T)
-        columns = np.flatnonzero(
-            is_number & (np.fmin.reduce(series, axis=1) < np.fmax.reduce(series, axis=1))
-        )
-        if len(columns):
-            series = series[columns]
-            series -= np.nanmean(series, axis=1, keepdims=True)
-            spreads = np.nanmean(np.abs(series), axis=1)
-            seasons = _seasons(np.nan_to_num(series / spreads[:, None]))
+        series = np.ascontiguousarray(self._history.T)[is_number]
+        series -= quantiles(series, np.array([0.5]))
+        known = np.where(np.isnan(series), 0, series)
+        spreads = np.abs(known).sum(axis=1) / np.maximum((known == series).sum(axis=1), 1)
+        varied = spreads > 0
+        if varied.any():
+            columns, series, spreads = np.flatnonzero(is_number)[varied], series[varied], spreads[varied]
+            seasons = _seasons((known[varied] / spreads[:, None]).astype(np.float32))
             best = WORTHWHILE * spreads
             for lags in (np.ones_like(seasons), seasons):
                 errors = np.empty(len(columns))
@@ -72,11 +71,11 @@ class Forecaster:
         self._filled = len(self._history)
 
 
-def _seasons(series: Floats) -> Ints:
-    """For each centred series, the lag where it is most like itself, once it has stopped being so."""
+def _seasons(series: Singles) -> Ints:
+    """For each series, the lag where it is most like itself, once it has stopped being so."""
     length = series.shape[1]
     longest = length // 4
-    spectrum = np.fft.rfft(series.astype(np.float32), _fast_length(length + longest))
+    spectrum = np.fft.rfft(series - series.mean(axis=1, keepdims=True), _fast_length(length + longest))
     sums = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, :longest]
     lags = np.arange(longest)
     correlation = sums / sums[:, :1] * (length / (length - lags)) - SHORTER_SEASON * lags / longest

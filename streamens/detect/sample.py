@@ -6,8 +6,12 @@ import numpy as np
 
 from streamens.detect.arrays import Flags, Floats, Ints, quantiles, stacked
 
-SIZE = 2048
-PROBATION = 0.25  # the share of the horizon that a strange record waits before it may count as normal
+SIZE = 1024
+STRANGE = 6.0  # mean evidence that puts a record on probation; about 1 normal record in 1,000 reaches it
+PROBATION = 0.4  # the share of the past that such a record waits before it may count as normal
+LEAST_PROBATION = 600  # records, while the past is still short
+USUAL_EVIDENCE = 0.8  # the median of mean evidence where the future is like the past
+MOST_INFLATION = 8.0  # beyond this the data has changed, and that should still show
 MOST_OUTLIERS = 0.1  # a larger share of the sample is a mode of the data, however far away it lies
 GAP_ODDS = 12.0  # nats by which a gap must be unlikely before what lies beyond it is set aside
 LEAST_GAP = 1.25  # and the least ratio of the distances on its two sides
@@ -18,15 +22,13 @@ class Sample(NamedTuple):
 
     values: Floats
     residuals: Floats
-    strange: Flags  # when it was scored
+    evidence: Floats  # the detectors' mean when it was scored, before it was learnt from
     serials: Ints
     draws: Floats  # uniform in [0, 1); the records with the lowest are kept
 
     @classmethod
     def empty(cls) -> "Sample":
-        return cls(
-            np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.bool_), np.empty(0, np.int64), np.empty(0)
-        )
+        return cls(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), np.empty(0, np.int64), np.empty(0))
 
     def renewed(self, block: "Sample", horizon: int) -> "Sample":
         """With a finished block added: an even sample of about SIZE of the latest `horizon` records."""
@@ -38,21 +40,29 @@ class Sample(NamedTuple):
         return Sample(
             stacked([old.values, new.values]),
             stacked([old.residuals, new.residuals]),
-            np.concatenate([old.strange, new.strange]),
+            np.concatenate([old.evidence, new.evidence]),
             np.concatenate([old.serials, new.serials]),
             np.concatenate([old.draws, new.draws]),
         )
 
-    def normal(self, is_number: Flags, horizon: int) -> "Sample":
+    def inflation(self) -> float:
+        """How many times too surprised the detectors were by the typical record.
+
+        Where values wander, or cycle more slowly than the past is long, every new record lies outside
+        the sample. Evidence is divided by this, so that it means the same there as on steady data.
+        """
+        return min(max(float(np.median(self.evidence)) / USUAL_EVIDENCE, 1), MOST_INFLATION)
+
+    def normal(self, is_number: Flags, horizon: int, inflation: float) -> "Sample":
         """Without the records on probation, so that a burst cannot vouch for itself, nor gross outliers."""
-        served = self.serials <= self.serials[-1] - PROBATION * horizon
-        trusted = self.take(served | ~self.strange)
-        if len(trusted.serials) < min(len(self.serials) // 4, SIZE // 16):
-            trusted = self
+        now = self.serials[-1]
+        probation = min(max(PROBATION * now, LEAST_PROBATION), PROBATION * horizon)
+        trusted = self.take((self.serials <= now - probation) | (self.evidence <= STRANGE * inflation))
         return trusted.take(~_beyond_gap(trusted.values.T[is_number]))
 
     def take(self, chosen: Flags) -> "Sample":
-        return self._make(array[chosen] for array in self)
+        rows = np.flatnonzero(chosen)
+        return self._make(array.take(rows, axis=0) for array in self)
 
 
 def backfilled(values: Floats) -> Floats:

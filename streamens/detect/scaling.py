@@ -9,9 +9,9 @@ from streamens.detect.arrays import Flags, Floats, Ints, Singles, quantiles
 from streamens.kernel import kernel
 from streamens.records.features import MAX_CATEGORIES
 
-SHARES = np.array([0, 0.01, 0.25, 0.5, 0.75, 0.99, 1])
-QUARTILE_SPAN = 1.349  # deviations between a Gaussian's quartiles
-USUAL_SPAN = 4.653  # and between its 1st and 99th percentiles
+PERCENTILES = np.linspace(0, 1, 101)
+MEAN_DEVIATION = 0.778  # of a Gaussian's 1st to 99th percentiles from its centre, in deviations
+USUAL_SPAN = 4.653  # and from the first of those to the last
 RARE_FLAG = 6.0  # deviations given to the farthest value of a column that is over 98% constant
 BROKEN_CONSTANT = 12.0  # and to any change in a column that never changed, which has no scale of its own
 NEW_CATEGORY = 6.0  # added for a new category, in a field that does not keep bringing new ones
@@ -39,8 +39,12 @@ class Scales(NamedTuple):
     @classmethod
     def fit(cls, values: Floats, wanted: Flags) -> "Scales":
         columns = _with_enough_values(values, wanted)
-        least, low, lower, centre, upper, high, most = quantiles(values.T[columns], SHARES).T
-        spreads = np.maximum((upper - lower) / QUARTILE_SPAN, (high - low) / USUAL_SPAN)
+        levels = quantiles(values.T[columns], PERCENTILES)
+        least, low, lower, centre, upper, high, most = levels.T[[0, 1, 25, 50, 75, 99, 100]]
+        # The mean deviation lies between the quartiles' span, which makes every long tail look
+        # extreme, and the standard deviation, which one outlier inflates.
+        typical = np.abs(levels[:, 1:-1] - centre[:, None]).mean(axis=1) / MEAN_DEVIATION
+        spreads = np.where(upper > lower, typical, (high - low) / USUAL_SPAN)
         spreads = np.where(spreads > 0, spreads, np.maximum(most - centre, centre - least) / RARE_FLAG)
         return cls(columns, centre.copy(), spreads, np.column_stack([low, high]))
 

@@ -1,13 +1,16 @@
-"""When models are refitted: at fixed record counts, so that batch boundaries cannot matter."""
+"""When things are learnt: at fixed record counts, so that batch boundaries cannot matter."""
 
 FIRST_FIT = 128
 WARM_UP = 256  # the records between the first fit and this one only calibrate the alert threshold
 LONGEST_BLOCK = 1000
-BLOCKS_IN_HORIZON = 10
+LONGEST_FIT = 10_000  # records scored by one bank; they are all held until the next is fitted
 
 
 def next_block_end(count: int, horizon: int) -> int:
-    """Where the block that starts after `count` records ends. The first ones double in length."""
-    if count < WARM_UP:
-        return FIRST_FIT if count < FIRST_FIT else WARM_UP
-    return count + min(count, horizon // BLOCKS_IN_HORIZON, LONGEST_BLOCK)
+    """When the consensus and the threshold next learn, having done so after `count` records."""
+    return count + min(count, horizon // 10, LONGEST_BLOCK) if count >= WARM_UP else WARM_UP
+
+
+def next_fit(count: int, horizon: int) -> int:
+    """When the detectors are next fitted: often while the past is short, as each record still adds much."""
+    return count + min(count // 2, horizon // 4, LONGEST_FIT) if count >= WARM_UP else WARM_UP

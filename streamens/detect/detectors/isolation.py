@@ -10,8 +10,8 @@ from streamens.detect.arrays import Floats, Ints, Singles
 from streamens.detect.scaling import Scaled
 from streamens.kernel import kernel
 
-TREES = 48
-DEPTH = 8
+TREES = 32
+DEPTH = 7
 LEAVES = 2**DEPTH  # also the records that a tree is grown on
 TRIES = 4  # columns tried at a node in search of one that is not constant there
 
@@ -97,12 +97,15 @@ def _add_lengths(
     nodes: NDArray[np.uint32],
     total: Floats,
 ) -> None:
+    # Unsigned indices spare each read a test for a negative one.
+    cells, count = records.reshape(-1), np.uint64(len(nodes))
     for tree in range(TREES):
-        for record in range(len(nodes)):
+        column, threshold, length = columns[tree], thresholds[tree], lengths[tree]
+        for record in range(count):
             nodes[record] = 1
         for _ in range(DEPTH):
-            for record in range(len(nodes)):
+            for record in range(count):
                 node = nodes[record]
-                nodes[record] = 2 * node + (records[columns[tree, node], record] > thresholds[tree, node])
-        for record in range(len(nodes)):
-            total[record] += lengths[tree, nodes[record] - LEAVES]
+                nodes[record] = 2 * node + (cells[column[node] * count + record] > threshold[node])
+        for record in range(count):
+            total[record] += length[nodes[record] - np.uint32(LEAVES)]
