@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.records.cells import Cells
+from streamens.records.classes import Classes
+from streamens.records.lessons import NO_ANSWER
+from streamens.records.times import Times
+from streamens.state import State
+from streamens_connectors.batch import Rejection
 
 
 class Events(NamedTuple):
@@ -22,3 +31,110 @@ class Events(NamedTuple):
     @property
     def record_seconds(self) -> NDArray[np.float64] | None:
         return None if self.seconds is None else self.seconds[self.is_record]
+
+
+class Intake:
+    """Reads the fields that have a role, and turns away the rows that make no sense."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._times = Times(config)
+        self.cells = Cells(config.fields)
+        self.classes = Classes(self.cells)
+        self.labels_over_cap = 0
+
+    def admit(self, table: pa.Table, rows: NDArray[np.int64]) -> tuple[Events, list[Rejection]]:
+        """A rejected row changes nothing, not even the list of classes."""
+        config = self._config
+        is_label, is_feedback = self._kinds(table)
+        has_features = is_label & self._any_feature(table) if is_label.any() else is_label
+        causes = self._faults(table, is_label, is_feedback, has_features)
+        rejections = [Rejection(int(rows[index]), cause) for index, cause in sorted(causes.items())]
+        if causes:
+            kept = np.delete(np.arange(len(rows)), list(causes))
+            return self.admit(table.take(kept), rows[kept])[0], rejections
+
+        labels, feedback = np.full((2, len(rows)), NO_ANSWER)
+        if config.label is not None:
+            labels[~is_feedback] = self.classes.encode(column(table, config.label).filter(~is_feedback))
+            self.labels_over_cap += int((labels < NO_ANSWER).sum())
+        if config.anomaly.feedback is not None:
+            verdicts = self.cells.numbers(column(table, config.anomaly.feedback))
+            feedback = np.where(np.isnan(verdicts) | is_label, NO_ANSWER, verdicts).astype(np.int64)
+        ids = self.cells.keys(column(table, config.id)).to_pylist() if config.event is not None else []
+        seconds = None if config.time is None else self._times.seconds(column(table, config.time))
+        return Events(
+            table, rows, ~(is_label | is_feedback), has_features, ids, seconds, labels, feedback
+        ), []
+
+    def _kinds(self, table: pa.Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        is_label, is_feedback = np.zeros((2, table.num_rows), dtype=np.bool_)
+        if self._config.event in table.schema.names:
+            kinds = pc.utf8_lower(self.cells.texts(column(table, self._config.event))).fill_null("")
+            is_label, is_feedback = (_flags(pc.equal(kinds, kind)) for kind in ("label", "feedback"))
+        return is_label, is_feedback
+
+    def _any_feature(self, table: pa.Table) -> NDArray[np.bool_]:
+        found = np.zeros(table.num_rows, dtype=np.bool_)
+        for name in {*table.schema.names} - {*self._config.roles.values(), *self._config.fields.ignore}:
+            found |= self._present(table, name)
+        return found
+
+    def _faults(
+        self,
+        table: pa.Table,
+        is_label: NDArray[np.bool_],
+        is_feedback: NDArray[np.bool_],
+        has_features: NDArray[np.bool_],
+    ) -> dict[int, str]:
+        """The cause for each row, by index, that must be rejected."""
+        config = self._config
+        causes: dict[int, str] = {}
+        for name in filter(None, (config.anomaly.truth, config.anomaly.feedback)):
+            values = self.cells.numbers(column(table, name))
+            if (odd := (values != 0) & (values != 1)).any():
+                texts = self.cells.texts(column(table, name))
+                for index in np.flatnonzero(odd & _flags(texts.is_valid())).tolist():
+                    causes[index] = f"{name!r} must be 0, 1 or empty, not {texts[index].as_py()[:40]!r}"
+
+        for kind, is_kind, key, name in (
+            ("label", is_label, "label", config.label),
+            ("feedback", is_feedback, "anomaly.feedback", config.anomaly.feedback),
+        ):
+            if is_kind.any():
+                no_id = is_kind & ~has_features & ~self._present(table, config.id)
+                causes |= dict.fromkeys(
+                    np.flatnonzero(no_id).tolist(), f"a {kind} event with no {config.id!r}"
+                )
+                cause = (
+                    f"a {kind} event with no {name!r}" if name else f"a {kind} event, but `{key}` is not set"
+                )
+                causes |= dict.fromkeys(np.flatnonzero(is_kind & ~self._present(table, name)).tolist(), cause)
+        return causes
+
+    def _present(self, table: pa.Table, name: str | None) -> NDArray[np.bool_]:
+        return _flags(self.cells.texts(column(table, name)).is_valid())
+
+    def over_cap(self) -> dict[str, int]:
+        return {"classes": self.labels_over_cap}
+
+    def state(self) -> State:
+        return {
+            "classes": self.classes.state(),
+            "times": self._times.state(),
+            "labels_over_cap": self.labels_over_cap,
+        }
+
+    def restore(self, state: State) -> None:
+        self.classes.restore(state["classes"])
+        self._times.restore(state["times"])
+        self.labels_over_cap = state["labels_over_cap"]
+
+
+def column(table: pa.Table, name: str | None) -> pa.Array:
+    """A field's cells, all missing if the batch lacks it."""
+    return table[name].combine_chunks() if name in table.schema.names else pa.nulls(table.num_rows)
+
+
+def _flags(booleans: pa.BooleanArray) -> NDArray[np.bool_]:
+    return np.asarray(booleans.to_numpy(zero_copy_only=False))

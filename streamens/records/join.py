@@ -23,6 +23,16 @@ class Schedule(NamedTuple):
     event: NDArray[np.int64]  # an index into the batch; never decreases
     by_id: NDArray[np.bool_]  # whether the answer was an event of its own
 
+    @property
+    def joined(self) -> NDArray[np.bool_]:
+        """For each lesson, whether it is an event that found its record."""
+        return self.by_id & (self.lessons.serial != CARRIED)  # type: ignore[no-any-return]
+
+    @property
+    def carried_events(self) -> NDArray[np.int64]:
+        """The events whose own features are learnt from."""
+        return self.event[self.lessons.serial == CARRIED]  # type: ignore[no-any-return]
+
 
 class Join:
     """Decides when each answer is learnt, and counts what became of the rest."""
@@ -30,14 +40,14 @@ class Join:
     def __init__(self, settings: LabelSettings, by_id: bool, seed: int, fraction: float = 1.0) -> None:
         self._seed = seed
         self._fraction = fraction
-        self._records = 0
+        self.records = 0
         self._outcomes: Counter[str] = Counter()
         self._holdback = Holdback(settings.delay, settings.max_waiting)
         self._matcher = Matcher(settings.max_waiting, self._outcomes) if by_id else None
         self.span = max(self._holdback.span, settings.max_waiting if by_id else 0)
 
-    def schedule(self, events: Events, answers: NDArray[np.int64]) -> Schedule:
-        """`answers` has one entry for each event, negative where it gives none."""
+    def schedule(self, events: Events, answers: NDArray[np.int64], carries: NDArray[np.bool_]) -> Schedule:
+        """For each event: its answer, negative if none, and whether that can be learnt without a record."""
         records = np.flatnonzero(events.is_record)
         releaser, serial, answer = self._release(answers[records], events.record_seconds)
         event = records[releaser]
@@ -45,14 +55,14 @@ class Join:
         by_id = np.zeros(len(event), dtype=np.bool_)
 
         if self._matcher is not None:
-            matched = self._match(self._matcher, events, answers)
+            matched = self._match(self._matcher, events, answers, carries)
             event, serial, answer = np.hstack([[event, serial, answer], matched])
             after = np.concatenate([after, np.cumsum(events.is_record)[matched[0]]])
             order = np.argsort(event, kind="stable")
             event, serial, answer, after = event[order], serial[order], answer[order], after[order]
             by_id = order >= len(by_id)
 
-        self._records += len(records)
+        self.records += len(records)
         self._outcomes["learnt"] += len(event)
         return Schedule(Lessons(after, serial, answer), event, by_id)
 
@@ -60,19 +70,21 @@ class Join:
         self, answers: NDArray[np.int64], seconds: NDArray[np.float64] | None
     ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
         if self._fraction < 1:
-            serials = np.arange(self._records, self._records + len(answers))
+            serials = np.arange(self.records, self.records + len(answers))
             withheld = (answers >= 0) & ~drawn(serials, self._seed, self._fraction)
             self._outcomes["withheld"] += int(withheld.sum())
             answers = np.where(withheld, NO_ANSWER, answers)
-        releaser, serial, answer, expired = self._holdback.advance(self._records, answers, seconds)
+        releaser, serial, answer, expired = self._holdback.advance(self.records, answers, seconds)
         self._outcomes["expired"] += expired
         return releaser, serial, answer
 
-    def _match(self, matcher: Matcher, events: Events, answers: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _match(
+        self, matcher: Matcher, events: Events, answers: NDArray[np.int64], carries: NDArray[np.bool_]
+    ) -> NDArray[np.int64]:
         """Three rows: the event, the serial and the answer of each lesson found by id."""
         found = []
-        serial = self._records
-        columns = events.ids, events.is_record.tolist(), answers.tolist(), events.has_features.tolist()
+        serial = self.records
+        columns = events.ids, events.is_record.tolist(), answers.tolist(), carries.tolist()
         for index, (name, is_record, answer, has_features) in enumerate(zip(*columns, strict=True)):
             if is_record:
                 if (early := matcher.record(name, serial, answer >= 0)) != NO_ANSWER:
@@ -87,20 +99,15 @@ class Join:
 
     def state(self) -> State:
         return {
-            "records": self._records,
+            "records": self.records,
             "outcomes": self.outcomes(),
             "holdback": self._holdback.state(),
             "matcher": self._matcher.state() if self._matcher else None,
         }
 
     def restore(self, state: State) -> None:
-        self._records = state["records"]
+        self.records = state["records"]
         self._outcomes.update(state["outcomes"])
         self._holdback.restore(state["holdback"])
         if self._matcher and state["matcher"]:
-            self._matcher.restore(state["matcher"], self._records)
-
-
-def carried_events(schedule: Schedule) -> NDArray[np.int64]:
-    """The events whose own features are learnt from."""
-    return schedule.event[schedule.lessons.serial == CARRIED]
+            self._matcher.restore(state["matcher"], self.records)

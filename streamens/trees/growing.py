@@ -19,6 +19,21 @@ class Sample(NamedTuple):
     is_category: NDArray[np.bool_]
     features: NDArray[np.int64]  # those that may be split on; one listed twice is drawn twice as often
 
+    @classmethod
+    def of(
+        cls, values: NDArray[np.float64], labels: NDArray[np.int64], is_category: NDArray[np.bool_]
+    ) -> "Sample":
+        """A sample in which every feature that varies may be split on."""
+        columns = np.ascontiguousarray(values.T)
+        missing = np.isnan(columns)
+        varies = np.fmax.reduce(columns, axis=1) > np.fmin.reduce(columns, axis=1)
+        return cls(
+            columns,
+            labels,
+            is_category,
+            np.flatnonzero(varies | (missing.any(axis=1) & ~missing.all(axis=1))),
+        )
+
 
 class Growth(NamedTuple):
     """How a tree is grown."""
@@ -35,6 +50,12 @@ class Leaves(NamedTuple):
     shares: NDArray[np.float32]  # [leaf, class]
     sizes: NDArray[np.float32]  # [leaf]
     gains: NDArray[np.float64]  # [feature]: the Gini gain of its splits is added
+
+    @classmethod
+    def empty(cls, max_leaves: int, classes: int, features: int) -> "Leaves":
+        return cls(
+            np.zeros((max_leaves, classes), np.float32), np.zeros(max_leaves, np.float32), np.zeros(features)
+        )
 
 
 @kernel

@@ -1,0 +1,98 @@
+"""Sixteen float32 values that kernels treat as one.
+
+numba vectorises long loops by itself, but not a sum that should stay in a register across a short one.
+Each lane is plain IEEE arithmetic, so results are the same whatever vector width the processor has.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_LANES = _LanesType()
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(cgutils.gep(builder, array.data, arguments[1]), _VECTOR.as_pointer())
+
+
+def _is_packed(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """The lanes that begin at `array.flat[start]`. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return (_LANES(array, types.intp), generate) if _is_packed(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Write lanes from `array.flat[start]` on. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, types.intp, _LANES), generate) if _is_packed(array) else None
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """One value in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    return _LANES(types.float32), generate
+
+
+@intrinsic
+def where_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where(left < right, then, otherwise)`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return _LANES(_LANES, _LANES, _LANES, _LANES), generate
+
+
+def _define(operations: tuple[Any, Any], instruction: str) -> None:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments)
+
+    def typing(context: Any) -> Any:
+        return lambda left, right: _LANES if left == right == _LANES else None
+
+    for operation in operations:
+        type_callable(operation)(typing)
+        lower_builtin(operation, _LANES, _LANES)(generate)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub, operator.isub), "fsub")
+_define((operator.mul, operator.imul), "fmul")

@@ -1,0 +1,1 @@
+"""The default method: several quick experts, stacked with weights that are learnt online."""

@@ -1,0 +1,140 @@
+"""Nearest neighbours among the latest labelled records."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.kernel import kernel
+from streamens.lanes import LANES, load, splat, store, where_less
+from streamens.predict.adaptive.exemplars import topped_up
+from streamens.predict.adaptive.expert import Run, Training
+from streamens.predict.adaptive.scaling import Scaler
+from streamens.predict.adaptive.trees import LiveTrees
+from streamens.predict.method import SCORE
+from streamens.state import State
+
+RECENT = 512  # a multiple of LANES
+MOST_FEATURES = 16
+POWER = 0.25
+AGEING = 0.001
+EMPTY = -1.0
+
+
+class Memory(NamedTuple):
+    """Records in blocks of LANES. The first RECENT are a ring; exemplars of rarer classes follow."""
+
+    points: NDArray[np.float32]  # [block, axis, lane]
+    labels: NDArray[np.float32]  # [record], or EMPTY
+    arrivals: NDArray[np.float32]  # [record]: counted in labels since the last chunk; -inf if empty
+    added: NDArray[np.int64]  # two entries: labels since the last chunk, and the ring's place at that time
+    features: NDArray[np.int64]  # [axis]
+    stretch: NDArray[np.float32]  # [axis]: what its standard score is multiplied by
+    reach: NDArray[np.float32]  # [axis]: the most that it adds to a squared distance
+
+
+class Neighbours:
+    """Each of 16 interleaved parts of the memory offers its nearest record.
+
+    That is a bagged nearest-neighbour rule, and needs no sorting. Distance is measured on the features
+    that the trees find most useful, and grows with a neighbour's age.
+    """
+
+    names: tuple[str, ...] = ("neighbours", "nearest")
+
+    def __init__(self, scaler: Scaler, trees: LiveTrees) -> None:
+        self._scaler = scaler
+        self._trees = trees
+        self._memory: Memory | None = None
+
+    def run(self, run: Run, opinions: NDArray[np.float32], first: int) -> None:
+        if self._memory is not None:
+            _run(self._memory, RECENT, AGEING, run.scaled, run.row, run.steps.label, opinions, first)
+
+    def train(self, training: Training) -> None:
+        """Choose the axes anew, and lay the memory out along them."""
+        importance = self._trees.importance
+        features = np.argsort(-importance, kind="stable")[:MOST_FEATURES]
+        weight = (importance[features] / (importance.max(initial=0) or 1)) ** (2 * POWER)
+        recent = training.history.latest(RECENT)
+        is_category = recent.is_category[features]
+        stretch = np.where(is_category, 1, np.sqrt(weight)).astype(np.float32)
+        reach = np.where(is_category, weight, np.inf).astype(np.float32)
+
+        known = topped_up(recent, training.exemplars)
+        count, extra = len(recent.labels), len(known.labels) - len(recent.labels)
+        places = np.r_[RECENT : RECENT + extra, :count]
+        size = RECENT + -(-extra // LANES) * LANES
+        points = np.zeros((size, len(features)), dtype=np.float32)
+        labels, arrivals = np.full(size, EMPTY, dtype=np.float32), np.full(size, -np.inf, dtype=np.float32)
+        points[places] = (
+            self._scaler.scale(known.values, np.arange(len(places)), known.is_category)[:, features] * stretch
+        )
+        labels[places] = known.labels
+        arrivals[places] = np.r_[np.full(extra, -count), -count:0]
+        blocks = points.reshape(size // LANES, LANES, len(features)).transpose(0, 2, 1).copy()
+        self._memory = Memory(blocks, labels, arrivals, np.array([0, count]), features, stretch, reach)
+
+    def state(self) -> State:
+        return self._memory._asdict() if self._memory else {}
+
+    def restore(self, state: State) -> None:
+        self._memory = Memory(**state) if state else None
+
+
+@kernel
+def _run(
+    memory: Memory,
+    RECENT,
+    AGEING,
+    scaled: NDArray[np.float32],
+    rows: NDArray[np.int64],
+    labels: NDArray[np.int64],
+    opinions: NDArray[np.float32],
+    first: int,
+) -> None:
+    points, known, arrivals, added, features, stretch, reach = memory
+    axes, classes = len(features), opinions.shape[2]
+    point = np.empty(axes, dtype=np.float32)
+    found = np.empty((2, LANES), dtype=np.float32)
+    for step in range(len(rows)):
+        row = rows[step]
+        for axis in range(axes):
+            point[axis] = scaled[row, features[axis]] * stretch[axis]
+        if labels[step] != SCORE:
+            place = (added[0] + added[1]) % RECENT
+            for axis in range(axes):
+                points[place // LANES, axis, place % LANES] = point[axis]
+            known[place], arrivals[place] = labels[step], added[0]
+            added[0] += 1
+            continue
+
+        nearest, voted = splat(np.inf), splat(EMPTY)
+        for block in range(len(points)):
+            distance = splat(1e-4)
+            for axis in range(axes):
+                gap = load(points, (block * axes + axis) * LANES) - splat(point[axis])
+                square, most = gap * gap, splat(reach[axis])
+                distance += where_less(square, most, square, most)
+            distance *= splat(1) + splat(AGEING) * (splat(added[0]) - load(arrivals, block * LANES))
+            voted = where_less(distance, nearest, load(known, block * LANES), voted)
+            nearest = where_less(distance, nearest, distance, nearest)
+        store(found, 0, nearest)
+        store(found, LANES, voted)
+
+        least = found[0, 0]
+        for part in range(LANES):
+            least = min(least, found[0, part])
+        broad, sharp = np.float32(0.5), np.float32(0.1)  # spread evenly over the classes
+        for label in range(classes):
+            opinions[row, first, label], opinions[row, first + 1, label] = broad / classes, sharp / classes
+        for part in range(LANES):
+            if found[1, part] != EMPTY:
+                closeness = least / found[0, part]
+                opinions[row, first, int(found[1, part])] += np.sqrt(closeness)
+                opinions[row, first + 1, int(found[1, part])] += closeness**3
+                broad += np.sqrt(closeness)
+                sharp += closeness**3
+        for label in range(classes):
+            opinions[row, first, label] /= broad
+            opinions[row, first + 1, label] /= sharp

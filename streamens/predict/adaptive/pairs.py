@@ -1,0 +1,31 @@
+"""The layout in which a slow and a fast learner share each vector: eight classes of one, then of the other."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.kernel import inlined
+from streamens.lanes import LANES
+
+HALF = LANES // 2
+SLOW, FAST = 0, HALF  # add to a class's `lane`
+
+
+def width(classes: int) -> int:
+    """How many values a pair of learners needs."""
+    return -(-classes // HALF) * LANES
+
+
+def lanes_of(classes: int) -> NDArray[np.int64]:
+    """The place of each class, as [slow or fast, class]."""
+    labels = np.arange(classes)
+    return labels + labels // HALF * HALF + np.array([[SLOW], [FAST]])
+
+
+def paired(slow: float, fast: float) -> NDArray[np.float32]:
+    """One vector of two values."""
+    return np.repeat(np.array([slow, fast], dtype=np.float32), HALF)
+
+
+@inlined
+def lane(label: int) -> int:
+    return label + (label & -HALF)

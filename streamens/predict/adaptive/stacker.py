@@ -1,0 +1,115 @@
+"""Combining the experts' opinions, with weights learnt from what they said at the time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.kernel import kernel
+from streamens.predict.method import NO_RECEIPT, SCORE, Steps
+
+FLOOR = 0.003  # added to every opinion, so that no expert has a veto
+STEP = 0.1
+MEMORY = 0.997  # how much of its sum of squared gradients a weight keeps at each prompt label
+PROMPT = 10.0  # labels that wait much longer than this many records count as late
+SURE = 0.9995  # a label that was given this much teaches too little to be worth the time
+
+
+class Stack(NamedTuple):
+    """By expert."""
+
+    weights: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    least: NDArray[np.float64]  # the bounds of each weight
+    most: NDArray[np.float64]
+
+
+class Said(NamedTuple):
+    """The stacker's receipts."""
+
+    logs: NDArray[np.float32]  # [slot, expert, class]: the log of each opinion
+    classes: NDArray[np.int16]  # [slot]: how many classes there were; 0 if the record was not scored
+
+
+@kernel
+def stack_run(
+    stack: Stack, said: Said, steps: Steps, rows: NDArray[np.int64], opinions: NDArray[np.float32]
+) -> None:
+    """The probabilities are the softmax of a weighted sum of log opinions, learnt by AdaGrad on log loss.
+
+    A late label describes a state of the stream that may have passed, so its step is smaller and is
+    remembered for longer. The weights then settle on what is best in the long run at that delay.
+    """
+    weights, squares, least, most = stack
+    logs = said.logs
+    shares = np.empty(logs.shape[2])
+    computed = -1
+    _take_logs(opinions.reshape(-1))
+    for step in range(len(steps.slot)):
+        slot, truth, wait = steps.slot[step], steps.label[step], steps.wait[step]
+        if truth == SCORE:
+            said.classes[slot] = logs.shape[2]
+            for expert in range(len(weights)):
+                for label in range(logs.shape[2]):
+                    logs[slot, expert, label] = opinions[rows[step], expert, label]
+        elif wait == NO_RECEIPT or truth >= said.classes[slot]:
+            continue
+
+        classes = said.classes[slot]
+        if slot != computed:
+            _combine(weights, logs, slot, shares, classes)
+            computed = slot
+        if truth == SCORE:
+            for label in range(classes):
+                steps.probabilities[slot, label] = shares[label]
+        elif shares[truth] < SURE:
+            computed = -1
+            promptness = PROMPT / (PROMPT + wait)
+            size, memory = STEP * np.sqrt(promptness), 1 - (1 - MEMORY) * promptness
+            for expert in range(len(weights)):
+                gradient = -np.float64(logs[slot, expert, truth])
+                for label in range(classes):
+                    gradient += shares[label] * logs[slot, expert, label]
+                squares[expert] = squares[expert] * memory + gradient**2
+                moved = weights[expert] - size * gradient / np.sqrt(squares[expert] + 1)
+                weights[expert] = min(max(moved, least[expert]), most[expert])
+
+
+@kernel
+def _combine(
+    weights: NDArray[np.float64],
+    logs: NDArray[np.float32],
+    slot: int,
+    shares: NDArray[np.float64],
+    classes: int,
+) -> None:
+    top = -np.inf
+    for label in range(classes):
+        logit = 0.0
+        for expert in range(len(weights)):
+            logit += weights[expert] * logs[slot, expert, label]
+        shares[label] = logit
+        top = max(top, logit)
+    total = 0.0
+    for label in range(classes):
+        shares[label] = np.exp(shares[label] - top)
+        total += shares[label]
+    for label in range(classes):
+        shares[label] /= total
+
+
+@kernel
+def _take_logs(values: NDArray[np.float32]) -> None:
+    """log(value + FLOOR) in place, to 1e-5. Unlike the C library's, it is vectorised and the same everywhere."""
+    one = np.float32(1)
+    for index in range(len(values)):
+        bits = np.float32(values[index] + np.float32(FLOOR)).view(np.int32)
+        mantissa = np.int32((bits & 0x7FFFFF) | 0x3F800000).view(np.float32)
+        ratio = (mantissa - one) / (mantissa + one)
+        square = ratio * ratio
+        series = one + square * (
+            np.float32(1 / 3) + square * (np.float32(1 / 5) + square * np.float32(1 / 7))
+        )
+        values[index] = (
+            np.float32((bits >> 23) - 127) * np.float32(np.log(2)) + np.float32(2) * ratio * series
+        )

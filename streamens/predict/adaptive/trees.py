@@ -1,0 +1,182 @@
+"""A window of randomised trees whose leaves go on learning."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.kernel import kernel
+from streamens.lanes import LANES, load, splat, store
+from streamens.predict.adaptive.exemplars import topped_up
+from streamens.predict.adaptive.expert import Run, Training
+from streamens.predict.adaptive.pairs import FAST, SLOW, lane, lanes_of, paired, width
+from streamens.predict.history import Chunk
+from streamens.predict.method import SCORE
+from streamens.records.arrays import grown
+from streamens.state import State
+from streamens.trees.forest import Forest, find_leaves
+from streamens.trees.growing import Growth, Leaves, Sample, grow
+
+# Each chunk adds trees grown on it alone, which are right soon after a drift, and trees grown on several
+# chunks and on every class's exemplars, which are finer and remember more.
+YOUNG_TREES, LONG_TREES = 2, 2
+LONG_CHUNKS = 4
+GROWTH = Growth(candidates=6, min_split=4, max_depth=24, smoothing=1.0)
+MAX_LEAVES = 256
+IMPORTANCE_DECAY = 0.9  # for each chunk
+
+SLOW_HORIZON = 200.0  # labels that a slow leaf averages over
+FAST_RATE = 0.4  # how far one label pulls a fast leaf
+ERROR_RATE = 0.02  # a tree's error is averaged over about 50 labels
+SHARPNESS = 20.0  # a tree whose squared error is 0.05 above the best gets a sixteenth of its weight
+LEAST_SHARE = 1e-6  # shares decay to this, since arithmetic on denormal numbers is very slow
+
+
+class Live(NamedTuple):
+    """What labels change in trees that are already grown."""
+
+    shares: NDArray[np.float32]  # [tree, leaf, class in pairs]
+    sizes: NDArray[np.float32]  # [tree, leaf]: how many labels the slow shares stand for
+    errors: NDArray[np.float32]  # [tree]
+
+
+class LiveTrees:
+    """Splits are frozen, but every label moves the leaves that it lands in, at a slow and a fast rate."""
+
+    names: tuple[str, ...] = ("slow leaves", "fast leaves", "best slow leaves", "best fast leaves")
+
+    def __init__(self, window: int) -> None:
+        trees = window * (YOUNG_TREES + LONG_TREES)
+        self.importance = np.zeros(0)  # by feature: its recent share of the Gini gain
+        self._grown = 0
+        self._forest = Forest.empty(trees, MAX_LEAVES)
+        shapes = (trees, MAX_LEAVES, 0), (trees, MAX_LEAVES), (trees,)
+        self._live = Live(*(np.zeros(shape, dtype=np.float32) for shape in shapes))
+
+    def run(self, run: Run, opinions: NDArray[np.float32], first: int) -> None:
+        self._widen(run.steps.classes)
+        if self._grown:
+            forest = Forest(*(array[: self._grown] for array in self._forest))
+            leaves = find_leaves(forest, run.steps.values, run.slots)
+            _run(self._live, RATES, leaves, run.row, run.steps.label, opinions, first)
+
+    def train(self, training: Training) -> None:
+        history = training.history
+        young = history.latest(history.chunk_size)
+        long = topped_up(history.latest(LONG_CHUNKS * history.chunk_size), training.exemplars)
+        gains = self._grow(young, YOUNG_TREES, training.random) + self._grow(
+            long, LONG_TREES, training.random
+        )
+        self.importance = IMPORTANCE_DECAY * grown(self.importance, gains.shape) + gains / (gains.sum() or 1)
+
+    def _grow(self, chunk: Chunk, trees: int, random: np.random.Generator) -> NDArray[np.float64]:
+        """Replace the oldest trees, and return the Gini gain of each feature."""
+        live = self._live
+        sample = Sample.of(chunk.values, chunk.labels, chunk.is_category)
+        found = Leaves.empty(MAX_LEAVES, chunk.classes, len(chunk.is_category))
+        for seed in random.integers(2**62, size=trees).tolist():
+            tree = self._grown % len(live.errors)
+            count = grow(self._forest, tree, sample, np.arange(len(chunk.labels)), GROWTH, seed, found)
+            live.shares[tree] = live.sizes[tree] = 0
+            live.shares[tree, :count][:, lanes_of(chunk.classes)] = found.shares[:count, None] + LEAST_SHARE
+            live.sizes[tree, :count] = found.sizes[:count] + GROWTH.smoothing
+            live.errors[tree] = live.errors[: self._grown].min() if self._grown else 0
+            self._grown += 1
+        return found.gains
+
+    def _widen(self, classes: int) -> None:
+        shares = self._live.shares
+        self._live = self._live._replace(shares=grown(shares, (*shares.shape[:2], width(classes))))
+
+    def chunk_weights(self) -> NDArray[np.float64]:
+        """Each chunk's share of the weight that goes by recent error, newest first."""
+        errors = self._live.errors[: self._grown]
+        weights = np.zeros_like(errors)
+        _weigh(errors, weights, RATES)
+        newest_first = np.roll(weights.astype(np.float64), -self._grown)[::-1]
+        return newest_first.reshape(-1, YOUNG_TREES + LONG_TREES).sum(axis=1) / newest_first.sum()
+
+    def state(self) -> State:
+        return {
+            "grown": self._grown,
+            "importance": self.importance,
+            "forest": self._forest._asdict(),
+            "live": self._live._asdict(),
+        }
+
+    def restore(self, state: State) -> None:
+        self._grown, self.importance = state["grown"], state["importance"]
+        self._forest, self._live = Forest(**state["forest"]), Live(**state["live"])
+
+
+_SLOW_ONLY = paired(1, 0)
+_FAST_ONLY = paired(0, 1)
+RATES = np.array([SLOW_HORIZON, FAST_RATE, ERROR_RATE, SHARPNESS], dtype=np.float32)
+
+
+@kernel
+def _run(
+    live: Live,
+    rates: NDArray[np.float32],
+    leaves: NDArray[np.uint32],
+    rows: NDArray[np.int64],
+    labels: NDArray[np.int64],
+    opinions: NDArray[np.float32],
+    first: int,
+) -> None:
+    shares, sizes, errors = live
+    trees, (_, max_leaves, span) = leaves.shape[1], shares.shape
+    errors = errors[:trees]
+    weights = np.empty(trees, dtype=np.float32)
+    sums = np.empty((2, span), dtype=np.float32)
+    target = np.full(span, LEAST_SHARE, dtype=np.float32)
+    total, weighed = 0.0, False
+    for step in range(len(rows)):
+        row, label = rows[step], labels[step]
+        if label == SCORE:
+            if not weighed:
+                total, weighed = _weigh(errors, weights, rates), True
+            for block in range(0, span, LANES):
+                plain = weighted = splat(0)
+                for tree in range(trees):
+                    leaf = load(shares, (tree * max_leaves + leaves[row, tree]) * span + block)
+                    plain += leaf
+                    weighted += leaf * splat(weights[tree])
+                store(sums, block, plain * splat(1 / trees))
+                store(sums, span + block, weighted * splat(1 / total))
+            for kind in range(2):
+                for label in range(opinions.shape[2]):
+                    opinions[row, first + 2 * kind, label] = sums[kind, lane(label) + SLOW]
+                    opinions[row, first + 2 * kind + 1, label] = sums[kind, lane(label) + FAST]
+        else:
+            weighed = False
+            at = np.uint64(lane(label))
+            target[at] = target[at + FAST] = 1
+            for tree in range(trees):
+                number = leaves[row, tree]
+                miss = np.float32(1) - shares[tree, number, at]
+                errors[tree] += rates[2] * (miss * miss + np.float32(LEAST_SHARE) - errors[tree])
+                size = sizes[tree, number] = min(sizes[tree, number] + np.float32(1), rates[0])
+                rate = load(_SLOW_ONLY, 0) * splat(np.float32(1) / size) + load(_FAST_ONLY, 0) * splat(
+                    rates[1]
+                )
+                start = (tree * max_leaves + number) * span
+                for block in range(0, span, LANES):
+                    leaf = load(shares, start + block)
+                    store(shares, start + block, leaf + rate * (load(target, block) - leaf))
+            target[at] = target[at + FAST] = LEAST_SHARE
+
+
+@kernel
+def _weigh(errors: NDArray[np.float32], weights: NDArray[np.float32], rates: NDArray[np.float32]) -> float:
+    """Fill in the trees' weights, and return their sum."""
+    best = np.float32(1)
+    for error in errors:
+        best = min(best, error)
+    for tree in range(len(errors)):
+        closeness = np.float32(1) / (np.float32(1) + rates[3] * (errors[tree] - best))
+        weights[tree] = closeness * closeness * closeness * closeness
+    total = 0.0
+    for weight in weights:
+        total += weight
+    return total

@@ -1,0 +1,85 @@
+"""Noticing that the classifier's error has risen."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.kernel import kernel
+from streamens.predict.history import History
+from streamens.records.features import Feature
+from streamens.state import State
+
+USUAL_HORIZON = 2000  # labels over which the usual error is averaged
+SETTLING = 200  # labels needed to know the usual error, at the start and after each drift
+RISE = 0.05  # the rise looked for: this much, and half of the usual error's standard deviation more
+ALARM = 11.0  # log likelihood ratio; independent errors reach it less than once in e^11 = 60,000 labels
+RECENT, EARLIER = 100, 400  # labelled records compared to find the features that moved
+MOVED_BY = 0.4  # the least distance between their distributions that is worth naming
+MOST_MOVED = 3
+
+_USUAL, _SEEN, _EVIDENCE, _RUN_LENGTH, _RUN_ERRORS = range(5)
+
+
+class DriftDetector:
+    """Page's cumulative sum test, on whether each prediction was wrong."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._sums = np.zeros(5)
+
+    def observe(self, wrong: NDArray[np.bool_]) -> list[tuple[int, float, float]]:
+        """For each drift: the index into `wrong` at which it was noticed, and the error before and since."""
+        found = np.empty((len(wrong), 3))
+        drifts = [
+            (int(at), before, since)
+            for at, before, since in found[: _scan(self._sums, wrong, found)].tolist()
+        ]
+        self.count += len(drifts)
+        return drifts
+
+    def state(self) -> State:
+        return {"count": self.count, "sums": self._sums}
+
+    def restore(self, state: State) -> None:
+        self.count, self._sums = state["count"], state["sums"]
+
+
+@kernel
+def _scan(sums: NDArray[np.float64], wrong: NDArray[np.bool_], found: NDArray[np.float64]) -> int:
+    drifts = 0
+    for index in range(len(wrong)):
+        error = 1.0 if wrong[index] else 0.0
+        if sums[_SEEN] >= SETTLING:
+            usual = min(max(sums[_USUAL], 1 / sums[_SEEN]), 0.9)
+            risen = min(usual + RISE + 0.5 * np.sqrt(usual * (1 - usual)), 0.99)
+            sums[_EVIDENCE] += np.log(risen / usual if error else (1 - risen) / (1 - usual))
+            sums[_RUN_LENGTH] += 1
+            sums[_RUN_ERRORS] += error
+            if sums[_EVIDENCE] <= 0:
+                sums[_EVIDENCE] = sums[_RUN_LENGTH] = sums[_RUN_ERRORS] = 0
+            elif sums[_EVIDENCE] >= ALARM:
+                found[drifts, 0], found[drifts, 1] = index, sums[_USUAL]
+                found[drifts, 2] = sums[_RUN_ERRORS] / sums[_RUN_LENGTH]
+                drifts += 1
+                sums.fill(0)
+                continue
+        sums[_SEEN] = min(sums[_SEEN] + 1, USUAL_HORIZON)
+        sums[_USUAL] += (error - sums[_USUAL]) / sums[_SEEN]
+    return drifts
+
+
+def moved_features(history: History, skip: int, layout: tuple[Feature, ...]) -> list[str]:
+    """The features whose values differ most between the latest labelled records and those before."""
+    recent, earlier = history.latest(RECENT, skip).values, history.latest(EARLIER, skip + RECENT).values
+    if len(earlier) == 0:
+        return []
+    # Missing values sort last, so they count as one more value. This is the Kolmogorov-Smirnov distance.
+    order = np.argsort(both := np.vstack([recent, earlier]), axis=0)
+    ordered = np.take_along_axis(both, order, axis=0)
+    gap = np.cumsum(np.where(order < len(recent), 1 / len(recent), -1 / len(earlier)), axis=0)
+    changes = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+    distance = (np.abs(gap[:-1]) * changes).max(axis=0)
+    return [
+        layout[column].name
+        for column in np.argsort(-distance, kind="stable")[:MOST_MOVED]
+        if distance[column] >= MOVED_BY
+    ]

@@ -1,0 +1,53 @@
+"""What a classification method is given, and what it must do."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.predict.history import History
+from streamens.state import State
+
+SCORE = -1  # in place of a label
+NO_RECEIPT = -1  # in place of a wait: the record was never scored
+
+
+class Steps(NamedTuple):
+    """A run of work, in order: each step scores a record or learns a label.
+
+    No chunk ends inside a run, and the features and classes stay the same throughout. Classes are
+    numbered in the order in which they were first learnt, and there is at least one.
+    """
+
+    slot: NDArray[np.int64]  # the record's place in `values`, `probabilities` and every other receipt
+    label: NDArray[np.int64]  # the class to learn, or SCORE
+    wait: NDArray[np.int64]  # for a label: how many records were scored since its own, or NO_RECEIPT
+    values: NDArray[np.float64]  # [slot, feature]
+    probabilities: NDArray[np.float32]  # [slot, class]: to be filled in for each record scored
+    is_category: NDArray[np.bool_]
+
+    @property
+    def scored(self) -> NDArray[np.int64]:
+        return self.slot[self.label == SCORE]  # type: ignore[no-any-return]
+
+    @property
+    def classes(self) -> int:
+        return int(self.probabilities.shape[1])
+
+
+class Method(Protocol):
+    """Built from the settings, the seed and the stage's `Receipts`, where it may keep columns of its own."""
+
+    def run(self, steps: Steps) -> None:
+        """Score and learn. Scoring must leave the models unchanged."""
+
+    def train(self, history: History) -> None:
+        """Called when a chunk is complete, and sooner while the stream is young or labels are scarce."""
+
+    def expert_weights(self) -> dict[str, float]: ...
+
+    def member_weights(self) -> dict[str, float]: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...

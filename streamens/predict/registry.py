@@ -1,0 +1,17 @@
+"""The classification methods, by name."""
+
+from collections.abc import Callable
+
+from streamens.config.predict import PredictSettings
+from streamens.predict.adaptive.method import Adaptive
+from streamens.predict.method import Method
+from streamens.records.receipts import Receipts
+from streamens_connectors.errors import ConfigError, suggest
+
+METHODS: dict[str, Callable[[PredictSettings, int, Receipts], Method]] = {"adaptive": Adaptive}
+
+
+def make_method(settings: PredictSettings, seed: int, receipts: Receipts) -> Method:
+    if settings.method not in METHODS:
+        raise ConfigError(f"unknown method {settings.method!r}. {suggest(settings.method, METHODS)}")
+    return METHODS[settings.method](settings, seed, receipts)
