@@ -1,1 +1,20 @@
 """Classify records and find anomalies in a drifting stream."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamens_connectors.errors import ConfigError, InputError, StreamensError
+
+if TYPE_CHECKING:
+    from streamens.api import Pipeline
+
+__all__ = ["ConfigError", "InputError", "Pipeline", "StreamensError"]
+
+# Imported on first use, so that `streamens --help` does not wait for numba.
+_HOMES = {"Pipeline": "streamens.api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamens' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

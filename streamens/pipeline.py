@@ -1,0 +1,148 @@
+"""Events in, results out. No I/O happens here."""
+
+from collections.abc import Iterable
+from time import perf_counter
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.detect.branch import AnomalyBranch
+from streamens.detect.rules import Rules
+from streamens.outcome import Outcome, Status
+from streamens.predict.branch import PredictBranch
+from streamens.records.encoder import Encoder
+from streamens.records.events import Events, Intake, column
+from streamens.records.join import Schedule
+from streamens.records.parts import Part, cut
+from streamens.records.windows import Windows
+from streamens.state import State
+from streamens_connectors.errors import ConfigError, suggest
+
+
+class Engine:
+    """The core that replay, the daemon and `Pipeline` all run.
+
+    Its output is a function of the configuration and the sequence of events alone: neither the way that
+    they are batched nor a `state` and `restore` in between changes a bit of it.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.output_schema = _output_schema(config)
+        self._records = 0
+        self._intake = Intake(config)
+        self._windows = Windows(config)
+        self._encoder = Encoder(config)
+        self._predict = PredictBranch(config, self._intake.classes) if config.label is not None else None
+        self._detect = AnomalyBranch(config) if config.anomaly.enabled else None
+        if self._predict is None and self._detect is None:
+            raise ConfigError("nothing to do: name a label (--label), or leave anomaly detection on")
+
+    def check_fields(self, names: Iterable[str]) -> None:
+        """Refuse a configuration that names a field which is not among `names`."""
+        config = self.config
+        given = list(names)
+        self._windows.check_fields(given)
+        known = [*given, *config.windows]
+        listed = {key: getattr(config.fields, key) for key in ("category", "number", "ignore")}
+        wanted = [
+            *config.roles.items(),
+            ("anomaly.per", config.anomaly.per),
+            *((f"fields.{key}", name) for key, fields in listed.items() for name in fields),
+        ]
+        for key, name in wanted:
+            if name is not None and name not in known:
+                raise ConfigError(f"{key}: there is no field {name!r}. {suggest(name, known)}")
+        Rules(config).check_fields(known)
+
+    def step(self, table: pa.Table, rows: NDArray[np.int64]) -> Outcome:
+        """Take a batch of events. `rows` says where each stands in the input."""
+        config, cells = self.config, self._intake.cells
+        began = perf_counter()
+        events, rejections = self._intake.admit(table, rows)
+        records = events.table if events.is_record.all() else events.table.filter(events.is_record)
+        records = self._windows.extend(records, events.record_seconds)
+        schedule = self._predict.schedule(events) if self._predict else None
+        parts = self._encode(events, records, schedule)
+        self._records += records.num_rows
+
+        fields = {"row": events.rows[events.is_record]}
+        if config.id is not None:
+            fields["id"] = cells.texts(column(records, config.id))
+        truth = None if config.anomaly.truth is None else cells.numbers(column(records, config.anomaly.truth))
+        outcome = Outcome(table, rejections, None, [], np.empty(0, dtype=np.int64), truth, {})
+        outcome.seconds["encode"] = perf_counter() - began
+
+        if self._predict and schedule:
+            began = perf_counter()
+            predicted, outcome = self._predict.run(events, schedule, parts, outcome)
+            fields |= predicted
+            outcome.seconds["predict"] = perf_counter() - began
+        if self._detect:
+            began = perf_counter()
+            fields |= self._detect.run(events, records, parts)
+            outcome.seconds["detect"] = perf_counter() - began
+        return outcome._replace(table=pa.table(fields, schema=self.output_schema))
+
+    def _encode(self, events: Events, records: pa.Table, schedule: Schedule | None) -> list[Part]:
+        """Encode the records, and among them the labels that bring their own features."""
+        table, wanted = records, events.is_record
+        if schedule and len(schedule.carried_events):
+            wanted = wanted.copy()
+            wanted[schedule.carried_events] = True
+            table = events.table.filter(wanted)
+            places = pa.array(np.cumsum(events.is_record)[wanted] - 1, mask=~events.is_record[wanted])
+            for name in self.config.windows:
+                table = table.append_column(name, records[name].take(places))
+        layout = self._encoder.layout
+        segments = self._encoder.encode(table, None if events.seconds is None else events.seconds[wanted])
+        return list(cut(events.is_record, np.flatnonzero(wanted), segments, layout))
+
+    def status(self) -> Status:
+        over_cap = self._intake.over_cap() | self._encoder.over_cap() | self._windows.over_cap()
+        status = Status(self._records, self._encoder.status(), {}, {}, 0, [], {}, {}, over_cap, [])
+        if self._predict:
+            status = self._predict.describe(status, self._encoder.layout)
+        return self._detect.describe(status) if self._detect else status
+
+    def state(self) -> State:
+        return {
+            "records": self._records,
+            "label": self.config.label,
+            "intake": self._intake.state(),
+            "windows": self._windows.state(),
+            "encoder": self._encoder.state(),
+            "predict": self._predict.state() if self._predict else None,
+            "anomaly": self._detect.state() if self._detect else None,
+        }
+
+    def restore(self, state: State) -> None:
+        """Continue from `state`. A stage that has been turned on since then starts afresh."""
+        if state["label"] not in (None, self.config.label):
+            raise ConfigError(
+                f"label is {self.config.label!r}, but the stored models predict {state['label']!r}: "
+                "change it back, or start afresh"
+            )
+        self._records = state["records"]
+        self._intake.restore(state["intake"])
+        self._windows.restore(state["windows"])
+        self._encoder.restore(state["encoder"])
+        if self._predict and state["predict"]:
+            self._predict.restore(state["predict"])
+        if self._detect and state["anomaly"]:
+            self._detect.restore(state["anomaly"])
+
+
+def _output_schema(config: Config) -> pa.Schema:
+    fields = [("row", pa.int64())]
+    if config.id is not None:
+        fields += [("id", pa.string())]
+    if config.label is not None:
+        fields += [("prediction", pa.string()), ("probability", pa.float64())]
+        if config.predict.positive is not None:
+            fields += [("score", pa.float64())]
+    if config.anomaly.enabled:
+        fields += [("anomaly_score", pa.float64()), ("alert", pa.bool_()), ("reasons", pa.string())]
+    return pa.schema(fields)
