@@ -81,3 +81,12 @@ class Status(NamedTuple):
     feedback_outcomes: dict[str, int]
     over_cap: dict[str, int]  # by table: how much passed its cap
     warnings: list[str]
+
+
+class Insight(NamedTuple):
+    """A closer look at the classifier, from the latest labelled records."""
+
+    importance: dict[str, float]  # by feature: its share of the Gini gain in trees grown on those records
+    members: list[str]  # the members or experts
+    guesses: NDArray[np.int64]  # [record, member]: the class that each gave before the label was known
+    truth: NDArray[np.int64]

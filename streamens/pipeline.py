@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.detect.branch import AnomalyBranch
 from streamens.detect.rules import Rules
-from streamens.outcome import Outcome, Status
+from streamens.outcome import Insight, Outcome, Status
 from streamens.predict.branch import PredictBranch
 from streamens.records.encoder import Encoder
 from streamens.records.events import Events, Intake, column
@@ -106,6 +106,10 @@ class Engine:
         if self._predict:
             status = self._predict.describe(status, self._encoder.layout)
         return self._detect.describe(status) if self._detect else status
+
+    def insight(self) -> Insight | None:
+        """None without a label. It takes a moment, and changes nothing."""
+        return self._predict and self._predict.stage.insight(self._encoder.layout)
 
     def state(self) -> State:
         return {

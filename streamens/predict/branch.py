@@ -24,7 +24,7 @@ class PredictBranch:
         self._positive = config.predict.positive
         self._classes = classes
         self._join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
-        self._stage = PredictStage(config.predict, config.seed, self._join.span)
+        self.stage = PredictStage(config.predict, config.seed, self._join.span)
         self._checks = LabelChecks()
 
     def schedule(self, events: Events) -> Schedule:
@@ -41,7 +41,7 @@ class PredictBranch:
         for part in parts:
             due = part.share_of(schedule)
             work = Work(part.features, due.lessons, part.carried, due.joined, len(names), positive)
-            results.append(self._stage.run(work))
+            results.append(self.stage.run(work))
             self._checks.watch(part.features, own_labels[part.records])
         predictions = joined(results)
         return output_fields(predictions.scored, names, positive), outcome._replace(
@@ -58,17 +58,17 @@ class PredictBranch:
                 f"No label has been {self._positive!r}, the positive class. {suggest(self._positive, names)}"
             )
         return status._replace(
-            expert_weights=self._stage.method.expert_weights(),
-            member_weights=self._stage.method.member_weights(),
-            drifts=self._stage.drift.count,
+            expert_weights=self.stage.method.expert_weights(),
+            member_weights=self.stage.method.member_weights(),
+            drifts=self.stage.drift.count,
             label_outcomes=self._join.outcomes(),
             warnings=status.warnings + warnings,
         )
 
     def state(self) -> State:
-        return {"join": self._join.state(), "stage": self._stage.state(), "checks": self._checks.state()}
+        return {"join": self._join.state(), "stage": self.stage.state(), "checks": self._checks.state()}
 
     def restore(self, state: State) -> None:
         self._join.restore(state["join"])
-        self._stage.restore(state["stage"])
+        self.stage.restore(state["stage"])
         self._checks.restore(state["checks"])

@@ -44,6 +44,9 @@ class Method(Protocol):
     def train(self, history: History) -> None:
         """Called when a chunk is complete, and sooner while the stream is young or labels are scarce."""
 
+    def guesses(self, slots: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
+        """By member or expert, the class that it favoured when these records were scored."""
+
     def expert_weights(self) -> dict[str, float]: ...
 
     def member_weights(self) -> dict[str, float]: ...

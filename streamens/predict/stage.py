@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.config.predict import PredictSettings
-from streamens.outcome import NO_CLASS, Drift
+from streamens.outcome import NO_CLASS, Drift, Insight
 from streamens.predict.decision import PREDICTED, Policy, Tally, decide
 from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.history import Chunk, History
+from streamens.predict.importance import importance
 from streamens.predict.method import NO_RECEIPT, SCORE, Steps
 from streamens.predict.registry import make_method
 from streamens.records.arrays import grown
-from streamens.records.features import Features
+from streamens.records.features import Feature, Features
 from streamens.records.lessons import CARRIED, Lessons
 from streamens.records.receipts import MOST_AT_ONCE, SPARE_SLOT, Receipts
 from streamens.state import State
@@ -117,6 +118,7 @@ class PredictStage:
         values = receipts.column("values", np.float64, len(work.features.layout), fill=np.nan)
         probabilities = receipts.column("probabilities", np.float32, len(self._codes))
         guesses = receipts.column("guesses", np.int16, 3, fill=NO_CLASS)
+        truth = receipts.column("truth", np.int16, fill=NO_CLASS)
 
         after, serial, answer = (column[lessons] for column in work.lessons)
         usable = (serial == CARRIED) | (serial >= receipts.issued) | receipts.is_open(serial)
@@ -136,6 +138,8 @@ class PredictStage:
         self.method.run(steps)
         decide(self._tally, self._policy(work.positive), steps, guesses)
         receipts.close(taught)
+        truth[scored] = NO_CLASS
+        truth[taught] = labels
         self._history.add(Chunk(values[taught], labels, steps.is_category, steps.classes))
 
         recall = work.recall[lesson]
@@ -158,6 +162,17 @@ class PredictStage:
         if threshold is None or positive not in self._codes:
             return Policy(balanced, NO_CLASS, 0.0)
         return Policy(balanced, self._codes.index(positive), threshold)
+
+    def insight(self, layout: tuple[Feature, ...]) -> Insight:
+        """The guesses are those in receipts that have been answered and not yet reused."""
+        if not self._codes:
+            return Insight({}, [], np.empty((0, 0), dtype=np.int64), np.empty(0, dtype=np.int64))
+        truth = self._receipts["truth"]
+        slots = np.flatnonzero((truth != NO_CLASS) & (self._receipts["guesses"][:, PREDICTED] != NO_CLASS))
+        guesses, codes = self.method.guesses(slots), np.array(self._codes)
+        said = np.array([*guesses.values()], dtype=np.int64).reshape(len(guesses), len(slots)).T
+        shares = importance(self._history.latest(self._history.learnt), layout)
+        return Insight(shares, list(guesses), codes[said], codes[truth[slots]])
 
     def state(self) -> State:
         return {

@@ -51,6 +51,9 @@ class Receipts:
         self._columns[name] = grown(self._columns[name], whole, fill)
         return self._columns[name]
 
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._columns[name]
+
     def state(self) -> State:
         serials = np.arange(max(0, self.issued - self._span - 1), self.issued)
         serials = serials[self.is_open(serials)]

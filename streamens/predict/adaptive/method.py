@@ -1,6 +1,7 @@
 """The experts and the stacker, put together."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamens.config.predict import PredictSettings
 from streamens.predict.adaptive.exemplars import renewed
@@ -71,6 +72,12 @@ class Adaptive:
         self._exemplars = renewed(self._exemplars, fresh, random)
         for expert in self._experts.values():
             expert.train(Training(history, self._exemplars, random))
+
+    def guesses(self, slots: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
+        logs, classes = self._receipts["logs"][slots], self._receipts["classes"][slots]
+        logs[np.broadcast_to(np.arange(logs.shape[2]) >= classes[:, None, None], logs.shape)] = -np.inf
+        favoured = logs.argmax(axis=2)
+        return {name: favoured[:, at] for at, name in enumerate(self._names) if name not in FIRST_WEIGHTS}
 
     def expert_weights(self) -> dict[str, float]:
         return dict(zip(self._names, self._stack.weights.tolist(), strict=True))
