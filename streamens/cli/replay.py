@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.settings import JsonFlag, Settings, Sources, takes_settings
+from streamens.cli.settings import FLAGS, PREDICTION, JsonFlag, Settings, Sources, takes_settings
 from streamens.cli.terminal import print_json, progress_bar, stop_on_signal
 from streamens_connectors.errors import ConfigError, InputError
 
@@ -80,6 +80,8 @@ def replay(
     check_paths(outputs, [*sources, labels, settings.path])
     plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
     run = prepare(plan, config)
+    if run.config.label is None and (idle := [f for f in settings.given if FLAGS[f].group == PREDICTION]):
+        raise ConfigError(f"{idle[0]} is about prediction, so name the field to predict with --label")
     with stop_on_signal() as stopped, progress_bar() as show:
         summary = play(run, plan, checkpoint, [lambda _: show(run.rows, run.source.progress)], stopped)
     if json:
