@@ -1,5 +1,7 @@
 """One anomaly score from many detectors and rules, with no labels."""
 
+from collections.abc import Collection
+
 from streamens.detect.consensus.adaptive import Adaptive
 from streamens.detect.consensus.base import Consensus
 from streamens.detect.consensus.columns import VoteColumns
@@ -21,7 +23,8 @@ CONSENSUS: dict[str, type[Consensus]] = {
 }
 
 
-def make_consensus(name: str) -> Consensus:
+def make_consensus(name: str, team: Collection[str] = ()) -> Consensus:
+    """`team` names the voters that are known to be sound, and were chosen to work together."""
     if name not in CONSENSUS:
         raise ConfigError(f"anomaly.consensus: unknown method {name!r}. {suggest(name, CONSENSUS)}")
-    return CONSENSUS[name]()
+    return CONSENSUS[name](team)

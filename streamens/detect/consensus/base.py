@@ -1,6 +1,7 @@
 """What every consensus has in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,8 @@ LEAST_WEIGHT = 1e-6  # a voter is taken to be no worse than chance, so firing ne
 class Consensus(ABC):
     """Turns many votes into one score. Voters are known by name, and may join at any time."""
 
-    def __init__(self) -> None:
+    def __init__(self, team: Collection[str] = ()) -> None:
+        self._team = frozenset(team)
         self._agreement = Agreement()
         self._cases = Cases()
 

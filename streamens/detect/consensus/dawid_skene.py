@@ -1,5 +1,7 @@
 """EM over each voter's hit rate and false-alarm rate (Dawid and Skene, 1979)."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from streamens.detect.consensus.base import HALF_LIFE, LEAST_WEIGHT, Consensus
@@ -18,8 +20,8 @@ class DawidSkene(Consensus):
     Best when voters err independently, and captured outright by copies of one.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, team: Collection[str] = ()) -> None:
+        super().__init__(team)
         self._guessed = np.zeros((2, 2, 0))  # [verdict, class, voter], over the past's guessed classes
         self._counts = np.zeros((2, 2, 0))  # the same with the known cases
 

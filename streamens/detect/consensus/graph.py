@@ -1,5 +1,7 @@
 """Consensus maximisation on the graph of records and groups (Gao, Liang, Fan, Sun and Han, NIPS 2009)."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from streamens.detect.consensus.base import HALF_LIFE, LEAST_WEIGHT, Consensus
@@ -20,8 +22,8 @@ class Graph(Consensus):
     goes stale. Copies of a voter sway the result, and so do useless voters that rarely fire.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, team: Collection[str] = ()) -> None:
+        super().__init__(team)
         self._clear()
 
     def score(self, votes: Votes) -> Floats:
