@@ -1,0 +1,1 @@
+"""Prometheus metrics and health checks, for the daemon and for a replay."""
