@@ -2,6 +2,7 @@
 
 import lzma
 import os
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
 from streamens_connectors.formats.opening import STANDARD_INPUT, open_bytes, open_source
-from streamens_connectors.formats.source import FileOptions, Source
+from streamens_connectors.formats.source import BATCH_ROWS, FileOptions, Source
 
 PLACED_BATCHES = 16  # how many of the latest batches keep their rows' line numbers
 
@@ -69,7 +70,9 @@ class Reader:
                     for batch in self._source:
                         self._bytes_read = sum(self._sizes[:index]) + self._done_of(self._sizes[index])
                         if len(batch.rows) or batch.rejections:
-                            yield self._numbered(batch, f"{_shown(path)}, {self._source.unit}")
+                            yield from _in_pieces(
+                                self._numbered(batch, f"{_shown(path)}, {self._source.unit}")
+                            )
 
     def close(self) -> None:
         self._stack.close()
@@ -111,6 +114,20 @@ class Reader:
 def read(paths: Iterable[str | os.PathLike[str]], options: FileOptions | None = None) -> Reader:
     """CSV, JSON Lines, Parquet or ARFF, plain or compressed. The path `-` is standard input."""
     return Reader([os.fspath(path) for path in paths], options or FileOptions())
+
+
+def _in_pieces(batch: Batch) -> Iterator[Batch]:
+    """Short lines after long ones make a block of very many rows, and a model's work space grows with it."""
+    if len(batch.rows) <= 2 * BATCH_ROWS:
+        yield batch
+        return
+    rejections = batch.rejections
+    for start in range(0, len(batch.rows), BATCH_ROWS):
+        rows = batch.rows[start : start + BATCH_ROWS]
+        last = start + BATCH_ROWS >= len(batch.rows)
+        among = len(rejections) if last else bisect_left(rejections, (rows[-1],))
+        yield Batch(batch.table.slice(start, len(rows)), rows, rejections[:among])
+        rejections = rejections[among:]
 
 
 def _size(path: str) -> int:

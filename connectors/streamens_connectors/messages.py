@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -66,16 +66,8 @@ def table_from_dicts(dicts: Iterable[Mapping[Any, Any]], spellings: Iterable[str
 
 def encode(table: pa.Table) -> list[bytes]:
     """One JSON object for each row. NaN becomes null."""
-    names = table.column_names
-    fields = [f"field_{index}" for index in range(len(names))]
-    row = _row_type(tuple(zip(fields, names, strict=True)))
-    return list(map(_ENCODER.encode, map(row, *(column.to_pylist() for column in table.columns))))
-
-
-@lru_cache(maxsize=16)
-def _row_type(names: tuple[tuple[str, str], ...]) -> type[msgspec.Struct]:
-    """A struct is made and encoded several times faster than a dict."""
-    return msgspec.defstruct("Row", [field for field, _ in names], rename=dict(names), gc=False)
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    return list(map(_ENCODER.encode, map(dict, map(zip, repeat(table.column_names), rows))))
 
 
 def _records(payloads: Sequence[Any], rows: Rows) -> tuple[list[Record], NDArray[np.int64], list[Rejection]]:

@@ -64,17 +64,22 @@ def _items_of(value: Any) -> Iterable[tuple[Any, Any]] | None:
 
 def table_of(records: Sequence[Record], spellings: Iterable[str] = ()) -> pa.Table:
     """Flat records as a table. A key that differs from one of `spellings` only in case takes that spelling."""
-    names = list(dict.fromkeys(chain.from_iterable(records)))
+    names = dict.fromkeys(chain.from_iterable(records))
+    if renamed := sorted(respellings(names, spellings)):
+        records = [_respelt(record, renamed) for record in records]
+        names = dict.fromkeys(chain.from_iterable(records))
     columns = {name: [record.get(name) for record in records] for name in names}
-    for name, wanted in sorted(respellings(names, spellings)):
-        others = columns.pop(name)
-        own = columns.get(wanted, others)
-        columns[wanted] = [
-            other if value is None else value for value, other in zip(own, others, strict=True)
-        ]
     if not columns:
         return pa.table([pa.nulls(len(records))], names=[""]).select([])  # keeps the number of rows
     return pa.Table.from_arrays([column_of(values) for values in columns.values()], names=list(columns))
+
+
+def _respelt(record: Record, renamed: list[tuple[str, str]]) -> Record:
+    record = dict(record)
+    for name, wanted in renamed:
+        if name in record and wanted not in record:
+            record[wanted] = record.pop(name)
+    return record
 
 
 def respellings(names: Iterable[str], spellings: Iterable[str]) -> Iterator[tuple[str, str]]:

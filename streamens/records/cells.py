@@ -22,6 +22,7 @@ from streamens_connectors.values import BLANKS, plain_column, spell
 Column = pa.Array | pa.ChunkedArray
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "--.")
 _WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)\.0+")
 _MAY_BE_RESPELT = r"^(?:-?[0-9]+\.0+|(?i:true|false))$|[^\x00-\x7f]"
 
@@ -99,10 +100,20 @@ def distinct(column: Column) -> tuple[list[Any], NDArray[np.int32]]:
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
+def twins(texts: list[str]) -> tuple[str, str] | None:
+    """Two texts like `Fraud` and `fraud.`. They stay apart, as `a` and `A` must, but are seldom meant to."""
+    first_spelling: dict[str, str] = {}
+    for text in texts:
+        first = first_spelling.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        if first != text and len(text) > 1:
+            return first, text
+    return None
+
+
 def to_float(text: str) -> float:
     """The number that trimmed text spells, which may be infinite, or else NaN."""
     try:
         # Python would read a code such as 2024_01 as one number.
-        return math.nan if "_" in text else float(text.replace("\N{MINUS SIGN}", "-"))
+        return math.nan if "_" in text else float(text if text.isascii() else text.translate(_TYPESET))
     except ValueError:
         return _TRUTHS.get(text.lower(), math.nan)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from streamens.config.schema import Config
@@ -105,8 +106,10 @@ class CategoryCoder(Coder):
         return (Feature(self._name, self.categories),)
 
     def encode(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
-        values, places = distinct(column)
-        codes = np.array([self._code(value) for value in values], dtype=np.float64)[places]
+        codes = self._looked_up(column)
+        if codes is None:
+            values, places = distinct(column)
+            codes = np.array([self._code(value) for value in values], dtype=np.float64)[places]
         self._tally.seen += len(codes) - int(np.count_nonzero(np.isnan(codes)))
         if len(self.categories) == MAX_CATEGORIES:
             self._tally.over_cap += int(np.count_nonzero(codes == MAX_CATEGORIES))
@@ -116,6 +119,16 @@ class CategoryCoder(Coder):
         code = self._code(text)
         self._tally.over_cap += code == MAX_CATEGORIES
         return (code,)
+
+    def _looked_up(self, column: pa.Array) -> NDArray[np.float64] | None:
+        """Once the list is full, nearly every cell of a large batch may differ, and Python would be slow."""
+        if min(len(self._codes), len(column)) < MAX_CATEGORIES:
+            return None
+        keys = self._cells.keys(column)
+        if pc.any(pc.greater(pc.binary_length(keys), LONGEST_KEPT)).as_py():
+            return None
+        codes = pc.index_in(keys, pa.array(self.categories)).fill_null(MAX_CATEGORIES).to_numpy()
+        return np.where(keys.is_valid().to_numpy(zero_copy_only=False), codes, np.nan)
 
     def _code(self, value: Any) -> float:
         if (known := self._codes.get(value)) is not None:

@@ -86,11 +86,19 @@ class Field:
     def _review(self, seen: int, arriving: str) -> Kind:
         sample = Sample(self.name, self._sample or [shortened(arriving)], seen, self._last_sampled)
         kind = self.declared or judge(sample, self.kind, self._config)
+        if seen < SAMPLE_SIZE and self.kind == "category" and kind in ("number", "time"):
+            self._count_strays(kind)
         self._review_at = next_review(seen)
         if seen >= SAMPLE_SIZE:
             self._last_sampled = sample.texts[-1]
             self._sample = []
         return kind
+
+    def _count_strays(self, kind: Kind) -> None:
+        """A stray first word made the field look like a category, where nothing counts as unreadable."""
+        trial = Tally()
+        CODERS[kind](self.name, self._config, self._cells, trial).encode(pa.array(self._sample, pa.string()))
+        self.tally.unreadable, self.tally.first_unreadable = trial.unreadable, trial.first_unreadable
 
     def _become(self, kind: Kind) -> None:
         self.kind, self.changed_at = kind, self.tally.seen

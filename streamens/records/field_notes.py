@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from streamens.outcome import FieldStatus
+from streamens.records.cells import twins
 from streamens.records.coders import CategoryCoder, TimeCoder
 from streamens.records.dates import read_date
 from streamens.records.features import MAX_CATEGORIES
@@ -35,6 +36,8 @@ def describe(field: Field, records: int) -> FieldStatus:
         notes.append(f"values after the first {MAX_CATEGORIES:,} share one category")
     if isinstance(field.coder, CategoryCoder) and not field.declared:
         notes.append(_about_dressed_numbers(field.coder.categories))
+    if isinstance(field.coder, CategoryCoder) and (pair := twins(field.coder.categories)):
+        notes.append(f"{pair[0][:LONGEST_SHOWN]!r} and {pair[1][:LONGEST_SHOWN]!r} are two categories")
     note = "; ".join(filter(None, notes))
     kind = field.kind or "empty"
     return FieldStatus(field.name, kind, records - tally.seen, tally.unreadable, tally.over_cap, note)
@@ -58,7 +61,7 @@ def _about_unreadable(field: Field) -> str:
         advice = " (see --time-format)"
     elif re.fullmatch(r"-?[\d.]+,[\d.,]+", first):
         advice = " (see --decimal)"
-    return f"cells such as {first[:LONGEST_SHOWN]!r} were taken as missing{advice}"
+    return f"cells such as {first[:LONGEST_SHOWN]!r} could not be read{advice}"
 
 
 def _about_dressed_numbers(categories: list[str]) -> str:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.records.cells import to_float
+from streamens.records.cells import to_float, twins
 from streamens.records.classes import MAX_CLASSES
 from streamens.records.features import MAX_CATEGORIES, Feature, Features
 from streamens.state import State
@@ -113,10 +113,6 @@ def _about_count(names: list[str]) -> list[str]:
 
 
 def _about_twins(names: list[str]) -> list[str]:
-    """`Fraud` and `fraud.` stay two classes, as `a` and `A` must, but they are seldom meant to be."""
-    first_spelling: dict[str, str] = {}
-    for name in names:
-        twin = first_spelling.setdefault(name.casefold().rstrip("."), name)
-        if twin != name and len(name) > 1:
-            return [f"The labels {twin!r} and {name!r} are nearly alike, and are taken as two classes."]
+    if pair := twins(names):
+        return [f"The labels {pair[0]!r} and {pair[1]!r} are nearly alike, and are taken as two classes."]
     return []

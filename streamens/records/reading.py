@@ -1,11 +1,14 @@
 """Opening files as the configuration says."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
+from streamens.records.conditions.syntax import FIELD, parse
+from streamens.records.conditions.tokens import Mistake
 from streamens_connectors.files import Reader, read
 from streamens_connectors.formats.source import FileOptions
 
@@ -43,4 +46,11 @@ def named_fields(config: Config) -> tuple[str, ...]:
     """Every field that the configuration names."""
     fields = config.fields
     names = [*config.roles.values(), *fields.category, *fields.number, *fields.ignore, config.anomaly.per]
+    conditions = [rule.when for rule in config.rules.values()]
+    for window in config.windows.values():
+        names += [window.field, *([window.per] if isinstance(window.per, str) else window.per)]
+        conditions += [window.where] if window.where else []
+    for source in conditions:
+        with suppress(Mistake):  # whoever evaluates it says what is wrong
+            names += [node.text for node in parse(source).walk() if node.sort == FIELD]
     return tuple(dict.fromkeys(name for name in names if name is not None))

@@ -59,7 +59,13 @@ class Times:
                 self._refuse_ambiguous = False
                 return _from_epoch(numbers)
         values, places = distinct(column)
-        return np.array([self.second(value) for value in values], dtype=np.float64)[places]
+        order, read = self._order, np.full(len(values), np.nan)
+        for place, value in enumerate(values):
+            read[place] = self.second(value)
+            if self._order != order:  # from here on, a date that was ambiguous has a meaning
+                row = int(np.argmax(places == place))
+                return np.concatenate([read[places[:row]], self.seconds(column[row:])])
+        return read[places]
 
     def second(self, value: Any) -> float:
         text = self._cells.text(value)

@@ -7,9 +7,11 @@ import pyarrow.compute as pc
 
 from streamens_connectors.errors import InputError
 
-NUMERIC_SHARE = 0.8  # of a column's cells, for it to count as evidence; the rest may be gaps and strays
+NUMERIC_SHARE = 0.8  # of a column's cells, among those with digits; the rest may be strays
 
 _GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_DRESSING = re.compile(f"[0-9][,{_GAPS}][0-9]")
+_DIGIT = re.compile("[0-9]")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -22,20 +24,30 @@ def _numeral(decimal: str) -> str:
 _NUMERALS = {decimal: re.compile(_numeral(decimal)) for decimal in _OTHER_MARK}
 
 
+def may_hold_numbers(cells: list[str]) -> bool:
+    """Not so for dates, codes and IP addresses, a few of which may happen to look like numerals."""
+    with_digits = [cell for cell in cells if _DIGIT.search(cell)]
+    return sum(bool(_marks_that_read(cell)) for cell in with_digits) >= NUMERIC_SHARE * len(with_digits)
+
+
+def _marks_that_read(cell: str) -> list[str]:
+    return [mark for mark, numeral in _NUMERALS.items() if numeral.match(cell)]
+
+
 def decimal_mark(columns: dict[str, list[str]]) -> str | None:
     """The decimal mark of a sample, or None if its numbers need no rewriting."""
+    if not any(_DRESSING.search("\n".join(cells)) for cells in columns.values()):
+        return None
     shown: dict[str, tuple[str, str]] = {}  # a cell that only this mark can read, and its column
     dressed = None
     for name, cells in columns.items():
-        readings = {cell: [mark for mark in _NUMERALS if _NUMERALS[mark].match(cell)] for cell in cells}
-        with_digits = [cell for cell in cells if any(map(str.isdigit, cell))]
-        numerals = [cell for cell in with_digits if readings[cell]]
-        if len(numerals) < NUMERIC_SHARE * len(with_digits) or 2 * len(numerals) < sum(map(bool, cells)):
+        readings = {cell: marks for cell in cells if (marks := _marks_that_read(cell))}
+        if not may_hold_numbers(cells):
             continue
-        for cell in numerals:
+        for cell in readings:
             if len(readings[cell]) == 1 and cell.count(".") < 3:  # more points make an IP address
                 shown.setdefault(readings[cell][0], (name, cell))
-            if any(mark in cell for mark in "," + _GAPS):
+            if _DRESSING.search(cell):
                 dressed = dressed or (name, cell)
     if dressed is None or len(shown) == 1:
         return next(iter(shown)) if dressed else None

@@ -11,7 +11,7 @@ import pyarrow.csv
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
 from streamens_connectors.formats.csv_layout import read_layout
-from streamens_connectors.formats.decimals import decimal_mark, plain_numerals
+from streamens_connectors.formats.decimals import decimal_mark, may_hold_numbers, plain_numerals
 from streamens_connectors.formats.lines import Block, Lines
 from streamens_connectors.formats.source import FileOptions, Source, batch_of, counting_from
 from streamens_connectors.limits import MAX_LINES_IN_ROW
@@ -31,6 +31,8 @@ class CsvSource(Source):
         rows = [row.cells for row in layout.sample if len(row.cells) == len(layout.names)]
         sample = dict(zip(layout.names, map(list, zip(*rows, strict=True)), strict=False))
         self._decimal = options.decimal or decimal_mark({n: sample.get(n, []) for n in self._numeric})
+        if self._decimal:
+            self._numeric = [name for name in self._numeric if may_hold_numbers(sample.get(name, []))]
         self._padding = f'{BLANKS}"{self._delimiter}'
         if layout.title_lines:
             self.notes.append(f"the header was taken from line {lines.taken} (--skip-lines overrides this)")

@@ -1,5 +1,6 @@
 """JSON Lines: one object to a line."""
 
+import re
 from collections.abc import Iterator
 
 from streamens_connectors.batch import Batch, Rejection
@@ -17,7 +18,7 @@ class JsonLinesSource(Source):
         first = next(filter(None, (line.strip(BLANKS) for line in lines.peek())), "")
         if "\0" in first[:4]:
             raise InputError(f"this is not {lines.encoding} text; if it is UTF-16, give --encoding utf-16")
-        if first in ("[", "{") or first.startswith("[{"):
+        if first == "{" or re.match(r"\[\s*(\{|$)", first):
             program = "." if first == "{" else ".[]"
             raise InputError(
                 f"this is a JSON document, not one object to a line. `jq -c '{program}'` converts it"

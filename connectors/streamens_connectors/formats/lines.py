@@ -9,7 +9,6 @@ from streamens_connectors.formats.source import BATCH_ROWS
 from streamens_connectors.limits import MAX_RECORD_BYTES, TOO_LARGE
 
 HEAD_LINES = 200  # what is looked at to learn a file's layout
-SMALLEST_BLOCK = 2**15
 
 # Stands in for a line that passed the limit. Like an undecodable byte it is a lone surrogate, which no
 # good text holds, so one attempt to encode a block finds both.
@@ -49,10 +48,9 @@ class Lines:
 
     def blocks(self) -> Iterator[Block]:
         head = self.peek()
-        size = BATCH_ROWS * sum(map(len, head)) // max(1, len(head))
-        size = min(max(size, SMALLEST_BLOCK), MAX_RECORD_BYTES // 2)
+        line_length = sum(map(len, head)) / max(1, len(head))
         while True:
-            text = self._text.read(size)
+            text = self._text.read(int(min(BATCH_ROWS * line_length, MAX_RECORD_BYTES // 2)) + 1)
             whole = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
             text = "".join([*self._ahead, text[:whole], self._finish(text[whole:])])
             self._ahead = []
@@ -60,6 +58,7 @@ class Lines:
                 return
             count = text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
             self.taken += count
+            line_length = len(text) / count
             yield Block(self.taken - count + 1, count, text)
 
     def fault(self, line: str) -> str | None:
