@@ -1,0 +1,69 @@
+"""Looking at and creating topics. Speed is no concern here, so kafka-python does it for both clients."""
+
+from typing import NamedTuple
+
+from kafka import KafkaAdminClient, errors
+
+from streamens_connectors.kafka.interface import Connection, Refused
+from streamens_connectors.kafka.python_base import connect, translated
+
+CREATION_REFUSALS = (errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidConfigurationError)
+
+
+class Topic(NamedTuple):
+    id: str  # new each time that a topic of this name is created
+    partitions: int
+
+
+class Admin:
+    def __init__(self, connection: Connection) -> None:
+        self._admin = connect(KafkaAdminClient, connection)
+
+    def names(self) -> list[str]:
+        with translated("listing topics"):
+            return sorted(name for name in self._admin.list_topics() if not name.startswith("__"))
+
+    def describe(self, names: list[str]) -> dict[str, Topic]:
+        """Those of the topics that exist."""
+        found = {}
+        with translated(f"describing {', '.join(names)}"):
+            for topic in self._admin.describe_topics(names):
+                error = errors.for_code(topic["error_code"])
+                if error is errors.NoError:
+                    found[topic["name"]] = Topic(str(topic["topic_id"]), len(topic["partitions"]))
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    raise error(topic["name"])
+        return found
+
+    def cleanup_policy(self, name: str) -> str | None:
+        """None if the brokers will not say."""
+        from kafka.admin import ConfigResource
+
+        resource = ConfigResource("topic", name, ["cleanup.policy"])
+        with translated(f"describing {name}"):
+            try:
+                described = self._admin.describe_configs([resource], config_filter="all")
+            except errors.AuthorizationError:
+                return None
+        policy: str | None = described["topic"].get(name, {}).get("cleanup.policy", {}).get("value")
+        return policy
+
+    def create(self, name: str, partitions: int, settings: dict[str, str]) -> None:
+        """With the brokers' default replication. Losing the race to another worker is no error."""
+        with translated(f"creating {name}"):
+            try:
+                self._admin.create_topics({name: {"num_partitions": partitions, "configs": settings}})
+            except errors.TopicAlreadyExistsError:
+                pass
+            except CREATION_REFUSALS as error:
+                raise Refused(f"the brokers refused to create {name} ({type(error).__name__})") from None
+
+    def grow(self, name: str, partitions: int) -> None:
+        with translated(f"adding partitions to {name}"):
+            try:
+                self._admin.create_partitions({name: partitions})
+            except errors.InvalidPartitionsError:
+                pass  # it has that many already
+
+    def close(self) -> None:
+        self._admin.close()

@@ -1,0 +1,268 @@
+"""The client interface on confluent-kafka."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from streamens_connectors.kafka.interface import (
+    MOST_MESSAGES_A_POLL,
+    RETRY_BACKOFF_MS,
+    Assignment,
+    Connection,
+    Interrupted,
+    Messages,
+    Offset,
+    Place,
+    Refused,
+)
+
+JOIN_POLL_SECONDS = 0.1
+REFUSALS = {
+    KafkaError._AUTHENTICATION,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+}
+CONSUMER_SETTINGS = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    "isolation.level": "read_committed",
+}
+
+
+@contextmanager
+def translated(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as exception:
+        error = exception.args[0]
+        if error.code() in REFUSALS:
+            raise Refused(f"the brokers refused {doing}: {error.str()}") from None
+        raise Interrupted(f"{doing}: {error.str()}") from None
+
+
+def _settings(connection: Connection, particular: Mapping[str, Any]) -> dict[str, Any]:
+    settings: dict[str, Any] = {
+        "bootstrap.servers": ",".join(connection.brokers),
+        "client.id": "streamens",
+        "security.protocol": connection.protocol,
+        "topic.metadata.refresh.interval.ms": int(connection.session_seconds * 1000),
+        "retry.backoff.ms": RETRY_BACKOFF_MS,
+        "reconnect.backoff.max.ms": 1000,
+        "socket.nagle.disable": True,
+        "allow.auto.create.topics": False,
+        "enable.metrics.push": False,
+        "logger": logging.getLogger("kafka.confluent"),
+        **particular,
+    }
+    if tls := connection.tls:
+        settings["ssl.ca.location"] = tls.ca_file
+        settings["ssl.crl.location"] = tls.crl_file
+        settings["ssl.certificate.location"] = tls.cert_file
+        settings["ssl.key.location"] = tls.key_file
+        settings["ssl.key.password"] = tls.key_password
+    if sasl := connection.sasl:
+        settings["sasl.mechanism"] = sasl.mechanism
+        settings["sasl.username"] = sasl.username
+        settings["sasl.password"] = sasl.password
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+class ConfluentClient:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def member(self, group: str, topic: str) -> "ConfluentMember":
+        return ConfluentMember(self._connection, group, topic)
+
+    def reader(self) -> "ConfluentReader":
+        return ConfluentReader(self._connection)
+
+    def producer(self, transactional_id: str | None) -> "ConfluentProducer":
+        return ConfluentProducer(self._connection, transactional_id)
+
+
+class ConfluentMember:
+    def __init__(self, connection: Connection, group: str, topic: str) -> None:
+        self._timeout = connection.timeout
+        self._group = group
+        self._assignment: Assignment | None = None
+        membership = {
+            "group.id": group,
+            "group.protocol": "classic",
+            "partition.assignment.strategy": "range",
+            "session.timeout.ms": int(connection.session_seconds * 1000),
+            "heartbeat.interval.ms": int(connection.session_seconds * 100),
+            "max.poll.interval.ms": int(connection.stall_seconds * 1000),
+        }
+        self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | membership))
+        self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
+
+    def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
+        partitions = sorted(place.partition for place in places)
+        self._assignment = Assignment(partitions, consumer.consumer_group_metadata())
+        consumer.assign([])  # the reader does the fetching
+
+    def _revoked(self, consumer: Consumer, places: list[TopicPartition]) -> None:
+        self._assignment = None
+
+    def poll(self) -> Assignment | None:
+        with translated(f"joining the group {self._group}"):
+            event = self._consumer.poll(0 if self._assignment else JOIN_POLL_SECONDS)
+            if event is not None:
+                raise KafkaException(event.error())
+        return self._assignment
+
+    def committed(self, places: Collection[Place]) -> dict[Place, Offset]:
+        if not places:
+            return {}
+        with translated(f"reading the offsets of the group {self._group}"):
+            found = self._consumer.committed([TopicPartition(*place) for place in places], 2 * self._timeout)
+            for kept in found:
+                if kept.error:
+                    raise KafkaException(kept.error)
+        return {
+            Place(kept.topic, kept.partition): Offset(kept.offset, kept.metadata or "")
+            for kept in found
+            if kept.offset >= 0
+        }
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._consumer.close()
+
+
+class ConfluentReader:
+    def __init__(self, connection: Connection) -> None:
+        self._timeout = connection.timeout
+        self._positions: dict[Place, int] = {}
+        reading = {
+            "group.id": "streamens",  # demanded by the library, and never joined
+            "enable.partition.eof": True,  # the one way to learn of markers after the last message
+            "check.crcs": True,
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 10,  # the default second would starve a reader that is behind
+        }
+        self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | reading))
+
+    def assign(self, offsets: Mapping[Place, int]) -> None:
+        self._positions = dict(offsets)
+        with translated("reading"):
+            self._consumer.assign([TopicPartition(*place, offset) for place, offset in offsets.items()])
+
+    def poll(self, seconds: float) -> dict[Place, Messages]:
+        gathered: dict[tuple[str, int], list[Any]] = defaultdict(list)
+        ends: dict[tuple[str, int], int] = {}
+        with translated("reading"):
+            events: list[Any] = self._consumer.consume(MOST_MESSAGES_A_POLL, seconds)
+            for event in events:
+                if (error := event.error()) is None:
+                    gathered[event.topic(), event.partition()].append(event)
+                elif error.code() == KafkaError._PARTITION_EOF:
+                    ends[event.topic(), event.partition()] = event.offset()
+                else:
+                    raise KafkaException(error)
+        arrived = {}
+        for place, position in self._positions.items():
+            events = gathered[place]
+            end = max(ends.get(place, position), events[-1].offset() + 1 if events else position)
+            if end > position:
+                self._positions[place] = end
+                arrived[place] = Messages(
+                    [event.offset() for event in events],
+                    [event.key() for event in events],
+                    [event.value() for event in events],
+                    [event.timestamp()[1] for event in events],
+                    end,
+                )
+        return arrived
+
+    def bounds(self, place: Place) -> tuple[int, int]:
+        with translated(f"finding the ends of {place}"):
+            return self._consumer.get_watermark_offsets(TopicPartition(*place), self._timeout)
+
+    def high_offset(self, place: Place) -> int | None:
+        with translated(f"finding the end of {place}"):
+            _, high = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)
+        return high if high >= 0 else None
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._consumer.close()
+
+
+class ConfluentProducer:
+    def __init__(self, connection: Connection, transactional_id: str | None) -> None:
+        self._timeout = connection.timeout
+        self._failures: list[KafkaError] = []
+        # A lost message fails its transaction, so only a plain producer needs a call for each delivery.
+        self._on_delivery = None if transactional_id else self._note_failure
+        writing = {
+            "enable.idempotence": True,
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": int(connection.timeout * 1000),
+            "message.timeout.ms": int(connection.timeout * 1000),
+            "queue.buffering.max.messages": 0,  # no limit: a step is bounded by its poll
+            "message.max.bytes": 1024 * 1024,
+            "compression.type": "lz4",
+        }
+        self._producer = Producer(_settings(connection, writing))
+        if transactional_id is not None:
+            with translated(f"the transactional id {transactional_id}"):
+                self._producer.init_transactions(self._timeout)
+
+    def _note_failure(self, error: KafkaError | None, message: object) -> None:
+        if error is not None:
+            self._failures.append(error)
+
+    def begin(self) -> None:
+        with translated("a transaction"):
+            self._producer.begin_transaction()
+
+    def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+        produce, on_delivery, (topic, partition) = self._producer.produce, self._on_delivery, place
+        with translated(f"writing to {place}"):
+            for key, value in zip(keys, values, strict=True):
+                produce(topic, value, key, partition, on_delivery)
+
+    def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
+        offsets: list[int] = []
+
+        def note_offset(error: KafkaError | None, message: Any) -> None:
+            self._note_failure(error, message)
+            offsets.append(message.offset())
+
+        with translated(f"writing to {place}"):
+            for key, value in zip(keys, values, strict=True):
+                self._producer.produce(place.topic, value, key, place.partition, note_offset)
+        self.flush()
+        return offsets
+
+    def flush(self) -> None:
+        with translated("writing"):
+            unsent = self._producer.flush(self._timeout)
+            if self._failures:
+                raise KafkaException(self._failures[0])
+        if unsent:
+            raise Interrupted(f"writing: {unsent} messages had no answer in {self._timeout:g} s")
+
+    def commit(self, offsets: Mapping[Place, Offset], assignment: Assignment) -> None:
+        self.flush()
+        positions = [TopicPartition(*place, *offset) for place, offset in offsets.items()]
+        with translated("committing"):
+            self._producer.send_offsets_to_transaction(positions, assignment.generation, self._timeout)
+            self._producer.commit_transaction(self._timeout)
+
+    def close(self) -> None:
+        self._producer.purge(blocking=False)
+        del self._producer  # the library's own close() would wait for brokers that may be gone

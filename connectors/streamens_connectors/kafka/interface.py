@@ -1,0 +1,174 @@
+"""What the daemon needs of a Kafka client.
+
+Membership of the group and reading are separate consumers. A rebalance then never moves a position,
+and a labels or state topic is read partition for partition without the assignor's help.
+"""
+
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from streamens_connectors.errors import StreamensError
+
+# Enough that a transaction's fixed cost is lost in the step, and few enough to score in a second or two.
+MOST_MESSAGES_A_POLL = 20_000
+# The libraries' 100 ms would be added to every transaction that begins while the last one's markers land.
+RETRY_BACKOFF_MS = 10
+
+
+class Interrupted(Exception):
+    """A broker or a transaction failed. The clients are spent, and new ones may do better."""
+
+
+class Refused(StreamensError):
+    """The brokers said no, and will go on saying it until someone changes something."""
+
+
+@dataclass(frozen=True)
+class Tls:
+    ca_file: str | None = None
+    crl_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    key_password: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Sasl:
+    mechanism: str
+    username: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Connection:
+    brokers: tuple[str, ...]
+    session_seconds: float
+    tls: Tls | None = None
+    sasl: Sasl | None = None
+    # How long a member may go without polling. The first step of a new installation compiles kernels.
+    stall_seconds: float = 600
+
+    @property
+    def protocol(self) -> str:
+        return ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
+
+    @property
+    def timeout(self) -> float:
+        """The limit on any one call, and on a transaction: a dead worker's holds up its successor."""
+        return 2 * self.session_seconds
+
+
+class Place(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}, partition {self.partition}"
+
+
+class Messages(NamedTuple):
+    """Consecutive committed messages of one partition, as columns."""
+
+    offsets: list[int]
+    keys: list[bytes | None]
+    values: list[bytes | None]
+    timestamps: list[int]  # milliseconds
+    end: int  # where to read on: past any markers and aborted messages that follow the last one
+
+    def split(self, offset: int) -> tuple["Messages", "Messages"]:
+        """Those before `offset`, and the rest."""
+        cut = bisect_left(self.offsets, offset)
+        offsets, keys, values, timestamps, end = self
+        return (
+            Messages(offsets[:cut], keys[:cut], values[:cut], timestamps[:cut], min(offset, end)),
+            Messages(offsets[cut:], keys[cut:], values[cut:], timestamps[cut:], end),
+        )
+
+    def followed_by(self, later: "Messages") -> "Messages":
+        return Messages(
+            self.offsets + later.offsets,
+            self.keys + later.keys,
+            self.values + later.values,
+            self.timestamps + later.timestamps,
+            later.end,
+        )
+
+
+def no_messages(end: int) -> Messages:
+    return Messages([], [], [], [], end)
+
+
+class Offset(NamedTuple):
+    """What a group has committed for a partition."""
+
+    offset: int
+    metadata: str
+
+
+class Assignment(NamedTuple):
+    """A member's partitions in one generation of its group."""
+
+    partitions: list[int]
+    generation: object  # the library's proof of membership, by which the broker refuses a stale commit
+
+
+class Member(Protocol):
+    """A place in the group that shares out a topic's partitions. It reads no messages."""
+
+    def poll(self) -> Assignment | None:
+        """The same object until the next rebalance. During one, waits a moment and may give None."""
+
+    def committed(self, places: Collection[Place]) -> dict[Place, Offset]:
+        """The group's offsets, where it has any, once no open transaction can change them."""
+
+    def close(self) -> None:
+        """Leave the group."""
+
+
+class Reader(Protocol):
+    """Reads committed messages from chosen offsets."""
+
+    def assign(self, offsets: Mapping[Place, int]) -> None:
+        """Read these partitions, from these offsets, and no others."""
+
+    def poll(self, seconds: float) -> dict[Place, Messages]:
+        """What arrives in this time, or sooner if a poll's worth is there."""
+
+    def bounds(self, place: Place) -> tuple[int, int]:
+        """The first offset that is kept, and the end, which may stop short of open transactions."""
+
+    def high_offset(self, place: Place) -> int | None:
+        """The end of an assigned partition as of the last fetch, if there has been one."""
+
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    """Writes messages; in transactions, if it was given an id. After any error, close it."""
+
+    def begin(self) -> None: ...
+
+    def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None: ...
+
+    def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
+        """Send, wait, and return the messages' offsets."""
+
+    def flush(self) -> None:
+        """Wait for every message sent, and raise unless all were written."""
+
+    def commit(self, offsets: Mapping[Place, Offset], assignment: Assignment) -> None:
+        """Commit the messages and the offsets together, unless the group has moved past `assignment`."""
+
+    def close(self) -> None: ...
+
+
+class Client(Protocol):
+    """One library. Whatever it or its products raise is Interrupted or Refused."""
+
+    def member(self, group: str, topic: str) -> Member: ...
+
+    def reader(self) -> Reader: ...
+
+    def producer(self, transactional_id: str | None) -> Producer: ...

@@ -1,0 +1,117 @@
+"""Connecting with kafka-python, and turning its errors into ours."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import errors
+from kafka.net.compat import KafkaNetClient
+
+from streamens_connectors.errors import ConfigError
+from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, Interrupted, Refused, Tls
+
+SIGN_IN_FAILURES = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidSessionTimeoutError,
+    errors.InconsistentGroupProtocolError,
+    errors.MessageSizeTooLargeError,
+    errors.InvalidRecordError,
+)
+# A wrong address should be reported while the person who typed it is still looking.
+BOOTSTRAP_SECONDS = 8
+
+
+@contextmanager
+def translated(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except SIGN_IN_FAILURES as error:
+        raise Refused(f"the brokers refused the sign-in; check [kafka.sasl] and the password ({error})") from None
+    except REFUSALS as error:
+        raise Refused(f"the brokers refused {doing}: {error}") from None
+    except errors.KafkaError as error:
+        raise Interrupted(f"{doing}: {error}") from None
+
+
+def connect(kind: type, connection: Connection, **settings: Any) -> Any:
+    """A consumer, producer or admin client that has reached a broker."""
+    networks: list[KafkaNetClient] = []
+    failures: list[Exception] = []
+
+    def watched_network(**config: Any) -> KafkaNetClient:
+        networks.append(KafkaNetClient(**config))
+        _record_failures(networks[0]._manager, failures)
+        return networks[0]
+
+    with translated(f"connecting to {', '.join(connection.brokers)}"):
+        try:
+            client = kind(**_common_settings(connection), **settings, kafka_client=watched_network)
+        except errors.KafkaError as error:
+            for network in networks:  # or each attempt of an outage would leave a thread behind
+                network.close()
+            raise failures[-1] if failures else error from None
+    del networks[0]._manager.get_connection
+    return client
+
+
+def _record_failures(manager: Any, failures: list[Exception]) -> None:
+    """The library only logs why a bootstrap fails, and tries a wrong password until its time is up."""
+    get_connection = manager.get_connection
+
+    def record(error: Exception) -> None:
+        failures.append(error if isinstance(error, errors.KafkaError) else errors.KafkaConnectionError(error))
+
+    def watched(*arguments: Any, **options: Any) -> Any:
+        if failures and isinstance(failures[-1], SIGN_IN_FAILURES):
+            raise failures[-1]
+        link = get_connection(*arguments, **options)
+        link.close_future.add_errback(record)
+        return link
+
+    manager.get_connection = watched
+
+
+def _common_settings(connection: Connection) -> dict[str, Any]:
+    settings = {
+        "bootstrap_servers": list(connection.brokers),
+        "client_id": "streamens",
+        "bootstrap_timeout_ms": min(connection.timeout, BOOTSTRAP_SECONDS) * 1000,
+        "request_timeout_ms": int(connection.timeout * 1000),
+        "connections_max_idle_ms": int(connection.timeout * 1000) + 500_000,
+        "metadata_max_age_ms": int(connection.session_seconds * 1000),  # how new partitions are noticed
+        "retry_backoff_ms": RETRY_BACKOFF_MS,
+        "reconnect_backoff_max_ms": 1000,
+        "security_protocol": connection.protocol,
+    }
+    if connection.tls:
+        settings["ssl_context"] = ssl_context(connection.tls)
+    if connection.sasl:
+        settings["sasl_mechanism"] = connection.sasl.mechanism
+        settings["sasl_plain_username"] = connection.sasl.username
+        settings["sasl_plain_password"] = connection.sasl.password
+    return settings
+
+
+def ssl_context(tls: Tls) -> ssl.SSLContext:
+    """Our own context, because the library's `ssl_crlfile` raises and its `ssl_ciphers` is ignored."""
+    with _loading("ca_file", tls.ca_file):
+        context = ssl.create_default_context(cafile=tls.ca_file)
+    if tls.crl_file:
+        with _loading("crl_file", tls.crl_file):
+            context.load_verify_locations(tls.crl_file)
+        context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+    if tls.cert_file:
+        with _loading("cert_file", f"{tls.cert_file} with the key {tls.key_file} and its password"):
+            # With no password at all, OpenSSL would ask for one on the terminal.
+            context.load_cert_chain(tls.cert_file, tls.key_file, tls.key_password or "")
+    return context
+
+
+@contextmanager
+def _loading(key: str, what: str | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(f"kafka.tls.{key}: cannot load {what}: {error.strerror}") from None

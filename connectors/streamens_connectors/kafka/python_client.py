@@ -1,0 +1,231 @@
+"""The client interface on kafka-python, with a guard for each defect of the pinned release."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka.consumer.fetcher import Fetcher
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.structs import OffsetAndMetadata
+
+from streamens_connectors.kafka.interface import (
+    MOST_MESSAGES_A_POLL,
+    Assignment,
+    Connection,
+    Interrupted,
+    Messages,
+    Offset,
+    Place,
+)
+from streamens_connectors.kafka.python_base import connect, translated
+
+# A join that ends between two polls is thrown away, so polls must be long beside the gaps between them.
+JOIN_POLL_MS = 1000
+LEAVE_MS = 2000
+# Each fetch costs about a millisecond of Python, so let a trickle gather between them.
+BETWEEN_FETCHES_SECONDS = 0.01
+CONSUMER_SETTINGS = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "allow_auto_create_topics": False,
+    "metrics_enabled": False,
+}
+
+
+class PythonClient:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def member(self, group: str, topic: str) -> "PythonMember":
+        return PythonMember(self._connection, group, topic)
+
+    def reader(self) -> "PythonReader":
+        return PythonReader(self._connection)
+
+    def producer(self, transactional_id: str | None) -> "PythonProducer":
+        return PythonProducer(self._connection, transactional_id)
+
+
+class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, connection: Connection, group: str, topic: str) -> None:
+        self._timeout_ms = connection.timeout * 1000
+        self._group = group
+        self._assignment: Assignment | None = None
+        self._consumer = connect(
+            KafkaConsumer,
+            connection,
+            **CONSUMER_SETTINGS,
+            group_id=group,
+            partition_assignment_strategy=[RangePartitionAssignor],
+            session_timeout_ms=int(connection.session_seconds * 1000),
+            heartbeat_interval_ms=int(connection.session_seconds * 100),
+            max_poll_interval_ms=int(connection.stall_seconds * 1000),
+        )
+        self._consumer.subscribe([topic], listener=self)
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self._assignment = None
+        # A rebalance that new metadata began would otherwise never be seen through.
+        self._consumer._coordinator.request_rejoin()
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        # Asked any later, the library may give generation -1, which the broker does not fence.
+        generation = self._consumer.group_metadata()
+        self._assignment = Assignment(sorted(place.partition for place in assigned), generation)
+
+    def poll(self) -> Assignment | None:
+        with translated(f"joining the group {self._group}"):
+            # The group's half of KafkaConsumer.poll: it fetches nothing, and waits only for a join.
+            settled = self._consumer._coordinator.poll(timeout_ms=JOIN_POLL_MS)
+        return self._assignment if settled else None
+
+    def committed(self, places: Collection[Place]) -> dict[Place, Offset]:
+        with translated(f"reading the offsets of the group {self._group}"):
+            found = self._consumer._coordinator.fetch_committed_offsets(
+                [TopicPartition(*place) for place in places], timeout_ms=2 * self._timeout_ms
+            )
+        return {Place(*place): Offset(kept.offset, kept.metadata or "") for place, kept in found.items()}
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=LEAVE_MS)
+
+
+class _CompactedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """Compaction leaves control batches with no marker in them, on which the library raises."""
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        return bool(batch.records_count and super()._contains_abort_marker(batch))
+
+
+class PythonReader:
+    """Takes raw bytes: after a deserializer has raised, the library's next poll spins."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._consumer = connect(KafkaConsumer, connection, **CONSUMER_SETTINGS, fetch_max_wait_ms=100)
+        self._consumer._fetcher.PartitionRecords = _CompactedRecords
+        self._positions: dict[TopicPartition, int] = {}
+
+    def assign(self, offsets: Mapping[Place, int]) -> None:
+        self._positions = {TopicPartition(*place): offset for place, offset in offsets.items()}
+        self._consumer.assign(list(self._positions))
+        for place, offset in self._positions.items():
+            self._consumer.seek(place, offset)
+
+    def poll(self, seconds: float) -> dict[Place, Messages]:
+        deadline = time.monotonic() + seconds
+        gathered: dict[TopicPartition, list[Any]] = {place: [] for place in self._positions}
+        room = MOST_MESSAGES_A_POLL
+        with translated("reading"):
+            while room and (left := deadline - time.monotonic()) > 0:
+                for place, records in self._consumer.poll(left * 1000, max_records=room).items():
+                    gathered[place] += records
+                    room -= len(records)
+                if room and deadline - time.monotonic() > BETWEEN_FETCHES_SECONDS:
+                    time.sleep(BETWEEN_FETCHES_SECONDS)
+        arrived = {}
+        for place, records in gathered.items():
+            # Not position(), which costs a round of the I/O thread and may block.
+            end = self._consumer._subscription.position(place).offset
+            if end < self._positions[place]:
+                raise Interrupted(f"reading: {Place(*place)} was cut back to offset {end}")
+            if end > self._positions[place]:
+                self._positions[place] = end
+                arrived[Place(*place)] = Messages(
+                    [record.offset for record in records],
+                    [record.key for record in records],
+                    [record.value for record in records],
+                    [record.timestamp for record in records],
+                    end,
+                )
+        return arrived
+
+    def bounds(self, place: Place) -> tuple[int, int]:
+        asked = TopicPartition(*place)
+        with translated(f"finding the ends of {place}"):
+            return self._consumer.beginning_offsets([asked])[asked], self._consumer.end_offsets([asked])[asked]
+
+    def high_offset(self, place: Place) -> int | None:
+        offset: int | None = self._consumer.highwater(TopicPartition(*place))
+        return offset
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=LEAVE_MS)
+
+
+class PythonProducer:
+    def __init__(self, connection: Connection, transactional_id: str | None) -> None:
+        self._timeout = connection.timeout
+        self._sent: list[Any] = []
+        self._producer = connect(
+            KafkaProducer,
+            connection,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=int(connection.timeout * 1000),
+            max_block_ms=int(connection.timeout * 1000),
+            allow_auto_create_topics=False,
+            batch_size=256 * 1024,
+            linger_ms=1000,  # a flush ends the wait; until then the sender leaves the interpreter to us
+            delivery_timeout_ms=int(connection.timeout * 2000) + 1000,
+            compression_type="lz4",
+            metrics_enabled=False,
+        )
+        if transactional_id is not None:
+            try:
+                with translated(f"the transactional id {transactional_id}"):
+                    self._producer.init_transactions()
+            except BaseException:
+                self.close()
+                raise
+
+    def begin(self) -> None:
+        with translated("a transaction"):
+            self._producer.begin_transaction()
+
+    def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+        send, (topic, partition) = self._producer.send, place
+        with translated(f"writing to {place}"):
+            if partition not in self._producer.partitions_for(topic):
+                raise Interrupted(f"writing to {place}: the producer has not heard of that partition yet")
+            self._sent += [send(topic, value, key, None, partition) for key, value in zip(keys, values, strict=True)]
+
+    def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
+        self.send(place, keys, values)
+        futures = self._sent[-len(values) :]
+        self.flush()
+        return [future.value.offset for future in futures]
+
+    def flush(self) -> None:
+        with translated("writing"):
+            self._producer.flush(self._timeout)
+            # The library's flush and commit both return normally after a batch has been lost.
+            for future in self._sent:
+                if not future.succeeded():
+                    future.get(self._timeout)
+        self._sent.clear()
+
+    def commit(self, offsets: Mapping[Place, Offset], assignment: Assignment) -> None:
+        generation: Any = assignment.generation
+        if generation.generation_id < 0:
+            raise Interrupted("committing: this worker is no longer in its group")
+        self.flush()
+        positions = {TopicPartition(*place): OffsetAndMetadata(*offset) for place, offset in offsets.items()}
+        transaction = self._producer._transaction_manager
+        with translated("committing"):
+            self._await(transaction.send_offsets_to_transaction(positions, generation))
+            self._await(transaction.begin_commit())
+
+    def _await(self, request: Any) -> None:
+        """The library's own send-offsets, commit and abort are this, with no time limit."""
+        self._producer._sender.wakeup()
+        if not request.wait(self._timeout * 1000):
+            raise errors.KafkaTimeoutError(f"no answer in {self._timeout:g} s")
+
+    def close(self) -> None:
+        # An open transaction is not aborted here: its offsets would ride with the next one. The next
+        # producer with this id, or the broker's clock, aborts it.
+        with suppress(errors.KafkaTimeoutError):
+            self._producer.close(timeout=0)
+        self._producer._sender.force_close()  # close() gives up before this if messages are unsent
