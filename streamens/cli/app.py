@@ -11,7 +11,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from streamens.cli.init import init
 from streamens.cli.inspect import inspect
+from streamens.cli.produce import produce
 from streamens.cli.replay import replay
+from streamens.cli.run import run
 from streamens.cli.terminal import LogHandler, printable
 from streamens_connectors.errors import OutputError, StreamensError
 
@@ -45,7 +47,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, init, inspect):
+for command in (replay, init, run, produce, inspect):
     app.command(cls=_Command)(command)
 
 

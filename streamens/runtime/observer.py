@@ -12,7 +12,7 @@ from streamens.outcome import Outcome, Status
 class Step(NamedTuple):
     """One partition's share of a committed transaction."""
 
-    outcomes: list[Outcome]  # of its input messages, then of its messages on the labels topic
+    outcomes: list[Outcome]  # of its input messages, then of its messages on the labels topic; maybe none
     results: int
     dead_letters: int
     tombstones: int

@@ -12,7 +12,9 @@ def open_client(name: str, connection: Connection) -> Client:
 
         return PythonClient(connection)
     if find_spec("confluent_kafka") is None:
-        raise ConfigError('kafka.client: confluent-kafka is not installed; add it with pip install ".[confluent]"')
+        raise ConfigError(
+            'kafka.client: confluent-kafka is not installed; add it with pip install ".[confluent]"'
+        )
     from streamens_connectors.kafka.confluent_client import ConfluentClient
 
     return ConfluentClient(connection)

@@ -1,12 +1,16 @@
 """Looking at and creating topics. Speed is no concern here, so kafka-python does it for both clients."""
 
+import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource
 
-from streamens_connectors.kafka.interface import Connection, Refused
+from streamens_connectors.kafka.interface import Connection, Interrupted, Refused
 from streamens_connectors.kafka.python_base import connect, translated
 
+APPEAR_SECONDS = 20
 CREATION_REFUSALS = (errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidConfigurationError)
 
 
@@ -37,14 +41,9 @@ class Admin:
 
     def cleanup_policy(self, name: str) -> str | None:
         """None if the brokers will not say."""
-        from kafka.admin import ConfigResource
-
         resource = ConfigResource("topic", name, ["cleanup.policy"])
         with translated(f"describing {name}"):
-            try:
-                described = self._admin.describe_configs([resource], config_filter="all")
-            except errors.AuthorizationError:
-                return None
+            described = self._admin.describe_configs([resource], config_filter="all")
         policy: str | None = described["topic"].get(name, {}).get("cleanup.policy", {}).get("value")
         return policy
 
@@ -57,13 +56,21 @@ class Admin:
                 pass
             except CREATION_REFUSALS as error:
                 raise Refused(f"the brokers refused to create {name} ({type(error).__name__})") from None
+        self._await(name, 1)
 
     def grow(self, name: str, partitions: int) -> None:
-        with translated(f"adding partitions to {name}"):
-            try:
-                self._admin.create_partitions({name: partitions})
-            except errors.InvalidPartitionsError:
-                pass  # it has that many already
+        # The error says that it has that many already.
+        with translated(f"adding partitions to {name}"), suppress(errors.InvalidPartitionsError):
+            self._admin.create_partitions({name: partitions})
+        self._await(name, partitions)
+
+    def _await(self, name: str, partitions: int) -> None:
+        """The controller answers before the brokers have heard."""
+        deadline = time.monotonic() + APPEAR_SECONDS
+        while self.describe([name]).get(name, Topic("", 0)).partitions < partitions:
+            if time.monotonic() > deadline:
+                raise Interrupted(f"the topic {name} has not appeared in {APPEAR_SECONDS} s")
+            time.sleep(0.02)
 
     def close(self) -> None:
         self._admin.close()

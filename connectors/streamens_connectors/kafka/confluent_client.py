@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -10,6 +10,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
+    NO_OFFSET,
+    OFFSET_WAIT_SECONDS,
     RETRY_BACKOFF_MS,
     Assignment,
     Connection,
@@ -94,7 +96,6 @@ class ConfluentClient:
 
 class ConfluentMember:
     def __init__(self, connection: Connection, group: str, topic: str) -> None:
-        self._timeout = connection.timeout
         self._group = group
         self._assignment: Assignment | None = None
         membership = {
@@ -123,19 +124,17 @@ class ConfluentMember:
                 raise KafkaException(event.error())
         return self._assignment
 
-    def committed(self, places: Collection[Place]) -> dict[Place, Offset]:
-        if not places:
-            return {}
+    def committed(self, place: Place) -> Offset | None:
         with translated(f"reading the offsets of the group {self._group}"):
-            found = self._consumer.committed([TopicPartition(*place) for place in places], 2 * self._timeout)
-            for kept in found:
+            try:
+                (kept,) = self._consumer.committed([TopicPartition(*place)], OFFSET_WAIT_SECONDS)
                 if kept.error:
                     raise KafkaException(kept.error)
-        return {
-            Place(kept.topic, kept.partition): Offset(kept.offset, kept.metadata or "")
-            for kept in found
-            if kept.offset >= 0
-        }
+            except KafkaException as exception:
+                if exception.args[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
+                    return None
+                raise
+        return NO_OFFSET if kept.offset < 0 else Offset(kept.offset, kept.metadata or "")
 
     def close(self) -> None:
         with suppress(KafkaException):

@@ -5,7 +5,7 @@ and a labels or state topic is read partition for partition without the assignor
 """
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -15,9 +15,11 @@ from streamens_connectors.errors import StreamensError
 MOST_MESSAGES_A_POLL = 20_000
 # The libraries' 100 ms would be added to every transaction that begins while the last one's markers land.
 RETRY_BACKOFF_MS = 10
+# Longer than any round trip, yet short enough that one partition's wait does not starve the others.
+OFFSET_WAIT_SECONDS = 1
 
 
-class Interrupted(Exception):
+class Interrupted(OSError):
     """A broker or a transaction failed. The clients are spent, and new ones may do better."""
 
 
@@ -107,6 +109,9 @@ class Offset(NamedTuple):
     metadata: str
 
 
+NO_OFFSET = Offset(-1, "")
+
+
 class Assignment(NamedTuple):
     """A member's partitions in one generation of its group."""
 
@@ -120,8 +125,8 @@ class Member(Protocol):
     def poll(self) -> Assignment | None:
         """The same object until the next rebalance. During one, waits a moment and may give None."""
 
-    def committed(self, places: Collection[Place]) -> dict[Place, Offset]:
-        """The group's offsets, where it has any, once no open transaction can change them."""
+    def committed(self, place: Place) -> Offset | None:
+        """The group's offset, or NO_OFFSET. None, after a moment, while a transaction may yet change it."""
 
     def close(self) -> None:
         """Leave the group."""

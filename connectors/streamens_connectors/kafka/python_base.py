@@ -28,7 +28,9 @@ def translated(doing: str) -> Iterator[None]:
     try:
         yield
     except SIGN_IN_FAILURES as error:
-        raise Refused(f"the brokers refused the sign-in; check [kafka.sasl] and the password ({error})") from None
+        raise Refused(
+            f"the brokers refused the sign-in; check [kafka.sasl] and the password ({error})"
+        ) from None
     except REFUSALS as error:
         raise Refused(f"the brokers refused {doing}: {error}") from None
     except errors.KafkaError as error:

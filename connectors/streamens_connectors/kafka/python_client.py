@@ -12,6 +12,8 @@ from kafka.structs import OffsetAndMetadata
 
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
+    NO_OFFSET,
+    OFFSET_WAIT_SECONDS,
     Assignment,
     Connection,
     Interrupted,
@@ -51,7 +53,6 @@ class PythonClient:
 
 class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, connection: Connection, group: str, topic: str) -> None:
-        self._timeout_ms = connection.timeout * 1000
         self._group = group
         self._assignment: Assignment | None = None
         self._consumer = connect(
@@ -82,12 +83,15 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
             settled = self._consumer._coordinator.poll(timeout_ms=JOIN_POLL_MS)
         return self._assignment if settled else None
 
-    def committed(self, places: Collection[Place]) -> dict[Place, Offset]:
+    def committed(self, place: Place) -> Offset | None:
+        coordinator, asked = self._consumer._coordinator, TopicPartition(*place)
+        coordinator._offset_fetch_futures.clear()  # the late answer to an earlier call may be out of date
         with translated(f"reading the offsets of the group {self._group}"):
-            found = self._consumer._coordinator.fetch_committed_offsets(
-                [TopicPartition(*place) for place in places], timeout_ms=2 * self._timeout_ms
-            )
-        return {Place(*place): Offset(kept.offset, kept.metadata or "") for place, kept in found.items()}
+            try:
+                kept = coordinator.fetch_committed_offsets([asked], OFFSET_WAIT_SECONDS * 1000).get(asked)
+            except errors.KafkaTimeoutError:
+                return None
+        return NO_OFFSET if kept is None else Offset(kept.offset, kept.metadata or "")
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=LEAVE_MS)
@@ -145,9 +149,13 @@ class PythonReader:
     def bounds(self, place: Place) -> tuple[int, int]:
         asked = TopicPartition(*place)
         with translated(f"finding the ends of {place}"):
-            return self._consumer.beginning_offsets([asked])[asked], self._consumer.end_offsets([asked])[asked]
+            return self._consumer.beginning_offsets([asked])[asked], self._consumer.end_offsets([asked])[
+                asked
+            ]
 
     def high_offset(self, place: Place) -> int | None:
+        if place not in self._positions:
+            return None
         offset: int | None = self._consumer.highwater(TopicPartition(*place))
         return offset
 
@@ -189,7 +197,9 @@ class PythonProducer:
         with translated(f"writing to {place}"):
             if partition not in self._producer.partitions_for(topic):
                 raise Interrupted(f"writing to {place}: the producer has not heard of that partition yet")
-            self._sent += [send(topic, value, key, None, partition) for key, value in zip(keys, values, strict=True)]
+            self._sent += [
+                send(topic, value, key, None, partition) for key, value in zip(keys, values, strict=True)
+            ]
 
     def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
         self.send(place, keys, values)

@@ -1,0 +1,34 @@
+"""`streamens produce`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from streamens.cli.settings import ANOMALIES, FIELDS, PREDICTION, Settings, Sources, takes_settings
+
+
+@takes_settings(omit=[PREDICTION, ANOMALIES, FIELDS, "--label", "--no-anomaly", "--seed"])
+def produce(
+    sources: Sources,
+    settings: Settings,
+    key: Annotated[
+        str | None, typer.Option(metavar="COL", help="The field to key messages by. By default, the id.")
+    ] = None,
+    partitions: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000, metavar="N", help="For a topic that must be created. By default, 1."),
+    ] = None,
+    rate: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most messages a second.")] = None,
+) -> None:
+    """Send a file to the input topic that --config names, one JSON message a row."""
+    from streamens.runtime.daemon.connection import kafka_settings
+    from streamens.runtime.produce import produce as send
+    from streamens.runtime.source import open_source
+
+    config = settings.load()
+    topic = kafka_settings(config).input
+    source, config = open_source(sources, config)
+    sent = send(source, config, key or config.id, partitions, rate)
+    rejected = f"; {sent.rejected:,} rows could not be read" if sent.rejected else ""
+    print(f"Sent {sent.messages:,} messages to {topic}{rejected}.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The Kafka daemon: one pipeline for each partition, and each result exactly once."""

@@ -1,0 +1,39 @@
+"""Reading a stretch of a partition that has already been committed."""
+
+import time
+from collections.abc import Generator, Iterator
+from typing import TypeVar
+
+from streamens_connectors.kafka.interface import Interrupted, Messages, Place, Reader, no_messages
+
+POLL_SECONDS = 0.05
+
+Result = TypeVar("Result")
+# Work that yields between slices, so that the worker stays in its group and scores its other partitions.
+Sliced = Generator[None, None, Result]
+
+
+class History:
+    def __init__(self, reader: Reader, patience: float) -> None:
+        self._reader = reader
+        self._patience = patience
+
+    def bounds(self, place: Place) -> tuple[int, int]:
+        return self._reader.bounds(place)
+
+    def read(self, place: Place, start: int, end: int) -> Iterator[Messages]:
+        """What Kafka still has from `start` to just before `end`, a poll at a time, empty polls too."""
+        if start >= end or (start := max(start, self.bounds(place)[0])) >= end:
+            return
+        self._reader.assign({place: start})
+        waited = 0.0
+        while start < end:
+            began = time.monotonic()
+            if messages := self._reader.poll(POLL_SECONDS).get(place):
+                start, waited = messages.end, 0.0
+                yield messages.split(end)[0]
+            elif (waited := waited + time.monotonic() - began) > self._patience:
+                raise Interrupted(f"reading {place}: nothing came from offset {start}")
+            else:
+                yield no_messages(start)
+        self._reader.assign({})

@@ -1,0 +1,78 @@
+"""The messages that the daemon writes: results, alerts and dead letters."""
+
+from collections import defaultdict
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from streamens.runtime.daemon.scorer import Scored
+from streamens_connectors.kafka.interface import Messages, Place
+from streamens_connectors.messages import encode
+
+# A message over the brokers' default limit of 1 MiB would fail its transaction again and again.
+MOST_KEY_BYTES = 64 << 10
+MOST_RESULT_BYTES = 900 << 10
+MOST_QUOTED_BYTES = 64 << 10  # of a dead letter's value and cause; JSON may make each byte six
+
+
+class Outbox:
+    """One partition's messages for one transaction, by the key that names their topic."""
+
+    def __init__(self) -> None:
+        self.keys: dict[str, list[bytes | None]] = defaultdict(list)
+        self.values: dict[str, list[bytes]] = defaultdict(list)
+
+    def count(self, topic: str) -> int:
+        return len(self.values.get(topic, ()))
+
+    def add(self, scored: Scored, source: Place) -> None:
+        for index, cause in scored.rejections:
+            self._add_dead_letter(scored.messages, index, cause, source)
+        if len(scored.sources):
+            self._add_results(scored, source)
+
+    def _add_results(self, scored: Scored, source: Place) -> None:
+        messages, sources = scored.messages, scored.sources
+        table = scored.outcome.table.append_column("partition", pa.repeat(source.partition, len(sources)))
+        values = encode(table.append_column("offset", pa.array(np.array(messages.offsets)[sources])))
+        keys = messages.keys
+        if len(sources) < len(keys):
+            keys = [keys[index] for index in sources.tolist()]
+        alerts = scored.alerts
+        if oversized := _oversized(keys, values):
+            for result in sorted(oversized):
+                cause = "scored, but the key or the result is too large to send"
+                self._add_dead_letter(messages, sources[result], cause, source)
+            alerts = [result for result in alerts if result not in oversized]
+        for result in alerts:
+            self.keys["alerts"].append(keys[result])
+            self.values["alerts"].append(values[result])
+        if oversized:
+            keys = [key for result, key in enumerate(keys) if result not in oversized]
+            values = [value for result, value in enumerate(values) if result not in oversized]
+        self.keys["output"] += keys
+        self.values["output"] += values
+
+    def _add_dead_letter(self, messages: Messages, index: int, cause: str, source: Place) -> None:
+        key, value = messages.keys[index], messages.values[index] or b""
+        letter = {
+            "topic": source.topic,
+            "partition": source.partition,
+            "offset": messages.offsets[index],
+            "cause": cause[:MOST_QUOTED_BYTES],
+            "value": value[:MOST_QUOTED_BYTES].decode(errors="replace"),
+        }
+        self.keys["dead_letters"].append(key and key[:MOST_KEY_BYTES])
+        self.values["dead_letters"].append(msgspec.json.encode(letter))
+
+
+def _oversized(keys: list[bytes | None], values: list[bytes]) -> set[int]:
+    longest_key = max(map(len, filter(None, keys)), default=0)
+    if longest_key <= MOST_KEY_BYTES and max(map(len, values)) <= MOST_RESULT_BYTES:
+        return set()
+    return {
+        result
+        for result, (key, value) in enumerate(zip(keys, values, strict=True))
+        if len(key or b"") > MOST_KEY_BYTES or len(value) > MOST_RESULT_BYTES
+    }

@@ -1,0 +1,104 @@
+"""One input partition while this worker scores it."""
+
+import time
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamens.runtime.daemon.bookmark import LABEL_STEPS_BYTES, VERSION, Bookmark, Position, Snapshot
+from streamens.runtime.daemon.labels import HeldLabels
+from streamens.runtime.daemon.outbox import Outbox
+from streamens.runtime.daemon.scorer import Scored, Scorer
+from streamens.runtime.daemon.topics import Topics
+from streamens.runtime.observer import Step
+from streamens_connectors.kafka.interface import Messages, Offset
+
+# Whatever the interval, a takeover should have no more than some seconds of messages to replay.
+MOST_UNSAVED_MESSAGES = 500_000
+
+
+class Work(NamedTuple):
+    """A partition's step, done but not yet committed."""
+
+    outbox: Outbox
+    scored: list[Scored]
+    tombstones: int
+    serialise_seconds: float
+
+    @classmethod
+    def nothing(cls) -> "Work":
+        return cls(Outbox(), [], 0, 0.0)
+
+    def report(self, committed_at: float) -> Step:
+        sent_at = [np.array(part.messages.timestamps, np.float64)[part.sources] for part in self.scored]
+        return Step(
+            outcomes=[part.outcome for part in self.scored],
+            results=self.outbox.count("output"),
+            dead_letters=self.outbox.count("dead_letters"),
+            tombstones=self.tombstones,
+            alerts_sent=self.outbox.count("alerts"),
+            alerts_held=sum(part.alerts_held for part in self.scored),
+            latencies=np.maximum(committed_at - np.concatenate([[], *sent_at]) / 1000, 0),
+            seconds={
+                "decode": sum(part.decode_seconds for part in self.scored),
+                "serialise": self.serialise_seconds,
+            },
+        )
+
+
+class Partition:
+    def __init__(self, number: int, scorer: Scorer, position: Position) -> None:
+        self.number = number
+        self.scorer = scorer
+        self.position = position
+        self.labels = HeldLabels(position.label_offset)
+        self.snapshot: Snapshot | None = None  # None while no snapshot and replay lead to these models
+        self.unsaved = 0  # messages since the snapshot
+        self.label_steps: list[tuple[int, int]] = []
+        self.offered: Offset | None = None  # what the group has committed, if these models are current
+
+    def advance(self, topics: Topics, messages: Messages, labels: Messages) -> Work:
+        """Score the messages, then learn the labels. The models are ahead of Kafka until a commit."""
+        self.offered = None
+        parts = []
+        if messages.offsets:
+            parts += [(scored, "input") for scored in self.scorer.score(messages, self.position.row)]
+        if labels.offsets:
+            parts += [(scored, "labels") for scored in self.scorer.learn(labels)]
+            self._note_label_step(messages.end, labels.end)
+        self.position = Position(messages.end, self.position.row + len(messages.offsets), labels.end)
+        self.unsaved += len(messages.offsets) + len(labels.offsets)
+
+        began, outbox = time.perf_counter(), Outbox()
+        for scored, topic in parts:
+            outbox.add(scored, topics.place(topic, self.number))
+        tombstones = messages.values.count(None) + labels.values.count(None)
+        return Work(outbox, [scored for scored, _ in parts], tombstones, time.perf_counter() - began)
+
+    def _note_label_step(self, offset: int, label_offset: int) -> None:
+        if self.snapshot is not None:
+            offset -= self.snapshot.position.offset + sum(step[0] for step in self.label_steps)
+            label_offset -= self.snapshot.position.label_offset + sum(step[1] for step in self.label_steps)
+            self.label_steps.append((offset, label_offset))
+
+    def needs_snapshot(self) -> bool:
+        """Whether the next commit would be unsound, or too large, without one."""
+        return self.snapshot is None or len(msgspec.json.encode(self.label_steps)) > LABEL_STEPS_BYTES
+
+    def wants_snapshot(self, interval: float) -> bool:
+        if self.snapshot is None:
+            return True
+        is_old = abs(time.time() - self.snapshot.written_at) >= interval
+        return self.unsaved >= (1 if is_old else MOST_UNSAVED_MESSAGES)
+
+    def note_snapshot(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.unsaved, self.label_steps = snapshot, 0, []
+
+    def offer(self, topics: Topics) -> Offset:
+        """The offset to commit. If the group is later found to hold it, these models are still good."""
+        assert self.snapshot is not None
+        steps = tuple(self.label_steps)
+        bookmark = Bookmark(VERSION, topics.ids, self.position, self.snapshot, steps)
+        self.offered = Offset(self.position.offset, msgspec.json.encode(bookmark).decode())
+        return self.offered

@@ -1,0 +1,95 @@
+"""A partition's models, fed with Kafka's messages. Scoring and replay share it, so they cannot differ."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from streamens.config.duration import seconds
+from streamens.config.schema import Config
+from streamens.outcome import Outcome, Status
+from streamens.pipeline import Engine
+from streamens.records.cells import Cells
+from streamens.records.reading import named_fields
+from streamens.runtime.checkpoint import pack, restoring, unpack
+from streamens.runtime.daemon.connection import kafka_settings
+from streamens.runtime.daemon.cooldown import Cooldown
+from streamens.runtime.daemon.labels import as_answers
+from streamens_connectors.batch import Rejection
+from streamens_connectors.kafka.interface import Messages
+from streamens_connectors.messages import decode_in_parts
+
+
+class Scored(NamedTuple):
+    """What came of some messages."""
+
+    messages: Messages
+    outcome: Outcome
+    sources: NDArray[np.int64]  # for each result, its message's index
+    rejections: list[Rejection]  # by message index
+    alerts: list[int]  # the indices of the results that go to the alerts topic
+    alerts_held: int
+    decode_seconds: float
+
+
+class Scorer:
+    def __init__(self, config: Config) -> None:
+        settings = kafka_settings(config)
+        self._config = config
+        self._cells = Cells(config.fields)
+        self._engine = Engine(config)
+        self._cooldown = Cooldown(seconds(settings.alert_cooldown, "alert_cooldown"))
+        self._sends_alerts = settings.alerts is not None
+
+    def score(self, messages: Messages, first_row: int) -> list[Scored]:
+        """Take messages of the input topic."""
+        return list(self._steps(messages, first_row, answers=False))
+
+    def learn(self, messages: Messages) -> list[Scored]:
+        """Take messages of the labels topic."""
+        return list(self._steps(messages, 0, answers=True))
+
+    def _steps(self, messages: Messages, first_row: int, answers: bool) -> Iterator[Scored]:
+        began = time.perf_counter()
+        payloads = [value for value in messages.values if value is not None]
+        rows = np.arange(first_row, first_row + len(messages.values))
+        if len(payloads) < len(rows):  # a tombstone is skipped, but keeps its row
+            rows = rows[[value is not None for value in messages.values]]
+        for events in decode_in_parts(payloads, rows, named_fields(self._config)):
+            table = as_answers(events.table, self._config, self._cells) if answers else events.table
+            decode_seconds = time.perf_counter() - began
+            outcome = self._engine.step(table, events.rows)
+            sources = outcome.table["row"].to_numpy() - first_row
+            rejected = sorted(events.rejections + outcome.rejections)
+            rejections = [Rejection(row - first_row, cause) for row, cause in rejected]
+            raised = self._alerts_in(outcome.table)
+            sent = [result for result in raised if self._may_alert(messages, sources[result])]
+            yield Scored(
+                messages, outcome, sources, rejections, sent, len(raised) - len(sent), decode_seconds
+            )
+            began = time.perf_counter()
+
+    def _may_alert(self, messages: Messages, index: int) -> bool:
+        return self._cooldown.allows(messages.keys[index], messages.timestamps[index])
+
+    def _alerts_in(self, results: pa.Table) -> list[int]:
+        if not self._sends_alerts or "alert" not in results.column_names or not len(results):
+            return []
+        return list(pc.indices_nonzero(results["alert"]).to_pylist())
+
+    def status(self) -> Status:
+        status = self._engine.status()
+        return status._replace(over_cap=status.over_cap | {"cooldown_keys": self._cooldown.forgotten})
+
+    def pack(self) -> bytes:
+        return pack({"engine": self._engine.state(), "cooldown": self._cooldown.state()}, self._config)
+
+    def unpack(self, blob: bytes, place: str) -> None:
+        state = unpack(blob, place).state
+        with restoring(place):
+            self._engine.restore(state["engine"])
+            self._cooldown.restore(state["cooldown"])

@@ -1,0 +1,40 @@
+"""One set of clients, from connecting until the first error."""
+
+import time
+from contextlib import ExitStack, closing
+
+from streamens.config.kafka import KafkaSettings
+from streamens.runtime.daemon.connection import connection_for
+from streamens.runtime.daemon.history import History
+from streamens.runtime.daemon.topics import Topics, ensure_topics
+from streamens_connectors.kafka import open_client
+from streamens_connectors.kafka.admin import Admin
+from streamens_connectors.kafka.interface import Interrupted
+
+
+class Session:
+    def __init__(self, settings: KafkaSettings, transactional_id: str) -> None:
+        self._settings = settings
+        connection = connection_for(settings)
+        client = open_client(settings.client, connection)
+        with ExitStack() as opened:
+            self._admin = opened.enter_context(closing(Admin(connection)))
+            self.topics = ensure_topics(settings, self._admin)
+            # Reusing the id aborts whatever the last session left open.
+            self.producer = opened.enter_context(closing(client.producer(transactional_id)))
+            self.reader = opened.enter_context(closing(client.reader()))
+            self.history = History(opened.enter_context(closing(client.reader())), 2 * connection.timeout)
+            self.member = opened.enter_context(closing(client.member(settings.group_id, settings.input)))
+            self._opened = opened.pop_all()
+        self._check_every = connection.session_seconds
+        self._checked_at = time.monotonic()
+
+    def check_topics(self, now: bool = False) -> None:
+        """Notices a topic that has grown or been recreated, and brokers that left while all was quiet."""
+        if now or time.monotonic() - self._checked_at >= self._check_every:
+            if Topics(self._settings, self._admin).found != self.topics.found:
+                raise Interrupted("a topic was deleted, recreated or given more partitions")
+            self._checked_at = time.monotonic()
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,100 @@
+"""Checking the daemon's topics, and creating those that it may."""
+
+from streamens.config.kafka import KafkaSettings
+from streamens.runtime.daemon import logs
+from streamens_connectors.errors import suggest
+from streamens_connectors.kafka.admin import Admin, Topic
+from streamens_connectors.kafka.interface import Interrupted, Place, Refused
+
+# Only closed segments are compacted, and the default gigabyte would hold hours of dead snapshots.
+STATE_SETTINGS = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": "3600000"}
+CO_PARTITIONED = ("labels", "state")
+
+
+class Topics:
+    """The topics as they were found, by the key that names each."""
+
+    def __init__(self, settings: KafkaSettings, admin: Admin) -> None:
+        self.names = settings.topics
+        described = admin.describe(list(self.names.values()))
+        self.found: dict[str, Topic] = {
+            key: described[name] for key, name in self.names.items() if name in described
+        }
+
+    @property
+    def partitions(self) -> int:
+        return self.found["input"].partitions
+
+    @property
+    def ids(self) -> dict[str, str]:
+        """Of the topics whose offsets a bookmark holds."""
+        return {key: topic.id for key, topic in self.found.items() if key in ("input", *CO_PARTITIONED)}
+
+    def place(self, key: str, partition: int) -> Place:
+        """Where an input partition's messages go. A key keeps its order, whatever the topic's size."""
+        return Place(self.names[key], partition % self.found[key].partitions)
+
+    def lacking(self) -> list[str]:
+        """The keys of the topics that are absent, or have too few partitions."""
+        return [
+            key
+            for key in self.names
+            if key not in self.found
+            or (key in CO_PARTITIONED and self.found[key].partitions < self.partitions)
+        ]
+
+
+def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:
+    topics = Topics(settings, admin)
+    if "input" not in topics.found:
+        others = admin.names()
+        raise Refused(
+            f"kafka.input: the topic {settings.input!r} does not exist. "
+            + (
+                suggest(settings.input, others)
+                if others
+                else "Create it, or fill it with `streamens produce`."
+            )
+        )
+    if topics.lacking():
+        topics = _supply(settings, admin, topics)
+    if "labels" in topics.found and topics.found["labels"].partitions != topics.partitions:
+        raise Refused(
+            f"kafka.labels: {settings.labels} has {topics.found['labels'].partitions} partitions and "
+            f"{settings.input} has {topics.partitions}. A label finds its record only if they are equal."
+        )
+    if (policy := admin.cleanup_policy(topics.names["state"])) not in ("compact", None):
+        raise Refused(
+            f"kafka.state: {topics.names['state']} has cleanup.policy={policy}, under which Kafka would "
+            "delete the models of a quiet partition. Set cleanup.policy=compact."
+        )
+    return topics
+
+
+def _supply(settings: KafkaSettings, admin: Admin, topics: Topics) -> Topics:
+    if not settings.create_topics:
+        raise Refused(f"kafka.create_topics is false, so run:\n{_commands(settings, topics)}")
+    try:
+        for key in topics.lacking():
+            if key in topics.found:
+                admin.grow(topics.names[key], topics.partitions)
+            else:
+                admin.create(topics.names[key], topics.partitions, STATE_SETTINGS if key == "state" else {})
+            logs.info("topic_ready", topic=topics.names[key], partitions=topics.partitions)
+    except Refused as error:
+        raise Refused(f"{error}. Have someone who may run:\n{_commands(settings, topics)}") from None
+    if (topics := Topics(settings, admin)).lacking() or "input" not in topics.found:
+        raise Interrupted("some brokers have not heard of the new topics yet")
+    return topics
+
+
+def _commands(settings: KafkaSettings, topics: Topics) -> str:
+    lines = []
+    for key in topics.lacking():
+        action = "--alter" if key in topics.found else "--create"
+        line = f"  kafka-topics.sh --bootstrap-server {settings.brokers[0]} {action}"
+        line += f" --topic {topics.names[key]} --partitions {topics.partitions}"
+        if key == "state" and key not in topics.found:
+            line += "".join(f" --config {name}={value}" for name, value in STATE_SETTINGS.items())
+        lines.append(line)
+    return "\n".join(lines)

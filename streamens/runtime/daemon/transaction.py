@@ -1,0 +1,43 @@
+"""The commit order. Exactly once rests on this function."""
+
+import time
+from collections.abc import Mapping
+
+from streamens.runtime.daemon.partition import Partition, Work
+from streamens.runtime.daemon.session import Session
+from streamens.runtime.daemon.state_topic import BOOKMARK_KEY, write_snapshot
+from streamens.runtime.observer import Observer
+from streamens_connectors.kafka.interface import Assignment, Offset, Place
+
+
+def commit(
+    session: Session,
+    assignment: Assignment,
+    steps: Mapping[Partition, Work],
+    snapshots: Mapping[Partition, bytes],
+    observer: Observer,
+) -> None:
+    """Results, snapshots and offsets, all or none. Scoring and packing are done, so it is short."""
+    producer, topics, began = session.producer, session.topics, time.perf_counter()
+    offsets: dict[Place, Offset] = {}
+    producer.begin()
+    for partition, work in steps.items():
+        for topic, values in work.outbox.values.items():
+            producer.send(topics.place(topic, partition.number), work.outbox.keys[topic], values)
+
+        state = topics.place("state", partition.number)
+        if partition in snapshots:
+            partition.note_snapshot(write_snapshot(producer, state, snapshots[partition], partition.position))
+        offset = offsets[topics.place("input", partition.number)] = partition.offer(topics)
+        producer.send(state, [BOOKMARK_KEY], [offset.metadata.encode()])
+        if "labels" in topics.names:  # only so that tools can show this topic's lag; the bookmark decides
+            offsets[topics.place("labels", partition.number)] = Offset(partition.position.label_offset, "")
+    # The offsets are the one fence: the broker refuses them from a worker that has lost its partitions.
+    producer.commit(offsets, assignment)
+
+    now = time.time()
+    reports = {partition.number: work.report(now) for partition, work in steps.items()}
+    observer.committed(reports, time.perf_counter() - began)
+    for partition in snapshots:
+        assert partition.snapshot is not None
+        observer.snapshot(partition.number, partition.snapshot.size, partition.snapshot.written_at)

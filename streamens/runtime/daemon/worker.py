@@ -1,0 +1,144 @@
+"""The daemon's loop: poll, score, commit; and on any error, new clients and a restore."""
+
+import random
+import time
+import uuid
+from contextlib import closing
+
+from streamens.config.duration import seconds
+from streamens.config.schema import Config
+from streamens.runtime.daemon import logs
+from streamens.runtime.daemon.connection import kafka_settings
+from streamens.runtime.daemon.labels import with_label_events
+from streamens.runtime.daemon.ownership import Ownership
+from streamens.runtime.daemon.partition import Partition, Work
+from streamens.runtime.daemon.session import Session
+from streamens.runtime.daemon.transaction import commit
+from streamens.runtime.daemon.window_keys import WindowKeys
+from streamens.runtime.observer import Observer
+from streamens_connectors.kafka.interface import Assignment, Interrupted, Messages, Place, no_messages
+
+# How long a step gathers messages: short beside the latency that people expect, long beside a commit.
+GATHER_SECONDS = 0.05
+FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.2, 10
+QUIET_SECONDS = 60  # between warnings of one outage; a session that lasts this long ends the outage
+
+
+class Worker:
+    def __init__(self, config: Config, observer: Observer) -> None:
+        self._settings = kafka_settings(config)
+        self._observer = observer
+        self._ownership = Ownership(with_label_events(config), observer)
+        self._window_keys = WindowKeys(config)
+        self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
+        self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
+        self._reading: set[Place] | None = None
+        self._failures = 0
+        self._stopping = False
+
+    def stop(self) -> None:
+        """Finish the step, write snapshots, and leave. Safe in a signal handler."""
+        self._stopping = True
+
+    def run(self) -> None:
+        """Until `stop`. Raises StreamensError for what waiting cannot mend."""
+        warned_at = 0.0
+        while not self._stopping:
+            began = time.monotonic()
+            try:
+                with closing(Session(self._settings, self._transactional_id)) as session:
+                    try:
+                        self._serve(session)
+                    finally:
+                        self._ownership.release()
+            except Interrupted as error:
+                self._observer.disconnected()
+                self._failures = 1 if time.monotonic() - began > QUIET_SECONDS else self._failures + 1
+                if self._failures == 1 or time.monotonic() - warned_at > QUIET_SECONDS:
+                    warned_at = time.monotonic()
+                    logs.warn("interrupted", cause=str(error), failures=self._failures)
+                self._back_off()
+        logs.info("stopped")
+
+    def _back_off(self) -> None:
+        pause = min(FIRST_BACKOFF_SECONDS * 2 ** min(self._failures - 1, 10), LONGEST_BACKOFF_SECONDS)
+        deadline = time.monotonic() + pause * random.uniform(0.5, 1)  # so workers do not return in step
+        while not self._stopping and time.monotonic() < deadline:
+            self._observer.heartbeat()
+            time.sleep(GATHER_SECONDS)
+
+    def _serve(self, session: Session) -> None:
+        assignment = None
+        while not self._stopping:
+            self._observer.heartbeat()
+            session.check_topics()
+            previous, assignment = assignment, session.member.poll()
+            if assignment is None:
+                continue
+            if assignment is not previous:
+                self._take(session, assignment)
+            self._ownership.make_progress(session)
+            if self._ownership.ready or not self._ownership.is_restoring:
+                self._step(session, assignment)
+        if assignment is not None:
+            for partition in self._ownership.ready.values():
+                if partition.wants_snapshot(interval=0):  # so that its next owner has nothing to replay
+                    snapshots = {partition: partition.scorer.pack()}
+                    commit(session, assignment, {partition: Work.nothing()}, snapshots, self._observer)
+
+    def _take(self, session: Session, assignment: Assignment) -> None:
+        session.check_topics(now=True)
+        logs.info("assigned", partitions=assignment.partitions)
+        self._ownership.assign(assignment.partitions)
+        self._reading = None
+        self._observer.joined(session.topics.partitions)
+
+    def _step(self, session: Session, assignment: Assignment) -> None:
+        arrived = self._poll(session)
+        steps = {}
+        for partition in self._ownership.ready.values():
+            if work := self._advance(session, partition, arrived):
+                steps[partition] = work
+        snapshots = {partition: partition.scorer.pack() for partition in self._due_snapshots()}
+        if steps or snapshots:
+            steps = dict.fromkeys(snapshots, Work.nothing()) | steps
+            commit(session, assignment, steps, snapshots, self._observer)
+            if self._failures:
+                logs.info("recovered", failures=self._failures)
+                self._failures = 0
+
+    def _poll(self, session: Session) -> dict[Place, Messages]:
+        wanted = {}
+        for number, partition in self._ownership.ready.items():
+            wanted[session.topics.place("input", number)] = partition.position.offset
+            if self._settings.labels and not partition.labels.is_full:
+                wanted[session.topics.place("labels", number)] = partition.labels.end
+        if wanted.keys() != self._reading:
+            session.reader.assign(wanted)
+            self._reading = set(wanted)
+        return session.reader.poll(GATHER_SECONDS)
+
+    def _advance(self, session: Session, partition: Partition, arrived: dict[Place, Messages]) -> Work | None:
+        place, position = session.topics.place("input", partition.number), partition.position
+        messages = arrived.get(place) or no_messages(position.offset)
+        high_offset = session.reader.high_offset(place)
+        if self._settings.labels:
+            place = session.topics.place("labels", partition.number)
+            if place in arrived:
+                partition.labels.add(arrived[place])
+        labels = partition.labels.release(messages, high_offset is not None and messages.end >= high_offset)
+        if high_offset is not None:
+            last_label = (session.reader.high_offset(place) if self._settings.labels else 0) or 0
+            label_lag = max(last_label, partition.labels.end) - labels.end
+            self._observer.lag(partition.number, max(high_offset - messages.end, 0), label_lag)
+        if (messages.end, labels.end) == (position.offset, position.label_offset):
+            return None
+        if session.topics.partitions > 1:
+            self._window_keys.check(messages)
+        return partition.advance(session.topics, messages, labels)
+
+    def _due_snapshots(self) -> list[Partition]:
+        """Those that cannot wait; or else one, because packing several at once would show as latency."""
+        partitions = self._ownership.ready.values()
+        needed = [partition for partition in partitions if partition.needs_snapshot()]
+        return needed or [each for each in partitions if each.wants_snapshot(self._snapshot_interval)][:1]

@@ -1,0 +1,95 @@
+"""Sending a file's rows to the input topic."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamens.config.kafka import KafkaSettings
+from streamens.config.schema import Config
+from streamens.records.cells import Cells
+from streamens.records.events import column
+from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
+from streamens.runtime.partitions import NO_PARTITION, partitions_of
+from streamens.runtime.source import Source
+from streamens_connectors.batch import Batch
+from streamens_connectors.errors import ConfigError, InputError, suggest
+from streamens_connectors.kafka import open_client
+from streamens_connectors.kafka.interface import MOST_MESSAGES_A_POLL, Interrupted, Place, Producer, Refused
+from streamens_connectors.messages import encode
+
+BURSTS_A_SECOND = 20  # under --rate
+MOST_WARNINGS = 10
+
+log = logging.getLogger("streamens")
+
+
+class Sent(NamedTuple):
+    messages: int
+    rejected: int
+    partitions: int
+
+
+def produce(
+    source: Source, config: Config, key: str | None, partitions: int | None, rate: float | None
+) -> Sent:
+    """Each row as a JSON message, in the partition that Java's producer would choose for its key."""
+    settings, cells = kafka_settings(config), Cells(config.fields)
+    if key is not None and source.fields is not None and key not in source.fields:
+        raise ConfigError(f"no field {key!r} to key the messages by. {suggest(key, source.fields)}")
+    partitions = _input_partitions(settings, partitions)
+    burst = (
+        MOST_MESSAGES_A_POLL if rate is None else int(min(rate / BURSTS_A_SECOND + 1, MOST_MESSAGES_A_POLL))
+    )
+    sent = rejected = 0
+    try:
+        with closing(open_client(settings.client, connection_for(settings)).producer(None)) as producer:
+            began = time.monotonic()
+            for table, rows, rejections in _bursts(source, burst):
+                for row, cause in rejections[: max(MOST_WARNINGS - rejected, 0)]:
+                    log.warning("%s: %s", source.place(row), cause)
+                rejected += len(rejections)
+                if rate is not None:
+                    time.sleep(max(began + sent / rate - time.monotonic(), 0))
+                keys = cells.texts(column(table, key))
+                chosen = partitions_of(keys, partitions)
+                chosen = np.where(chosen == NO_PARTITION, rows % partitions, chosen)
+                for partition in np.unique(chosen).tolist():
+                    own = chosen == partition
+                    _send(producer, Place(settings.input, partition), keys.filter(own), table.filter(own))
+                producer.flush()
+                sent += len(rows)
+    except (Interrupted, Refused, InputError) as error:
+        raise type(error)(f"{error}. At least the first {sent:,} messages were sent.") from None
+    return Sent(sent, rejected, partitions)
+
+
+def _send(producer: Producer, place: Place, keys: pa.StringArray, table: pa.Table) -> None:
+    values = encode(table) if table.num_columns else [b"{}"] * len(keys)
+    producer.send(place, keys.cast(pa.binary()).to_pylist(), values)
+
+
+def _bursts(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    for table, rows, rejections in batches:
+        for start in range(0, max(len(rows), 1), size):
+            yield Batch(
+                table.slice(start, len(rows[start : start + size])),
+                rows[start : start + size],
+                [] if start else rejections,
+            )
+
+
+def _input_partitions(settings: KafkaSettings, wanted: int | None) -> int:
+    with first_contact(settings) as admin:
+        if settings.input not in admin.describe([settings.input]):
+            if not settings.create_topics:
+                raise Refused(f"the topic {settings.input} does not exist, and kafka.create_topics is false")
+            admin.create(settings.input, wanted or 1, {})
+        found = admin.describe([settings.input])[settings.input].partitions
+    if wanted not in (None, found):
+        raise Refused(f"--partitions {wanted}: the topic {settings.input} exists already, with {found}")
+    return found

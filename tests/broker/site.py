@@ -1,0 +1,172 @@
+"""One pipeline's topics and workers on a shared broker."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from kafka import KafkaAdminClient
+
+from streamens.config.loading import load_config
+from streamens_connectors.kafka import open_client
+from streamens_connectors.kafka.admin import Admin
+from streamens_connectors.kafka.interface import Connection, Place
+
+# Only a failing test waits this long, so it allows for a loaded machine that has kernels to compile.
+PATIENCE = 240
+
+
+def eventually(condition, seconds=PATIENCE):
+    """The first true value that `condition` gives."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+class Message(NamedTuple):
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    timestamp: int
+
+    @property
+    def json(self):
+        return json.loads(self.value)
+
+
+class Site:
+    def __init__(self, broker, directory, client_name="kafka-python"):
+        self.broker, self.directory, self.client_name = broker, Path(directory), client_name
+        self.input = f"t{uuid.uuid4().hex[:10]}"
+        self.group = f"streamens.{self.input}"
+        self.results, self.dead_letters, self.state = (
+            f"{self.group}.{name}" for name in ("results", "dead-letters", "state")
+        )
+        self.connection = Connection((broker.address,), session_seconds=10)
+        self._exits = ExitStack()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._exits.close()
+
+    def closing(self, thing):
+        """Close it when the site is done with."""
+        return self._exits.enter_context(closing(thing))
+
+    def client(self, **changes):
+        return open_client(self.client_name, Connection(**vars(self.connection) | changes))
+
+    def admin(self):
+        """The library's own, for what an operator would do."""
+        return closing(KafkaAdminClient(bootstrap_servers=self.broker.address))
+
+    def create(self, topic=None, partitions=1, settings=None):
+        with closing(Admin(self.connection)) as admin:
+            admin.create(topic or self.input, partitions, settings or {})
+
+    def send(self, values, keys=None, partition=0, topic=None):
+        """Each value is bytes, None for a tombstone, or anything to send as JSON."""
+        values = [
+            each if each is None or isinstance(each, bytes) else json.dumps(each).encode() for each in values
+        ]
+        with closing(open_client("confluent-kafka", self.connection).producer(None)) as producer:
+            producer.send(Place(topic or self.input, partition), keys or [None] * len(values), values)
+            producer.flush()
+
+    def read(self, topic):
+        """Every committed message so far, by partition and offset."""
+        with closing(Admin(self.connection)) as admin:
+            found = admin.describe([topic])
+        places = [Place(topic, number) for number in range(found[topic].partitions if found else 0)]
+        with closing(open_client("confluent-kafka", self.connection).reader()) as reader:
+            bounds = {place: reader.bounds(place) for place in places}
+            unread = {place: first for place, (first, end) in bounds.items() if first < end}
+            reader.assign(unread)
+            read, deadline = [], time.monotonic() + PATIENCE
+            while unread:
+                assert time.monotonic() < deadline
+                for place, (*columns, end) in reader.poll(0.02).items():
+                    read += [Message(place.partition, *row) for row in zip(*columns, strict=True)]
+                    if end >= bounds[place][1]:
+                        unread.pop(place, None)
+        return sorted(read, key=lambda message: message[:2])
+
+    def write_config(self, top="", **kafka):
+        """A TOML file: `top` as it stands, then a [kafka] table with these keys. Returns its path."""
+        keys = {"brokers": [self.broker.address], "input": self.input, "client": self.client_name, **kafka}
+        lines = [f"{key} = {_toml(value)}" for key, value in keys.items()]
+        metrics = [] if "[metrics]" in top else ["[metrics]", "port = 0"]
+        path = self.directory / f"pipeline-{uuid.uuid4().hex[:6]}.toml"
+        path.write_text("\n".join([top, *metrics, "[kafka]", *lines, ""]))
+        return path
+
+    def thread(self, config, observer):
+        """A worker in this process, which starts much sooner than `spawn`."""
+        return self.closing(WorkerThread(load_config(config), observer))
+
+    def spawn(self, *arguments, **options):
+        """`streamens` with these arguments, as a process of its own."""
+        log = self.directory / f"stderr-{uuid.uuid4().hex[:6]}.log"
+        return self.closing(Command(arguments, log, **options))
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, default=str)
+
+
+class WorkerThread(threading.Thread):
+    def __init__(self, config, observer):
+        from streamens.runtime.daemon.worker import Worker
+
+        super().__init__(daemon=True)
+        self.worker, self.error = Worker(config, observer), None
+        self.start()
+
+    def run(self):
+        try:
+            self.worker.run()
+        except Exception as error:
+            self.error = error
+
+    def close(self):
+        self.worker.stop()
+        self.join(PATIENCE)
+
+
+class Command(subprocess.Popen):
+    def __init__(self, arguments, log, **options):
+        self._log = log
+        with log.open("w") as stderr:
+            super().__init__(
+                [sys.executable, "-m", "streamens", *map(str, arguments)], stderr=stderr, **options
+            )
+
+    @property
+    def errors_text(self):
+        return self._log.read_text()
+
+    def logged(self, event):
+        """The structured log's lines for this event, so far."""
+        lines = [json.loads(line) for line in self.errors_text.split("\n")[:-1] if line.startswith("{")]
+        return [line for line in lines if line["event"] == event]
+
+    def close(self):
+        self.send_signal(signal.SIGCONT)
+        self.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(30)
+        self.kill()
+        self.wait()

@@ -1,0 +1,177 @@
+"""What both clients promise, on a real broker."""
+
+import signal
+import time
+
+import pytest
+from kafka import TopicPartition
+
+from streamens_connectors.kafka.interface import NO_OFFSET, Interrupted, Offset, Place, Refused, Sasl, Tls
+from tests.broker.clients import joined, read_to, settled_offset
+from tests.broker.server import PASSWORD, USERNAME
+from tests.broker.site import eventually
+
+
+@pytest.fixture
+def place(either):
+    either.create(partitions=2)
+    return Place(either.input, 0)
+
+
+def test_bytes_come_back_as_they_were_sent(either, place):
+    keys, values = [b"a", None, b"\xff", b"gone"], [b"1", b"\xff\xfe{", b"", None]
+    producer, began = either.closing(either.client().producer(None)), time.time()
+    producer.send(place, keys, values)
+    producer.flush()
+
+    read = read_to(either.closing(either.client().reader()), place, 4)
+    assert (read.offsets, read.keys, read.values) == ([0, 1, 2, 3], keys, values)
+    assert all(began - 1 < timestamp / 1000 < time.time() for timestamp in read.timestamps)
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_reads_whichever_codec_the_producers_chose(either, codec):
+    either.create(settings={"compression.type": codec})
+    either.send([b"x" * 500] * 20)
+    assert (
+        read_to(either.closing(either.client().reader()), Place(either.input, 0), 20).values
+        == [b"x" * 500] * 20
+    )
+
+
+def test_assigning_again_goes_back(either, place):
+    either.send([b"0", b"1", b"2"])
+    reader = either.closing(either.client().reader())
+    read_to(reader, place, 3)
+    assert read_to(reader, place, 3, start=1).values == [b"1", b"2"]
+    assert reader.bounds(place) == (0, 3)
+
+
+def test_messages_and_offsets_commit_together(either, place):
+    member, assignment = joined(either)
+    assert (assignment.partitions, settled_offset(member, place)) == ([0, 1], NO_OFFSET)
+    producer = either.closing(either.client().producer(either.group))
+    producer.begin()
+    assert producer.deliver(place, [b"0", b"1"], [b"a", b"b"]) == [0, 1]
+    producer.commit({place: Offset(7, "pointer")}, assignment)
+
+    assert settled_offset(member, place) == Offset(7, "pointer")
+    assert member.poll() is assignment
+
+
+def test_the_end_passes_aborted_messages_and_markers(either, place):
+    _, assignment = joined(either)
+    for value in (b"aborted", b"kept"):
+        producer = either.closing(either.client().producer(either.group))
+        producer.begin()
+        (offset,) = producer.deliver(place, [b"key"], [value])
+    producer.commit({place: Offset(0, "")}, assignment)
+
+    reader = either.closing(either.client().reader())
+    read = read_to(reader, place, offset + 2)
+    assert (read.offsets, read.values) == ([2], [b"kept"])
+    assert reader.high_offset(place) == read.end == 4
+
+
+def test_a_past_generation_cannot_commit(either, place):
+    first, stale = joined(either)
+    second = either.closing(either.client().member(either.group, either.input))
+
+    def shares():
+        assignments = first.poll(), second.poll()
+        return all(assignments) and sorted(each.partitions for each in assignments) == [[0], [1]]
+
+    eventually(shares)
+    producer = either.closing(either.client().producer(either.group))
+    producer.begin()
+    producer.send(place, [None], [b"from a zombie"])
+    with pytest.raises(Interrupted):
+        producer.commit({place: Offset(1, "")}, stale)
+
+    # Nor do its offsets ride with the next transaction.
+    other = Place(either.input, 1)
+    producer = either.closing(either.client().producer(either.group))
+    producer.begin()
+    producer.commit({other: Offset(5, "")}, first.poll())
+    assert (settled_offset(first, place), settled_offset(first, other)) == (NO_OFFSET, Offset(5, ""))
+    assert either.read(either.input) == []
+
+
+def test_a_member_that_stalled_cannot_commit(either, place):
+    _, assignment = joined(either, session_seconds=2, stall_seconds=2)
+    with either.admin() as admin:
+        eventually(lambda: not admin.describe_groups([either.group])[either.group]["members"])
+    producer = either.closing(either.client().producer(either.group))
+    producer.begin()
+    with pytest.raises(Interrupted):
+        producer.commit({place: Offset(1, "")}, assignment)
+
+
+def test_a_producer_that_was_replaced_cannot_commit(either, place):
+    member, assignment = joined(either)
+    replaced = either.closing(either.client().producer(either.group))
+    replaced.begin()
+    replaced.deliver(place, [b"key"], [b"before"])
+    either.closing(either.client().producer(either.group))
+    with pytest.raises(Interrupted):
+        replaced.send(place, [b"key"], [b"after"])
+        replaced.commit({place: Offset(1, "")}, assignment)
+    assert (settled_offset(member, place), either.read(either.input)) == (NO_OFFSET, [])
+
+
+@pytest.mark.parametrize("transactional", [False, True])
+def test_a_message_that_the_broker_turns_down_is_not_lost_in_silence(either, transactional):
+    either.create(settings={"max.message.bytes": "200"})
+    place, (member, assignment) = Place(either.input, 0), joined(either)
+    producer = either.closing(either.client().producer(either.group if transactional else None))
+    with pytest.raises(Refused, match=r"(?i)large"):
+        if transactional:
+            producer.begin()
+        producer.send(place, [None], [bytes(range(256))])
+        producer.commit({place: Offset(1, "")}, assignment) if transactional else producer.flush()
+    assert settled_offset(member, place) == NO_OFFSET
+
+
+def test_a_commit_has_a_time_limit(either, place):
+    _, assignment = joined(either)
+    producer = either.closing(either.client(session_seconds=1.5).producer(either.group))
+    producer.begin()
+    producer.deliver(place, [b"key"], [b"value"])
+    either.broker.process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(Interrupted):
+            producer.commit({place: Offset(1, "")}, assignment)
+    finally:
+        either.broker.process.send_signal(signal.SIGCONT)
+
+
+def test_reading_what_was_deleted_is_an_error(either, place):
+    either.send([b"0", b"1", b"2"])
+    with either.admin() as admin:
+        admin.delete_records({TopicPartition(*place): 2})
+    reader = either.closing(either.client().reader())
+    assert reader.bounds(place) == (2, 3)
+    with pytest.raises(Interrupted):
+        read_to(reader, place, 3)
+
+
+def test_new_partitions_are_assigned_even_between_slow_polls(either, place):
+    member, _ = joined(either, session_seconds=2)
+    with either.admin() as admin:
+        admin.create_partitions({either.input: 3})
+    grown = eventually(lambda: (now := member.poll()) and len(now.partitions) == 3 and now, seconds=60)
+    assert member.poll() is grown
+
+
+def test_scram_over_tls(either, place):
+    client = either.client(
+        brokers=(either.broker.secure_address,),
+        tls=Tls(ca_file=str(either.broker.certificate)),
+        sasl=Sasl("SCRAM-SHA-512", USERNAME, PASSWORD),
+    )
+    assignment = eventually(either.closing(client.member(either.group, either.input)).poll)
+    producer = either.closing(client.producer(either.group))
+    producer.begin()
+    producer.send(place, [None], [b"secret"])
+    producer.commit({place: Offset(1, "")}, assignment)
+    assert read_to(either.closing(client.reader()), place, 1).values == [b"secret"]
