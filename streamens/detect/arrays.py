@@ -25,5 +25,5 @@ def stacked(parts: list[Floats]) -> Floats:
 def quantiles(rows: Floats, shares: Floats) -> Floats:
     """[row, share]: values of each row at these shares of its order, skipping NaN; NaN if it has no other."""
     ordered = np.sort(rows, axis=1)
-    last = np.maximum((~np.isnan(rows)).sum(axis=1) - 1, 0)
-    return np.take_along_axis(ordered, np.rint(last[:, None] * shares).astype(np.int64), axis=1)
+    last = np.maximum(rows.shape[1] - 1 - np.isnan(ordered).sum(axis=1), 0)
+    return ordered[np.arange(len(rows))[:, None], (last[:, None] * shares + 0.5).astype(np.int64)]

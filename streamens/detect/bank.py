@@ -1,5 +1,6 @@
 """The detectors, fitted together on one sample."""
 
+import math
 import zlib
 from collections.abc import Mapping
 
@@ -10,6 +11,7 @@ from streamens.detect.detectors.base import Fit
 from streamens.detect.sample import Sample, backfilled
 from streamens.detect.scaling import Scaled, Scaler
 from streamens.detect.tails import Tails
+from streamens.kernel import kernel
 
 
 class Bank:
@@ -40,10 +42,19 @@ class Bank:
         return strangeness
 
 
-def mean_evidence(evidence: Floats) -> Floats:
-    """By record, over the detectors that did not abstain; 0 if all did."""
-    total, voters = np.zeros((2, len(evidence)))
-    for column in evidence.T:
-        total += np.fmax(column, 0)
-        voters += ~np.isnan(column)
-    return np.asarray(total / np.maximum(voters, 1))
+def mean_evidence(ballots: Floats, detectors: int) -> Floats:
+    """By record, over those of the first `detectors` columns that did not abstain; 0 if all did."""
+    means = np.empty(len(ballots))
+    _fill_means(ballots, detectors, means)
+    return means
+
+
+@kernel
+def _fill_means(ballots: Floats, detectors: int, means: Floats) -> None:
+    for record in range(len(ballots)):
+        total, voters = 0.0, 0
+        for detector in range(detectors):
+            if not math.isnan(ballots[record, detector]):
+                total += ballots[record, detector]
+                voters += 1
+        means[record] = total / max(voters, 1)

@@ -76,7 +76,7 @@ class Baseline:
         values, residuals, evidence = map(stacked, self._block.values())
         serials = np.arange(self._fitted_at, self._count)
         draws = np.random.default_rng([self._recipe.seed, self._count]).random(len(serials))
-        block = Sample(values, residuals, mean_evidence(evidence), serials, draws)
+        block = Sample(values, residuals, mean_evidence(evidence, evidence.shape[1]), serials, draws)
         self._sample = self._sample.renewed(block, self._recipe.horizon)
         self._inflation = min(block.inflation(), self._sample.inflation())
         self._block = {name: [] for name in self._block}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -57,14 +58,9 @@ def _describe(finding: Finding, record: int, column: int, features: Features) ->
 
 
 def _numbers(*values: float) -> list[str]:
-    """With four digits, or as many more as it takes to tell them apart."""
-    for digits in range(4, 18):
-        texts = [
-            f"{value:.0f}"
-            if 1000 <= abs(value) < 10.0 ** max(digits, 12) and digits == 4
-            else f"{value:.{digits}g}"
-            for value in values
-        ]
+    """With four digits or the whole part, or as many more as it takes to tell them apart."""
+    for digits in range(len(f"{min(max(*map(abs, values), 1e3), 1e11):.0f}"), 18):
+        texts = [f"{value:.{digits}g}" for value in values]
         if len(set(texts)) == len(set(values)):
             break
     return texts
@@ -81,6 +77,7 @@ def list_voters(title: str, names: Iterable[str]) -> list[str]:
     return [f"{title}: {', '.join(map(quoted, listed[:MOST_VOTERS]))}{more}"] if listed else []
 
 
+@lru_cache(maxsize=1024)
 def quoted(text: str) -> str:
     """Users' text, so that it cannot pass for a separator, a control sequence or a spreadsheet formula."""
     if len(text) > LONGEST_TEXT:

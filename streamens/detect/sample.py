@@ -7,9 +7,10 @@ import numpy as np
 from streamens.detect.arrays import Flags, Floats, Ints, quantiles, stacked
 
 SIZE = 1024
-STRANGE = 6.0  # mean evidence that puts a record on probation; about 1 normal record in 1,000 reaches it
+STRANGE = 5.0  # mean evidence that puts a record on probation; a few normal records in 1,000 reach it
 PROBATION = 0.4  # the share of the past that such a record waits before it may count as normal
 LEAST_PROBATION = 600  # records, while the past is still short
+LASTING_SHARE = 0.3  # when runs of them fill more of the sample, they are no incident but the new normal
 USUAL_EVIDENCE = 0.8  # the median of mean evidence where the future is like the past
 MOST_INFLATION = 8.0  # beyond this the data has changed, and that should still show
 MOST_OUTLIERS = 0.1  # a larger share of the sample is a mode of the data, however far away it lies
@@ -51,14 +52,18 @@ class Sample(NamedTuple):
         Where values wander, or cycle more slowly than the past is long, every new record lies outside
         the sample. Evidence is divided by this, so that it means the same there as on steady data.
         """
-        return min(max(float(np.median(self.evidence)) / USUAL_EVIDENCE, 1), MOST_INFLATION)
+        return min(max(float(np.sort(self.evidence)[len(self.evidence) // 2]) / USUAL_EVIDENCE, 1), MOST_INFLATION)
 
     def normal(self, is_number: Flags, horizon: int, inflation: float) -> "Sample":
         """Without the records on probation, so that a burst cannot vouch for itself, nor gross outliers."""
         now = self.serials[-1]
         probation = min(max(PROBATION * now, LEAST_PROBATION), PROBATION * horizon)
-        trusted = self.take((self.serials <= now - probation) | (self.evidence <= STRANGE * inflation))
-        return trusted.take(~_beyond_gap(trusted.values.T[is_number]))
+        strange = self.evidence > STRANGE * inflation
+        held = strange & (self.serials > now - probation)
+        if strange.mean() < LASTING_SHARE:
+            # An incident counts once however long it ran, so the next one like it still alerts.
+            held[1:] |= strange[1:] & strange[:-1]
+        return self.take(~(held | _trickle(_beyond_gap(self.values.T[is_number]))))
 
     def take(self, chosen: Flags) -> "Sample":
         rows = np.flatnonzero(chosen)
@@ -68,10 +73,15 @@ class Sample(NamedTuple):
 def backfilled(values: Floats) -> Floats:
     """Records older than a column borrow its later values, or merely having a value would look strange."""
     filled = values.copy()
-    firsts = (~np.isnan(values)).argmax(axis=0)
+    firsts = np.isnan(values).argmin(axis=0)
     for column in np.flatnonzero(firsts):
         filled[: firsts[column], column] = np.resize(values[firsts[column] :, column], firsts[column])
     return filled
+
+
+def _trickle(outliers: Flags) -> Flags:
+    """The outliers, if they come one by one. Runs of them are incidents, or habits such as a nightly job."""
+    return outliers & (2 * (outliers[1:] & outliers[:-1]).sum() < outliers.sum())
 
 
 def _beyond_gap(numbers: Floats) -> Flags:

@@ -13,4 +13,4 @@ def next_block_end(count: int, horizon: int) -> int:
 
 def next_fit(count: int, horizon: int) -> int:
     """When the detectors are next fitted: often while the past is short, as each record still adds much."""
-    return count + min(count // 2, horizon // 4, LONGEST_FIT) if count >= WARM_UP else WARM_UP
+    return count + min(count // 2, horizon // 3, LONGEST_FIT) if count >= WARM_UP else WARM_UP

@@ -150,10 +150,12 @@ class AnomalyStage:
         self._block_end = next_block_end(self._count, self._settings.horizon)
         self._baselines.finish_block(len(block))
         self._ballots.learn(block)
-        self._consensus.learn(self._ballots.votes(block))
-        gross = mean_evidence(block[:, self._ballots.detectors]) > GROSS - math.log(self._settings.alert_rate)
-        silent = np.isnan(block).all(axis=1)
-        self._threshold.learn(block[~(gross | silent | self._forced(block))], self._score)
+        votes = self._ballots.votes(block)
+        self._consensus.learn(votes)
+        gross = mean_evidence(block, self._ballots.detectors.stop) > GROSS - math.log(self._settings.alert_rate)
+        normal = np.flatnonzero(~(gross | np.isnan(block).all(axis=1) | self._forced(block)))
+        self._threshold.add(block.take(normal, axis=0), self._consensus.score(votes)[normal])
+        self._threshold.update(self._score)
 
     def _score(self, ballots: Floats) -> Floats:
         return self._consensus.score(self._ballots.votes(ballots))

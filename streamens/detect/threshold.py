@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
+from statistics import median_low
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from streamens.state import State
 
 BLOCKS = 10
 LEAST_RECORDS = 64  # fewer say nothing about a tail
-KEPT_SHARE = 0.1  # of each block's records: enough to hold its tail under any later weights
+KEPT_SHARE = 0.06  # of each block's records: enough to hold its tail under any later weights
 TAIL_SHARE = 0.02
 LEAST_TAIL = 12
 CAUTION = 2.0  # standard errors added to the tail's scale; matters only while there is little past
@@ -29,33 +31,32 @@ class Threshold:
         self._ballots: list[Floats] = []  # by block, those of its highest-scoring records
         self._sizes: list[int] = []
 
-    def learn(self, ballots: Floats, score: Callable[[Floats], Floats]) -> None:
-        """Take a block's normal records. The earlier ones are scored afresh, as the weights have moved."""
+    def add(self, ballots: Floats, scores: Floats) -> None:
+        """Take a finished block's normal records."""
         if len(ballots) >= LEAST_RECORDS:
             kept = max(int(len(ballots) * max(KEPT_SHARE, 2 * self._rate)), LEAST_RECORDS)
-            highest = np.argsort(-score(ballots), kind="stable")[:kept]
+            highest = np.flatnonzero(scores >= np.sort(scores)[-kept])
+            highest = highest[np.argsort(-scores[highest], kind="stable")[:kept]]
             self._ballots = [*self._ballots, ballots[highest]][-BLOCKS:]
             self._sizes = [*self._sizes, len(ballots)][-BLOCKS:]
-        self.update(score)
 
     def update(self, score: Callable[[Floats], Floats]) -> None:
+        """Score the kept records afresh, as the consensus's weights have moved."""
         if self._ballots:
-            ends = np.cumsum([len(ballots) for ballots in self._ballots])
-            blocks = np.split(score(stacked(self._ballots)), ends[:-1])
-            estimates = sorted(map(self._estimate, blocks, self._sizes))
-            self.value = estimates[(len(estimates) - 1) // 2]
+            scores = iter(score(stacked(self._ballots)).tolist())
+            blocks = (sorted(islice(scores, len(ballots)), reverse=True) for ballots in self._ballots)
+            self.value = median_low(map(self._estimate, blocks, self._sizes))
 
-    def _estimate(self, scores: Floats, size: int) -> float:
-        highest = np.sort(scores)[::-1]
+    def _estimate(self, highest: list[float], size: int) -> float:
         tail, allowed = max(int(TAIL_SHARE * size), LEAST_TAIL), self._rate * size
         if allowed >= tail:
-            return float(highest[min(int(allowed), len(highest) - 1)])
+            return highest[min(int(allowed), len(highest) - 1)]
         # Too few records to count, so take the tail as exponential, as evidence is.
-        scale = float(highest[:tail].mean() - highest[tail])
+        scale = sum(highest[:tail]) / tail - highest[tail]
         scale *= 1 + CAUTION / math.sqrt(tail * len(self._sizes))
-        estimate = float(highest[tail]) + scale * math.log(tail / allowed)
+        estimate = highest[tail] + scale * math.log(tail / allowed)
         # A bounded score, such as a share of votes, may never reach that.
-        return min(estimate, float(highest[0])) if allowed > math.log(2) else estimate
+        return min(estimate, highest[0]) if allowed > math.log(2) else estimate
 
     def state(self) -> State:
         return {"ballots": self._ballots, "sizes": self._sizes}
