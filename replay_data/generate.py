@@ -126,7 +126,7 @@ def deliveries(draw: Random) -> Iterator[Record]:
             seconds += round(draw.uniform(4, 24) * 3600)
             label = {"kind": "label", "order": order, "time": stamp(seconds)}
             events.append((seconds, label | {"arrival": "late" if late else "on_time"}))
-    for _, event in sorted(events, key=lambda timed: timed[0]):
+    for _, event in sorted(events, key=lambda timed: (timed[0], timed[1]["kind"] == "label")):
         yield event
 
 

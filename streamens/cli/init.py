@@ -15,7 +15,7 @@ from streamens.config.schema import Config
 if TYPE_CHECKING:
     from streamens.outcome import FieldStatus
 
-WIDTH = 100
+WIDTH = 80
 MOST_FIELDS_LISTED = 200
 # The keys that most people want to know of, by table, each with an example if it has no default.
 OFFERED: dict[str, dict[str, Any]] = {
@@ -58,7 +58,8 @@ def _field_list(fields: Sequence["FieldStatus"]) -> Iterator[str]:
     listed = fields[:MOST_FIELDS_LISTED]
     width = min(max((len(field.name) for field in listed), default=0), 30)
     for field in listed:
-        yield printable(f"#   {field.name:{width}}  {field.kind}{f': {field.note}' if field.note else ''}")
+        yield printable(f"#   {field.name:{width}}  {field.kind}")
+        yield from _comment(field.note, indent=width + 7)
     if len(fields) > len(listed):
         yield f"#   and {len(fields) - len(listed):,} more"
 
@@ -102,8 +103,9 @@ def _examples(fields: Sequence["FieldStatus"]) -> Iterator[str]:
 # input = "records\""""
 
 
-def _comment(text: str) -> list[str]:
-    return textwrap.wrap(printable(text), WIDTH, initial_indent="# ", subsequent_indent="# ")
+def _comment(text: str, indent: int = 1) -> list[str]:
+    margin = "#" + " " * indent
+    return textwrap.wrap(printable(text), WIDTH, initial_indent=margin, subsequent_indent=margin)
 
 
 def _toml(value: Any) -> str:

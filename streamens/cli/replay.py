@@ -1,5 +1,8 @@
 """`streamens replay`."""
 
+import logging
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +31,10 @@ CheckpointFlag = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Save progress here, and resume from it.", rich_help_panel=LONG_RUNS),
 ]
+MetricsPortFlag = Annotated[
+    int | None,
+    typer.Option(metavar="PORT", help="Serve Prometheus metrics meanwhile.", rich_help_panel=LONG_RUNS),
+]
 LabelsFlag = Annotated[
     str | None,
     typer.Option(
@@ -55,6 +62,7 @@ def replay(
     json: JsonFlag = False,
     limit: LimitFlag = None,
     checkpoint: CheckpointFlag = None,
+    metrics_port: MetricsPortFlag = None,
     labels: LabelsFlag = None,
     key: KeyFlag = None,
     partitions: PartitionsFlag = None,
@@ -66,13 +74,13 @@ def replay(
     config = settings.load()
     if (key is None) != (partitions is None):
         raise ConfigError("--key and --partitions go together")
-    if limit is not None and limit < 1:
-        raise ConfigError(f"--limit is at least 1, not {limit}")
-    if partitions is not None and not 1 <= partitions <= MAX_PARTITIONS:
-        raise ConfigError(f"--partitions is from 1 to {MAX_PARTITIONS}, not {partitions}")
+    _check_range("--limit", limit, 1, sys.maxsize)
+    _check_range("--partitions", partitions, 1, MAX_PARTITIONS)
+    _check_range("--metrics-port", metrics_port, 0, 65_535)
 
     from streamens.cli.summary import print_summary
     from streamens.runtime.outputs import OUTPUT, REJECTIONS, check_paths
+    from streamens.runtime.replay import Observer
     from streamens.runtime.resume import Plan
     from streamens.runtime.session import play, prepare
 
@@ -82,8 +90,17 @@ def replay(
     run = prepare(plan, config)
     if run.config.label is None and (idle := [f for f in settings.given if FLAGS[f].group == PREDICTION]):
         raise ConfigError(f"{idle[0]} is about prediction, so name the field to predict with --label")
-    with stop_on_signal() as stopped, progress_bar() as show:
-        summary = play(run, plan, checkpoint, [lambda _: show(run.rows, run.source.progress)], stopped)
+    with ExitStack() as stack:
+        stopped, show = stack.enter_context(stop_on_signal()), stack.enter_context(progress_bar())
+        observers: list[Observer] = [lambda _: show(run.rows, run.source.progress)]
+        if metrics_port is not None:
+            from streamens.runtime.monitoring.replay import watch
+
+            watcher = stack.enter_context(watch(run, metrics_port, stopped))
+            logging.getLogger("streamens").info("Metrics at %s", watcher.url)
+            observers.append(watcher.observe)
+            stopped = watcher.stopped
+        summary = play(run, plan, checkpoint, observers, stopped)
     if json:
         print_json(summary)
     else:
@@ -93,3 +110,9 @@ def replay(
     if summary.rejected and not summary.records:
         first = summary.rejections[0]
         raise InputError(f"every row was rejected. The first: {first.place}: {first.cause}")
+
+
+def _check_range(flag: str, value: int | None, least: int, most: int) -> None:
+    if value is not None and not least <= value <= most:
+        bound = f"at least {least}" if value < least else f"at most {most}"
+        raise ConfigError(f"{flag} is {bound}, not {value}")

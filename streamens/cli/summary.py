@@ -19,13 +19,14 @@ MOST_NAMES = 8
 
 def print_summary(summary: Summary) -> None:
     console = plain_console()
-    console.print(Text(_headline(summary), style="bold"))
-    for title, parts in _sections(summary):
-        if parts := [part for part in parts if part]:
-            console.print()
-            console.print(Text(title, style="bold"))
-            console.print(Padding(Group(*parts), (0, 0, 0, 2), expand=False))
-    console.file.flush()
+    with console.capture() as captured:
+        console.print(Text(_headline(summary), style="bold"))
+        for title, parts in _sections(summary):
+            if shown := [part for part in parts if part]:
+                console.print()
+                console.print(Text(title, style="bold"))
+                console.print(Padding(Group(*shown), (0, 0, 0, 2), expand=False))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
 
 
 def _headline(summary: Summary) -> str:

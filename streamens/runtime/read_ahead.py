@@ -1,5 +1,6 @@
 """Reading on a second thread, while the pipeline works on the batch before."""
 
+import sys
 from collections.abc import Callable, Generator, Iterable
 from queue import Empty, SimpleQueue
 from threading import Event, Semaphore, Thread
@@ -17,6 +18,8 @@ def read_ahead(items: Iterable[Item], stopped: Callable[[], bool]) -> Generator[
     room, abandoned = Semaphore(DEPTH - 1), Event()
 
     def read() -> None:
+        # Python aborts if, as it exits, it closes a stream that a thread is reading. One in use stays open.
+        _in_use = sys.stdin
         try:
             for item in items:
                 ready.put([item])

@@ -1,0 +1,141 @@
+import csv
+import json
+import re
+
+import pyarrow.parquet
+import pytest
+from sklearn import metrics
+
+from tests.cli.running import SAMPLES, first_lines, refusal, run, summary_of
+
+
+@pytest.fixture
+def payments(tmp_path):
+    return first_lines("payments.csv", 1201, tmp_path / "payments.csv")
+
+
+def column(path, name):
+    with path.open(newline="") as file:
+        return [row[name] for row in csv.DictReader(file)]
+
+
+def test_the_summary_can_be_worked_out_from_the_output(payments, tmp_path):
+    output = tmp_path / "out.csv"
+    summary = summary_of(payments, "--label", "outcome", "--positive", "fraud", "--delay", 20, "-o", output)
+    truth, predicted = column(payments, "outcome"), column(output, "prediction")
+    figures = summary["prediction"]
+    assert column(output, "row") == [str(row) for row in range(1200)]
+    assert figures["unpredicted"] == predicted.count("") == 21
+    assert figures["accuracy"] == metrics.accuracy_score(truth, predicted)
+    assert figures["no_change_accuracy"] == sum(map(str.__eq__, truth[21:], truth)) / 1200
+    scores = [float(score or 0) for score in column(output, "score")]
+    precision = metrics.average_precision_score([label == "fraud" for label in truth], scores)
+    assert figures["positive"]["average_precision"] == pytest.approx(precision, abs=1e-3)
+    assert summary["anomaly"]["alerts"] == column(output, "alert").count("true")
+
+
+def test_the_table_fits_80_columns_and_shows_the_figures(payments, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    arguments = payments, "--config", SAMPLES / "payments.toml"
+    shown, summary = run("replay", *arguments).out, summary_of(*arguments)
+    assert max(map(len, shown.splitlines())) <= 80
+    assert re.search(rf"  accuracy +{summary['prediction']['accuracy']:.2%}", shown)
+    assert re.search(
+        rf"average precision +{summary['prediction']['positive']['average_precision']:.3f}", shown
+    )
+    assert all(voter["name"] in shown for voter in summary["voters"])
+
+
+def test_flags_override_the_file(payments):
+    summary = summary_of(payments, "-c", SAMPLES / "payments.toml", "--no-anomaly", "--positive", "genuine")
+    assert (summary["anomaly"], summary["prediction"]["positive"]["name"]) == (None, "genuine")
+
+
+def test_several_files_are_one_stream(payments, tmp_path):
+    header, *rows = payments.read_text().splitlines(keepends=True)
+    parts = tmp_path / "a.csv", tmp_path / "b.csv"
+    parts[0].write_text("".join([header, *rows[:333]]))
+    parts[1].write_text("".join([header, *rows[333:]]))
+    whole = summary_of(payments, "--label", "outcome", "-o", tmp_path / "whole.parquet")
+    assert summary_of(*parts, "--label", "outcome", "-o", tmp_path / "parts.parquet") == whole
+    tables = [pyarrow.parquet.read_table(tmp_path / f"{name}.parquet") for name in ("whole", "parts")]
+    assert tables[0].equals(tables[1])
+
+
+def test_limit(payments):
+    assert summary_of(payments, "--limit", 7)["records"] == 7
+
+
+def test_every_rejection_can_be_had_with_its_place(tmp_path):
+    source, listed = tmp_path / "in.jsonl", tmp_path / "rejected.csv"
+    source.write_text('{"x": 1}\n{broken\n' * 50)
+    summary = summary_of(source, "--rejections", listed)
+    assert (summary["records"], summary["rejected"], len(summary["rejections"])) == (50, 50, 20)
+    assert column(listed, "place") == [f"{source}, line {line}" for line in range(2, 101, 2)]
+    assert "and 45 more (--rejections FILE" in run("replay", source).out
+
+
+def test_a_file_of_which_nothing_can_be_read_is_wrong_input(tmp_path):
+    (source := tmp_path / "in.jsonl").write_text("{broken\n")
+    ran = run("replay", source)
+    assert ran.status == 2
+    assert f"{source}, line 1" in ran.err
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_the_shortest_files(tmp_path, rows):
+    source = first_lines("payments.csv", 1 + rows, tmp_path / "in.csv")
+    assert summary_of(source, "--label", "outcome", "--positive", "fraud")["records"] == rows
+    assert run("replay", source, "--label", "outcome").out.startswith(f"Replayed {rows} record")
+
+
+def test_users_text_is_not_markup_or_control_codes(tmp_path):
+    field, label = "[bold]a[/x]\x1b[2J:smile:", "[red]\x9b31m\u202e"
+    (source := tmp_path / "in.jsonl").write_text(f"{json.dumps({field: 1, 'y': label})}\n" * 3)
+    arguments = "replay", source, "--label", "y", "--positive", label
+    shown = run(*arguments).out
+    assert r"[bold]a[/x]\x1b[2J:smile:" in shown and r"[red]\x9b31m\u202e" in shown
+    as_json = run(*arguments, "--json").out
+    assert json.loads(as_json)["prediction"]["classes"][0]["name"] == label
+    for text in shown, as_json, run("replay", source, "--label", "z").err, run("init", source).out:
+        assert text and not set(text) & set("\x1b\x9b\u202e")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--label outcom", "Did you mean 'outcome'"),
+        ("--alert-rate 3", "--alert-rate: "),
+        ("--delay -1", "--delay: "),
+        ("--delay soon", "--delay: 'soon'"),
+        ("--label outcome --method adaptiv", "Did you mean 'adaptive'"),
+        ("--positive fraud", "--label"),
+        ("--config nowhere.toml", "nowhere.toml: No such file"),
+        ("nowhere.csv", "nowhere.csv: No such file"),
+        ("--output payments.csv", "will not be overwritten"),
+        ("--rejections payments.csv", "will not be overwritten"),
+        ("--output nowhere/out.csv", "no such folder"),
+        ("--output out.xlsx", ".csv, .jsonl or .parquet"),
+        ("--output out.csv --rejections ./out.csv", "a file each"),
+        ("--limit 0", "at least 1"),
+        ("--key card", "go together"),
+        ("--key cart --partitions 2", "Did you mean 'card'"),
+        ("--labels payments.csv --label outcome", "needs --id and --time"),
+        ("river:Phishing", "a stream of its own"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_status_2(payments, monkeypatch, arguments, message):
+    monkeypatch.chdir(payments.parent)
+    before = payments.read_bytes()
+    assert message in refusal("replay", payments.name, *arguments.split())
+    assert payments.read_bytes() == before
+
+
+def test_a_field_that_no_json_record_has_is_a_mistake(tmp_path):
+    source = first_lines("deliveries.jsonl", 300, tmp_path / "in.jsonl")
+    assert "Did you mean 'arrival'" in refusal("replay", source, "--label", "arival")
+
+
+def test_a_misspelt_positive_class_is_pointed_out(payments):
+    warnings = summary_of(payments, "--label", "outcome", "--positive", "frod")["warnings"]
+    assert any("Did you mean 'fraud'" in warning for warning in warnings)

@@ -1,0 +1,28 @@
+import pytest
+
+from replay_data.generate import streams
+from tests.cli.running import SAMPLES, summary_of
+
+
+def replayed(name):
+    summary = summary_of(SAMPLES / name, "--config", (SAMPLES / name).with_suffix(".toml"))
+    assert (summary["rejected"], summary["warnings"]) == (0, [])
+    return summary
+
+
+def test_the_files_are_what_the_generator_makes():
+    stale = [name for name, text in streams().items() if (SAMPLES / name).read_text() != text]
+    assert not stale
+
+
+@pytest.mark.parametrize("name", ["payments.csv", "deliveries.jsonl"])
+def test_the_classifier_beats_both_baselines(name):
+    figures = replayed(name)["prediction"]
+    assert figures["accuracy"] > max(figures["majority_accuracy"], figures["no_change_accuracy"])
+    assert figures["positive"]["average_precision"] > 0.5
+
+
+@pytest.mark.parametrize("name", ["host_metrics.csv", "logins.csv"])
+def test_the_incidents_are_found(name):
+    figures = replayed(name)["anomaly"]
+    assert figures["recall"] > 0.6 and figures["average_precision"] > 0.7
