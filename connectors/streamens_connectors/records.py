@@ -63,7 +63,7 @@ def _items_of(value: Any) -> Iterable[tuple[Any, Any]] | None:
 
 
 def table_of(records: Sequence[Record], spellings: Iterable[str] = ()) -> pa.Table:
-    """Flat records as a table. A key that differs from one of `spellings` only in case takes that spelling."""
+    """Flat records as a table. A key that is one of `spellings` in another case takes that spelling."""
     names = dict.fromkeys(chain.from_iterable(records))
     if renamed := sorted(respellings(names, spellings)):
         records = [_respelt(record, renamed) for record in records]

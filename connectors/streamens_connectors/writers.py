@@ -79,9 +79,9 @@ class _JsonLinesWriter(Writer):
 
 class _ParquetWriter(Writer):
     def _begin(self) -> None:
-        import pyarrow.parquet
+        from pyarrow.parquet import ParquetWriter
 
-        self._parquet = pyarrow.parquet.ParquetWriter(self._file, self._schema)
+        self._parquet = ParquetWriter(self._file, self._schema)
         self._waiting: list[pa.Table] = []
 
     def _write(self, table: pa.Table) -> None:

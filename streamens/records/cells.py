@@ -7,7 +7,7 @@ for columns (`texts`, `numbers`, `keys`) give the same answers faster.
 import math
 import re
 import unicodedata
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from streamens.records.features import MAX_MAGNITUDE
 from streamens.records.numerals import parse_numerals
 from streamens_connectors.values import BLANKS, plain_column, spell
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "--.")
@@ -45,6 +45,8 @@ class Cells:
 
     def number(self, value: Any) -> float:
         """NaN if the value is missing, infinite or not a number. True and false are 1 and 0."""
+        if type(value) is float and -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE and not self._missing_numbers:
+            return value
         text = self.text(value)
         number = math.nan if text is None else to_float(text)
         return max(-MAX_MAGNITUDE, min(MAX_MAGNITUDE, number)) if math.isfinite(number) else math.nan

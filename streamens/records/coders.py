@@ -1,6 +1,7 @@
 """From one field's cells to feature columns: a coder for each kind of field."""
 
 import math
+from copy import copy
 from hashlib import blake2b
 from typing import Any
 
@@ -62,6 +63,10 @@ class Coder:
         """The same, for one cell that is not missing, and that the caller has counted as seen."""
         return ()
 
+    def peek_one(self, value: Any) -> tuple[float, ...]:
+        """The features of any one cell, with nothing counted or remembered."""
+        return ()
+
     def count(self, column: pa.Array, values: NDArray[np.float64]) -> None:
         """Tell the cells that gave no value because they were missing from those that made no sense."""
         gaps = np.isnan(values)
@@ -94,6 +99,9 @@ class NumberCoder(Coder):
             self._tally.add_unreadable(1, text)
         return (number + 0.0,)
 
+    def peek_one(self, value: Any) -> tuple[float, ...]:
+        return (self._cells.number(value) + 0.0,)
+
 
 class CategoryCoder(Coder):
     def __init__(self, name: str, config: Config, cells: Cells, tally: Tally) -> None:
@@ -119,6 +127,10 @@ class CategoryCoder(Coder):
         code = self._code(text)
         self._tally.over_cap += code == MAX_CATEGORIES
         return (code,)
+
+    def peek_one(self, value: Any) -> tuple[float, ...]:
+        key = self._cells.key(value)
+        return (math.nan if key is None else self._codes.get(shortened(key), len(self.categories)),)
 
     def _looked_up(self, column: pa.Array) -> NDArray[np.float64] | None:
         """Once the list is full, nearly every cell of a large batch may differ, and Python would be slow."""
@@ -181,6 +193,9 @@ class TimeCoder(Coder):
         elif self.example is None:
             self.example = shortened(text), seconds
         return _hour_and_weekday(seconds)
+
+    def peek_one(self, value: Any) -> tuple[float, ...]:
+        return _hour_and_weekday(copy(self._times).second(value))
 
     def state(self) -> State:
         return {**super().state(), "times": self._times.state(), "example": list(self.example or ())}

@@ -82,11 +82,23 @@ class Encoder:
         self._records += 1
         for name in sorted((n for n in encoded if self._fields[n].coder.first_column is None), key=_by_name):
             self._place(self._fields[name].coder)
+        return Features(np.array([self._row(encoded)], dtype=np.float64), self.layout)
+
+    def peek_one(self, record: Mapping[Any, Any]) -> NDArray[np.float64]:
+        """A record's values in the present layout. It changes nothing, so a new field is left out."""
+        encoded = {
+            name: self._fields[name].coder.peek_one(value)
+            for name, value in flat_record(record).items()
+            if name in self._fields and name not in self._skipped
+        }
+        return np.array(self._row(encoded), dtype=np.float64)
+
+    def _row(self, encoded: dict[str, tuple[float, ...]]) -> list[float]:
         row = [math.nan] * len(self.layout)
         for name, values in encoded.items():
             first = self._fields[name].coder.first_column or 0
             row[first : first + len(values)] = values
-        return Features(np.array([row], dtype=np.float64), self.layout)
+        return row
 
     def _admit(self, columns: dict[str, pa.Array]) -> None:
         """Takes on new fields in the order of their first values, while there is room."""

@@ -162,6 +162,16 @@ def test_batches_restores_and_single_records_all_give_one_answer(untidy, seed):
     )
 
 
+def test_a_peek_changes_nothing_and_foretells_the_encoding(untidy):
+    encoder = make()
+    encoder.encode(table_from_dicts(untidy[:300]))
+    for record in [{"dates": "02/13/2024", "mixed": "unheard of", "new": 1}, *untidy[300:330]]:
+        state = encoder.state()
+        peeked = encoder.peek_one(record)
+        assert encoder.state() == state
+        np.testing.assert_equal(peeked, encoder.encode_one(record).values[0, : len(peeked)])
+
+
 def test_later_records_change_no_earlier_features(untidy):
     assert (
         rows_of(make().encode(table_from_dicts(untidy[:250])))

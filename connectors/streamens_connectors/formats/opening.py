@@ -5,6 +5,7 @@ import lzma
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -29,12 +30,17 @@ _FORMATS = {
     ".parquet": "parquet",
     ".arff": "arff",
 }
+_TEXT_SOURCES: dict[str, Callable[[Lines, FileOptions], Source]] = {
+    "csv": CsvSource,
+    "jsonl": JsonLinesSource,
+    "arff": ArffSource,
+}
 
 
 def open_bytes(path: str, stack: ExitStack) -> io.BufferedReader:
     if path == STANDARD_INPUT:
         return cast(io.BufferedReader, sys.stdin.buffer)
-    return stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
+    return stack.enter_context(Path(path).open("rb"))
 
 
 def open_source(path: str, raw: io.BufferedReader, options: FileOptions, stack: ExitStack) -> Source:
@@ -51,8 +57,7 @@ def open_source(path: str, raw: io.BufferedReader, options: FileOptions, stack: 
 
         return ParquetSource(stream if stream is raw and raw.seekable() else _spooled(stream, stack), options)
     lines = Lines(stream, options.encoding)
-    sources = {"csv": CsvSource, "jsonl": JsonLinesSource, "arff": ArffSource}
-    return sources[chosen or _format_of(lines)](lines, options)
+    return _TEXT_SOURCES[chosen or _format_of(lines)](lines, options)
 
 
 def _decompressed(raw: io.BufferedReader) -> io.BufferedReader:
