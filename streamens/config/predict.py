@@ -1,8 +1,8 @@
 """Settings for classification."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from streamens.config.section import Section
 
@@ -11,7 +11,16 @@ class PredictSettings(Section, frozen=True):
     """The classifier."""
 
     method: Annotated[str, Meta(description="How the window's members are combined.")] = "adaptive"
-    members: Annotated[tuple[str, ...], Meta(description="The kinds of model that each chunk trains.")] = ()
+    members: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="The kinds of model that each chunk trains, by name or by a path such as "
+            "`sklearn:svm.SVC`. They join `adaptive` as experts. Other methods default to `random-forest`."
+        ),
+    ] = ()
+    parameters: Annotated[
+        dict[str, dict[str, Any]], Meta(description="A table of parameters for each member, by its name.")
+    ] = field(default_factory=dict)
     chunk_size: Annotated[int, Meta(ge=2, le=100_000, description="Labelled records in a chunk.")] = 500
     window: Annotated[int, Meta(ge=1, le=100, description="Chunks whose members are kept.")] = 10
     positive: Annotated[str | None, Meta(description="The class whose probability is the `score`.")] = None

@@ -4,11 +4,16 @@ from collections.abc import Callable
 
 from streamens.config.predict import PredictSettings
 from streamens.predict.adaptive.method import Adaptive
+from streamens.predict.combiners.registry import COMBINERS
 from streamens.predict.method import Method
+from streamens.predict.window.ensemble import ChunkEnsemble
 from streamens.records.receipts import Receipts
 from streamens_connectors.errors import ConfigError, suggest
 
-METHODS: dict[str, Callable[[PredictSettings, int, Receipts], Method]] = {"adaptive": Adaptive}
+METHODS: dict[str, Callable[[PredictSettings, int, Receipts], Method]] = {
+    "adaptive": Adaptive,
+    **dict.fromkeys(COMBINERS, ChunkEnsemble),
+}
 
 
 def make_method(settings: PredictSettings, seed: int, receipts: Receipts) -> Method:

@@ -7,12 +7,14 @@ from streamens.config.predict import PredictSettings
 from streamens.predict.adaptive.exemplars import renewed
 from streamens.predict.adaptive.expert import Expert, Run, Training
 from streamens.predict.adaptive.linear import Linear
+from streamens.predict.adaptive.members import MemberExpert
 from streamens.predict.adaptive.neighbours import Neighbours
 from streamens.predict.adaptive.scaling import Scaler
 from streamens.predict.adaptive.sequence import Sequence
 from streamens.predict.adaptive.stacker import Said, Stack, stack_run
 from streamens.predict.adaptive.trees import LiveTrees
 from streamens.predict.history import Chunk, History
+from streamens.predict.members.registry import chosen_kinds
 from streamens.predict.method import Steps
 from streamens.records.receipts import Receipts
 from streamens.state import State
@@ -40,6 +42,8 @@ class Adaptive:
             "neighbours": Neighbours(self._scaler, self._trees),
             "sequence": Sequence(),
         }
+        for name, kind in chosen_kinds(settings).items():
+            self._experts[name] = MemberExpert(name, kind, settings.window, seed)
         self._names = [name for expert in self._experts.values() for name in expert.names]
 
         even = 1 / (len(self._names) - len(FIRST_WEIGHTS))

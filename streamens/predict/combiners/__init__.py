@@ -1,0 +1,1 @@
+"""The ways to combine the members of a window."""

@@ -1,0 +1,78 @@
+"""Records as plain numbers, for the models that know nothing of categories or missing values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.kernel import kernel
+from streamens.predict.history import Chunk
+from streamens.predict.members.kind import Floats, Ints, varying
+
+MOST_CATEGORIES = 32  # columns for a field; its rarer values are all zeros
+LIMIT = 100.0  # in standard deviations; keeps every product and square finite
+NUMBER, MISSING = -1.0, -2.0  # in place of a category's code
+
+
+class Design(NamedTuple):
+    """By column: a number's standard score, or whether a feature is missing or is one category.
+
+    A missing number counts as the mean.
+    """
+
+    feature: Ints
+    code: Floats
+    mean: Floats
+    deviation: Floats
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "Design":
+        """Columns for all that varies in the chunk."""
+        columns = []
+        for feature in varying(chunk.values).tolist():
+            cells = chunk.values[:, feature]
+            present = cells[~np.isnan(cells)]
+            if chunk.is_category[feature]:
+                codes, counts = np.unique(present, return_counts=True)
+                common = codes[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]]
+                columns += [(feature, code, 0.0, 1.0) for code in common.tolist()]
+            elif present.min() < present.max():
+                columns.append((feature, NUMBER, present.mean(), present.std() or 1.0))
+            if len(present) < len(cells):
+                columns.append((feature, MISSING, 0.0, 1.0))
+        features, *rest = np.array(columns).T.copy()
+        return cls(features.astype(np.int64), *rest)
+
+    def matrix(self, values: Floats, rows: Ints | None = None) -> Floats:
+        return _matrix(self, values, np.arange(len(values)) if rows is None else rows)
+
+
+@kernel
+def _matrix(design: Design, values: Floats, rows: Ints) -> Floats:
+    features, codes, mean, deviation = design
+    matrix = np.zeros((len(rows), len(features)))
+    for row in range(len(rows)):
+        for column in range(len(features)):
+            value = values[rows[row], features[column]]
+            if np.isnan(value):
+                matrix[row, column] = codes[column] == MISSING
+            elif codes[column] == NUMBER:
+                matrix[row, column] = min(max((value - mean[column]) / deviation[column], -LIMIT), LIMIT)
+            elif codes[column] != MISSING:
+                matrix[row, column] = value == codes[column]
+    return matrix
+
+
+@kernel
+def weighted_sums(matrix: Floats, columns: Ints, weights: Floats) -> Floats:
+    """Sums of a record's columns, as [record, sum]. `columns` and `weights` are [sum, term].
+
+    A matrix product would differ in its last bits between one record and a batch.
+    """
+    sums = np.empty((len(matrix), len(weights)))
+    for row in range(len(matrix)):
+        for output in range(len(weights)):
+            total = 0.0
+            for term in range(weights.shape[1]):
+                total += matrix[row, columns[output, term]] * weights[output, term]
+            sums[row, output] = total
+    return sums

@@ -1,0 +1,100 @@
+"""Any scikit-learn or river classifier, by import path.
+
+Their objects are opaque, so the state is the training records and a seed, and `load` trains again.
+"""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.predict.history import Chunk
+from streamens.predict.members.design import Design
+from streamens.predict.members.estimators import Estimator, Parameters, estimator
+from streamens.predict.members.kind import Floats, Ints, Kind, Model, normalised
+from streamens.predict.members.libraries import repeatably
+from streamens.state import State
+from streamens_connectors.errors import ConfigError
+
+TRIAL_RECORDS = 90  # enough for the classifiers that cross-validate, or wait for a first batch
+
+_warned: set[str] = set()
+
+
+class Trained(NamedTuple):
+    """A classifier that fails on some chunk says that chunk's class shares, and does not end the stream."""
+
+    design: Design
+    estimator: Estimator | None
+    shares: Floats
+
+    def predict(self, values: Floats, rows: Ints) -> Floats:
+        if self.estimator is None:
+            return np.tile(self.shares, (len(rows), 1))
+        with repeatably():
+            said = self.estimator.predict(self.design.matrix(values, rows), rows)
+        return normalised(np.where(np.isfinite(said).all(axis=1, keepdims=True), said.clip(0), self.shares))
+
+
+class Foreign(Kind, frozen=True):
+    """`parameters` are by path, since one classifier's parameter may be the path of another."""
+
+    path: str
+    parameters: Parameters
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self._tried().gives_probabilities
+
+    def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
+        design = Design.of(chunk)
+        matrix, seed = design.matrix(chunk.values), int(random.integers(2**31))
+        return {"design": design._asdict(), "matrix": matrix, "labels": chunk.labels, "seed": seed}
+
+    def load(self, fitted: State) -> Model:
+        matrix, labels = fitted["matrix"], fitted["labels"]
+        model: Estimator | None
+        try:
+            model = self._trained(matrix, labels, fitted["seed"])
+        except Exception as error:
+            model = None
+            if self.path not in _warned:
+                _warned.add(self.path)
+                logging.getLogger("streamens").warning(
+                    "Member %s failed on a chunk, and says the class shares for any such chunk: %s",
+                    self.path,
+                    error,
+                )
+        return Trained(Design(**fitted["design"]), model, np.bincount(labels) / len(labels))
+
+    def check(self) -> None:
+        """Try it on made-up records, so that what cannot work is refused at start."""
+        matrix, rows = _trial()[0], np.arange(TRIAL_RECORDS)
+        first, second = self._tried(), self._tried()
+        with repeatably():
+            said, backwards = first.predict(matrix, rows), second.predict(matrix[::-1], rows[::-1])
+        if not np.array_equal(said, backwards[::-1], equal_nan=True):
+            raise ConfigError(
+                f"member {self.path!r} gives other answers when it is trained again or asked in another "
+                "order, so it could not be restored from a checkpoint"
+            )
+
+    def _tried(self) -> Estimator:
+        try:
+            return self._trained(*_trial(), seed=0)
+        except ConfigError:
+            raise
+        except Exception as error:
+            raise ConfigError(f"member {self.path!r} cannot be used: {error}") from None
+
+    def _trained(self, matrix: Floats, labels: Ints, seed: int) -> Estimator:
+        with repeatably():
+            model = estimator(self.path, self.parameters, seed)
+            model.fit(matrix.copy(), labels)
+            model.predict(matrix[:1], np.arange(1))
+        return model
+
+
+def _trial() -> tuple[Floats, Ints]:
+    labels = np.arange(TRIAL_RECORDS) % 3
+    return np.random.default_rng(0).normal(labels[:, None] - 1, size=(TRIAL_RECORDS, 4)), labels

@@ -1,0 +1,64 @@
+"""What a kind of member must do."""
+
+from typing import Annotated, Protocol, TypeAlias
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from streamens.config.section import Section
+from streamens.predict.history import Chunk
+from streamens.state import State
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+
+TreeCount = Annotated[int, Meta(ge=1, le=500)]
+Depth = Annotated[int, Meta(ge=1, le=100)]
+Count = Annotated[int, Meta(ge=1, le=100_000)]
+Positive = Annotated[float, Meta(ge=1e-9, le=1e9)]
+
+
+class Model(Protocol):
+    """A frozen model."""
+
+    def predict(self, values: Floats, rows: Ints) -> Floats:
+        """Its outputs for `values[rows]`, as [row, output]. No bit of one row may depend on the others.
+
+        `values` may have gained columns since the model was fitted.
+        """
+
+
+class Kind(Section, frozen=True):
+    """A way to train a member. Its fields are the parameters that the configuration may set.
+
+    A model is only ever made by `load`, so a restored one cannot differ from a fresh one.
+    """
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return True
+
+    def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
+        """The model as plain data. The chunk has several classes, all present, and a varying feature."""
+        raise NotImplementedError
+
+    def load(self, fitted: State) -> Model:
+        raise NotImplementedError
+
+
+def varying(values: Floats) -> Ints:
+    """The features that differ among the records, if only in being missing."""
+    missing = np.isnan(values)
+    differs = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    return np.flatnonzero(differs | (missing.any(axis=0) & ~missing.all(axis=0)))
+
+
+def normalised(scores: Floats) -> Floats:
+    """Each row as shares, which are even if it is all zeros."""
+    totals = np.cumsum(scores, axis=1)[:, -1:]  # unlike `sum`, adds in one order whatever the shape
+    return np.divide(scores, totals, out=np.full(scores.shape, 1 / scores.shape[1]), where=totals > 0)
+
+
+def softmax(logits: Floats) -> Floats:
+    return normalised(np.exp(logits - logits.max(axis=1, keepdims=True)))

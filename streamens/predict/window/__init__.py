@@ -1,0 +1,1 @@
+"""The window of members, each trained on one chunk and then frozen."""

@@ -1,0 +1,87 @@
+"""Which members there are: each chunk adds some, and others leave to make room."""
+
+from collections.abc import Callable
+from zlib import crc32
+
+import numpy as np
+
+from streamens.predict.history import Chunk, History
+from streamens.predict.members.kind import Floats, Ints, Kind
+from streamens.predict.window.member import Member
+from streamens.state import State
+
+FOLDS = 5
+
+
+class Window:
+    """Up to `size` members of each kind from whole chunks, oldest first.
+
+    A chunk that is not yet whole trains provisional members. They come on top of `size`, and the next
+    training replaces them.
+    """
+
+    def __init__(self, kinds: dict[str, Kind], size: int, seed: int) -> None:
+        self.members: list[Member] = []
+        self._kinds = kinds
+        self._size = size
+        self._seed = seed
+        self._provisional = False
+
+    @property
+    def newest(self) -> list[Member]:
+        return [member for member in self.members if member.born == self.members[-1].born]
+
+    def add(self, history: History) -> Chunk:
+        """Train one member of each kind on the current chunk, and return the chunk."""
+        if self._provisional:
+            del self.members[-len(self._kinds) :]
+        chunk, self._provisional = history.chunk(), not history.chunk_is_complete
+        self.members += [self._trained(name, chunk, history.learnt) for name in self._kinds]
+        return chunk
+
+    def evict(self, worth: Callable[[Member], float] = lambda member: member.born) -> None:
+        """Of each kind that has a member too many, drop the one of least worth: by default, the oldest."""
+        for name in self._kinds:
+            own = [member for member in self.members if member.name == name]
+            if len(own) > self._size and not self._provisional:
+                self.members.remove(min(own, key=worth))
+
+    def predict(self, values: Floats, rows: Ints, outputs: int) -> Floats:
+        """What each member says of `values[rows]`, as [member, row, output]."""
+        return np.array([member.predict(values, rows, outputs) for member in self.members])
+
+    def held_out(self, chunk: Chunk) -> Floats:
+        """`predict` for the chunk just added. Its own members have seen it, so they are cross-validated."""
+        rows, newest = np.arange(len(chunk.labels)), self.newest
+        return np.array(
+            [
+                self._cross_validated(member, chunk)
+                if member in newest and len(rows) > 1
+                else member.predict(chunk.values, rows, chunk.classes)
+                for member in self.members
+            ]
+        )
+
+    def _cross_validated(self, member: Member, chunk: Chunk) -> Floats:
+        """Folds are stretches of the stream. Shuffled ones would flatter it where neighbours are alike."""
+        said = np.empty((len(chunk.labels), chunk.classes))
+        for fold in np.array_split(np.arange(len(said)), min(FOLDS, len(said))):
+            rest = chunk._replace(
+                values=np.delete(chunk.values, fold, 0), labels=np.delete(chunk.labels, fold)
+            )
+            said[fold] = self._trained(member.name, rest, member.born).predict(
+                chunk.values, fold, chunk.classes
+            )
+        return said
+
+    def _trained(self, name: str, chunk: Chunk, born: int) -> Member:
+        # Seeded by name, so that a kind trains the same members alone as in company.
+        random = np.random.default_rng([self._seed, born, crc32(name.encode())])
+        return Member.trained(name, self._kinds[name], chunk, born, random)
+
+    def state(self) -> State:
+        return {"provisional": self._provisional, "members": [member.state() for member in self.members]}
+
+    def restore(self, state: State) -> None:
+        self._provisional = state["provisional"]
+        self.members = [Member(self._kinds[member["name"]], member) for member in state["members"]]
