@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.records.arrays import grown
+
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -11,9 +13,7 @@ Flags = NDArray[np.bool_]
 
 def widened(values: Floats, width: int) -> Floats:
     """[record, column] values with missing ones in the columns that they predate."""
-    if values.shape[1] == width:
-        return values
-    return np.hstack([values, np.full((len(values), width - values.shape[1]), np.nan)])
+    return grown(values, (len(values), width), np.nan)
 
 
 def stacked(parts: list[Floats]) -> Floats:

@@ -30,6 +30,10 @@ class Ballots:
         self._features_seen = len(features.layout)
         return features.values[:, self._voting]
 
+    def peek_user_votes(self, features: Features) -> Floats:
+        """The same for the voters known so far."""
+        return features.values[:, self._voting]
+
     def _add_field(self, index: int, name: str) -> None:
         while name in self.names:
             name += " (field)"

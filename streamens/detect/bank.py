@@ -10,8 +10,12 @@ from streamens.detect.arrays import Flags, Floats
 from streamens.detect.detectors.base import Fit
 from streamens.detect.sample import Sample, backfilled
 from streamens.detect.scaling import Scaled, Scaler
-from streamens.detect.tails import Tails
+from streamens.detect.tails import LEAST_SLOPE, Tails
 from streamens.kernel import kernel
+
+# Where values move with time, neighbours are alike and the sample holds fewer cases than records.
+# A step beyond it then proves less.
+MOVING_SLOPE = 0.12
 
 
 class Bank:
@@ -29,7 +33,8 @@ class Bank:
             if len(self.scaler.features)
         ]
         self._count = len(fits)
-        self._tails = Tails.fit(self._strangeness(scaled))
+        moving = len(self.scaler.residuals.columns) > 0
+        self._tails = Tails.fit(self._strangeness(scaled), MOVING_SLOPE if moving else LEAST_SLOPE)
 
     def evidence(self, records: Scaled) -> Floats:
         """[record, detector]: minus the log of the share of the sample that is as strange; NaN abstains."""

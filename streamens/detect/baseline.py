@@ -64,13 +64,24 @@ class Baseline:
                 evidence = self._bank.evidence(scaled)
                 warm = self._count >= WARM_UP
                 errors = self._forecaster.errors
-                findings.append(Finding(now, evidence / self._inflation, warm, expected, errors, scaled, self._bank.scaler))
+                findings.append(
+                    Finding(
+                        now, evidence / self._inflation, warm, expected, errors, scaled, self._bank.scaler
+                    )
+                )
             for parts, part in zip(self._block.values(), (values, residuals, evidence), strict=True):
                 parts.append(part)
             self._count += len(now)
             if self._count == self._block_end:
                 self._finish_block(features)
         return findings
+
+    def peek(self, values: Floats) -> Floats | None:
+        """The evidence for each record if it came next, or None in warm-up. Changes nothing."""
+        if self._bank is None or self._count < WARM_UP:
+            return None
+        _, residuals = self._forecaster.peek(values)
+        return self._bank.evidence(self._bank.scaler.scale(values, residuals)) / self._inflation
 
     def _finish_block(self, features: Features) -> None:
         values, residuals, evidence = map(stacked, self._block.values())

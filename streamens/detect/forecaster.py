@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from streamens.detect.arrays import Flags, Floats, Ints, Singles, quantiles, stacked, widened
+from streamens.detect.arrays import Flags, Floats, Ints, Singles, quantiles, widened
 from streamens.kernel import inlined, kernel
+from streamens.records.arrays import grown
 from streamens.state import State
 
 LONGEST_HISTORY = 4096  # records; a season must fit four times, so the longest is 1,024
@@ -34,12 +35,19 @@ class Forecaster:
         start, stop = self._filled, self._filled + len(values)
         self._history = widened(self._history, values.shape[1])
         if stop > len(self._history):
-            self._history = stacked([self._history, np.full((stop // 2 + len(values), 0), np.nan)])
+            self._history = grown(self._history, (stop + stop // 2, values.shape[1]))
         self._history[start:stop] = values
         self._filled = stop
-        expected, residuals = np.full((2, *values.shape), np.nan)
-        _forecast(self._history, start, self._lags, self.errors, expected, residuals)
-        return expected, residuals
+        return self._forecast(values, np.arange(start, stop))
+
+    def peek(self, values: Floats) -> tuple[Floats, Floats]:
+        """The same for each record as if it came next. Changes nothing."""
+        return self._forecast(values, np.full(len(values), self._filled))
+
+    def _forecast(self, values: Floats, times: Ints) -> tuple[Floats, Floats]:
+        expected = np.full(values.shape, np.nan)
+        _expect(self._history, times, self._lags, expected)
+        return expected, (values - expected) / grown(self.errors, values.shape[1:], 1)
 
     def fit(self, is_number: Flags, horizon: int) -> None:
         length = min(max(HISTORY_CELLS // max(len(is_number), 1), SHORTEST_HISTORY), LONGEST_HISTORY, horizon)
@@ -97,18 +105,14 @@ def _median(first: float, second: float, third: float) -> float:
 
 
 @kernel
-def _forecast(
-    history: Floats, start: int, lags: Ints, errors: Floats, expected: Floats, residuals: Floats
-) -> None:
+def _expect(history: Floats, times: Ints, lags: Ints, expected: Floats) -> None:
     for column in range(len(lags)):
         lag = lags[column]
-        for record in range(len(expected) if lag else 0):
-            now = start + record
-            forecast = _median(
+        for record in range(len(times) if lag else 0):
+            now = times[record]
+            expected[record, column] = _median(
                 history[now - lag, column], history[now - 2 * lag, column], history[now - 3 * lag, column]
             )
-            expected[record, column] = forecast
-            residuals[record, column] = (history[now, column] - forecast) / errors[column]
 
 
 @kernel

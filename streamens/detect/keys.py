@@ -14,13 +14,13 @@ class Baselines:
     def __init__(self, recipe: Recipe, max_keys: int) -> None:
         self.over_cap = 0
         self._recipe, self._max_keys = recipe, max_keys
-        self._shared = Baseline(recipe)
+        self.shared = Baseline(recipe)
         self._by_key: dict[str, Baseline] = {}
         self._idle: dict[str, int] = {}  # records in the finished blocks since each key's latest
 
     def judge(self, features: Features, keys: pa.Array | None) -> list[Finding]:
         if keys is None:
-            return self._shared.judge(features, np.arange(len(features.values)))
+            return self.shared.judge(features, np.arange(len(features.values)))
         encoded = keys.dictionary_encode(null_encoding="encode")
         codes = encoded.indices.to_numpy()
         groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
@@ -34,7 +34,7 @@ class Baselines:
             else:
                 self.over_cap += 0 if key is None else len(rows)
                 shared.append(rows)
-        return findings + (self._shared.judge(features, np.sort(np.concatenate(shared))) if shared else [])
+        return findings + (self.shared.judge(features, np.sort(np.concatenate(shared))) if shared else [])
 
     def finish_block(self, length: int) -> None:
         """At the cap, a key that was silent for a whole horizon makes room: hosts are retired and replaced."""
@@ -46,7 +46,7 @@ class Baselines:
 
     def state(self) -> State:
         return {
-            "shared": self._shared.state(),
+            "shared": self.shared.state(),
             "by_key": {key: baseline.state() for key, baseline in self._by_key.items()},
             "idle": dict(self._idle),
             "over_cap": self.over_cap,
@@ -54,7 +54,7 @@ class Baselines:
 
     def restore(self, state: State) -> None:
         self.over_cap = state["over_cap"]
-        self._shared.restore(state["shared"])
+        self.shared.restore(state["shared"])
         for key in list(state["by_key"])[: self._max_keys]:
             self._by_key[key] = Baseline(self._recipe)
             self._by_key[key].restore(state["by_key"][key])

@@ -7,7 +7,7 @@ import numpy as np
 from streamens.detect.arrays import Flags, Floats, Ints, quantiles, stacked
 
 SIZE = 1024
-STRANGE = 5.0  # mean evidence that puts a record on probation; a few normal records in 1,000 reach it
+STRANGE = 4.0  # mean evidence that puts a record on probation; about 1 normal record in 100 reaches it
 PROBATION = 0.4  # the share of the past that such a record waits before it may count as normal
 LEAST_PROBATION = 600  # records, while the past is still short
 LASTING_SHARE = 0.3  # when runs of them fill more of the sample, they are no incident but the new normal
@@ -15,7 +15,7 @@ USUAL_EVIDENCE = 0.8  # the median of mean evidence where the future is like the
 MOST_INFLATION = 8.0  # beyond this the data has changed, and that should still show
 MOST_OUTLIERS = 0.1  # a larger share of the sample is a mode of the data, however far away it lies
 GAP_ODDS = 12.0  # nats by which a gap must be unlikely before what lies beyond it is set aside
-LEAST_GAP = 1.25  # and the least ratio of the distances on its two sides
+LEAST_GAP = 1.6  # and the least ratio of the distances on its two sides: more than a count's steps make
 
 
 class Sample(NamedTuple):
@@ -52,7 +52,9 @@ class Sample(NamedTuple):
         Where values wander, or cycle more slowly than the past is long, every new record lies outside
         the sample. Evidence is divided by this, so that it means the same there as on steady data.
         """
-        return min(max(float(np.sort(self.evidence)[len(self.evidence) // 2]) / USUAL_EVIDENCE, 1), MOST_INFLATION)
+        return min(
+            max(float(np.sort(self.evidence)[len(self.evidence) // 2]) / USUAL_EVIDENCE, 1), MOST_INFLATION
+        )
 
     def normal(self, is_number: Flags, horizon: int, inflation: float) -> "Sample":
         """Without the records on probation, so that a burst cannot vouch for itself, nor gross outliers."""
@@ -63,7 +65,7 @@ class Sample(NamedTuple):
         if strange.mean() < LASTING_SHARE:
             # An incident counts once however long it ran, so the next one like it still alerts.
             held[1:] |= strange[1:] & strange[:-1]
-        return self.take(~(held | _trickle(_beyond_gap(self.values.T[is_number]))))
+        return self.take(~(held | trickle(_beyond_gap(self.values.T[is_number]))))
 
     def take(self, chosen: Flags) -> "Sample":
         rows = np.flatnonzero(chosen)
@@ -79,7 +81,7 @@ def backfilled(values: Floats) -> Floats:
     return filled
 
 
-def _trickle(outliers: Flags) -> Flags:
+def trickle(outliers: Flags) -> Flags:
     """The outliers, if they come one by one. Runs of them are incidents, or habits such as a nightly job."""
     return outliers & (2 * (outliers[1:] & outliers[:-1]).sum() < outliers.sum())
 

@@ -13,10 +13,11 @@ from streamens.detect.ballots import Ballots
 from streamens.detect.bank import mean_evidence
 from streamens.detect.baseline import Finding, Recipe
 from streamens.detect.consensus import Votes, make_consensus
-from streamens.detect.detectors import chosen_detectors
+from streamens.detect.detectors import DETECTORS, chosen_detectors
 from streamens.detect.keys import Baselines
 from streamens.detect.reasons import describe_features, list_voters
 from streamens.detect.rules import Rules
+from streamens.detect.sample import trickle
 from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_block_end
 from streamens.detect.threshold import Threshold
 from streamens.outcome import VoterStatus
@@ -28,6 +29,8 @@ from streamens.state import State
 from streamens_connectors.errors import ConfigError
 
 GROSS = 2.0  # mean evidence past what the alert rate implies, from which a record is clearly not normal
+FLOOD = 0.5  # a block with a larger share of such records says nothing about normal ones
+LEAST_EVIDENCE = 0.7  # of what the alert rate implies; less from every detector is never worth an alert
 
 
 class Detections(NamedTuple):
@@ -51,8 +54,11 @@ class AnomalyStage:
         self._baselines = Baselines(Recipe(detectors, settings.horizon, config.seed), settings.max_keys)
         self._has_detectors = bool(detectors)
         self._ballots = Ballots(list(detectors), self._rules.names)
-        self._consensus = make_consensus(settings.consensus)
+        self._consensus = make_consensus(
+            settings.consensus, team=[name for name in detectors if name in DETECTORS]
+        )
         self._threshold = Threshold(settings.alert_rate)
+        self._budget_evidence = -math.log(settings.alert_rate)
         self._receipts = Receipts(waiting) if waiting else None
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
@@ -83,6 +89,21 @@ class AnomalyStage:
         self._confirm(feedback.between(taught, len(feedback.after)), np.empty((0, len(self._ballots.names))))
         return Detections(score, alert, pa.array(reasons, pa.string()))
 
+    def peek(self, features: Features) -> Floats:
+        """The score that each record would get if it came next, with no rule and no key. Changes nothing."""
+        ballots = np.full((len(features.values), len(self._ballots.names)), np.nan)
+        evidence = self._baselines.shared.peek(features.values)
+        if not self._is_warm or (evidence is None and self._has_detectors):
+            return np.full(len(ballots), np.nan)
+        if evidence is not None:
+            ballots[:, self._ballots.detectors] = evidence
+        ballots[:, self._ballots.rules.stop :] = self._ballots.peek_user_votes(features)
+        return self._score(ballots)
+
+    @property
+    def _is_warm(self) -> bool:
+        return self._count >= WARM_UP and not math.isnan(self._threshold.value)
+
     def _keys(self, table: pa.Table) -> pa.Array | None:
         if self._settings.per is None or self._settings.per not in table.column_names:
             return None
@@ -101,7 +122,7 @@ class AnomalyStage:
     ) -> tuple[Floats, Flags, dict[int, str]]:
         votes = self._ballots.votes(ballots)
         score = np.full(len(ballots), np.nan)
-        if self._count >= WARM_UP and not math.isnan(self._threshold.value):
+        if self._is_warm:
             warm = np.full(len(ballots), not self._has_detectors)
             for finding in findings:
                 warm[finding.rows] = finding.warm
@@ -152,10 +173,20 @@ class AnomalyStage:
         self._ballots.learn(block)
         votes = self._ballots.votes(block)
         self._consensus.learn(votes)
-        gross = mean_evidence(block, self._ballots.detectors.stop) > GROSS - math.log(self._settings.alert_rate)
-        normal = np.flatnonzero(~(gross | np.isnan(block).all(axis=1) | self._forced(block)))
-        self._threshold.add(block.take(normal, axis=0), self._consensus.score(votes)[normal])
-        self._threshold.update(self._score)
+        gross = self._gross(block)
+        if gross.mean() < FLOOD:
+            # Runs of gross records stay in: one incident cannot move the threshold, but a habit should.
+            normal = np.flatnonzero(~(trickle(gross) | np.isnan(block).all(axis=1) | self._forced(block)))
+            self._threshold.add(block.take(normal, axis=0), self._consensus.score(votes)[normal])
+        self._update_threshold()
+
+    def _gross(self, ballots: Floats) -> Flags:
+        return mean_evidence(ballots, self._ballots.detectors.stop) > self._budget_evidence + GROSS
+
+    def _update_threshold(self) -> None:
+        least = np.full((1, len(self._ballots.names)), np.nan)
+        least[:, self._ballots.detectors] = LEAST_EVIDENCE * self._budget_evidence
+        self._threshold.update(self._score, least if self._has_detectors else least[:0])
 
     def _score(self, ballots: Floats) -> Floats:
         return self._consensus.score(self._ballots.votes(ballots))
@@ -175,7 +206,7 @@ class AnomalyStage:
             "block": [stacked(self._block)] if self._block else [],
             "baselines": self._baselines.state(),
             "ballots": self._ballots.state(),
-            "consensus": {self._settings.consensus: self._consensus.state()},
+            "consensus": self._consensus.state(),
             "threshold": self._threshold.state(),
             "receipts": None if self._receipts is None else self._receipts.state(),
         }
@@ -189,15 +220,14 @@ class AnomalyStage:
         self._count, self._block_end = state["count"], state["block_end"]
         self._baselines.restore(state["baselines"])
         self._ballots.restore(state["ballots"])
-        if self._settings.consensus in state["consensus"]:
-            self._consensus.restore(state["consensus"][self._settings.consensus])
+        self._consensus.restore(state["consensus"])
 
         def rearranged(ballots: Floats) -> Floats:
             return self._ballots.rearranged(ballots, state["ballots"]["names"])
 
         self._block = [rearranged(ballots) for ballots in state["block"]]
         self._threshold.restore(state["threshold"], rearranged)
-        self._threshold.update(self._score)
+        self._update_threshold()
         if self._receipts is not None:
             receipts = state["receipts"] or {
                 "issued": self._count,

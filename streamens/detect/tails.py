@@ -21,12 +21,12 @@ class Tails(NamedTuple):
     slopes: Floats  # how much log(1 + value) grows per unit of evidence past the last knot
 
     @classmethod
-    def fit(cls, past: Floats) -> "Tails":
+    def fit(cls, past: Floats, least_slope: float = LEAST_SLOPE) -> "Tails":
         """`past` is [series, record], and may hold NaN."""
         count = max(int(math.log(past.shape[1] / LAST_RANK) / STEP), SLOPE_KNOTS) + 1
         knots = quantiles(past, 1 - np.exp(-STEP * np.arange(count)))
         rise = np.log1p(knots[:, -1]) - np.log1p(knots[:, -1 - SLOPE_KNOTS])
-        return cls(knots, np.maximum(rise / (SLOPE_KNOTS * STEP), LEAST_SLOPE))
+        return cls(knots, np.maximum(rise / (SLOPE_KNOTS * STEP), least_slope))
 
     def evidence(self, values: Floats) -> Floats:
         """[record, series] for values that are [series, record]. NaN stays NaN."""

@@ -40,12 +40,16 @@ class Threshold:
             self._ballots = [*self._ballots, ballots[highest]][-BLOCKS:]
             self._sizes = [*self._sizes, len(ballots)][-BLOCKS:]
 
-    def update(self, score: Callable[[Floats], Floats]) -> None:
-        """Score the kept records afresh, as the consensus's weights have moved."""
+    def update(self, score: Callable[[Floats], Floats], least: Floats) -> None:
+        """Score the kept records afresh, as the consensus's weights have moved.
+
+        The `least` ballots set a floor. Scores are low while an old regime leaves the sample, and a
+        threshold that followed them down would be too low once it has gone.
+        """
         if self._ballots:
-            scores = iter(score(stacked(self._ballots)).tolist())
-            blocks = (sorted(islice(scores, len(ballots)), reverse=True) for ballots in self._ballots)
-            self.value = median_low(map(self._estimate, blocks, self._sizes))
+            scores = iter(score(stacked([*self._ballots, least])).tolist())
+            blocks = [sorted(islice(scores, len(ballots)), reverse=True) for ballots in self._ballots]
+            self.value = max([median_low(map(self._estimate, blocks, self._sizes)), *scores])
 
     def _estimate(self, highest: list[float], size: int) -> float:
         tail, allowed = max(int(TAIL_SHARE * size), LEAST_TAIL), self._rate * size
