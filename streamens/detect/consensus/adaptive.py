@@ -22,7 +22,7 @@ RARE_TRUST, RARE_RATE = 0.5, 0.002
 FULL_TURNOUT = 0.01  # a voter that votes less often than this fades out
 # The built-in detectors are alike on normal records and differ on anomalies, by design. Counting them
 # as copies cost 0.014 of average precision on public streams.
-TEAM_TRUST, TEAM_ORIGINALITY = 0.75, 0.5
+TEAM_TRUST, TEAM_ORIGINALITY = 0.75, 1 / 3
 
 
 class Adaptive(Consensus):

@@ -14,7 +14,7 @@ from streamens.kernel import kernel
 
 STRONGEST_EVIDENCE = 12.0  # so that one wild case cannot decide a weight
 EVEN_ODDS = 2.0  # before feedback, a record that scores this far above the usual is as likely real as not
-WEIGHT_VARIANCE = 0.25  # of the prior, shared among copies
+WEIGHT_VARIANCE = 0.12  # of the prior; any looser, and a few cases lend weight to useless voters by luck
 OFFSET_VARIANCE = 4.0  # loose, yet not so loose that dismissals alone teach nothing
 STEEPEST = 3.0  # log odds for each unit of score, in the prior
 LEAST_KEPT = 0.01  # of a voter's weight, so that firing always raises the score
