@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo demo-kafka test lint
 
 demo: .venv/installed
 	$(BIN)/streamens replay river:ImageSegments
 	$(BIN)/streamens replay river:Shuttle --anomaly-truth anomaly
 
+demo-kafka: .venv/installed
+	$(BIN)/python -m tests.broker.demo
+
+# The first run fetches Kafka with Maven. -rs says what to install for any test that is skipped.
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest -rs
 
 lint: .venv/installed
 	$(BIN)/ruff check .

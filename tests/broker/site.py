@@ -44,9 +44,9 @@ class Message(NamedTuple):
 
 
 class Site:
-    def __init__(self, broker, directory, client_name="kafka-python"):
+    def __init__(self, broker, directory, client_name="kafka-python", topic=None):
         self.broker, self.directory, self.client_name = broker, Path(directory), client_name
-        self.input = f"t{uuid.uuid4().hex[:10]}"
+        self.input = topic or f"t{uuid.uuid4().hex[:10]}"
         self.group = f"streamens.{self.input}"
         self.results, self.dead_letters, self.state = (
             f"{self.group}.{name}" for name in ("results", "dead-letters", "state")

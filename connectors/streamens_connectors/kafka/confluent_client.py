@@ -134,7 +134,10 @@ class ConfluentMember:
                 if exception.args[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
                     return None
                 raise
-        return NO_OFFSET if kept.offset < 0 else Offset(kept.offset, kept.metadata or "")
+        try:
+            return NO_OFFSET if kept.offset < 0 else Offset(kept.offset, kept.metadata or "")
+        except UnicodeDecodeError:  # another program's metadata, with no NUL to stop the library's read
+            return Offset(kept.offset, "")
 
     def close(self) -> None:
         with suppress(KafkaException):

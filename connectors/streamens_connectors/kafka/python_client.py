@@ -26,6 +26,8 @@ from streamens_connectors.kafka.python_base import connect, translated
 # A join that ends between two polls is thrown away, so polls must be long beside the gaps between them.
 JOIN_POLL_MS = 1000
 LEAVE_MS = 2000
+# confluent-kafka ends an offset's metadata with this, and reads on past the end of any that lacks it.
+METADATA_END = "\0"
 # Each fetch costs about a millisecond of Python, so let a trickle gather between them.
 BETWEEN_FETCHES_SECONDS = 0.01
 CONSUMER_SETTINGS = {
@@ -91,7 +93,7 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
                 kept = coordinator.fetch_committed_offsets([asked], OFFSET_WAIT_SECONDS * 1000).get(asked)
             except errors.KafkaTimeoutError:
                 return None
-        return NO_OFFSET if kept is None else Offset(kept.offset, kept.metadata or "")
+        return NO_OFFSET if kept is None else Offset(kept.offset, (kept.metadata or "").rstrip(METADATA_END))
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=LEAVE_MS)
@@ -221,7 +223,10 @@ class PythonProducer:
         if generation.generation_id < 0:
             raise Interrupted("committing: this worker is no longer in its group")
         self.flush()
-        positions = {TopicPartition(*place): OffsetAndMetadata(*offset) for place, offset in offsets.items()}
+        positions = {
+            TopicPartition(*place): OffsetAndMetadata(offset, metadata + METADATA_END)
+            for place, (offset, metadata) in offsets.items()
+        }
         transaction = self._producer._transaction_manager
         with translated("committing"):
             self._await(transaction.send_offsets_to_transaction(positions, generation))

@@ -8,13 +8,13 @@ from contextlib import closing
 from streamens.config.duration import seconds
 from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
+from streamens.runtime.daemon.advice import Advice
 from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
 from streamens.runtime.daemon.ownership import Ownership
 from streamens.runtime.daemon.partition import Partition, Work
 from streamens.runtime.daemon.session import Session
 from streamens.runtime.daemon.transaction import commit
-from streamens.runtime.daemon.window_keys import WindowKeys
 from streamens.runtime.observer import Observer
 from streamens_connectors.kafka.interface import Assignment, Interrupted, Messages, Place, no_messages
 
@@ -29,7 +29,7 @@ class Worker:
         self._settings = kafka_settings(config)
         self._observer = observer
         self._ownership = Ownership(with_label_events(config), observer)
-        self._window_keys = WindowKeys(config)
+        self._advice = Advice(config)
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
         self._reading: set[Place] | None = None
@@ -103,6 +103,8 @@ class Worker:
         if steps or snapshots:
             steps = dict.fromkeys(snapshots, Work.nothing()) | steps
             commit(session, assignment, steps, snapshots, self._observer)
+            for partition in snapshots:
+                self._advice.pass_on(partition.number, partition.scorer.status())
             if self._failures:
                 logs.info("recovered", failures=self._failures)
                 self._failures = 0
@@ -133,8 +135,7 @@ class Worker:
             self._observer.lag(partition.number, max(high_offset - messages.end, 0), label_lag)
         if (messages.end, labels.end) == (position.offset, position.label_offset):
             return None
-        if session.topics.partitions > 1:
-            self._window_keys.check(messages)
+        self._advice.look_at(messages, session.topics.partitions)
         return partition.advance(session.topics, messages, labels)
 
     def _due_snapshots(self) -> list[Partition]:

@@ -57,6 +57,10 @@ def test_messages_and_offsets_commit_together(either, place):
 
     assert settled_offset(member, place) == Offset(7, "pointer")
     assert member.poll() is assignment
+    for either.client_name in ("kafka-python", "confluent-kafka"):
+        assert settled_offset(
+            either.closing(either.client().member(either.group, either.input)), place
+        ) == Offset(7, "pointer")
 
 
 def test_the_end_passes_aborted_messages_and_markers(either, place):

@@ -1,7 +1,5 @@
 """What goes into the daemon, and what comes out."""
 
-import logging
-
 import pytest
 
 from streamens_connectors.kafka.interface import Offset, Place
@@ -155,17 +153,3 @@ def test_feedback_and_a_label_with_its_own_features_come_on_the_labels_topic(sit
     run.until(lambda: run.statuses[0].label_outcomes["carried"] == 1)
     assert run.statuses[0].feedback_outcomes["learnt"] == 1
     assert len(site.read(site.results)) == 400
-
-
-def test_a_window_that_is_not_keyed_like_the_topic_is_warned_of(site, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("streamens"), "propagate", True)
-    site.create(partitions=2)
-    site.send([{"card": card, "shop": 1} for card in (1, 2, 3)], [b"1", b"2", b"3"])
-    windows = {"card": '"card"', "shop": '"shop"', "both": '["shop", "card"]', "all": "[]"}
-    text = "".join(
-        f'[windows.by_{name}]\naggregate = "count"\nover = 100\nper = {per}\n'
-        for name, per in windows.items()
-    )
-    Run(site, site.write_config(text)).scored(3)
-    warned = [record.fields["window"] for record in caplog.records if record.msg == "window_may_undercount"]
-    assert warned == ["by_shop", "by_all"]

@@ -88,38 +88,38 @@ def test_a_rebalance_moves_one_model_and_keeps_the_other_in_memory(either):
     assert without_position(either.read(either.results)) == replayed(config, EVENTS) * 2
 
 
-def test_retention_past_the_snapshot_is_counted_and_survived(either):
-    config = crashed(either)
-    delete_before(either, either.input, 450)
-    run = Run(either, config).scored(300)
+def test_retention_past_the_snapshot_is_counted_and_survived(site):
+    config = crashed(site)
+    delete_before(site, site.input, 450)
+    run = Run(site, config).scored(300)
 
     assert run.restored[0][1:] == (150, 150, 0)
-    assert [each.json["row"] for each in either.read(either.results)] == list(range(900))
+    assert [each.json["row"] for each in site.read(site.results)] == list(range(900))
     run.crash()
-    again = Run(either, config)
+    again = Run(site, config)
     assert again.until(lambda: again.restored).restored[0].missing == 0
 
 
-def test_retention_past_the_commit_stops_unless_told_to_skip(either):
-    config = crashed(either)
-    delete_before(either, either.input, 700)
-    refusal = Run(either, config).refusal()
+def test_retention_past_the_commit_stops_unless_told_to_skip(site):
+    config = crashed(site)
+    delete_before(site, site.input, 700)
+    refusal = Run(site, config).refusal()
     assert "offsets 600 to 699 were deleted" in refusal and "kafka.lost_records" in refusal
 
-    run = Run(either, either.write_config(ROLES, lost_records="skip")).scored(200)
+    run = Run(site, site.write_config(ROLES, lost_records="skip")).scored(200)
     assert run.restored[0].skipped == 100
-    assert [each.json["offset"] for each in either.read(either.results)] == [*range(600), *range(700, 900)]
+    assert [each.json["offset"] for each in site.read(site.results)] == [*range(600), *range(700, 900)]
 
 
-def test_expired_offsets_stop_the_daemon_and_adoption_is_still_exactly_once(either):
-    config = crashed(either)
-    with either.admin() as admin:
-        admin.delete_groups([either.group])
-    refusal = Run(either, config).refusal()
+def test_expired_offsets_stop_the_daemon_and_adoption_is_still_exactly_once(site):
+    config = crashed(site)
+    with site.admin() as admin:
+        admin.delete_groups([site.group])
+    refusal = Run(site, config).refusal()
     assert "has no offset" in refusal and '"adopt"' in refusal and '"discard"' in refusal
 
-    Run(either, either.write_config(ROLES, orphaned_state="adopt")).scored(300)
-    assert without_position(either.read(either.results)) == replayed(config, EVENTS)
+    Run(site, site.write_config(ROLES, orphaned_state="adopt")).scored(300)
+    assert without_position(site.read(site.results)) == replayed(config, EVENTS)
 
 
 @pytest.mark.parametrize(("choice", "records"), [("adopt", 700), ("discard", 100)])

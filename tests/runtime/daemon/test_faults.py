@@ -1,0 +1,12 @@
+"""The short form of the proof. benchmarks/kafka_faults.py runs the long one."""
+
+from tests.broker.faults import FAULTS, Proof
+
+
+def test_output_equals_replay_through_every_kind_of_fault(either):
+    happened = Proof(either, records=9000, faults=FAULTS, seed=1).run()
+    assert happened["replayed"] > 0
+
+
+def test_each_label_of_a_labels_topic_is_learnt_once(site):
+    Proof(site, records=4000, faults=("kill", "pause"), seed=2, labels_topic=True).run()
