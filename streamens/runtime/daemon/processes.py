@@ -20,7 +20,7 @@ from streamens.runtime.daemon.labels import with_label_events
 from streamens.runtime.daemon.scorer import Scorer
 from streamens.runtime.daemon.topics import ensure_topics
 from streamens.runtime.daemon.worker import Worker
-from streamens.runtime.observer import Observer
+from streamens.runtime.monitoring.server import serve
 from streamens_connectors.errors import ConfigError, StreamensError
 
 RESTART_SECONDS = 1  # so that a worker which is killed as it starts does not take a whole core
@@ -45,9 +45,11 @@ def run_daemon(config: Config, workers: int, verbose: bool) -> None:
 
 
 def _work(config: Config) -> None:
-    worker = Worker(config, Observer())
-    _on_stop_signal(worker.stop)
-    worker.run()
+    with serve(config) as (monitor, url):
+        worker = Worker(config, monitor)
+        _on_stop_signal(worker.stop)
+        logs.info("metrics", url=url)
+        worker.run()
 
 
 def _on_stop_signal(stop: Callable[[], None]) -> None:
