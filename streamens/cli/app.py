@@ -1,5 +1,6 @@
 """The `streamens` program: its commands, and how it ends."""
 
+import io
 import logging
 import os
 import sys
@@ -70,6 +71,8 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 when done, 2 for wrong input or configuration, and 1 for anything else."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON and TOML are UTF-8 in any locale
     log = logging.getLogger("streamens")
     log.handlers = [LogHandler()]
     log.setLevel(logging.INFO)

@@ -1,6 +1,7 @@
 """`streamens inspect`."""
 
 from collections.abc import Iterator, Mapping
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +43,7 @@ def _lines(inside: Mapping[str, Any]) -> Iterator[str]:
     yield from ("", "Settings that are not the default")
     defaults = dict(_flattened(msgspec.json.decode(msgspec.json.encode(Config()))))
     changed = [(key, value) for key, value in _flattened(inside["config"]) if value != defaults.get(key)]
-    yield from [f"  {key} = {msgspec.json.encode(value).decode()}" for key, value in changed] or ["  none"]
+    yield from [f"  {key} = {dumps(value, ensure_ascii=False)}" for key, value in changed] or ["  none"]
     total = sum(inside["sizes"].values())
     yield from ("", f"State: {total / 1e6:,.2f} MB before compression")
     shown = {part: size for part, size in inside["sizes"].items() if size >= LEAST_SHOWN * total}

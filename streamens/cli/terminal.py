@@ -1,11 +1,13 @@
 """Writing to a terminal, where users' text must stay text."""
 
+import json
 import logging
+import os
 import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -31,7 +33,9 @@ def plain_console(stderr: bool = False) -> Console:
 
 
 def print_json(value: Any) -> None:
-    text = msgspec.json.format(msgspec.json.encode(value, enc_hook=lambda number: number.item())).decode()
+    """NaN and the infinities, which JSON lacks, become null."""
+    loose = json.dumps(msgspec.to_builtins(value, enc_hook=lambda number: number.item()))
+    text = json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2, ensure_ascii=False)
     print("\n".join(map(escaped, text.split("\n"))), flush=True)
 
 
@@ -76,6 +80,8 @@ def stop_on_signal() -> Iterator[Callable[[], bool]]:
     def note(number: int, frame: object) -> None:
         received.append(number)
         put_back()
+        with suppress(OSError):  # not print, which the signal may have interrupted
+            os.write(2, b"\nStopping after this batch. Press Ctrl-C to stop at once.\n")
 
     usual = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -79,15 +79,17 @@ class Replay:
                     for observe in observers:
                         observe(outcome)
         complete = not stopped()
-        if complete and self._names_seen:
+        if complete and self.source.fields is None and self.evaluation.records:
             self.engine.check_fields(sorted(self._names_seen))
         summary = self.evaluation.summary(self.engine.status(), perf_counter() - origin, complete)
         summary.warnings += self.source.notes
         return summary
 
     def rejected(self, outcome: Outcome) -> list[Rejected]:
-        place = self.source.place
-        return [Rejected(int(max(row, ~row)), place(row), cause) for row, cause in outcome.rejections]
+        return [Rejected(int(max(row, ~row)), self._place(row), cause) for row, cause in outcome.rejections]
+
+    def _place(self, row: int) -> str:
+        return self.source.place(row).encode(errors="backslashreplace").decode()  # a path need not be UTF-8
 
     def _step(self, batch: Batch) -> Outcome:
         outcome = self.engine.step(batch.table, batch.rows)

@@ -50,6 +50,9 @@ class Resumer:
             "--partitions": plan.partitions,
             "--labels": plan.labels and _identity(plan.labels)["sha256"],
             "--limit (with --labels)": plan.labels and plan.limit,
+            "the seed of the river: source": replay.config.seed
+            if plan.sources[0].startswith(PREFIX)
+            else None,
             "anomaly.truth": replay.config.anomaly.truth,
             "predict.positive": replay.config.predict.positive,
         }

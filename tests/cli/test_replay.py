@@ -1,6 +1,8 @@
 import csv
 import json
+import os
 import re
+import sys
 
 import pyarrow.parquet
 import pytest
@@ -139,3 +141,11 @@ def test_a_field_that_no_json_record_has_is_a_mistake(tmp_path):
 def test_a_misspelt_positive_class_is_pointed_out(payments):
     warnings = summary_of(payments, "--label", "outcome", "--positive", "frod")["warnings"]
     assert any("Did you mean 'fraud'" in warning for warning in warnings)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf8(tmp_path):
+    (source := tmp_path / os.fsdecode(b"caf\xe9.csv")).write_text("a,b\n1,2\n3\n")
+    summary = summary_of(source, "--rejections", tmp_path / "bad.jsonl", "--checkpoint", tmp_path)
+    assert r"caf\udce9.csv" in summary["rejections"][0]["place"]
+    assert json.loads(run("inspect", tmp_path, "--json").out)["sources"] == [str(source)]

@@ -123,3 +123,15 @@ def test_inspect(folder):
     assert run("inspect", "saved/checkpoint").out == shown
     assert "not a streamens checkpoint" in refusal("inspect", "out.csv")
     assert "No such file" in refusal("inspect", "nowhere")
+
+
+def test_a_generator_with_another_seed_is_another_input(tmp_path):
+    arguments = "river:SEA", "--checkpoint", tmp_path, "--limit", 50
+    summary_of(*arguments)
+    assert "seed of the river: source changed" in refusal("replay", *arguments, "--seed", 1)
+
+
+def test_a_pipe_cannot_be_resumed(tmp_path, monkeypatch):
+    with (SAMPLES / "logins.csv").open() as piped:
+        monkeypatch.setattr(sys, "stdin", piped)
+        assert "can be read again" in refusal("replay", "-", "--checkpoint", tmp_path)
