@@ -1,6 +1,7 @@
 """The pipeline for Python programs."""
 
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from streamens.config.loading import load_config
 from streamens.pipeline import Engine
 from streamens.records.reading import named_fields
 from streamens_connectors.batch import Rejection
+from streamens_connectors.errors import ConfigError
 from streamens_connectors.messages import table_from_dicts
+from streamens_connectors.records import respellings
 
 BATCH_ROWS = 16_384  # bounds the working memory, however large the table
 
@@ -43,6 +46,8 @@ class Pipeline:
     def process(self, events: "pa.Table | Iterable[Mapping[str, Any]] | Any") -> Results:
         """Take the stream's next rows: an Arrow table, a data frame, or a list of dicts."""
         table = self._as_table(events)
+        if self._rows == 0:
+            self._refuse_misspellings(table.column_names)
         tables, rejections = [self._engine.output_schema.empty_table()], []
         for start in range(0, table.num_rows, BATCH_ROWS):
             count = min(BATCH_ROWS, table.num_rows - start)
@@ -57,10 +62,20 @@ class Pipeline:
         if isinstance(events, Mapping):
             raise TypeError("process() takes many records: put a single one in a list")
         if hasattr(events, "to_dict") and hasattr(events, "iloc"):
-            return _from_pandas(events)
-        if hasattr(events, "__arrow_c_stream__"):
-            return pa.table(events)
-        return table_from_dicts(events, spellings)
+            table = _from_pandas(events)
+        elif hasattr(events, "__arrow_c_stream__"):
+            table = pa.table(events)
+        else:
+            return table_from_dicts(events, spellings)
+        return table.rename_columns(dict(respellings(table.column_names, spellings)))
+
+    def _refuse_misspellings(self, names: list[str]) -> None:
+        """A batch may lack the label, say. If it has a field of nearly that name, that is a mistake."""
+        roles = self._engine.config.roles
+        others = [name for name in names if name not in roles.values()]
+        for key, name in roles.items():
+            if name not in names and (near := get_close_matches(name, others, n=1, cutoff=0.8)):
+                raise ConfigError(f"{key}: there is no field {name!r}. Did you mean {near[0]!r}?")
 
 
 def _from_pandas(frame: Any) -> pa.Table:

@@ -12,6 +12,8 @@ from streamens.detect.branch import AnomalyBranch
 from streamens.detect.rules import Rules
 from streamens.outcome import Insight, Outcome, Status
 from streamens.predict.branch import PredictBranch
+from streamens.predict.method import MethodMaker
+from streamens.predict.registry import make_method
 from streamens.records.encoder import Encoder
 from streamens.records.events import Events, Intake, column
 from streamens.records.join import Schedule
@@ -28,14 +30,16 @@ class Engine:
     they are batched nor a `state` and `restore` in between changes a bit of it.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, make_method: MethodMaker = make_method) -> None:
         self.config = config
         self.output_schema = _output_schema(config)
         self._records = 0
         self._intake = Intake(config)
         self._windows = Windows(config)
         self._encoder = Encoder(config)
-        self._predict = PredictBranch(config, self._intake.classes) if config.label is not None else None
+        self._predict = (
+            PredictBranch(config, self._intake.classes, make_method) if config.label is not None else None
+        )
         self._detect = AnomalyBranch(config) if config.anomaly.enabled else None
         if self._predict is None and self._detect is None:
             raise ConfigError("nothing to do: name a label (--label), or leave anomaly detection on")

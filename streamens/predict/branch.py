@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from streamens.config.schema import Config
 from streamens.outcome import NO_CLASS, Outcome, Status
+from streamens.predict.method import MethodMaker
 from streamens.predict.stage import PredictStage, Work
 from streamens.predict.verdicts import joined, judge, output_fields
 from streamens.records.classes import Classes
@@ -20,11 +21,11 @@ from streamens_connectors.errors import suggest
 class PredictBranch:
     """Everything that exists only when there is a label."""
 
-    def __init__(self, config: Config, classes: Classes) -> None:
+    def __init__(self, config: Config, classes: Classes, make_method: MethodMaker) -> None:
         self._positive = config.predict.positive
         self._classes = classes
         self._join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
-        self.stage = PredictStage(config.predict, config.seed, self._join.span)
+        self.stage = PredictStage(config.predict, config.seed, self._join.span, make_method)
         self._checks = LabelChecks()
 
     def schedule(self, events: Events) -> Schedule:

@@ -78,6 +78,7 @@ def moved_features(history: History, skip: int, layout: tuple[Feature, ...]) -> 
     gap = np.cumsum(np.where(order < len(recent), 1 / len(recent), -1 / len(earlier)), axis=0)
     changes = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
     distance = (np.abs(gap[:-1]) * changes).max(axis=0)
+    distance[[feature.from_time for feature in layout]] = 0  # the clock always moves
     return [
         layout[column].name
         for column in np.argsort(-distance, kind="stable")[:MOST_MOVED]

@@ -1,11 +1,14 @@
 """What a classification method is given, and what it must do."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.config.predict import PredictSettings
 from streamens.predict.history import History
+from streamens.records.receipts import Receipts
 from streamens.state import State
 
 SCORE = -1  # in place of a label
@@ -54,3 +57,6 @@ class Method(Protocol):
     def state(self) -> State: ...
 
     def restore(self, state: State) -> None: ...
+
+
+MethodMaker = Callable[[PredictSettings, int, Receipts], Method]

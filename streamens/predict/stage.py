@@ -11,7 +11,7 @@ from streamens.predict.decision import PREDICTED, Policy, Tally, decide
 from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.history import Chunk, History
 from streamens.predict.importance import importance
-from streamens.predict.method import NO_RECEIPT, SCORE, Steps
+from streamens.predict.method import NO_RECEIPT, SCORE, MethodMaker, Steps
 from streamens.predict.registry import make_method
 from streamens.records.arrays import grown
 from streamens.records.features import Feature, Features
@@ -57,7 +57,9 @@ class Predictions(NamedTuple):
 class PredictStage:
     """Scores records and learns labels in exactly the order given, however they are batched."""
 
-    def __init__(self, settings: PredictSettings, seed: int, span: int) -> None:
+    def __init__(
+        self, settings: PredictSettings, seed: int, span: int, make: MethodMaker = make_method
+    ) -> None:
         self._settings = settings
         self._receipts = Receipts(span)
         self._history = History(settings.chunk_size)
@@ -66,7 +68,7 @@ class PredictStage:
         ] = []  # the methods number classes as they learn them, so that none is seen early
         self._tally = Tally(np.zeros(0, dtype=np.int64), np.zeros(1, dtype=np.int64))
         self.drift = DriftDetector()
-        self.method = make_method(settings, seed, self._receipts)
+        self.method = make(settings, seed, self._receipts)
 
     def run(self, work: Work) -> Predictions:
         after, serial, answer = work.lessons

@@ -25,6 +25,7 @@ class Receipts:
         self._ring = span + 1 + MOST_AT_ONCE
         self._open = np.zeros(1 + self._ring, dtype=np.bool_)
         self._columns: dict[str, NDArray[Any]] = {}
+        self._fills: dict[str, float] = {}
 
     def issue(self, count: int) -> NDArray[np.int64]:
         """Slots for the next `count` records, at most MOST_AT_ONCE."""
@@ -48,6 +49,7 @@ class Receipts:
         whole = (len(self._open), *shape)
         if name not in self._columns:
             self._columns[name] = np.full(whole, fill, dtype=dtype)
+            self._fills[name] = fill
         self._columns[name] = grown(self._columns[name], whole, fill)
         return self._columns[name]
 
@@ -59,7 +61,7 @@ class Receipts:
         serials = serials[self.is_open(serials)]
         slots = self.slots(serials)
         columns = {name: column[slots] for name, column in self._columns.items()}
-        return {"issued": self.issued, "serials": serials, "columns": columns}
+        return {"issued": self.issued, "serials": serials, "columns": columns, "fills": self._fills}
 
     def restore(self, state: State) -> None:
         self.issued = state["issued"]
@@ -67,4 +69,4 @@ class Receipts:
         slots = self.slots(state["serials"][kept])
         self._open[slots] = True
         for name, rows in state["columns"].items():
-            self.column(name, rows.dtype, *rows.shape[1:])[slots] = rows[kept]
+            self.column(name, rows.dtype, *rows.shape[1:], fill=state["fills"][name])[slots] = rows[kept]

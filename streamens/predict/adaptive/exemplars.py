@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from streamens.predict.history import Chunk
 from streamens.records.arrays import grown
 
-SIZE = 512
+SIZE = 1536
+MOST_PER_CLASS = 128
 RENEWAL = 4  # a chunk replaces at most one in this many of a class's exemplars
 
 
@@ -15,7 +16,7 @@ def renewed(exemplars: Chunk, fresh: Chunk, random: np.random.Generator) -> Chun
 
     A long burst of one class then cannot wipe out what is known of the others.
     """
-    quota = max(1, SIZE // fresh.classes)
+    quota = min(MOST_PER_CLASS, SIZE // fresh.classes)
     room = np.maximum(
         quota - np.bincount(exemplars.labels, minlength=fresh.classes), max(1, quota // RENEWAL)
     )

@@ -39,7 +39,7 @@ class Linear:
         rows = 1 + len(is_category) + (BUCKETS - 1) * int(np.count_nonzero(is_category))
         weights, squares = self._model
         self._model = Model(grown(weights, (rows, width(run.steps.classes))), grown(squares, (rows, 2)))
-        _run(self._model, STEP, MEMORY, run.scaled, is_category, run.row, run.steps.label, opinions, first)
+        _run(self._model, run.scaled, is_category, run.row, run.steps.label, opinions, first)
 
     def train(self, training: Training) -> None:
         """Chunks mean nothing to it."""
@@ -54,8 +54,6 @@ class Linear:
 @kernel
 def _run(
     model: Model,
-    STEP,
-    MEMORY,
     scaled: NDArray[np.float32],
     is_category: NDArray[np.bool_],
     rows: NDArray[np.int64],

@@ -16,8 +16,8 @@ from streamens.state import State
 
 RECENT = 512  # a multiple of LANES
 MOST_FEATURES = 16
-POWER = 0.25
-AGEING = 0.001
+AGEING = 0.001  # a neighbour 1,000 labels old counts as twice as far, in squared distance
+LEAST_DISTANCE = 1e-4  # so that age still ranks exact copies
 EMPTY = -1.0
 
 
@@ -49,13 +49,13 @@ class Neighbours:
 
     def run(self, run: Run, opinions: NDArray[np.float32], first: int) -> None:
         if self._memory is not None:
-            _run(self._memory, RECENT, AGEING, run.scaled, run.row, run.steps.label, opinions, first)
+            _run(self._memory, run.scaled, run.row, run.steps.label, opinions, first)
 
     def train(self, training: Training) -> None:
         """Choose the axes anew, and lay the memory out along them."""
         importance = self._trees.importance
         features = np.argsort(-importance, kind="stable")[:MOST_FEATURES]
-        weight = (importance[features] / (importance.max(initial=0) or 1)) ** (2 * POWER)
+        weight = np.sqrt(importance[features] / (importance.max(initial=0) or 1))
         recent = training.history.latest(RECENT)
         is_category = recent.is_category[features]
         stretch = np.where(is_category, 1, np.sqrt(weight)).astype(np.float32)
@@ -85,8 +85,6 @@ class Neighbours:
 @kernel
 def _run(
     memory: Memory,
-    RECENT,
-    AGEING,
     scaled: NDArray[np.float32],
     rows: NDArray[np.int64],
     labels: NDArray[np.int64],
@@ -111,7 +109,7 @@ def _run(
 
         nearest, voted = splat(np.inf), splat(EMPTY)
         for block in range(len(points)):
-            distance = splat(1e-4)
+            distance = splat(LEAST_DISTANCE)
             for axis in range(axes):
                 gap = load(points, (block * axes + axis) * LANES) - splat(point[axis])
                 square, most = gap * gap, splat(reach[axis])

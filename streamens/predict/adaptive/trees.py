@@ -25,11 +25,11 @@ GROWTH = Growth(candidates=6, min_split=4, max_depth=24, smoothing=1.0)
 MAX_LEAVES = 256
 IMPORTANCE_DECAY = 0.9  # for each chunk
 
-SLOW_HORIZON = 200.0  # labels that a slow leaf averages over
+SLOW_HORIZON = np.float32(200)  # labels that a slow leaf averages over
 FAST_RATE = 0.4  # how far one label pulls a fast leaf
-ERROR_RATE = 0.02  # a tree's error is averaged over about 50 labels
-SHARPNESS = 20.0  # a tree whose squared error is 0.05 above the best gets a sixteenth of its weight
-LEAST_SHARE = 1e-6  # shares decay to this, since arithmetic on denormal numbers is very slow
+ERROR_RATE = np.float32(0.02)  # a tree's error is averaged over about 50 labels
+SHARPNESS = np.float32(20)  # a tree whose squared error is 0.05 above the best gets a sixteenth of its weight
+LEAST_SHARE = np.float32(1e-6)  # shares decay to this, since arithmetic on denormal numbers is very slow
 
 
 class Live(NamedTuple):
@@ -58,7 +58,7 @@ class LiveTrees:
         if self._grown:
             forest = Forest(*(array[: self._grown] for array in self._forest))
             leaves = find_leaves(forest, run.steps.values, run.slots)
-            _run(self._live, RATES, leaves, run.row, run.steps.label, opinions, first)
+            _run(self._live, leaves, run.row, run.steps.label, opinions, first)
 
     def train(self, training: Training) -> None:
         history = training.history
@@ -92,7 +92,7 @@ class LiveTrees:
         """Each chunk's share of the weight that goes by recent error, newest first."""
         errors = self._live.errors[: self._grown]
         weights = np.zeros_like(errors)
-        _weigh(errors, weights, RATES)
+        _weigh(errors, weights)
         newest_first = np.roll(weights.astype(np.float64), -self._grown)[::-1]
         return newest_first.reshape(-1, YOUNG_TREES + LONG_TREES).sum(axis=1) / newest_first.sum()
 
@@ -110,14 +110,12 @@ class LiveTrees:
 
 
 _SLOW_ONLY = paired(1, 0)
-_FAST_ONLY = paired(0, 1)
-RATES = np.array([SLOW_HORIZON, FAST_RATE, ERROR_RATE, SHARPNESS], dtype=np.float32)
+_FAST_ONLY = paired(0, FAST_RATE)
 
 
 @kernel
 def _run(
     live: Live,
-    rates: NDArray[np.float32],
     leaves: NDArray[np.uint32],
     rows: NDArray[np.int64],
     labels: NDArray[np.int64],
@@ -135,7 +133,7 @@ def _run(
         row, label = rows[step], labels[step]
         if label == SCORE:
             if not weighed:
-                total, weighed = _weigh(errors, weights, rates), True
+                total, weighed = _weigh(errors, weights), True
             for block in range(0, span, LANES):
                 plain = weighted = splat(0)
                 for tree in range(trees):
@@ -155,11 +153,9 @@ def _run(
             for tree in range(trees):
                 number = leaves[row, tree]
                 miss = np.float32(1) - shares[tree, number, at]
-                errors[tree] += rates[2] * (miss * miss + np.float32(LEAST_SHARE) - errors[tree])
-                size = sizes[tree, number] = min(sizes[tree, number] + np.float32(1), rates[0])
-                rate = load(_SLOW_ONLY, 0) * splat(np.float32(1) / size) + load(_FAST_ONLY, 0) * splat(
-                    rates[1]
-                )
+                errors[tree] += ERROR_RATE * (miss * miss + LEAST_SHARE - errors[tree])
+                size = sizes[tree, number] = min(sizes[tree, number] + np.float32(1), SLOW_HORIZON)
+                rate = load(_SLOW_ONLY, 0) * splat(np.float32(1) / size) + load(_FAST_ONLY, 0)
                 start = (tree * max_leaves + number) * span
                 for block in range(0, span, LANES):
                     leaf = load(shares, start + block)
@@ -168,13 +164,13 @@ def _run(
 
 
 @kernel
-def _weigh(errors: NDArray[np.float32], weights: NDArray[np.float32], rates: NDArray[np.float32]) -> float:
+def _weigh(errors: NDArray[np.float32], weights: NDArray[np.float32]) -> float:
     """Fill in the trees' weights, and return their sum."""
     best = np.float32(1)
     for error in errors:
         best = min(best, error)
     for tree in range(len(errors)):
-        closeness = np.float32(1) / (np.float32(1) + rates[3] * (errors[tree] - best))
+        closeness = np.float32(1) / (np.float32(1) + SHARPNESS * (errors[tree] - best))
         weights[tree] = closeness * closeness * closeness * closeness
     total = 0.0
     for weight in weights:
