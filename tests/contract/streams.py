@@ -1,0 +1,98 @@
+"""An awkward stream, and ways to feed it to an engine."""
+
+import copy
+
+import numpy as np
+import pyarrow as pa
+
+from streamens.config.loading import load_config
+from streamens.pipeline import Engine
+from streamens.runtime.checkpoint import pack, unpack
+from streamens_connectors.messages import table_from_dicts
+
+
+def awkward_records(count, seed=0):
+    """Drift, gaps, a stray word, a field that vanishes, and a field, categories and a class that come late."""
+    random = np.random.default_rng(seed)
+    records = []
+    for row in range(count):
+        x, y, z = random.normal(size=3).round(3).tolist()
+        label = "up" if x + (y if row < count / 2 else -y) > 0 else "down"
+        record = {
+            "key": f"k{row}",
+            "at": 1_700_000_000 + 60 * row + int(random.integers(-90, 90)),
+            "x": x * (30 if row % 211 == 210 else 1),
+            "y": None if random.random() < 0.05 else y,
+            "colour": ["red", "green", "blue", "grey"][random.integers(2 if row < 300 else 4)],
+            "level": round(np.sin(row / 30) + z / 50, 3),
+            "flag": bool(z > 1),
+            "label": "sideways" if row > 420 and z > 1.2 else label,
+            "seen": int(row % 211 == 210) if row % 7 == 0 else None,
+        }
+        if row < 350:
+            record["early"] = "oops" if row == 90 else z
+        if row >= 275:
+            record["late"] = 2 * z
+        if random.random() < 0.05:
+            del record["label"]
+        records.append(record)
+    return records
+
+
+def as_events(records, seed=0):
+    """The same records with labels and feedback as events: late, early, repeated, self-contained or lost."""
+    random = np.random.default_rng(seed)
+    timed = []
+    for row, record in enumerate(records):
+        record = dict(record)
+        label, seen = record.pop("label", None), record.pop("seen")
+        timed.append((row, record))
+        answer = {"kind": "label", "key": record["key"], "label": label}
+        timed += [(row + random.uniform(-5, 60), answer)] * random.choice([0, 1, 1, 1, 1, 2])
+        if row % 97 == 0:
+            timed.append((row + 0.5, {**record, **answer, "key": f"old{row}", f"extra{row // 300}": 1.5}))
+        if seen is not None:
+            timed.append(
+                (row + random.uniform(0, 40), {"kind": "feedback", "key": record["key"], "seen": seen})
+            )
+    return [event for _, event in sorted(timed, key=lambda pair: pair[0])]
+
+
+def engine_for(settings):
+    return Engine(load_config(None, copy.deepcopy(settings)))
+
+
+def stored(engine):
+    return pack(engine.state(), engine.config)
+
+
+def reopened(engine, settings):
+    successor = engine_for(settings)
+    successor.restore(unpack(stored(engine), "test").state)
+    return successor
+
+
+def feed(engine, events, start=0):
+    return engine.step(table_from_dicts(events), np.arange(start, start + len(events)))
+
+
+def run(settings, events, cuts=(), restart=False):
+    """All that came out, as plain values that compare exactly, and the engine."""
+    engine = engine_for(settings)
+    outcomes = []
+    for start, stop in zip([0, *cuts], [*cuts, len(events)], strict=True):
+        outcomes.append(feed(engine, events[start:stop], start))
+        if restart:
+            engine = reopened(engine, settings)
+    judged = [outcome.judged for outcome in outcomes if outcome.judged]
+    return {
+        "output": pa.concat_tables(outcome.table for outcome in outcomes).to_pylist(),
+        "rejections": [rejection for outcome in outcomes for rejection in outcome.rejections],
+        "drifts": [drift for outcome in outcomes for drift in outcome.drifts],
+        "judged": [
+            pair
+            for batch in judged
+            for pair in zip(batch.truth.tolist(), batch.predicted.tolist(), strict=True)
+        ],
+        "status": engine.status(),
+    }, engine

@@ -1,0 +1,169 @@
+"""The four promises, for everything that the registries name."""
+
+import copy
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+from streamens.detect.consensus import CONSENSUS
+from streamens.detect.detectors import DETECTORS
+from streamens.predict.members.registry import MEMBERS
+from streamens.predict.registry import METHODS
+from streamens.state import size_in_bytes
+from streamens_connectors.messages import table_from_dicts
+from tests.contract.streams import as_events, awkward_records, engine_for, feed, run
+
+RECORDS = awkward_records(900)
+COMMON = {"id": "key", "fields": {"ignore": ["at", "seen"]}}
+
+
+def predicting(**predict):
+    return COMMON | {
+        "label": "label",
+        "labels": {"delay": 7},
+        "predict": {"chunk_size": 100, "window": 3, **predict},
+        "anomaly": {"enabled": False},
+    }
+
+
+def detecting(**anomaly):
+    return {
+        "id": "key",
+        "fields": {"ignore": ["at", "label"]},
+        "anomaly": {"feedback": "seen", "horizon": 1000, **anomaly},
+    }
+
+
+EVERYTHING = {
+    "label": "label",
+    "id": "key",
+    "time": "at",
+    "predict": {"chunk_size": 100, "window": 3, "positive": "sideways", "threshold": 0.3},
+    "anomaly": {"feedback": "seen", "per": "flag", "alert_rate": 0.01, "horizon": 1000},
+    "windows": {"run": {"aggregate": "mean", "field": "x", "per": "colour", "over": "10m"}},
+    "rules": {"high": {"when": "run > 1 and colour != 'red'"}},
+}
+CASES = {
+    **{f"method {name}": predicting(method=name) for name in METHODS},
+    **{f"member {name}": predicting(method="average", members=[name]) for name in MEMBERS},
+    **{f"detector {name}": detecting(detectors=[name]) for name in DETECTORS},
+    **{f"consensus {name}": detecting(consensus=name) for name in CONSENSUS},
+    "balanced": predicting(class_weight="balanced", last_label=False),
+    "defaults": COMMON | {"label": "label"},
+    "scarce labels": predicting(chunk_size=40) | {"labels": {"fraction": 0.1}},
+    "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
+    "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
+}
+every_case = pytest.mark.parametrize("case", CASES)
+
+
+def events_for(case, records=RECORDS):
+    return as_events(records) if "event" in CASES[case] else records
+
+
+@cache
+def unbroken(case):
+    return run(CASES[case], events_for(case))[0]
+
+
+def random_cuts(case, count):
+    """Some empty batches and some of one row among them."""
+    cuts = np.random.default_rng(len(case) + count).integers(len(events_for(case)), size=count)
+    return sorted([*cuts.tolist(), *(cuts[:3] + 1).tolist(), *cuts[:2].tolist(), 0, 1, 2, 275, 276])
+
+
+@every_case
+def test_any_split_into_batches_gives_the_same_answer(case):
+    assert run(CASES[case], events_for(case), random_cuts(case, 25))[0] == unbroken(case)
+
+
+@pytest.mark.parametrize("case", ["delay in time", "events"])
+def test_one_event_at_a_time_gives_the_same_answer(case):
+    assert run(CASES[case], events_for(case), range(1, 700))[0] == unbroken(case)
+
+
+@every_case
+def test_restarts_from_a_checkpoint_give_the_same_answer(case):
+    assert run(CASES[case], events_for(case), random_cuts(case, 4), restart=True)[0] == unbroken(case)
+
+
+@every_case
+def test_later_events_change_no_earlier_output(case):
+    events = events_for(case)
+    cut = len(events) * 2 // 3
+    other = [{**event, "x": 1e6, "label": "other", "novel": 1} for event in events[cut:]]
+    output = run(CASES[case], events[:cut] + other)[0]["output"]
+    expected = unbroken(case)["output"]
+    assert [row for row in output if row["row"] < cut] == [row for row in expected if row["row"] < cut]
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if "label" in CASES[case] and "event" not in CASES[case]]
+)
+def test_a_label_changes_nothing_before_it_is_due(case):
+    wait = 7 if CASES[case].get("labels", {}).get("delay") else 0
+    changed = [*RECORDS[:500], RECORDS[500] | {"label": "unheard of"}, *RECORDS[501 : 501 + wait]]
+    assert run(CASES[case], changed)[0]["output"] == unbroken(case)["output"][: 501 + wait]
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.startswith(("method", "member"))])
+def test_scoring_leaves_the_models_unchanged(case):
+    _, engine = run(CASES[case] | {"labels": {"delay": 0}}, RECORDS[:650])
+    before = copy.deepcopy(engine.state()["predict"]["stage"]["method"])
+    unlabelled = [record | {"label": None} for record in RECORDS[650:680]]
+    first, again = (feed(engine, unlabelled).table for _ in range(2))
+    assert first == again
+    np.testing.assert_equal(engine.state()["predict"]["stage"]["method"], before)
+
+
+@every_case
+def test_every_record_gives_one_output_or_one_rejection(case):
+    events, result = events_for(case), unbroken(case)
+    rows = [row["row"] for row in result["output"]]
+    rejected = [rejection.row for rejection in result["rejections"]]
+    assert rows == [row for row, event in enumerate(events) if "kind" not in event]
+    assert rejected == [
+        row for row, event in enumerate(events) if event.get("kind") == "label" and not event["label"]
+    ]
+
+
+@every_case
+def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
+    output = unbroken(case)["output"]
+    for field in {"prediction", "probability", "anomaly_score"} & {*output[0]}:
+        assert output[0][field] is None
+        assert output[-1][field] is not None
+
+
+@every_case
+def test_state_levels_off(case):
+    """Keeping every record would add over 60 bytes for each."""
+    settings = copy.deepcopy(CASES[case])
+    if case.startswith(("method", "member")):
+        settings["predict"]["chunk_size"] = 900  # fewer chunks to train
+    engine, sizes = engine_for(settings), []
+    table = table_from_dicts(events_for(case))
+    laps = 6 if case.startswith(("method", "member")) else 30
+    for lap in range(laps):
+        later = table.set_column(table.column_names.index("at"), "at", pc.add(table["at"], lap * 10**5))
+        engine.step(later, np.arange(table.num_rows))
+        sizes.append(size_in_bytes(engine.state()))
+    last = laps // 3
+    assert (max(sizes[-last:]) - max(sizes[:-last])) / (last * len(RECORDS)) < 16, sizes
+    assert max(sizes) < 5_000_000
+
+
+@pytest.mark.parametrize("case", ["defaults", "delay in time"])
+def test_the_callers_arrays_are_untouched(case):
+    random = np.random.default_rng(0)
+    arrays = {"x": random.normal(size=700), "y": random.normal(size=700), "at": np.arange(700.0) * 60}
+    arrays["x"][[5, 600]], arrays["y"][650] = np.inf, 1e300
+    arrays["label"] = (arrays["y"] > 0).astype(np.float64)
+    before = copy.deepcopy(arrays)
+    rows = np.arange(700)
+    engine_for(CASES[case]).step(pa.table(arrays), rows)  # Arrow shares the arrays' memory
+    np.testing.assert_equal(arrays, before)
+    np.testing.assert_equal(rows, np.arange(700))
