@@ -10,6 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from streamens.cli.compare import compare
 from streamens.cli.init import init
 from streamens.cli.inspect import inspect
 from streamens.cli.produce import produce
@@ -48,7 +49,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, init, run, produce, inspect):
+for command in (replay, compare, init, run, produce, inspect):
     app.command(cls=_Command)(command)
 
 

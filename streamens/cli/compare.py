@@ -1,0 +1,131 @@
+"""`streamens compare`."""
+
+import os
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamens.cli.settings import JsonFlag, Settings, takes_settings
+from streamens.cli.terminal import print_json, progress_bar
+from streamens.config.schema import Config
+from streamens_connectors.errors import ConfigError
+
+ENTRANTS = "Entrants (repeat a flag; every combination takes part)"
+
+
+def _entrant_option(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=ENTRANTS)
+
+
+Streams = Annotated[
+    list[str],
+    typer.Argument(metavar="SOURCE", help="Files or river:NAME. Each is a stream.", show_default=False),
+]
+MethodsFlag = Annotated[
+    list[str] | None,
+    _entrant_option(
+        "--method",
+        metavar="NAME",
+        help="A method, as in vote or vote:decision-tree+svm; a .toml file; or river:forest.ARFClassifier.",
+    ),
+]
+ConsensusFlag = Annotated[
+    list[str] | None,
+    _entrant_option("--consensus", metavar="NAME", help="An anomaly consensus. Needs --anomaly-truth."),
+]
+ConfigsFlag = Annotated[
+    list[Path] | None,
+    _entrant_option("--config", "-c", metavar="FILE", help="A TOML file. Flags override it."),
+]
+SeedsFlag = Annotated[
+    list[int] | None, _entrant_option("--seed", metavar="N", help="The seed of every random choice.")
+]
+MeasureFlag = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="What decides: accuracy (the default), balanced_accuracy or mse. "
+        "For anomalies, average_precision (the default) or roc_auc.",
+    ),
+]
+LimitFlag = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use each stream's first N rows.")]
+WorkersFlag = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Runs at once. By default, one for each core.")
+]
+ReportFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as an HTML page.")]
+
+
+@takes_settings(omit=["--config", "--method", "--consensus", "--seed", "--alert-rate"])
+def compare(
+    sources: Streams,
+    settings: Settings,
+    methods: MethodsFlag = None,
+    consensus: ConsensusFlag = None,
+    configs: ConfigsFlag = None,
+    seeds: SeedsFlag = None,
+    measure: MeasureFlag = None,
+    limit: LimitFlag = None,
+    workers: WorkersFlag = None,
+    json: JsonFlag = False,
+    report: ReportFlag = None,
+) -> None:
+    """Run several methods over the same streams, and say whether they really differ."""
+    from streamens.cli.comparison import print_comparison
+    from streamens.evaluation.comparison.measures import OF_ANOMALIES
+    from streamens.evaluation.comparison.standings import conclude
+    from streamens.runtime.contest.entrants import Entrant, agree
+    from streamens.runtime.contest.running import run_all
+    from streamens.runtime.reporting import check_report, write_comparison
+
+    choices: list[list[Any]] = [each or [None] for each in (configs, methods, consensus, seeds)]
+    entrants = [Entrant(_name(each, choices), _config(settings, *each)) for each in product(*choices)]
+    first = entrants[0].config
+    of_anomalies = (
+        len(consensus or ()) > 1
+        or (measure or "").replace("-", "_") in OF_ANOMALIES
+        or (first.label is None and first.anomaly.truth is not None)
+    )
+    if of_anomalies and (named := [each for each in methods or () if not _is_file(each)]):
+        raise ConfigError(f"--method {named[0]}: anomaly methods are entered with --consensus")
+    terms = agree(entrants, of_anomalies, measure, limit)
+    if report:
+        check_report(report, [*sources, *(configs or ()), *filter(_is_file, methods or ())])
+
+    with progress_bar() as show:
+        runs = run_all(sources, entrants, terms, workers or _cores(), show)
+    comparison = conclude(runs, terms.measure, terms.config)
+    if json:
+        print_json(comparison)
+    else:
+        print_comparison(comparison)
+    if report:
+        write_comparison(report, comparison, runs)
+
+
+def _name(chosen: tuple[Any, ...], choices: list[list[Any]]) -> str:
+    """Only what sets this entrant apart."""
+    *names, seed = chosen
+    parts = [*map(str, names), f"seed {seed}"]
+    return " ".join(part for part, among in zip(parts, choices, strict=True) if len(among) > 1)
+
+
+def _config(
+    settings: Settings, path: Path | None, method: str | None, consensus: str | None, seed: int | None
+) -> Config:
+    predict: dict[str, Any] = {"method": method}
+    if method and _is_file(method):
+        path, predict = Path(method), {}
+    elif method and ":" in method and not method.startswith("river:"):
+        name, members = method.split(":", 1)
+        predict = {"method": name, "members": members.split("+")}
+    return settings.load(path, predict=predict, anomaly={"consensus": consensus}, seed=seed)
+
+
+def _is_file(method: str) -> bool:
+    return method.lower().endswith(".toml")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,151 @@
+"""What is kept of one entrant's pass over one stream."""
+
+from array import array
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_PREDICTIONS, Measure, Tally
+from streamens.evaluation.significance import BLOCKS, Floats, resampled_blocks
+from streamens.evaluation.timeline import Timeline
+from streamens.outcome import Outcome
+
+MOST_KEPT = 1 << 16  # anomaly scores of each kind, normal and anomalous; past that, an even sample
+
+
+class Marks(NamedTuple):
+    """How an entrant did, by the name of each measure."""
+
+    records: int  # those with a truth to be held against
+    overall: dict[str, float]
+    by_chunk: dict[str, Floats]
+    resampled: Floats  # the deciding measure, on each resample of the blocks
+
+
+class Scorecard:
+    """Takes outcomes, and cuts their records into chunks however they were batched."""
+
+    measures: Mapping[str, Measure]
+
+    def __init__(self, chunk_size: int) -> None:
+        self._chunk_size = chunk_size
+        self._records = 0
+        self._unfinished: list[NDArray[Any]] = []
+        self._by_chunk = {name: array("d") for name in self.measures}
+
+    def add(self, outcome: Outcome) -> None:
+        columns = self._columns(outcome)
+        self._keep(np.arange(self._records, self._records + len(columns[0])), *columns)
+        self._records += len(columns[0])
+        if self._unfinished:
+            columns = [np.concatenate(pair) for pair in zip(self._unfinished, columns, strict=True)]
+        whole = len(columns[0]) // self._chunk_size * self._chunk_size
+        for start in range(0, whole, self._chunk_size):
+            tally = self._tally(*(column[start : start + self._chunk_size] for column in columns))
+            for name, measure in self.measures.items():
+                self._by_chunk[name].append(measure.of(tally))
+        self._unfinished = [column[whole:] for column in columns]
+
+    def marks(self, deciding: str) -> Marks:
+        blocks = self._blocks()
+        return Marks(
+            records=self._records,
+            overall={name: measure.of(blocks.sum(axis=0)) for name, measure in self.measures.items()},
+            by_chunk={name: np.array(values) for name, values in self._by_chunk.items()},
+            resampled=np.array(
+                [self.measures[deciding].of(np.tensordot(drawn, blocks, 1)) for drawn in resampled_blocks()]
+            ),
+        )
+
+    def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
+        """What the other methods need of each record that has a truth."""
+        raise NotImplementedError
+
+    def _tally(self, *columns: NDArray[Any]) -> Tally:
+        raise NotImplementedError
+
+    def _keep(self, positions: NDArray[np.int64], *columns: NDArray[Any]) -> None:
+        raise NotImplementedError
+
+    def _blocks(self) -> Tally:
+        """A tally for each of BLOCKS consecutive stretches of what was kept."""
+        raise NotImplementedError
+
+
+class PredictionCard(Scorecard):
+    """A record with no prediction is wrong, and has a squared error of 1."""
+
+    measures = OF_PREDICTIONS
+
+    def __init__(self, chunk_size: int) -> None:
+        super().__init__(chunk_size)
+        self._timelines = Timeline(), Timeline(), Timeline()
+
+    def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
+        assert outcome.judged is not None
+        _, truth, predicted, probabilities, *_ = outcome.judged
+        of_truth = probabilities[np.arange(len(truth)), truth].astype(np.float64)
+        return [truth, np.ones(len(truth)), truth == predicted, (1 - of_truth) ** 2]
+
+    def _tally(self, *columns: NDArray[Any]) -> Tally:
+        truth, *figures = columns
+        return np.array([np.bincount(truth, figure) for figure in figures])
+
+    def _keep(self, positions: NDArray[np.int64], *columns: NDArray[Any]) -> None:
+        truth, *figures = columns
+        for timeline, figure in zip(self._timelines, figures, strict=True):
+            timeline.add(positions, truth, figure)
+
+    def _blocks(self) -> Tally:
+        spans = np.stack([timeline.totals for timeline in self._timelines], axis=1)
+        return np.array([block.sum(axis=0) for block in np.array_split(spans, BLOCKS)])
+
+
+class AnomalyCard(Scorecard):
+    """Which records are kept depends on the truth alone, so every entrant keeps the same ones."""
+
+    measures = OF_ANOMALIES
+
+    def __init__(self, chunk_size: int) -> None:
+        super().__init__(chunk_size)
+        self._seen, self._stride = [0, 0], [1, 1]
+        self._kept = [np.empty((0, 2)), np.empty((0, 2))]  # for each kind: [record, its position and score]
+
+    def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
+        assert outcome.anomaly_truth is not None
+        known = ~np.isnan(outcome.anomaly_truth)
+        return [outcome.anomaly_truth[known] == 1, outcome.table["anomaly_score"].to_numpy()[known]]
+
+    def _tally(self, *columns: NDArray[Any]) -> Tally:
+        anomalous, scores = columns
+        return _by_level(anomalous, scores, np.zeros(len(scores), dtype=np.int64), blocks=1).sum(axis=0)
+
+    def _keep(self, positions: NDArray[np.int64], *columns: NDArray[Any]) -> None:
+        anomalous, scores = columns
+        for kind in (0, 1):
+            new = np.column_stack([positions, scores])[anomalous == kind]
+            stride = self._stride[kind]
+            self._kept[kind] = np.vstack([self._kept[kind], new[-self._seen[kind] % stride :: stride]])
+            self._seen[kind] += len(new)
+            while len(self._kept[kind]) > MOST_KEPT:
+                self._kept[kind] = self._kept[kind][::2]
+                self._stride[kind] *= 2
+
+    def _blocks(self) -> Tally:
+        positions, scores = np.vstack(self._kept).T
+        anomalous = np.arange(len(scores)) >= len(self._kept[0])
+        block = positions.astype(np.int64) * BLOCKS // max(self._records, 1)
+        return _by_level(anomalous, scores, block, BLOCKS) * np.array(self._stride)[:, None]
+
+
+def _by_level(anomalous: NDArray[np.bool_], scores: Floats, block: NDArray[np.int64], blocks: int) -> Tally:
+    """[block, kind, level]. Each anomaly's score is a level, and so is each gap between them."""
+    scored = ~np.isnan(scores)
+    anomalous, keys, block = anomalous[scored], -scores[scored], block[scored]
+    steps = np.unique(keys[anomalous])
+    level = np.searchsorted(steps, keys, "left") + np.searchsorted(steps, keys, "right")
+    tallies = np.zeros((blocks, 2, 2 * len(steps) + 1))
+    np.add.at(tallies, (block, anomalous.astype(np.int64), level), 1.0)
+    return tallies

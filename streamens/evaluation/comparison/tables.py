@@ -1,0 +1,68 @@
+"""A comparison as tables of text, for the terminal and the report alike."""
+
+from typing import NamedTuple
+
+from streamens.evaluation.comparison.measures import MEASURES, OF_PREDICTIONS
+from streamens.evaluation.comparison.results import AcrossStreams, Comparison, StreamResult
+from streamens.evaluation.wording import counted, decimal, p_value, percent, size, teaching
+
+
+class Grid(NamedTuple):
+    """The first column names each row, and the others hold figures."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+
+def terms(comparison: Comparison) -> str:
+    labels = teaching(comparison.delay, comparison.label_fraction)
+    chunks = f"A chunk is {comparison.chunk_size:,} records."
+    return f"{labels} {chunks}" if comparison.measure in OF_PREDICTIONS else chunks
+
+
+def extent(stream: StreamResult) -> str:
+    rejected = f", {stream.rejected:,} rejected" if stream.rejected else ""
+    return f"{counted(stream.judged, 'record')} judged, {counted(stream.chunks, 'whole chunk')}{rejected}"
+
+
+def scores(stream: StreamResult) -> Grid:
+    measures = {name: MEASURES[name] for name in stream.entrants[0].scores}
+    rows = [
+        [
+            each.name,
+            *(measure.show(each.scores[name]) for name, measure in measures.items()),
+            f"{each.seconds:,.2f} s",
+            size(each.state_bytes),
+        ]
+        for each in stream.entrants
+    ]
+    baselines = {"majority": stream.majority_accuracy, "no-change": stream.no_change_accuracy}
+    for name, accuracy in baselines.items():
+        if accuracy is not None:
+            rows.append([f"{name} baseline", percent(accuracy), *[""] * (len(measures) + 1)])
+    return Grid(["entrant", *(measure.title for measure in measures.values()), "time", "state size"], rows)
+
+
+def chunks(stream: StreamResult, deciding: str) -> Grid:
+    """Chunks are won and lost on the deciding measure. `--json` has them for every measure."""
+    names = [name for name in stream.entrants[0].chunks if name in (deciding, "accuracy", "mse")]
+    rows = [
+        [
+            each.name,
+            f"{each.chunks[deciding].won:,}",
+            f"{each.chunks[deciding].lost:,}",
+            decimal(each.chunks[deciding].deviation, 4),
+            *(decimal(each.chunks[name].normalised, 4) for name in names),
+        ]
+        for each in stream.entrants
+    ]
+    titles = [f"normalised {'MSE' if name == 'mse' else MEASURES[name].title}" for name in names]
+    return Grid(["entrant", "chunks won", "chunks lost", "deviation", *titles], rows)
+
+
+def ranking(across: AcrossStreams) -> Grid:
+    rows = [
+        [each.name, f"{each.mean_rank:.2f}", "" if each.p_value is None else p_value(each.p_value)]
+        for each in across.entrants
+    ]
+    return Grid(["entrant", "mean rank", "p against the first"], rows)

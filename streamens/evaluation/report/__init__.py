@@ -1,0 +1,1 @@
+"""The HTML report. Only `recording` can be imported without matplotlib."""

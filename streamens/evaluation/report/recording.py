@@ -1,0 +1,111 @@
+"""What a replay's report needs beyond its summary, kept in bounded memory."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.evaluation.ranking import Ranking
+from streamens.evaluation.summary import Summary
+from streamens.evaluation.timeline import Timeline
+from streamens.outcome import NO_CLASS, Drift, Insight, Judged, Outcome, Status
+from streamens.records.arrays import grown
+
+JUDGED, RIGHT, MAJORITY, NO_CHANGE = range(4)  # the series of `Recording.guesses`
+SCORED, SCORE_SUM, ALERTS, ANOMALIES = range(4)  # and those of `Recording.scores`
+CALIBRATION_BINS = 10
+TOP_ALERTS = 15
+MOST_SAMPLES = 256
+MOST_DRIFTS = 1000
+
+
+class Recording:
+    """Watches a replay. Positions count the records scored."""
+
+    def __init__(self, status: Callable[[], Status]) -> None:
+        self.start: int | None = None  # past 0 if the replay went on from a checkpoint
+        self.stop = 0
+        self.guesses = Timeline()
+        self.classes: list[str] = []
+        self.confusion = np.zeros((0, 0), dtype=np.int64)  # [truth, prediction]
+        self.calibration = np.zeros((2, 3, CALIBRATION_BINS))  # of the prediction, and of the positive class
+        self.drifts: list[Drift] = []
+        self.scores = Timeline()
+        self.peaks = Timeline(np.fmax, np.nan)
+        self.top_alerts: list[dict[str, Any]] = []
+        self.samples: list[Status] = []
+        self._status = status
+        self._sample_every = 1
+
+    def __call__(self, outcome: Outcome) -> None:
+        records = outcome.table.num_rows
+        if self.start is None:
+            self.start = self.stop = self._status().records - records
+        before, self.stop = self.stop, self.stop + records
+        if outcome.judged is not None:
+            # A label event stands among the records of its batch, but which it followed is not known here.
+            count = len(outcome.judged.truth)
+            self._add_judged(outcome.judged, before + np.arange(count) * records // max(count, 1))
+        if records and "anomaly_score" in outcome.table.column_names:
+            self._add_scores(outcome.table, outcome.anomaly_truth, np.arange(before, self.stop))
+        for drift in outcome.drifts[: MOST_DRIFTS - len(self.drifts)]:
+            # A partition counts only its own records.
+            self.drifts.append(drift if drift.record >= before else drift._replace(record=self.stop))
+        if not self.samples or self.stop >= self.samples[-1].records + self._sample_every:
+            self.samples.append(self._status()._replace(fields=[]))
+            if len(self.samples) > MOST_SAMPLES:
+                self._thin_samples()
+
+    def _add_judged(self, judged: Judged, positions: NDArray[np.int64]) -> None:
+        truth, predicted = judged.truth, judged.predicted
+        for series, guess in enumerate([truth, predicted, judged.majority, judged.no_change]):
+            self.guesses.add(positions, series, guess == truth)
+        self.classes = judged.classes
+        self.confusion = grown(self.confusion, (len(self.classes),) * 2)
+        answered = np.flatnonzero(predicted != NO_CLASS)
+        truth, predicted = truth[answered], predicted[answered]
+        np.add.at(self.confusion, (truth, predicted), 1)
+        for sums, claimed in zip(
+            self.calibration, [predicted, np.full_like(truth, judged.positive)], strict=True
+        ):
+            if (claimed != NO_CLASS).all():
+                said = judged.probabilities[answered, claimed]
+                bins = (said * CALIBRATION_BINS).astype(np.int64).clip(0, CALIBRATION_BINS - 1)
+                sums += [np.bincount(bins, each, CALIBRATION_BINS) for each in (None, said, truth == claimed)]
+
+    def _add_scores(
+        self, table: pa.Table, truth: NDArray[np.float64] | None, positions: NDArray[np.int64]
+    ) -> None:
+        scores, alerts = table["anomaly_score"].to_numpy(), table["alert"].fill_null(False).to_numpy()
+        truth = np.full(len(scores), np.nan) if truth is None else truth
+        for series, values in enumerate([~np.isnan(scores), np.nan_to_num(scores), alerts, truth == 1]):
+            self.scores.add(positions, series, values)
+        self.peaks.add(positions, 0, scores)
+        self.peaks.add(positions[alerts], 1, scores[alerts])
+        alerted = np.flatnonzero(alerts)
+        top = alerted[np.argsort(-scores[alerted], kind="stable")[:TOP_ALERTS]]
+        self.top_alerts += table.take(top).append_column("truth", pa.array(truth[top])).to_pylist()
+        self.top_alerts.sort(key=lambda alert: -(alert["anomaly_score"] or 0))
+        del self.top_alerts[TOP_ALERTS:]
+
+    def _thin_samples(self) -> None:
+        self._sample_every = 2 * (self.stop - self.samples[0].records) // MOST_SAMPLES
+        self.samples = list({each.records // self._sample_every: each for each in self.samples}.values())
+
+
+class Replayed(NamedTuple):
+    """All that the sections of a replay's report draw on."""
+
+    sources: list[str]
+    config: Config
+    summary: Summary
+    recording: Recording
+    ranking: Ranking  # of the anomaly scores, against the truth
+    insight: Insight | None
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.recording.start or 0, self.recording.stop

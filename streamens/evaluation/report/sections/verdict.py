@@ -1,0 +1,99 @@
+"""The top of a replay's report: what happened, in a few sentences and figures."""
+
+from collections.abc import Iterator
+
+from streamens.evaluation.report.markup import Content, legible, note, tag, tiles, warnings
+from streamens.evaluation.report.recording import Replayed
+from streamens.evaluation.summary import AnomalyFigures, PredictionFigures, Summary
+from streamens.evaluation.wording import counted, decimal, percent, teaching
+
+MOST_WARNINGS = 20
+
+
+def opening(replayed: Replayed) -> list[Content]:
+    summary, config = replayed.summary, replayed.config
+    sentences = []
+    if summary.prediction and summary.prediction.judged:
+        sentences += _on_prediction(summary.prediction)
+        if summary.drifts:
+            sentences.append(
+                f"Drift was noticed {'once' if summary.drifts == 1 else f'{summary.drifts:,} times'}."
+            )
+    if summary.anomaly and summary.anomaly.scored:
+        sentences.append(_on_anomalies(summary.anomaly))
+    setting = f"{counted(summary.records, 'record')} in {summary.seconds:,.1f} s."
+    if summary.prediction:
+        setting += (
+            f" The method is {config.predict.method}. {teaching(config.labels.delay, config.labels.fraction)}"
+        )
+    return [
+        tag("p", " ".join(sentences) or "No record was judged or scored.", class_="verdict"),
+        note(setting),
+        tiles(_figures(summary)),
+        warnings([*_caveats(replayed), *summary.warnings][:MOST_WARNINGS]),
+    ]
+
+
+def _on_prediction(figures: PredictionFigures) -> Iterator[str]:
+    accuracy = figures.accuracy or 0
+    right = f"Predictions were right {percent(accuracy)} of the time"
+    if len(figures.classes) == 1:
+        yield f"{right}, but every label was “{legible(figures.classes[0].name)}”, so that shows nothing."
+        return
+    baseline, rule = max(
+        (figures.majority_accuracy or 0, "guessing the commonest class"),
+        (figures.no_change_accuracy or 0, "repeating the last label"),
+    )
+    gap = round(100 * (accuracy - baseline), 2)
+    standing = f"{abs(gap):.2f} points {'better' if gap > 0 else 'worse'} than" if gap else "no better than"
+    yield f"{right}, {standing} {rule}."
+    if (positive := figures.positive) and positive.records and positive.precision is not None:
+        yield (
+            f"They found {positive.recall:.0%} of “{legible(positive.name)}”, "
+            f"at {positive.precision:.0%} precision."
+        )
+
+
+def _on_anomalies(figures: AnomalyFigures) -> str:
+    alerts = (
+        f"{counted(figures.alerts, 'record')} raised an alert"
+        if figures.alerts
+        else "No record raised an alert"
+    )
+    if not figures.anomalies:
+        return f"{alerts}."
+    truth = counted(figures.anomalies, "true anomaly", "true anomalies")
+    if figures.precision is None:
+        return f"{alerts}, though the stream had {truth}."
+    return f"{alerts}, catching {figures.recall:.0%} of {truth} at {figures.precision:.0%} precision."
+
+
+def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
+    if (prediction := summary.prediction) and prediction.judged:
+        yield "accuracy", percent(prediction.accuracy)
+        yield "majority baseline", percent(prediction.majority_accuracy)
+        yield "no-change baseline", percent(prediction.no_change_accuracy)
+        yield "balanced accuracy", percent(prediction.balanced_accuracy)
+        yield "log loss", decimal(prediction.log_loss)
+    if (anomaly := summary.anomaly) and anomaly.scored:
+        yield "alert rate", percent(anomaly.alert_rate)
+        if anomaly.anomalies:
+            yield "average precision", decimal(anomaly.average_precision)
+            yield "ROC AUC", decimal(anomaly.roc_auc)
+        if not prediction:
+            yield "alerts", f"{anomaly.alerts:,}"
+            yield "records scored", f"{anomaly.scored:,}"
+
+
+def _caveats(replayed: Replayed) -> Iterator[str]:
+    summary, start = replayed.summary, replayed.recording.start
+    if not summary.complete:
+        yield "The replay was stopped before the end of the stream."
+    if start or (start is None and summary.records):
+        yield (
+            f"The replay went on from a checkpoint at record {start or summary.records:,}. The figures cover "
+            "the whole stream; the plots over time, the confusion matrix, the calibration and the top alerts "
+            "cover only what followed."
+        )
+    for first in summary.rejections[:1]:
+        yield f"{counted(summary.rejected, 'row')} rejected. The first: {first.place}: {first.cause}"

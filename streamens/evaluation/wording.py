@@ -1,0 +1,34 @@
+"""Figures and lists as they stand in a sentence."""
+
+from collections.abc import Sequence
+
+
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.2%}"
+
+
+def decimal(figure: float | None, digits: int = 3) -> str:
+    return "n/a" if figure is None else f"{figure:.{digits}f}"
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def p_value(p: float, named: bool = False) -> str:
+    if p < 0.001:
+        return "p < 0.001" if named else "< 0.001"
+    return f"p = {p:.3f}" if named else f"{p:.3f}"
+
+
+def teaching(delay: int | str, fraction: float) -> str:
+    late = f"{delay if isinstance(delay, str) else counted(delay, 'record')} late" if delay else "at once"
+    return f"{'Labels' if fraction == 1 else f'{100 * fraction:g}% of the labels'} are learnt {late}."
+
+
+def size(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{count / 1e3:,.0f} kB"

@@ -1,0 +1,1 @@
+"""The running of `streamens compare`: entrants, and their passes over the streams."""

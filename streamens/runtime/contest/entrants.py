@@ -1,0 +1,92 @@
+"""Who takes part in a comparison, and the terms that they must share."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from streamens.config.schema import Config
+from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_PREDICTIONS
+from streamens.pipeline import Engine
+from streamens.runtime.contest.river import PREFIX, RiverMethod
+from streamens.runtime.source import Source, open_source
+from streamens_connectors.errors import ConfigError, suggest
+
+MOST_ENTRANTS = 32  # every pair is tested, and the correction for 496 pairs already hides all but the obvious
+SHARED_KEYS = {
+    "label": "--label",
+    "anomaly.truth": "--anomaly-truth",
+    "labels.delay": "--delay",
+    "labels.fraction": "--label-fraction",
+}
+
+
+class Entrant(NamedTuple):
+    name: str
+    config: Config
+
+
+class Terms(NamedTuple):
+    """What holds for every entrant."""
+
+    measure: str  # the one that decides
+    config: Config  # the first entrant's, which gives the size of a chunk and the seed of a generated stream
+    limit: int | None = None
+
+    @property
+    def of_anomalies(self) -> bool:
+        return self.measure in OF_ANOMALIES
+
+
+def agree(entrants: Sequence[Entrant], of_anomalies: bool, measure: str | None, limit: int | None) -> Terms:
+    """The terms of a fair comparison, or the reason that there can be none."""
+    names = [entrant.name for entrant in entrants]
+    if not 2 <= len(names) <= MOST_ENTRANTS:
+        raise ConfigError(
+            f"a comparison takes 2 to {MOST_ENTRANTS} entrants, not {len(names)}: "
+            "name each with --method, --consensus, --config or --seed"
+        )
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ConfigError(f"{repeated[0]} is entered twice. To vary only its luck, repeat --seed.")
+    for key, flag in SHARED_KEYS.items():
+        values = {entrant.name: attrgetter(key)(entrant.config) for entrant in entrants}
+        if len(set(values.values())) > 1:
+            found = ", ".join(f"{value!r} in {name}" for name, value in values.items())
+            raise ConfigError(
+                f"{key} must be the same for every entrant, but is {found}. {flag} sets it for all."
+            )
+    if of_anomalies and entrants[0].config.anomaly.truth is None:
+        raise ConfigError(
+            "anomaly scores are compared against the truth: name its field with --anomaly-truth"
+        )
+    measures = list(OF_ANOMALIES if of_anomalies else OF_PREDICTIONS)
+    measure = (measure or measures[0]).replace("-", "_")
+    if measure not in measures:
+        raise ConfigError(f"--measure: no {measure!r} in this comparison. {suggest(measure, measures)}")
+    return Terms(measure, entrants[0].config, limit)
+
+
+def open_stream(name: str, entrant: Entrant, terms: Terms) -> tuple[Source, Config]:
+    """The stream, and the entrant's configuration with only the stage that is being compared."""
+    source, config = open_source([name], replace(entrant.config, seed=terms.config.seed), terms.limit)
+    anomaly = replace(config.anomaly, enabled=terms.of_anomalies)
+    config = replace(config, seed=entrant.config.seed, anomaly=anomaly)
+    if config.label is None and not terms.of_anomalies:
+        raise ConfigError(
+            "name what to compare against: the label (--label), or the anomaly truth (--anomaly-truth)"
+        )
+    if config.label is not None and terms.of_anomalies:
+        fields = replace(config.fields, ignore=(*config.fields.ignore, config.label))
+        config = replace(config, label=None, fields=fields)
+    return source, config
+
+
+def is_river(config: Config) -> bool:
+    return config.predict.method.startswith(PREFIX)
+
+
+def make_engine(config: Config) -> Engine:
+    if is_river(config):
+        return Engine(config, lambda settings, seed, _: RiverMethod(settings.method, seed))
+    return Engine(config)

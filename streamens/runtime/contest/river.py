@@ -1,0 +1,118 @@
+"""A river classifier as an entrant. It gets the same features, and the same labels at the same moments."""
+
+import ast
+import inspect
+import pickle
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from streamens.predict.history import History
+from streamens.predict.method import SCORE, Steps
+from streamens.state import State
+from streamens_connectors.errors import ConfigError, InputError, suggest
+
+PREFIX = "river:"
+
+
+class RiverMethod:
+    """Learns each label as it comes, as it would in river's own `progressive_val_score`."""
+
+    def __init__(self, name: str, seed: int) -> None:
+        from river.base import Classifier
+
+        self._name = name
+        try:
+            self._model = _built(ast.parse(name.removeprefix(PREFIX), mode="eval").body, seed)
+        except (SyntaxError, TypeError, ValueError) as error:
+            raise ConfigError(f"--method {name}: {error}") from None
+        self._final = [*getattr(self._model, "steps", {"": self._model}).values()][-1]
+        if not isinstance(self._final, Classifier):
+            raise ConfigError(f"--method {name}: that is not a classifier")
+        # river's trees split on categories as they are. Its other models take only numbers.
+        self._takes_categories = self._final is self._model and "nominal_attributes" in repr(
+            self._model._get_params()
+        )
+
+    def run(self, steps: Steps) -> None:
+        if steps.classes > 2 and not self._final._multiclass:
+            raise InputError(f"{self._name} takes two classes, and the stream has more")
+        is_category = steps.is_category.tolist()
+        try:
+            for slot, label in zip(steps.slot.tolist(), steps.label.tolist(), strict=True):
+                record = self._record(steps.values[slot].tolist(), is_category)
+                if label == SCORE:
+                    said = self._probabilities(record)
+                    steps.probabilities[slot] = [said.get(each, 0.0) for each in range(steps.classes)]
+                else:
+                    self._model.learn_one(record, label if self._final._multiclass else bool(label))
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{self._name} failed on this stream: {error!r}") from None
+        steps.probabilities[steps.scored] = np.nan_to_num(steps.probabilities[steps.scored])
+
+    def _record(self, values: list[float], is_category: list[bool]) -> dict[str, Any]:
+        record: dict[str, Any] = {}
+        for column, value in enumerate(values):
+            if value != value:  # missing, which river expects to be left out
+                continue
+            if not is_category[column]:
+                record[str(column)] = value
+            elif self._takes_categories:
+                record[str(column)] = str(value)
+            else:
+                record[f"{column}={value}"] = 1.0
+        return record
+
+    def _probabilities(self, record: dict[str, Any]) -> dict[Any, float]:
+        try:
+            return dict(self._model.predict_proba_one(record))
+        except NotImplementedError:
+            return {self._model.predict_one(record): 1.0}
+
+    def train(self, history: History) -> None:
+        """It has learnt every label already."""
+
+    def expert_weights(self) -> dict[str, float]:
+        return {}
+
+    def member_weights(self) -> dict[str, float]:
+        return {}
+
+    def state(self) -> State:
+        """Only ever measured for its size."""
+        return {"pickle": np.frombuffer(pickle.dumps(self._model), dtype=np.uint8)}
+
+    def restore(self, state: State) -> None:
+        raise ConfigError(f"{self._name} can be compared, but not restored")
+
+
+def _built(node: ast.expr, seed: int) -> Any:
+    """Python's notation, cut down to river's classes, literal arguments and `|` for a pipeline."""
+    match node:
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _built(left, seed) | _built(right, seed)
+        case ast.Attribute() | ast.Name():
+            return _built(ast.Call(node, [], []), seed)
+        case ast.Call(function, arguments, keywords):
+            kind = _river_class(ast.unparse(function))
+            seeded = {"seed": seed} if "seed" in inspect.signature(kind).parameters else {}
+            named = {str(each.arg): _built(each.value, seed) for each in keywords}
+            return kind(*(_built(each, seed) for each in arguments), **seeded | named)
+    return ast.literal_eval(node)
+
+
+def _river_class(path: str) -> type:
+    module, _, name = path.removeprefix("river.").rpartition(".")
+    try:
+        members = vars(import_module(f"river.{module}"))
+    except ImportError:
+        raise ValueError("name a module of river and a class in it, such as forest.ARFClassifier") from None
+    classes = {
+        each: kind
+        for each, kind in members.items()
+        if isinstance(kind, type) and kind.__module__.startswith("river.")
+    }
+    if name not in classes:
+        raise ValueError(f"river.{module} has no class {name!r}. {suggest(name, classes)}")
+    return classes[name]

@@ -1,0 +1,145 @@
+"""Every entrant over every stream, in worker processes."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from pathlib import Path
+from threading import Thread
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from streamens.evaluation.comparison.scorecards import AnomalyCard, PredictionCard
+from streamens.evaluation.comparison.standings import Run
+from streamens.outcome import Outcome
+from streamens.runtime.checkpoint import pack
+from streamens.runtime.contest.entrants import Entrant, Terms, is_river, make_engine, open_stream
+from streamens.runtime.pieces import InPieces
+from streamens.runtime.replay import Replay
+from streamens_connectors.errors import ConfigError, InputError
+
+WARM_UP_ROWS = 600  # enough to load every kernel and library, which the first entrant would otherwise pay for
+RIVER_ROWS = 500  # river takes about a second over these, so that progress shows
+REFRESH_SECONDS = 0.2
+
+Progress = Callable[[int, float | None], None]  # given the rows so far, and the share done
+
+_board: Any = None  # in a worker: [job, rows and share], in memory that it shares with its parent
+
+
+class Job(NamedTuple):
+    source: str
+    entrant: Entrant
+    terms: Terms
+
+
+def run_all(
+    sources: Sequence[str], entrants: Sequence[Entrant], terms: Terms, workers: int, show: Progress
+) -> dict[str, dict[str, Run]]:
+    """The runs by source and entrant. A mistake in any of them is refused before the first starts."""
+    _check_sources(sources)
+    jobs = [Job(source, entrant, terms) for source in sources for entrant in entrants]
+    for job in jobs:
+        try:
+            _replay(job)
+        except ConfigError as error:
+            raise ConfigError(f"{job.entrant.name} on {job.source}: {error}") from None
+
+    board = multiprocessing.RawArray("d", 2 * len(jobs))
+
+    def refresh() -> None:
+        show(int(sum(board[::2])), sum(board[1::2]) / len(jobs))
+
+    if workers == 1:
+        runs = [run_one(job, partial(_post, board, index, refresh)) for index, job in enumerate(jobs)]
+    else:
+        runs = _in_workers(jobs, workers, board, refresh)
+    results = iter(runs)
+    return {source: {entrant.name: next(results) for entrant in entrants} for source in sources}
+
+
+def run_one(job: Job, show: Progress) -> Run:
+    terms = job.terms
+    card = (AnomalyCard if terms.of_anomalies else PredictionCard)(terms.config.predict.chunk_size)
+    seconds = 0.0
+
+    def observe(outcome: Outcome) -> None:
+        nonlocal seconds
+        seconds += sum(outcome.seconds.values())
+        card.add(outcome)
+        show(replay.rows, replay.source.progress)
+
+    with threadpool_limits(1):  # an entrant's time is that of one core
+        warm_up = _replay(job)
+        warm_up.source = InPieces(warm_up.source, lambda _: WARM_UP_ROWS)
+        warm_up.run(stopped=lambda: warm_up.rows > 0)
+        replay = _replay(job)
+        if is_river(replay.config):
+            replay.source = InPieces(replay.source, lambda _: RIVER_ROWS)
+        summary = replay.run([observe])
+    if not summary.records:
+        first = "".join(f" The first row: {each.place}: {each.cause}" for each in summary.rejections[:1])
+        raise InputError(f"{job.source}: no record could be read.{first}")
+    show(replay.rows, 1.0)
+    return Run(summary, card.marks(terms.measure), seconds, len(pack(replay.engine.state(), replay.config)))
+
+
+def _replay(job: Job) -> Replay:
+    source, config = open_stream(*job)
+    return Replay(config, source, make_engine(config))
+
+
+def _check_sources(sources: Sequence[str]) -> None:
+    paths = [Path(source).resolve() for source in sources]
+    for source, path in zip(sources, paths, strict=True):
+        if source == "-" or path.is_fifo():
+            raise InputError(f"{source}: each entrant reads the stream afresh, so save it to a file first")
+        if paths.count(path) > 1:
+            raise InputError(f"{source} is named twice, and would count as two streams")
+
+
+def _in_workers(jobs: Sequence[Job], workers: int, board: Any, refresh: Callable[[], None]) -> list[Run]:
+    context = multiprocessing.get_context("spawn")  # forking is unsafe once Arrow has threads
+    others = multiprocessing.active_children()
+    with ProcessPoolExecutor(min(workers, len(jobs)), context, _join, (board,)) as pool:
+        try:
+            futures = [pool.submit(_work, index, job) for index, job in enumerate(jobs)]
+            pending = set(futures)
+            while pending:
+                done, pending = wait(pending, REFRESH_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                refresh()
+            return [future.result() for future in futures]
+        except BrokenProcessPool:
+            raise OSError("a worker was killed, perhaps for lack of memory: try fewer --workers") from None
+        except BaseException:
+            for worker in {*multiprocessing.active_children()} - {*others}:
+                worker.terminate()
+            raise
+
+
+def _join(board: Any) -> None:
+    global _board
+    _board = board
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _work(index: int, job: Job) -> Run:
+    return run_one(job, partial(_post, _board, index, lambda: None))
+
+
+def _post(board: Any, index: int, then: Callable[[], None], rows: int, share: float | None) -> None:
+    board[2 * index : 2 * index + 2] = rows, share or 0.0
+    then()
