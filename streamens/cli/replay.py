@@ -92,7 +92,7 @@ def replay(
         raise ConfigError(f"{idle[0]} is about prediction, so name the field to predict with --label")
     with ExitStack() as stack:
         stopped, show = stack.enter_context(stop_on_signal()), stack.enter_context(progress_bar())
-        observers: list[Observer] = [lambda _: show(run.rows, run.source.progress)]
+        observers: list[Observer] = [lambda _: show(run.rows, run.progress)]
         if metrics_port is not None:
             from streamens.runtime.monitoring.replay import watch
 

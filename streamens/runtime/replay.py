@@ -57,6 +57,7 @@ class Replay:
         self.engine: Stepper = engine or Engine(config)
         self.evaluation = Evaluation(config)
         self._read = (0, 0)  # the range of rows dealt with
+        self.progress: float | None = None  # the share of the source dealt with, if its length is known
         self._seconds = 0.0
         self._names_seen: set[str] = set()
         if source.fields:
@@ -70,8 +71,10 @@ class Replay:
     def run(self, observers: Sequence[Observer] = (), stopped: Callable[[], bool] = lambda: False) -> Summary:
         """Go on to the end of the source, or until `stopped()` is true between two batches."""
         origin = perf_counter() - self._seconds
-        with closing(read_ahead(self.source, stopped)) as batches:
-            for batch in batches:
+        marked = ((batch, self.source.progress) for batch in self.source)
+        with closing(read_ahead(marked, stopped)) as batches:
+            for batch, progress in batches:
+                self.progress = progress
                 batch = without(batch, *self._read)  # a checkpoint may cover its start
                 if len(batch.rows) or batch.rejections:
                     outcome = self._step(batch)
