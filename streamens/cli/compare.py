@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamens.cli.settings import JsonFlag, Settings, takes_settings
+from streamens.cli.settings import JsonFlag, ReportFlag, Settings, takes_settings
 from streamens.cli.terminal import print_json, progress_bar
 from streamens.config.schema import Config
 from streamens_connectors.errors import ConfigError
@@ -54,7 +54,6 @@ LimitFlag = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use eac
 WorkersFlag = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Runs at once. By default, one for each core.")
 ]
-ReportFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as an HTML page.")]
 
 
 @takes_settings(omit=["--config", "--method", "--consensus", "--seed", "--alert-rate"])

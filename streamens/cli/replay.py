@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.settings import FLAGS, PREDICTION, JsonFlag, Settings, Sources, takes_settings
+from streamens.cli.settings import FLAGS, PREDICTION, JsonFlag, ReportFlag, Settings, Sources, takes_settings
 from streamens.cli.terminal import print_json, progress_bar, stop_on_signal
 from streamens_connectors.errors import ConfigError, InputError
 
@@ -59,6 +59,7 @@ def replay(
     settings: Settings,
     output: OutputFlag = None,
     rejections: RejectionsFlag = None,
+    report: ReportFlag = None,
     json: JsonFlag = False,
     limit: LimitFlag = None,
     checkpoint: CheckpointFlag = None,
@@ -74,6 +75,8 @@ def replay(
     config = settings.load()
     if (key is None) != (partitions is None):
         raise ConfigError("--key and --partitions go together")
+    if report and checkpoint:
+        raise ConfigError("--report draws one unbroken run, so it cannot go with --checkpoint")
     _check_range("--limit", limit, 1, sys.maxsize)
     _check_range("--partitions", partitions, 1, MAX_PARTITIONS)
     _check_range("--metrics-port", metrics_port, 0, 65_535)
@@ -81,18 +84,24 @@ def replay(
     from streamens.cli.summary import print_summary
     from streamens.runtime.outputs import OUTPUT, REJECTIONS, check_paths
     from streamens.runtime.replay import Observer
+    from streamens.runtime.reporting import REPORT, check_report, record, write_replay
     from streamens.runtime.resume import Plan
     from streamens.runtime.session import play, prepare
 
     outputs = {flag: path for flag, path in {OUTPUT: output, REJECTIONS: rejections}.items() if path}
-    check_paths(outputs, [*sources, labels, settings.path])
+    check_paths(outputs | ({REPORT: report} if report else {}), [*sources, labels, settings.path])
+    if report:
+        check_report(report, [])
     plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
     run = prepare(plan, config)
     if run.config.label is None and (idle := [f for f in settings.given if FLAGS[f].group == PREDICTION]):
         raise ConfigError(f"{idle[0]} is about prediction, so name the field to predict with --label")
+    recording = record(run) if report else None
     with ExitStack() as stack:
         stopped, show = stack.enter_context(stop_on_signal()), stack.enter_context(progress_bar())
         observers: list[Observer] = [lambda _: show(run.rows, run.progress)]
+        if recording:
+            observers.append(recording)
         if metrics_port is not None:
             from streamens.runtime.monitoring.replay import watch
 
@@ -101,6 +110,8 @@ def replay(
             observers.append(watcher.observe)
             stopped = watcher.stopped
         summary = play(run, plan, checkpoint, observers, stopped)
+    if report and recording:
+        write_replay(report, sources, run, recording, summary)
     if json:
         print_json(summary)
     else:

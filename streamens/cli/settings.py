@@ -66,6 +66,7 @@ Sources = Annotated[
     ),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+ReportFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as an HTML page.")]
 
 
 class Settings(NamedTuple):

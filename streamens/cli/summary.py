@@ -10,6 +10,7 @@ from rich.text import Text
 
 from streamens.cli.terminal import plain_console, printable
 from streamens.evaluation.summary import AnomalyFigures, PredictionFigures, Summary
+from streamens.evaluation.wording import counted, decimal, percent
 
 # Longer lists are cut, to keep the summary near one screen. --json has the rest.
 MOST_LINES = 5
@@ -32,13 +33,13 @@ def print_summary(summary: Summary) -> None:
 def _headline(summary: Summary) -> str:
     verb = "Replayed" if summary.complete else "Stopped after"
     rate = f" ({summary.records_per_second:,.0f} a second)" if summary.records_per_second else ""
-    records = _count(summary.records, "record")
+    records = counted(summary.records, "record")
     return f"{verb} {records} in {summary.seconds:,.1f} s{rate}; {summary.rejected:,} rejected"
 
 
 def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
     if (prediction := summary.prediction) and prediction.judged:
-        classes = _count(len(prediction.classes), "class", "classes")
+        classes = counted(len(prediction.classes), "class", "classes")
         title = f"Prediction: {prediction.judged:,} judged, {classes}"
         yield title, [_prediction(prediction)]
         if positive := prediction.positive:
@@ -49,19 +50,19 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | Non
                 ("ROC AUC", decimal(positive.roc_auc)),
             )
             yield (
-                f"Positive class {printable(positive.name)}: {_count(positive.records, 'record')}",
+                f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}",
                 [figures],
             )
     if summary.drifts:
-        yield f"Drift: {_count(summary.drifts, 'event')}", [_drifts(summary)]
+        yield f"Drift: {counted(summary.drifts, 'event')}", [_drifts(summary)]
     if (anomaly := summary.anomaly) and summary.records:
-        alerts = f"{_count(anomaly.alerts, 'alert')} ({percent(anomaly.alert_rate)} of records)"
+        alerts = f"{counted(anomaly.alerts, 'alert')} ({percent(anomaly.alert_rate)} of records)"
         yield f"Anomalies: {alerts}", [_anomaly(anomaly), *_voters(summary)]
     yield "Fields", [_fields(summary), *_field_notes(summary)]
     yield "Counts", [_counts(summary)]
     rejections = [f"{each.place}: {each.cause}" for each in summary.rejections]
     more = "--rejections FILE lists them all"
-    yield f"Rejected: {_count(summary.rejected, 'row')}", [*_lines(rejections, summary.rejected, more)]
+    yield f"Rejected: {counted(summary.rejected, 'row')}", [*_lines(rejections, summary.rejected, more)]
     yield "Warnings", [Text(printable(warning), style="yellow") for warning in summary.warnings]
 
 
@@ -183,15 +184,3 @@ def _names(names: Sequence[str], most: int = MOST_NAMES) -> str:
 
 def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-
-
-def _count(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.2%}"
-
-
-def decimal(figure: float | None) -> str:
-    return "n/a" if figure is None else f"{figure:.3f}"

@@ -64,6 +64,12 @@ def test_several_files_are_one_stream(payments, tmp_path):
     assert tables[0].equals(tables[1])
 
 
+def test_a_report_changes_no_figure(payments, tmp_path):
+    arguments = payments, "--label", "outcome"
+    assert summary_of(*arguments, "--report", tmp_path / "page.html") == summary_of(*arguments)
+    assert "genuine" in (tmp_path / "page.html").read_text()
+
+
 def test_limit(payments):
     assert summary_of(payments, "--limit", 7)["records"] == 7
 
@@ -119,6 +125,8 @@ def test_users_text_is_not_markup_or_control_codes(tmp_path):
         ("--output nowhere/out.csv", "no such folder"),
         ("--output out.xlsx", ".csv, .jsonl or .parquet"),
         ("--output out.csv --rejections ./out.csv", "a file each"),
+        ("--report payments.csv", "will not be overwritten"),
+        ("--report page.html --checkpoint saved", "cannot go with"),
         ("--limit 0", "at least 1"),
         ("--key card", "go together"),
         ("--key cart --partitions 2", "Did you mean 'card'"),
