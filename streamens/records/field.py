@@ -13,6 +13,8 @@ from streamens.records.coders import CODERS, Coder, Tally, TimeCoder, shortened
 from streamens.records.kinds import SAMPLE_SIZE, Kind, Sample, judge, next_review
 from streamens.state import State
 
+_NEVER = 2**62
+
 
 class Run(NamedTuple):
     """Consecutive cells that one coder read."""
@@ -61,7 +63,7 @@ class Field:
     def _stretches(self, column: pa.Array) -> Iterator[tuple[int, int]]:
         """Samples and reviews the column, and yields the rows of each kind while that kind is in force."""
         seen = self.tally.seen
-        if seen + len(column) <= self._review_at - SAMPLE_SIZE:
+        if seen + len(column) <= self._review_at - SAMPLE_SIZE or self._passes_unsampled(column):
             yield 0, len(column)
             return
         texts = self._cells.texts(column)
@@ -83,14 +85,26 @@ class Field:
             taken = due
         yield start, len(column)
 
+    def _passes_unsampled(self, column: pa.Array) -> bool:
+        """A settled field of numbers that goes on giving numbers would pass any review that falls here."""
+        seen = self.tally.seen
+        settled = self.kind == "number" and seen > SAMPLE_SIZE and not self.declared
+        if not settled or self._sample or self._config.fields.time_format:
+            return False
+        following = next_review(seen + len(column) - 1)
+        if seen + len(column) > following - SAMPLE_SIZE or np.isnan(self._cells.numbers(column)).any():
+            return False
+        self._review_at = following
+        return True
+
     def _review(self, seen: int, arriving: str) -> Kind:
         sample = Sample(self.name, self._sample or [shortened(arriving)], seen, self._last_sampled)
         kind = self.declared or judge(sample, self.kind, self._config)
         if seen < SAMPLE_SIZE and self.kind == "category" and kind in ("number", "time"):
             self._count_strays(kind)
-        self._review_at = next_review(seen)
-        if seen >= SAMPLE_SIZE:
-            self._last_sampled = sample.texts[-1]
+        self._review_at = _NEVER if self.declared else next_review(seen)
+        if seen >= SAMPLE_SIZE or self.declared:
+            self._last_sampled = sample.texts[-1] if kind == "id" else ""
             self._sample = []
         return kind
 

@@ -25,6 +25,7 @@ _AFTER_YEAR_ONE = (
     datetime(2, 1, 1, tzinfo=UTC) - _EPOCH
 ).total_seconds()  # Arrow has a year 0; Python has not
 _MICROSECOND = timedelta(microseconds=1)
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T \d:.]*(?P<zone>[-+Z])?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _COMPACT_FORMATS = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 
@@ -116,15 +117,15 @@ def ambiguity(text: str) -> str:
 
 def _from_iso(column: pa.Array) -> NDArray[np.float64] | None:
     """Arrow's fast reading, if every cell is ISO 8601 and all or none have a zone."""
-    for zone in (None, "UTC"):
-        try:
-            column[:1].cast(pa.timestamp("us", zone))  # a cast that fails is slow, so try one cell first
-            micros = column.cast(pa.timestamp("us", zone)).cast(pa.int64())
-        except pa.ArrowInvalid:
-            continue
-        seconds = np.asarray(micros.to_numpy(zero_copy_only=False) / 1e6)
-        return None if (seconds < _AFTER_YEAR_ONE).any() else seconds
-    return None
+    first = column[0].as_py() or column[-1].as_py() or ""
+    if not (start := _ISO_TIME.match(first)):
+        return None  # a cast that fails is slow
+    try:
+        micros = column.cast(pa.timestamp("us", "UTC" if start["zone"] else None)).cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    seconds = np.asarray(micros.to_numpy(zero_copy_only=False) / 1e6)
+    return None if (seconds < _AFTER_YEAR_ONE).any() else seconds
 
 
 def _from_epoch(numbers: NDArray[np.float64]) -> NDArray[np.float64]:

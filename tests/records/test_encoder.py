@@ -162,6 +162,18 @@ def test_batches_restores_and_single_records_all_give_one_answer(untidy, seed):
     )
 
 
+@pytest.mark.parametrize("batch", [384, 1152, 1536, 2500])
+def test_a_late_review_is_the_same_wherever_a_batch_ends(batch):
+    table = pa.table({"steady": np.arange(7000) / 8, "turns": ["1"] * 2000 + drawn(list("abc"), 5000)})
+    whole, parts = make(), make()
+    expected = rows_of(whole.encode(table))
+    assert (
+        rows_of(s for start in range(0, 7000, batch) for s in parts.encode(table.slice(start, batch)))
+        == expected
+    )
+    assert parts.state() == whole.state()
+
+
 def test_a_peek_changes_nothing_and_foretells_the_encoding(untidy):
     encoder = make()
     encoder.encode(table_from_dicts(untidy[:300]))
@@ -179,10 +191,11 @@ def test_later_records_change_no_earlier_features(untidy):
     )
 
 
-def test_a_restore_keeps_the_fields_that_a_new_setting_does_not_touch():
+@pytest.mark.parametrize("rows", [1, ROWS])
+def test_a_restore_keeps_the_fields_that_a_new_setting_does_not_touch(rows):
     table = pa.table({"a": [5], "b": [7], "c": ["x"]})
     before, after = make(), make(fields={"category": ["a"], "ignore": ["b"]})
-    before.encode(pa.table({"a": [1], "b": [2], "c": ["w"]}))
+    before.encode(pa.table({"a": [1] * rows, "b": [2] * rows, "c": ["w"] * rows}))
     after.restore(before.state())
     np.testing.assert_equal(after.encode(table)[0].values, [[math.nan, math.nan, 1, 0]])
     again = make(fields={"category": ["a"]})
