@@ -49,7 +49,7 @@ def demo(site):
     say(f"Kafka is at {site.broker.address}.\n$ streamens run {config}")
     daemon = site.spawn("run", config)
     eventually(lambda: check(daemon) or daemon.logged("partition_ready"))
-    metrics = daemon.logged("serving_metrics")[0]["url"]
+    metrics = daemon.logged("metrics")[0]["url"]
     say(f"Metrics are at {metrics}\n$ streamens produce {source} --config {config} --key card --rate {RATE}")
     say("The first results wait for the kernels to compile, if they never have.\n")
     feed = site.spawn("produce", source, "--config", config, "--key", "card", "--rate", RATE)

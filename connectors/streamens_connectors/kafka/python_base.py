@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from kafka import errors
@@ -53,7 +54,7 @@ def connect(kind: type, connection: Connection, **settings: Any) -> Any:
         except errors.KafkaError as error:
             for network in networks:  # or each attempt of an outage would leave a thread behind
                 network.close()
-            raise failures[-1] if failures else error from None
+            raise failures[0] if failures else error from None  # the last is only the clock running out
     del networks[0]._manager.get_connection
     return client
 
@@ -66,13 +67,30 @@ def _record_failures(manager: Any, failures: list[Exception]) -> None:
         failures.append(error if isinstance(error, errors.KafkaError) else errors.KafkaConnectionError(error))
 
     def watched(*arguments: Any, **options: Any) -> Any:
-        if failures and isinstance(failures[-1], SIGN_IN_FAILURES):
-            raise failures[-1]
+        if failures and isinstance(failures[0], SIGN_IN_FAILURES):
+            raise failures[0]
         link = get_connection(*arguments, **options)
         link.close_future.add_errback(record)
+        link._sasl_authenticate = partial(_sign_in, link, failures)
         return link
 
     manager.get_connection = watched
+
+
+async def _sign_in(link: Any, failures: list[Exception], timeout_at: float) -> None:
+    """A broker hangs up as it refuses, and the library drops any bytes that arrive with a hang-up."""
+    receive = link.transport._sock_recv
+
+    def receive_all() -> tuple[bytes, Exception | None]:
+        data, error = receive()
+        return data, None if data else error
+
+    link.transport._sock_recv = receive_all
+    try:
+        await type(link)._sasl_authenticate(link, timeout_at)
+    except SIGN_IN_FAILURES as error:
+        failures.insert(0, error)
+        raise
 
 
 def _common_settings(connection: Connection) -> dict[str, Any]:

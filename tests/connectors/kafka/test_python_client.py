@@ -9,7 +9,16 @@ from kafka import KafkaConsumer, TopicPartition
 
 from streamens_connectors.errors import ConfigError
 from streamens_connectors.kafka.admin import Admin
-from streamens_connectors.kafka.interface import Assignment, Connection, Interrupted, Offset, Place, Sasl, Tls
+from streamens_connectors.kafka.interface import (
+    Assignment,
+    Connection,
+    Interrupted,
+    Offset,
+    Place,
+    Refused,
+    Sasl,
+    Tls,
+)
 from streamens_connectors.kafka.python_base import ssl_context
 from tests.broker.clients import joined, read_to
 from tests.broker.server import PASSWORD, USERNAME, free_ports
@@ -91,3 +100,10 @@ def test_a_failed_connection_leaves_no_thread():
     with pytest.raises(Interrupted), closing(Admin(Connection((f"127.0.0.1:{free_ports(1)[0]}",), 0.2))):
         pass
     assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.parametrize(("mechanism", "password"), [("SCRAM-SHA-512", "wrong"), ("PLAIN", PASSWORD)])
+def test_a_refused_sign_in_is_not_taken_for_an_outage(broker, mechanism, password):
+    tls, sasl = Tls(ca_file=str(broker.certificate)), Sasl(mechanism, USERNAME, password)
+    with pytest.raises(Refused, match="refused the sign-in"):
+        Admin(Connection((broker.secure_address,), 10, tls, sasl))
