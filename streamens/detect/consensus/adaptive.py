@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from streamens.detect.consensus.agreement import DUPLICATE, TINY, Agreement
+from streamens.detect.consensus.agreement import DUPLICATE, TINY, Agreement, beyond_chance
 from streamens.detect.consensus.base import Consensus
 from streamens.detect.consensus.sharpening import sharpened
 from streamens.detect.consensus.votes import Floats, Votes, reseated, weighted_sums
@@ -23,6 +23,8 @@ FULL_TURNOUT = 0.01  # a voter that votes less often than this fades out
 # The built-in detectors are alike on normal records and differ on anomalies, by design. Counting them
 # as copies cost 0.014 of average precision on public streams.
 TEAM_TRUST, TEAM_ORIGINALITY = 0.75, 1 / 3
+# They look for what is rare. A rule that fires more often agrees with them about normal records.
+COMMON_RATE = 0.07
 
 
 class Adaptive(Consensus):
@@ -56,17 +58,20 @@ class Adaptive(Consensus):
         self._shares = state.get("adaptive", np.ones(voters) / voters)
 
     def _weights(self) -> Floats:
-        return self._shares
+        """How much each voter moves the score, so that one that never fires does not look valuable."""
+        return self._shares * (self._agreement.spread + TINY)
 
     def _reweigh(self) -> None:
         trust, originality = _standing(self._agreement)
         team = np.array([name in self._team for name in self._agreement.names], dtype=np.bool_)
         trust[team] = np.maximum(trust[team], TEAM_TRUST)
         originality[team] = TEAM_ORIGINALITY
+        if team.any():
+            trust[~team] *= COMMON_RATE / np.maximum(self._agreement.firing_rate[~team], COMMON_RATE)
         # A voter that has stopped voting would only water the others down.
         present = (self._agreement.turnout / FULL_TURNOUT).clip(LEAST_TRUST, 1)
         weights = trust * originality * present
-        if len(self._cases):
+        if len(self._cases) and len(weights):
             weights = sharpened(weights, originality, self._agreement.usual_evidence, self._cases)
         self._shares = weights / weights.sum()
 
@@ -78,14 +83,15 @@ def _standing(agreement: Agreement) -> tuple[Floats, Floats]:
     np.fill_diagonal(likeness, 1)
     originality = 1 / likeness.sum(axis=1)
 
-    positive = np.maximum(correlations, TINY)
-    beyond_chance = np.maximum(positive - (CHANCE * errors) ** 2 / positive, 0)
-    support = beyond_chance * (1 - (1 - COPY_SUPPORT) * likeness) * originality
+    # Chance disagreement cancels chance agreement. Real disagreement, as of two rules that exclude each
+    # other, counts no further.
+    shown = np.maximum(beyond_chance(correlations, CHANCE * errors), -CHANCE * errors)
+    support = shown * (1 - (1 - COPY_SUPPORT) * likeness) * originality
     np.fill_diagonal(support, 0)
 
     trust = np.ones(len(support))
     for _ in range(ROUNDS):
-        received = (support * trust).sum(axis=1) + GRANTED_SUPPORT
+        received = np.maximum((support * trust).sum(axis=1), 0) + GRANTED_SUPPORT
         trust = np.minimum(received / (FULL_TRUST * received.max(initial=TINY)), 1)
     doubt = LEAST_TRUST + RARE_TRUST * RARE_RATE / (RARE_RATE + agreement.firing_rate)
     return np.maximum(trust, doubt), originality

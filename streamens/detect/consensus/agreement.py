@@ -21,6 +21,11 @@ PRODUCTS, SQUARES, SQUARED_PRODUCTS = range(3)
 RECORDS, VOTED, FIRED, EVIDENCE = range(4)
 
 
+def beyond_chance(values: Floats, chance: Floats) -> Floats:
+    """0 within `chance` of 0, and soon the whole value outside it."""
+    return np.asarray(values * np.maximum(1 - chance**2 / (values**2 + TINY), 0))
+
+
 class Agreement:
     """Decayed sums for each voter, and for each pair over the records on which both voted."""
 
@@ -59,14 +64,20 @@ class Agreement:
         """The share of recent records on which each voter did not abstain."""
         return self._ratio(SHORT, VOTED, RECORDS)
 
+    @property
+    def spread(self) -> Floats:
+        """The root mean square of each voter's departure from its usual evidence; abstaining is none."""
+        squares = self._pairs[LONG, SQUARES].diagonal()
+        return np.asarray(np.sqrt(squares / np.maximum(self._singles[LONG, RECORDS], TINY)))
+
     def correlations(self) -> tuple[Floats, Floats]:
         """[voter, voter], and the standard error that each would have if it were chance."""
         spreads = np.sqrt(self._pairs[:, SQUARES])
         scale = spreads * spreads.transpose(0, 2, 1) + TINY
         measured = self._pairs[:, PRODUCTS] / scale
         errors = np.sqrt(self._pairs[:, SQUARED_PRODUCTS]) / scale
-        leeway = SURPRISE * errors[SHORT]
-        return measured[LONG].clip(measured[SHORT] - leeway, measured[SHORT] + leeway), errors[LONG]
+        change = beyond_chance(measured[SHORT] - measured[LONG], SURPRISE * errors[SHORT])
+        return measured[LONG] + change, errors[LONG]
 
     def duplicates(self) -> list[list[str]]:
         correlations, errors = self.correlations()

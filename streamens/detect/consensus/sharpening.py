@@ -44,15 +44,15 @@ def sharpened(weights: Floats, originality: Floats, usual: Floats, cases: Cases)
         least=np.append(LEAST_KEPT * prior, -np.inf),
     )
     coefficients = problem.prior.copy()
-    fit(problem, coefficients, np.empty((2, len(cases))), STEPS)
+    fit(problem, coefficients, np.empty((2, len(cases))))
     return coefficients[:-1]
 
 
 @kernel
-def fit(problem: Problem, coefficients: Floats, scratch: Floats, steps: int) -> None:
+def fit(problem: Problem, coefficients: Floats, scratch: Floats) -> None:
     """Newton's method on the log posterior, each step solved one bounded coordinate at a time."""
     inputs, errors, curvatures = problem.inputs, scratch[0], scratch[1]
-    for _ in range(steps):
+    for _ in range(STEPS):
         for case in range(len(errors)):
             log_odds = 0.0
             for index in range(len(inputs)):
