@@ -12,7 +12,10 @@ from streamens.state import State
 
 DISTINCT = 0.4  # good voters correlate about this much through the anomalies alone; more is likeness
 CHANCE = 1.5  # standard errors within which a correlation counts for nothing
-COPY_SUPPORT = 0.1  # not 0, since near-perfect voters look like copies, and must still beat random ones
+# How far a copy's agreement counts. Near-perfect voters look like copies, and must still beat random
+# ones; the less often they fire, the likelier that is what they are.
+LEAST_COPY_SUPPORT, MOST_COPY_SUPPORT = 0.08, 0.25
+COMMON_RATE = 0.07  # a voter that fires more often than this mostly fires on normal records
 ROUNDS = 3  # of passing trust around; run to the end, the largest clique would take all of it
 FULL_TRUST = 0.8  # of the best support, so that decent voters count alike
 GRANTED_SUPPORT = 0.002  # keeps the weights even while nothing has been shown
@@ -23,8 +26,6 @@ FULL_TURNOUT = 0.01  # a voter that votes less often than this fades out
 # The built-in detectors are alike on normal records and differ on anomalies, by design. Counting them
 # as copies cost 0.014 of average precision on public streams.
 TEAM_TRUST, TEAM_ORIGINALITY = 0.75, 1 / 3
-# They look for what is rare. A rule that fires more often agrees with them about normal records.
-COMMON_RATE = 0.07
 
 
 class Adaptive(Consensus):
@@ -66,14 +67,18 @@ class Adaptive(Consensus):
         team = np.array([name in self._team for name in self._agreement.names], dtype=np.bool_)
         trust[team] = np.maximum(trust[team], TEAM_TRUST)
         originality[team] = TEAM_ORIGINALITY
-        if team.any():
-            trust[~team] *= COMMON_RATE / np.maximum(self._agreement.firing_rate[~team], COMMON_RATE)
+        if team.any():  # it looks for what is rare, so a common rule agrees with it about normal records
+            trust[~team] *= _rarity(self._agreement)[~team]
         # A voter that has stopped voting would only water the others down.
         present = (self._agreement.turnout / FULL_TURNOUT).clip(LEAST_TRUST, 1)
         weights = trust * originality * present
         if len(self._cases) and len(weights):
             weights = sharpened(weights, originality, self._agreement.usual_evidence, self._cases)
         self._shares = weights / weights.sum()
+
+
+def _rarity(agreement: Agreement) -> Floats:
+    return COMMON_RATE / np.maximum(agreement.firing_rate, COMMON_RATE)
 
 
 def _standing(agreement: Agreement) -> tuple[Floats, Floats]:
@@ -86,7 +91,8 @@ def _standing(agreement: Agreement) -> tuple[Floats, Floats]:
     # Chance disagreement cancels chance agreement. Real disagreement, as of two rules that exclude each
     # other, counts no further.
     shown = np.maximum(beyond_chance(correlations, CHANCE * errors), -CHANCE * errors)
-    support = shown * (1 - (1 - COPY_SUPPORT) * likeness) * originality
+    copy_support = np.maximum(MOST_COPY_SUPPORT * _rarity(agreement), LEAST_COPY_SUPPORT)
+    support = shown * (1 - (1 - copy_support) * likeness) * originality
     np.fill_diagonal(support, 0)
 
     trust = np.ones(len(support))

@@ -54,13 +54,12 @@ def test_the_default_notices_a_bad_turn_long_before_it_forgets():
 def test_a_team_votes_evenly_and_rules_are_judged_against_it():
     rng = np.random.default_rng(0)
     values, truth = verdicts(good=1, useless=1)
-    shared = rng.exponential(size=len(truth)) + 5 * truth
-    evidence = shared[:, None] + rng.exponential(size=(len(truth), 3)) * [0.1, 0.1, 3]
+    evidence = rng.exponential(size=(len(truth), 2))[:, [0, 0, 1]] + 5 * truth[:, None]
     consensus = make_consensus("adaptive", team="abc")
     consensus.learn(Votes.graded(tuple("abc"), evidence).beside(as_votes(values)))
     *team, good, useless = weights(consensus)
     assert min(team) >= 0.74 * max(team)
-    assert good > max(team) > 5 * useless
+    assert min(good, *team) > 10 * useless
 
 
 def test_correlations_are_those_of_the_records_that_both_voted_on():
@@ -139,3 +138,14 @@ def test_a_score_is_judged_by_its_rank_and_keeps_rising_past_the_top(scale):
     np.testing.assert_allclose(evidence[:3], -np.log([1, 0.5, 0.01]))
     assert np.log(1000) < evidence[3] < evidence[4] < evidence[5] < np.inf
     assert fired.tolist() == [0, 0, 1, 1, 1, 1]
+
+
+def test_a_voter_that_never_fires_shows_no_weight_yet_counts_when_it_does():
+    values, _ = verdicts(rows=2000, useless=1)
+    values[:, -1] = 0
+    values[-2:] = [[0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1]]
+    consensus = make_consensus("adaptive")
+    replay(consensus, values[:-1])
+    assert weights(consensus)[-1] < 1e-6
+    quiet, firing = consensus.score(as_votes(values))[-2:]
+    assert firing > quiet + 0.3
