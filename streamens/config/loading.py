@@ -48,19 +48,20 @@ def _merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
 
 
 def _check_keys(value: Any, expected: inspect.Type, prefix: str) -> None:
-    """msgspec refuses an unknown key too, but cannot name the nearest valid one."""
-    if not isinstance(value, Mapping):
-        return
+    """msgspec refuses an unknown key or choice too, but cannot name the nearest valid one."""
     match expected:
         case inspect.Metadata():
             _check_keys(value, expected.type, prefix)
         case inspect.UnionType():
             for choice in expected.types:
                 _check_keys(value, choice, prefix)
-        case inspect.DictType():
+        case inspect.DictType() if isinstance(value, Mapping):
             for name, item in value.items():
                 _check_keys(item, expected.value_type, f"{prefix}{name}.")
-        case inspect.StructType():
+        case inspect.LiteralType() if isinstance(value, str) and value not in expected.values:
+            choices = map(str, expected.values)
+            raise ConfigError(f"{prefix[:-1]}: unknown value {value!r}. {suggest(value, choices)}")
+        case inspect.StructType() if isinstance(value, Mapping):
             types = {field.encode_name: field.type for field in expected.fields}
             for name, item in value.items():
                 if name not in types:

@@ -10,6 +10,7 @@ from streamens.state import State
 
 USUAL_HORIZON = 2000  # labels over which the usual error is averaged
 SETTLING = 200  # labels needed to know the usual error, at the start and after each drift
+HOPELESS = 0.85  # a usual error above this has no room to rise
 RISE = 0.05  # the rise looked for: this much, and half of the usual error's standard deviation more
 ALARM = 11.0  # log likelihood ratio; independent errors reach it less than once in e^11 = 60,000 labels
 RECENT, EARLIER = 100, 400  # labelled records compared to find the features that moved
@@ -48,8 +49,8 @@ def _scan(sums: NDArray[np.float64], wrong: NDArray[np.bool_], found: NDArray[np
     drifts = 0
     for index in range(len(wrong)):
         error = 1.0 if wrong[index] else 0.0
-        if sums[_SEEN] >= SETTLING:
-            usual = min(max(sums[_USUAL], 1 / sums[_SEEN]), 0.9)
+        if sums[_SEEN] >= SETTLING and sums[_USUAL] < HOPELESS:
+            usual = max(sums[_USUAL], 1 / sums[_SEEN])
             risen = min(usual + RISE + 0.5 * np.sqrt(usual * (1 - usual)), 0.99)
             sums[_EVIDENCE] += np.log(risen / usual if error else (1 - risen) / (1 - usual))
             sums[_RUN_LENGTH] += 1
@@ -62,6 +63,8 @@ def _scan(sums: NDArray[np.float64], wrong: NDArray[np.bool_], found: NDArray[np
                 drifts += 1
                 sums.fill(0)
                 continue
+        else:
+            sums[_EVIDENCE] = sums[_RUN_LENGTH] = sums[_RUN_ERRORS] = 0
         sums[_SEEN] = min(sums[_SEEN] + 1, USUAL_HORIZON)
         sums[_USUAL] += (error - sums[_USUAL]) / sums[_SEEN]
     return drifts

@@ -1,16 +1,14 @@
 """The classification methods, by name."""
 
-from collections.abc import Callable
-
 from streamens.config.predict import PredictSettings
 from streamens.predict.adaptive.method import Adaptive
 from streamens.predict.combiners.registry import COMBINERS
-from streamens.predict.method import Method
+from streamens.predict.method import Method, MethodMaker
 from streamens.predict.window.ensemble import ChunkEnsemble
 from streamens.records.receipts import Receipts
 from streamens_connectors.errors import ConfigError, suggest
 
-METHODS: dict[str, Callable[[PredictSettings, int, Receipts], Method]] = {
+METHODS: dict[str, MethodMaker] = {
     "adaptive": Adaptive,
     **dict.fromkeys(COMBINERS, ChunkEnsemble),
 }

@@ -11,7 +11,7 @@ from streamens.predict.adaptive.members import MemberExpert
 from streamens.predict.adaptive.neighbours import Neighbours
 from streamens.predict.adaptive.scaling import Scaler
 from streamens.predict.adaptive.sequence import Sequence
-from streamens.predict.adaptive.stacker import Said, Stack, stack_run
+from streamens.predict.adaptive.stacker import FIRST_NOISE, Said, Stack, stack_run
 from streamens.predict.adaptive.trees import LiveTrees
 from streamens.predict.history import Chunk, History
 from streamens.predict.members.registry import chosen_kinds
@@ -53,6 +53,7 @@ class Adaptive:
             squares=np.zeros(len(names)),
             least=np.where(names == "class shares", -1.0, 0.0),
             most=np.where((names == "last label") & (not settings.last_label), 0.0, MOST_WEIGHT),
+            noise=np.array(FIRST_NOISE),
         )
 
     def run(self, steps: Steps) -> None:
@@ -94,7 +95,12 @@ class Adaptive:
             "scaler": self._scaler.state(),
             "exemplars": self._exemplars._asdict(),
             "experts": {name: expert.state() for name, expert in self._experts.items()},
-            "stack": {"names": self._names, "weights": self._stack.weights, "squares": self._stack.squares},
+            "stack": {
+                "names": self._names,
+                "weights": self._stack.weights,
+                "squares": self._stack.squares,
+                "noise": self._stack.noise,
+            },
         }
 
     def restore(self, state: State) -> None:
@@ -104,3 +110,4 @@ class Adaptive:
             expert.restore(state["experts"][name])
         self._stack.weights[:] = np.minimum(state["stack"]["weights"], self._stack.most)
         self._stack.squares[:] = state["stack"]["squares"]
+        self._stack.noise[:] = state["stack"]["noise"]

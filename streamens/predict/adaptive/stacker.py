@@ -10,18 +10,22 @@ from streamens.predict.method import NO_RECEIPT, SCORE, Steps
 
 FLOOR = 0.003  # added to every opinion, so that no expert has a veto
 STEP = 0.1
-MEMORY = 0.997  # how much of its sum of squared gradients a weight keeps at each prompt label
+MEMORY = 0.9995  # how much of its sum of squared gradients a weight keeps at each prompt label
 PROMPT = 10.0  # labels that wait much longer than this many records count as late
 SURE = 0.9995  # a label that was given this much teaches too little to be worth the time
+FIRST_NOISE = (0.02, 50.0)
+NOISE_RATE = 0.003
+LEAST_NOISE, MOST_NOISE = 1e-4, 0.5
 
 
 class Stack(NamedTuple):
-    """By expert."""
+    """By expert, except for the noise."""
 
     weights: NDArray[np.float64]
     squares: NDArray[np.float64]
     least: NDArray[np.float64]  # the bounds of each weight
     most: NDArray[np.float64]
+    noise: NDArray[np.float64]  # the share of labels that look random, and how many labels that rests on
 
 
 class Said(NamedTuple):
@@ -37,10 +41,13 @@ def stack_run(
 ) -> None:
     """The probabilities are the softmax of a weighted sum of log opinions, learnt by AdaGrad on log loss.
 
+    A share of the probability is spread evenly, for labels that nothing explains. That share is learnt too,
+    by EM, and keeps the probabilities calibrated under label noise.
+
     A late label describes a state of the stream that may have passed, so its step is smaller and is
     remembered for longer. The weights then settle on what is best in the long run at that delay.
     """
-    weights, squares, least, most = stack
+    weights, squares, least, most, noise = stack
     logs = said.logs
     shares = np.empty(logs.shape[2])
     computed = -1
@@ -61,15 +68,23 @@ def stack_run(
             computed = slot
         if truth == SCORE:
             for label in range(classes):
-                steps.probabilities[slot, label] = shares[label]
-        elif shares[truth] < SURE:
+                steps.probabilities[slot, label] = (1 - noise[0]) * shares[label] + noise[0] / classes
+            continue
+
+        promptness = PROMPT / (PROMPT + wait)
+        explained = (1 - noise[0]) * shares[truth]
+        trust = explained / (explained + noise[0] / classes)  # the chance that this label is not noise
+        noise[1] += 1
+        rate = max(NOISE_RATE * np.sqrt(promptness), 1 / noise[1])
+        noise[0] = min(max(noise[0] + rate * (1 - trust - noise[0]), LEAST_NOISE), MOST_NOISE)
+        if shares[truth] < SURE:
             computed = -1
-            promptness = PROMPT / (PROMPT + wait)
             size, memory = STEP * np.sqrt(promptness), 1 - (1 - MEMORY) * promptness
             for expert in range(len(weights)):
                 gradient = -np.float64(logs[slot, expert, truth])
                 for label in range(classes):
                     gradient += shares[label] * logs[slot, expert, label]
+                gradient *= trust
                 squares[expert] = squares[expert] * memory + gradient**2
                 moved = weights[expert] - size * gradient / np.sqrt(squares[expert] + 1)
                 weights[expert] = min(max(moved, least[expert]), most[expert])

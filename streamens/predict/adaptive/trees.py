@@ -23,6 +23,7 @@ YOUNG_TREES, LONG_TREES = 2, 2
 LONG_CHUNKS = 4
 GROWTH = Growth(candidates=6, min_split=4, max_depth=24, smoothing=1.0)
 MAX_LEAVES = 256
+NOTHING_TO_LEARN = 1e-3  # if most trees' squared error is below this, a chunk of one class grows none
 IMPORTANCE_DECAY = 0.9  # for each chunk
 
 SLOW_HORIZON = np.float32(200)  # labels that a slow leaf averages over
@@ -63,6 +64,11 @@ class LiveTrees:
     def train(self, training: Training) -> None:
         history = training.history
         young = history.latest(history.chunk_size)
+        if (young.labels == young.labels[0]).all():
+            # Trees that knew one class alone would crowd out those that know the rest.
+            if self._grown and np.median(self._live.errors[: self._grown]) < NOTHING_TO_LEARN:
+                return
+            young = topped_up(young, training.exemplars)
         long = topped_up(history.latest(LONG_CHUNKS * history.chunk_size), training.exemplars)
         gains = self._grow(young, YOUNG_TREES, training.random) + self._grow(
             long, LONG_TREES, training.random
