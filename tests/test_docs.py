@@ -1,0 +1,45 @@
+"""The manual stays true."""
+
+import doctest
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from streamens.config.loading import load_config
+from tests.config.reference import PAGE, page
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def pages_with(text):
+    chosen = [path for path in PAGES if text in path.read_text()]
+    return pytest.mark.parametrize("path", chosen, ids=lambda path: path.name)
+
+
+def test_the_configuration_reference_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), "run: python -m tests.config.reference"
+
+
+@pages_with(">>> ")
+def test_python_examples_run(path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert doctest.testfile(str(path), module_relative=False).failed == 0
+
+
+@pages_with("```toml")
+def test_configuration_examples_load(path):
+    for example in re.findall(r"```toml\n(.*?)```", path.read_text(), re.DOTALL):
+        load_config(None, {"id": "id", "time": "time", "label": "label"} | tomllib.loads(example))
+
+
+@pages_with("](")
+def test_links_lead_somewhere(path):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / name if name else path
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
