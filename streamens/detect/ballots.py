@@ -21,17 +21,19 @@ class Ballots:
         self._voting: list[int] = []  # the features that are votes
         self._features_seen = 0
 
-    def user_votes(self, features: Features) -> Floats:
-        """The features that are numbers, each of which becomes a voter when first seen."""
+    @property
+    def fields(self) -> slice:
+        return slice(self.rules.stop, len(self.names))
+
+    def enrol(self, features: Features) -> None:
+        """Each feature that is a number becomes a voter when first seen."""
         for index in range(self._features_seen, len(features.layout)):
             feature = features.layout[index]
             if feature.categories is None and not feature.from_time:
                 self._add_field(index, feature.name)
         self._features_seen = len(features.layout)
-        return features.values[:, self._voting]
 
-    def peek_user_votes(self, features: Features) -> Floats:
-        """The same for the voters known so far."""
+    def field_votes(self, features: Features) -> Floats:
         return features.values[:, self._voting]
 
     def _add_field(self, index: int, name: str) -> None:

@@ -28,7 +28,8 @@ class Forecaster:
         self._history = np.empty((0, 0))  # with room for the records up to the next fit
         self._filled = 0
         self._lags = np.empty(0, dtype=np.int64)
-        self.errors = np.empty(0)
+        self.errors = np.empty(0)  # each forecast's mean error
+        self._usual = np.empty((0, 2))  # each column's range
 
     def advance(self, values: Floats) -> tuple[Floats, Floats]:
         """Each value's forecast from the records before it, and its residual in mean errors; else NaN."""
@@ -46,7 +47,10 @@ class Forecaster:
 
     def _forecast(self, values: Floats, times: Ints) -> tuple[Floats, Floats]:
         expected = np.full(values.shape, np.nan)
+        if not self._lags.any():
+            return expected, expected
         _expect(self._history, times, self._lags, expected)
+        _excuse_recoveries(values, self._usual, expected)
         return expected, (values - expected) / grown(self.errors, values.shape[1:], 1)
 
     def fit(self, is_number: Flags, horizon: int) -> None:
@@ -55,8 +59,10 @@ class Forecaster:
         self._filled = len(self._history)
         self._lags, self.errors = np.zeros(len(is_number), dtype=np.int64), np.ones(len(is_number))
 
-        series = np.ascontiguousarray(self._history.T)[is_number]
-        series -= quantiles(series, np.array([0.5]))
+        series = np.ascontiguousarray(self._history.T)
+        levels = quantiles(series, np.array([0.02, 0.98, 0.5]))
+        self._usual = levels[:, :2].copy()
+        series = (series - levels[:, 2:])[is_number]
         known = np.where(np.isnan(series), 0, series)
         spreads = np.abs(known).sum(axis=1) / np.maximum((known == series).sum(axis=1), 1)
         varied = spreads > 0
@@ -72,11 +78,16 @@ class Forecaster:
             self.errors[columns] = np.maximum(best, LEAST_ERROR * spreads)
 
     def state(self) -> State:
-        return {"history": self._history[: self._filled], "lags": self._lags, "errors": self.errors}
+        return {
+            "history": self._history[: self._filled],
+            "lags": self._lags,
+            "errors": self.errors,
+            "usual": self._usual,
+        }
 
     def restore(self, state: State) -> None:
         self._history, self._lags, self.errors = state["history"], state["lags"], state["errors"]
-        self._filled = len(self._history)
+        self._filled, self._usual = len(self._history), state["usual"]
 
 
 def _seasons(series: Singles) -> Ints:
@@ -88,7 +99,7 @@ def _seasons(series: Singles) -> Ints:
     lags = np.arange(longest)
     correlation = sums / sums[:, :1] * (length / (length - lags)) - SHORTER_SEASON * lags / longest
     risen = correlation > np.minimum.accumulate(correlation, axis=1)
-    return np.maximum(np.where(risen, correlation, -np.inf).argmax(axis=1), 1).astype(np.int64)
+    return np.asarray(np.maximum(np.where(risen, correlation, -np.inf).argmax(axis=1), 1), dtype=np.int64)
 
 
 def _fast_length(least: int) -> int:
@@ -113,6 +124,17 @@ def _expect(history: Floats, times: Ints, lags: Ints, expected: Floats) -> None:
             expected[record, column] = _median(
                 history[now - lag, column], history[now - 2 * lag, column], history[now - 3 * lag, column]
             )
+
+
+@kernel
+def _excuse_recoveries(values: Floats, usual: Floats, expected: Floats) -> None:
+    """A forecast that an incident carried far off says nothing against a value that is back in range."""
+    for column in range(len(usual)):
+        low, high = usual[column, 0], usual[column, 1]
+        for record in range(len(values)):
+            far_off = abs(expected[record, column] - (low + high) / 2) > high - low
+            if far_off and low <= values[record, column] <= high:
+                expected[record, column] = np.nan
 
 
 @kernel

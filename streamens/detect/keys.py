@@ -37,7 +37,7 @@ class Baselines:
         return findings + (self.shared.judge(features, np.sort(np.concatenate(shared))) if shared else [])
 
     def finish_block(self, length: int) -> None:
-        """At the cap, a key that was silent for a whole horizon makes room: hosts are retired and replaced."""
+        """At the cap, a key that was silent for a whole horizon makes room, as hosts get replaced."""
         full = len(self._by_key) >= self._max_keys
         for key, idle in list(self._idle.items()):
             self._idle[key] += length

@@ -3,63 +3,92 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
-from streamens.detect.arrays import Ints
+from streamens.detect.arrays import Flags, Ints
+from streamens.detect.ballots import Ballots
 from streamens.detect.baseline import Finding
+from streamens.detect.consensus import Votes
 from streamens.records.features import Features
 
 MOST_FEATURES = 3
 MOST_VOTERS = 12
 LONGEST_TEXT = 60
-NOTABLE = 2.5  # deviations that earn a feature a mention
-SHARE_OF_FIRST = 0.25  # unless the first is this much farther out
+SHARE_OF_FIRST = 0.25  # a feature must be at least this far out, beside the first, to be worth a mention
 PLAIN = re.compile(r"\w[\w .\-/]*")
 
 
-def describe_features(finding: Finding, chosen: Ints, features: Features) -> list[list[str]]:
-    """For the chosen records of a finding, the features that lay farthest out, each beside the usual."""
-    distances = np.abs(finding.scaled.deviations.T[chosen])
+def explain(
+    alert: Flags, strange: Flags, features: Features, findings: list[Finding], votes: Votes, ballots: Ballots
+) -> dict[int, str]:
+    """The reasons for each alert, by row. One that is not `strange` was forced, and only names rules."""
+    rows = np.flatnonzero(alert)
+    parts: dict[int, list[str]] = {row: [] for row in rows.tolist()}
+    for finding in findings:
+        if len(chosen := np.flatnonzero(strange[finding.rows])):
+            parts.update(
+                zip(finding.rows[chosen].tolist(), _top_features(finding, chosen, features), strict=True)
+            )
+    groups = [("rules", ballots.rules), ("detectors", ballots.detectors), ("votes", ballots.fields)]
+    for (row, said), fired in zip(parts.items(), (votes.fired[rows] == 1).tolist(), strict=True):
+        for title, voters in groups if strange[row] else groups[:1]:
+            if any(fired[voters]):
+                said.append(f"{title}: {_listed(compress(votes.names[voters], fired[voters]))}")
+    return {row: "; ".join(said) or "many weak votes together" for row, said in parts.items()}
+
+
+def _top_features(finding: Finding, chosen: Ints, features: Features) -> list[list[str]]:
+    """For each chosen record, the features that lay farthest out among those outside their usual range."""
+    deviations = finding.scaled.deviations.T[chosen]
+    outside = finding.scaler.is_outside(deviations)
+    any_outside = np.asarray(outside.any(axis=1, keepdims=True))
+    distances = np.abs(deviations) * (outside | ~any_outside)
     # Twice as many, as a number may be there both for its value and for its forecast.
     ranked = np.argsort(-distances, axis=1, kind="stable")[:, : 2 * MOST_FEATURES]
-    farthest = np.take_along_axis(distances, ranked, axis=1)
-    notable = farthest >= np.maximum(NOTABLE, SHARE_OF_FIRST * farthest[:, :1])
-    notable[:, :1] = farthest[:, :1] > 0
+    counts = (distances > SHARE_OF_FIRST * distances.max(axis=1, keepdims=True, initial=0)).sum(axis=1)
     feature_of = finding.scaler.features.tolist()
     descriptions = []
-    for record, columns, count in zip(chosen.tolist(), ranked.tolist(), notable.sum(axis=1), strict=True):
+    for record, columns, count, alone in zip(
+        chosen.tolist(), ranked.tolist(), counts, any_outside[:, 0], strict=True
+    ):
         by_feature: dict[int, int] = {}
         for column in columns[:count]:
             by_feature.setdefault(feature_of[column], column)
-        shown = list(by_feature.values())[:MOST_FEATURES]
-        descriptions.append([_describe(finding, record, column, features) for column in shown])
+        said = [
+            _describe(finding, record, column, features)
+            for column in list(by_feature.values())[:MOST_FEATURES]
+        ]
+        descriptions.append(said if alone or not said else [f"rare though in range: {', '.join(said)}"])
     return descriptions
 
 
 def _describe(finding: Finding, record: int, column: int, features: Features) -> str:
     scaler, scaled = finding.scaler, finding.scaled
-    index = scaler.features[column]
-    feature, value = features.layout[index], features.values.item(finding.rows[record], index)
+    index = scaler.features.item(column)
+    feature, value = features.layout[index], features.values.item(finding.rows.item(record), index)
     if feature.categories is not None:
         counts = scaler.counts[column - scaled.categories.start]
-        seen = f"{100 * counts[int(value)] / counts.sum():.2g}% of records" if counts[int(value)] else "new"
-        text, usual = (_category(feature.categories, code) for code in (int(value), int(counts.argmax())))
-        return f"{quoted(feature.name)}={text} ({seen}, usual {usual})"
-    if column < scaled.numbers.stop:
-        low, high = scaler.numbers.usual[column].tolist()
-    else:
-        low, high = finding.expected[record, index] + (
-            finding.errors[index] * scaler.residuals.usual[column - scaled.residuals.start]
+        seen = (
+            f"{100 * counts[int(value)] / counts.sum():.2g}% of records"
+            if counts[int(value)]
+            else "not seen lately"
         )
-    seen, low, high = _numbers(value, low, high)
-    usual = low if low == high else f"{low} to {high}"
-    return f"{quoted(feature.name)}={seen} (usual {usual}{'' if column < scaled.numbers.stop else ' at this point'})"
+        text, usual = (_category(feature.categories, code) for code in (int(value), int(counts.argmax())))
+        return f"{_quoted(feature.name)}={text} ({seen}, usual {usual})"
+    if column < scaled.numbers.stop:
+        bounds, when = scaler.numbers.usual[column], ""
+    else:
+        errors = finding.errors[index] * scaler.residuals.usual[column - scaled.residuals.start]
+        bounds, when = finding.expected[record, index] + errors, " at this point"
+    seen, low, high = _numbers(value, *bounds.tolist())
+    return f"{_quoted(feature.name)}={seen} (usual {low if low == high else f'{low} to {high}'}{when})"
 
 
 def _numbers(*values: float) -> list[str]:
     """With four digits or the whole part, or as many more as it takes to tell them apart."""
-    for digits in range(len(f"{min(max(*map(abs, values), 1e3), 1e11):.0f}"), 18):
+    for digits in range(len(str(int(min(max(*map(abs, values), 1e3), 1e11)))), 18):
         texts = [f"{value:.{digits}g}" for value in values]
         if len(set(texts)) == len(set(values)):
             break
@@ -67,18 +96,17 @@ def _numbers(*values: float) -> list[str]:
 
 
 def _category(names: Sequence[str], code: int) -> str:
-    return quoted(names[code]) if code < len(names) else "(one past the cap on categories)"
+    return _quoted(names[code]) if code < len(names) else "(past the cap on categories)"
 
 
-def list_voters(title: str, names: Iterable[str]) -> list[str]:
-    """`title: a, b`, or nothing if there is no name."""
+def _listed(names: Iterable[str]) -> str:
     listed = list(names)
     more = f" and {len(listed) - MOST_VOTERS} more" if len(listed) > MOST_VOTERS else ""
-    return [f"{title}: {', '.join(map(quoted, listed[:MOST_VOTERS]))}{more}"] if listed else []
+    return ", ".join(map(_quoted, listed[:MOST_VOTERS])) + more
 
 
 @lru_cache(maxsize=1024)
-def quoted(text: str) -> str:
+def _quoted(text: str) -> str:
     """Users' text, so that it cannot pass for a separator, a control sequence or a spreadsheet formula."""
     if len(text) > LONGEST_TEXT:
         return repr(text[:LONGEST_TEXT] + "...")

@@ -69,7 +69,7 @@ class Sample(NamedTuple):
 
     def take(self, chosen: Flags) -> "Sample":
         rows = np.flatnonzero(chosen)
-        return self._make(array.take(rows, axis=0) for array in self)
+        return Sample(**{name: array.take(rows, axis=0) for name, array in self._asdict().items()})
 
 
 def backfilled(values: Floats) -> Floats:
@@ -83,7 +83,7 @@ def backfilled(values: Floats) -> Floats:
 
 def trickle(outliers: Flags) -> Flags:
     """The outliers, if they come one by one. Runs of them are incidents, or habits such as a nightly job."""
-    return outliers & (2 * (outliers[1:] & outliers[:-1]).sum() < outliers.sum())
+    return outliers & bool(2 * np.count_nonzero(outliers[1:] & outliers[:-1]) < np.count_nonzero(outliers))
 
 
 def _beyond_gap(numbers: Floats) -> Flags:

@@ -15,6 +15,7 @@ USUAL_SPAN = 4.653  # and from the first of those to the last
 RARE_FLAG = 6.0  # deviations given to the farthest value of a column that is over 98% constant
 BROKEN_CONSTANT = 12.0  # and to any change in a column that never changed, which has no scale of its own
 NEW_CATEGORY = 6.0  # added for a new category, in a field that does not keep bringing new ones
+COMMON_CATEGORY = 2.5  # a category within this is usual: it has over 4% of the commonest one's count
 FARTHEST = 1e9  # squares of this fit in 32 bits, summed over any number of columns
 LEAST_VALUES = 32  # a column with fewer values in the sample is not judged yet
 
@@ -48,6 +49,10 @@ class Scales(NamedTuple):
         spreads = np.where(spreads > 0, spreads, np.maximum(most - centre, centre - least) / RARE_FLAG)
         return cls(columns, centre.copy(), spreads, np.column_stack([low, high]))
 
+    def usual_deviations(self) -> Singles:
+        spreads = np.where(self.spreads > 0, self.spreads, 1)[:, None]
+        return ((self.usual - self.centres[:, None]) / spreads).clip(-FARTHEST, FARTHEST).astype(np.float32)
+
     def fill(self, values: Floats, deviations: Singles) -> None:
         if len(self.columns):
             _fill_deviations(values, self.columns, self.centres, self.spreads, deviations)
@@ -66,6 +71,14 @@ class Scaler:
         self._rarities = _rarities(self.counts)
         # The feature behind each scaled column.
         self.features = np.concatenate([self.numbers.columns, self.categories, self.residuals.columns])
+
+    def is_outside(self, deviations: Singles) -> Flags:
+        """Whether each of these [record, column] deviations lies outside its column's usual range."""
+        common = np.tile([0, COMMON_CATEGORY], (len(self.categories), 1))
+        low, high = np.concatenate(
+            [self.numbers.usual_deviations(), common, self.residuals.usual_deviations()]
+        ).T
+        return np.asarray((deviations < low) | (deviations > high))
 
     def scale(self, values: Floats, residuals: Floats) -> Scaled:
         numbers = slice(0, len(self.numbers.columns))
@@ -90,7 +103,7 @@ def _rarities(counts: Floats) -> Floats:
     """
     rarities = np.sqrt(2 * np.log(counts.max(axis=1, keepdims=True) / np.maximum(counts, 1)))
     seen_once = (counts == 1).sum(axis=1, keepdims=True)
-    return np.where(counts <= 1, rarities + NEW_CATEGORY / np.maximum(seen_once, 1), rarities)
+    return np.asarray(rarities + (counts <= 1) * NEW_CATEGORY / np.maximum(seen_once, 1))
 
 
 @kernel

@@ -1,36 +1,29 @@
 """Anomaly detection from end to end: features in; scores, alerts and reasons out."""
 
-import math
-from itertools import compress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from streamens.config.schema import Config
-from streamens.detect.arrays import Flags, Floats, Ints, stacked
+from streamens.detect.alerts import Alerts
+from streamens.detect.arrays import Flags, Floats, stacked
 from streamens.detect.ballots import Ballots
-from streamens.detect.bank import mean_evidence
 from streamens.detect.baseline import Finding, Recipe
-from streamens.detect.consensus import Votes, make_consensus
+from streamens.detect.consensus import make_consensus
 from streamens.detect.detectors import DETECTORS, chosen_detectors
+from streamens.detect.feedback import Cases
 from streamens.detect.keys import Baselines
-from streamens.detect.reasons import describe_features, list_voters
+from streamens.detect.reasons import explain
 from streamens.detect.rules import Rules
-from streamens.detect.sample import trickle
 from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_block_end
-from streamens.detect.threshold import Threshold
 from streamens.outcome import VoterStatus
 from streamens.records.cells import Cells
 from streamens.records.features import Features
 from streamens.records.lessons import Lessons
-from streamens.records.receipts import Receipts
 from streamens.state import State
 from streamens_connectors.errors import ConfigError
-
-GROSS = 2.0  # mean evidence past what the alert rate implies, from which a record is clearly not normal
-FLOOD = 0.5  # a block with a larger share of such records says nothing about normal ones
-LEAST_EVIDENCE = 0.7  # of what the alert rate implies; less from every detector is never worth an alert
 
 
 class Detections(NamedTuple):
@@ -40,7 +33,7 @@ class Detections(NamedTuple):
 
 
 class AnomalyStage:
-    """Within a block of records nothing that scores them changes. At its end, everything learns."""
+    """Within a block of records the consensus and the threshold stand still. At its end they learn."""
 
     def __init__(self, config: Config, waiting: int) -> None:
         """Feedback may come about the latest `waiting` records."""
@@ -50,16 +43,16 @@ class AnomalyStage:
         for name in self._rules.names:
             if name in detectors:
                 raise ConfigError(f"rules.{name}: a detector has this name. Give the rule another.")
+        if not (detectors or settings.votes or self._rules.names):
+            raise ConfigError("anomaly.detectors is empty and there is no rule, so nothing would vote")
         self._cells = Cells(config.fields)
         self._baselines = Baselines(Recipe(detectors, settings.horizon, config.seed), settings.max_keys)
         self._has_detectors = bool(detectors)
         self._ballots = Ballots(list(detectors), self._rules.names)
-        self._consensus = make_consensus(
-            settings.consensus, team=[name for name in detectors if name in DETECTORS]
-        )
-        self._threshold = Threshold(settings.alert_rate)
-        self._budget_evidence = -math.log(settings.alert_rate)
-        self._receipts = Receipts(waiting) if waiting else None
+        self._forcing = self._ballots.rules.start + np.flatnonzero(self._rules.always_alert)
+        self._consensus = make_consensus(settings.consensus, team=detectors.keys() & DETECTORS.keys())
+        self._alerts = Alerts(settings.alert_rate, self._ballots, self._consensus)
+        self._cases = Cases(waiting) if waiting else None
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
 
@@ -83,10 +76,13 @@ class AnomalyStage:
             for row, text in why.items():
                 reasons[start + row] = text
             due = int(np.searchsorted(feedback.after, stop))
-            self._confirm(feedback.between(taught, due), ballots)
+            self._confirm(ballots, feedback.between(taught, due))
             self._learn(ballots)
             start, taught = stop, due
-        self._confirm(feedback.between(taught, len(feedback.after)), np.empty((0, len(self._ballots.names))))
+        if taught < len(feedback.after):
+            self._confirm(
+                np.empty((0, len(self._ballots.names))), feedback.between(taught, len(feedback.after))
+            )
         return Detections(score, alert, pa.array(reasons, pa.string()))
 
     def peek(self, features: Features) -> Floats:
@@ -97,12 +93,12 @@ class AnomalyStage:
             return np.full(len(ballots), np.nan)
         if evidence is not None:
             ballots[:, self._ballots.detectors] = evidence
-        ballots[:, self._ballots.rules.stop :] = self._ballots.peek_user_votes(features)
-        return self._score(ballots)
+        ballots[:, self._ballots.fields] = self._ballots.field_votes(features)
+        return self._consensus.score(self._ballots.votes(ballots))
 
     @property
     def _is_warm(self) -> bool:
-        return self._count >= WARM_UP and not math.isnan(self._threshold.value)
+        return self._count >= WARM_UP and self._alerts.ready
 
     def _keys(self, table: pa.Table) -> pa.Array | None:
         if self._settings.per is None or self._settings.per not in table.column_names:
@@ -110,12 +106,15 @@ class AnomalyStage:
         return self._cells.keys(table[self._settings.per])
 
     def _cast(self, features: Features, findings: list[Finding], results: Floats) -> Floats:
-        evidence = np.full((len(results), self._ballots.detectors.stop), np.nan)
-        for finding in findings:
-            evidence[finding.rows] = finding.evidence
         if self._settings.votes:
-            return np.hstack([evidence, results, self._ballots.user_votes(features)])
-        return np.hstack([evidence, results])
+            self._ballots.enrol(features)
+        ballots = np.full((len(results), len(self._ballots.names)), np.nan)
+        for finding in findings:
+            ballots[finding.rows, self._ballots.detectors] = finding.evidence
+        ballots[:, self._ballots.rules] = results
+        if self._settings.votes:
+            ballots[:, self._ballots.fields] = self._ballots.field_votes(features)
+        return ballots
 
     def _decide(
         self, features: Features, findings: list[Finding], ballots: Floats
@@ -127,40 +126,20 @@ class AnomalyStage:
             for finding in findings:
                 warm[finding.rows] = finding.warm
             score = np.where(warm, self._consensus.score(votes), np.nan)
-        strange = score > self._threshold.value
+        strange = self._alerts.passed(ballots, score)
         alert = strange | self._forced(ballots)
-        return score, alert, self._reasons(features, findings, votes, strange, alert) if alert.any() else {}
+        if not alert.any():
+            return score, alert, {}
+        return score, alert, explain(alert, strange, features, findings, votes, self._ballots)
 
     def _forced(self, ballots: Floats) -> Flags:
-        return np.asarray((ballots[:, self._ballots.rules][:, self._rules.always_alert] == 1).any(axis=1))
+        return np.asarray((ballots.take(self._forcing, axis=1) == 1).any(axis=1))
 
-    def _reasons(
-        self, features: Features, findings: list[Finding], votes: Votes, strange: Flags, alert: Flags
-    ) -> dict[int, str]:
-        parts: dict[int, list[str]] = {row: [] for row in np.flatnonzero(alert).tolist()}
-        for finding in findings:
-            if len(chosen := np.flatnonzero(strange[finding.rows])):
-                rows = finding.rows[chosen].tolist()
-                parts.update(zip(rows, describe_features(finding, chosen, features), strict=True))
-        detectors, rules = self._ballots.detectors, self._ballots.rules
-        for row, said in parts.items():
-            fired = (votes.fired[row] == 1).tolist()
-            said += list_voters("rules", compress(votes.names[rules], fired[rules]))
-            if strange[row]:
-                said += list_voters("detectors", compress(votes.names[detectors], fired[detectors]))
-                said += list_voters("votes", compress(votes.names[rules.stop :], fired[rules.stop :]))
-        return {row: "; ".join(said) or "no one vote stands out" for row, said in parts.items()}
-
-    def _confirm(self, feedback: Lessons, ballots: Floats) -> None:
-        """Keep these new records' ballots, and take the feedback that came before the last of them."""
-        if self._receipts is None:
-            return
-        known = self._receipts.is_open(feedback.serial) | (feedback.serial >= self._receipts.issued)
-        kept = self._receipts.column("ballots", np.float32, ballots.shape[1], fill=np.nan)
-        kept[self._receipts.issue(len(ballots))] = ballots.clip(-3e38, 3e38)
-        if known.any():
-            about = kept[self._receipts.slots(feedback.serial[known])].astype(np.float64)
-            self._consensus.confirm(self._ballots.votes(about), feedback.answer[known])
+    def _confirm(self, ballots: Floats, feedback: Lessons) -> None:
+        if self._cases is not None:
+            about, verdicts = self._cases.answered(ballots, feedback)
+            if len(verdicts):
+                self._consensus.confirm(self._ballots.votes(about), verdicts)
 
     def _learn(self, ballots: Floats) -> None:
         self._block.append(ballots)
@@ -173,23 +152,7 @@ class AnomalyStage:
         self._ballots.learn(block)
         votes = self._ballots.votes(block)
         self._consensus.learn(votes)
-        gross = self._gross(block)
-        if gross.mean() < FLOOD:
-            # Runs of gross records stay in: one incident cannot move the threshold, but a habit should.
-            normal = np.flatnonzero(~(trickle(gross) | np.isnan(block).all(axis=1) | self._forced(block)))
-            self._threshold.add(block.take(normal, axis=0), self._consensus.score(votes)[normal])
-        self._update_threshold()
-
-    def _gross(self, ballots: Floats) -> Flags:
-        return mean_evidence(ballots, self._ballots.detectors.stop) > self._budget_evidence + GROSS
-
-    def _update_threshold(self) -> None:
-        least = np.full((1, len(self._ballots.names)), np.nan)
-        least[:, self._ballots.detectors] = LEAST_EVIDENCE * self._budget_evidence
-        self._threshold.update(self._score, least if self._has_detectors else least[:0])
-
-    def _score(self, ballots: Floats) -> Floats:
-        return self._consensus.score(self._ballots.votes(ballots))
+        self._alerts.learn(block, self._consensus.score(votes), self._forced(block))
 
     def voters(self) -> list[VoterStatus]:
         return self._consensus.voters()
@@ -207,11 +170,12 @@ class AnomalyStage:
             "baselines": self._baselines.state(),
             "ballots": self._ballots.state(),
             "consensus": self._consensus.state(),
-            "threshold": self._threshold.state(),
-            "receipts": None if self._receipts is None else self._receipts.state(),
+            "alerts": self._alerts.state(),
+            "cases": self._cases and self._cases.state(),
         }
 
     def restore(self, state: State) -> None:
+        """Voters are matched by name, so detectors and rules may come and go."""
         for key in ("votes", "per"):
             if state[key] != getattr(self._settings, key):
                 raise ConfigError(
@@ -221,20 +185,8 @@ class AnomalyStage:
         self._baselines.restore(state["baselines"])
         self._ballots.restore(state["ballots"])
         self._consensus.restore(state["consensus"])
-
-        def rearranged(ballots: Floats) -> Floats:
-            return self._ballots.rearranged(ballots, state["ballots"]["names"])
-
+        rearranged = partial(self._ballots.rearranged, names=state["ballots"]["names"])
         self._block = [rearranged(ballots) for ballots in state["block"]]
-        self._threshold.restore(state["threshold"], rearranged)
-        self._update_threshold()
-        if self._receipts is not None:
-            receipts = state["receipts"] or {
-                "issued": self._count,
-                "serials": np.empty(0, np.int64),
-                "columns": {},
-            }
-            columns = {
-                name: rearranged(rows).astype(np.float32) for name, rows in receipts["columns"].items()
-            }
-            self._receipts.restore(receipts | {"columns": columns})
+        self._alerts.restore(state["alerts"], rearranged)
+        if self._cases is not None:
+            self._cases.restore(state["cases"], self._count, rearranged)

@@ -7,7 +7,7 @@ from statistics import median_low
 
 import numpy as np
 
-from streamens.detect.arrays import Floats, stacked
+from streamens.detect.arrays import Flags, Floats, stacked
 from streamens.state import State
 
 BLOCKS = 10
@@ -40,16 +40,16 @@ class Threshold:
             self._ballots = [*self._ballots, ballots[highest]][-BLOCKS:]
             self._sizes = [*self._sizes, len(ballots)][-BLOCKS:]
 
-    def update(self, score: Callable[[Floats], Floats], least: Floats) -> None:
-        """Score the kept records afresh, as the consensus's weights have moved.
+    def voting(self) -> Flags | None:
+        """Which voters took part in the latest block, if there is one."""
+        return np.asarray(~np.isnan(self._ballots[-1]).all(axis=0)) if self._ballots else None
 
-        The `least` ballots set a floor. Scores are low while an old regime leaves the sample, and a
-        threshold that followed them down would be too low once it has gone.
-        """
-        if self._ballots:
-            scores = iter(score(stacked([*self._ballots, least])).tolist())
-            blocks = [sorted(islice(scores, len(ballots)), reverse=True) for ballots in self._ballots]
-            self.value = max([median_low(map(self._estimate, blocks, self._sizes)), *scores])
+    def update(self, score: Callable[[Floats], Floats], others: Floats) -> list[float]:
+        """Score the kept records afresh, as the weights have moved. Gives the scores of `others` too."""
+        scores = iter(score(stacked([*self._ballots, others])).tolist())
+        blocks = [sorted(islice(scores, len(ballots)), reverse=True) for ballots in self._ballots]
+        self.value = median_low(map(self._estimate, blocks, self._sizes))
+        return list(scores)
 
     def _estimate(self, highest: list[float], size: int) -> float:
         tail, allowed = max(int(TAIL_SHARE * size), LEAST_TAIL), self._rate * size
@@ -60,7 +60,8 @@ class Threshold:
         scale *= 1 + CAUTION / math.sqrt(tail * len(self._sizes))
         estimate = highest[tail] + scale * math.log(tail / allowed)
         # A bounded score, such as a share of votes, may never reach that.
-        return min(estimate, highest[0]) if allowed > math.log(2) else estimate
+        bounded = allowed > math.log(2) or math.isclose(highest[0], highest[1], rel_tol=1e-6)
+        return min(estimate, highest[0]) if bounded else estimate
 
     def state(self) -> State:
         return {"ballots": self._ballots, "sizes": self._sizes}
