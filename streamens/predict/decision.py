@@ -9,7 +9,7 @@ from streamens.kernel import kernel
 from streamens.predict.method import SCORE, Steps
 
 PREDICTED, MAJORITY, NO_CHANGE = range(3)  # the columns of `guesses`
-RARITY_FLOOR = 0.01  # under balanced weights no class counts as rarer than this share of an even split
+RARITY_FLOOR = 0.001  # under balanced weights no class counts as rarer than this share of an even split
 
 
 class Tally(NamedTuple):

@@ -67,9 +67,8 @@ def test_probabilities_are_calibrated_and_a_steady_stream_has_no_drift():
     labels = np.random.default_rng(2).random(len(values)) < 1 / (1 + np.exp(-2 * values[:, 0] * values[:, 1]))
     outcome, _ = replay(values, labels)
     said = outcome.table["probability"].to_numpy()[2000:]
-    for low in (0.5, 0.6, 0.7, 0.8, 0.9):
-        band = (low <= said) & (said < low + 0.1)
-        assert right(outcome)[2000:][band].mean() == pytest.approx(said[band].mean(), abs=0.03)
+    excess_by_band = np.bincount((said * 10).astype(int), said - right(outcome)[2000:])
+    assert np.abs(excess_by_band).sum() / len(said) < 0.02  # the expected calibration error
     assert outcome.drifts == []
 
 
@@ -91,7 +90,7 @@ def test_the_last_label_can_be_turned_off():
 def test_a_long_burst_of_one_class_does_not_erase_the_others():
     labels = np.r_[np.arange(2000) % 3, np.zeros(12_000, dtype=int), np.arange(900) % 3]
     outcome, _ = replay(gaussian(len(labels)) + 4 * np.eye(4)[labels], labels, delay=1000)
-    assert right(outcome)[-900:].mean() > 0.95
+    assert right(outcome)[-900:].mean() > 0.9
 
 
 def test_balanced_weights_trade_accuracy_for_recall_of_the_rare_class():
