@@ -84,19 +84,20 @@ def replay(
     from streamens.cli.summary import print_summary
     from streamens.runtime.outputs import OUTPUT, REJECTIONS, check_paths
     from streamens.runtime.replay import Observer
-    from streamens.runtime.reporting import REPORT, check_report, record, write_replay
     from streamens.runtime.resume import Plan
     from streamens.runtime.session import play, prepare
 
     outputs = {flag: path for flag, path in {OUTPUT: output, REJECTIONS: rejections}.items() if path}
-    check_paths(outputs | ({REPORT: report} if report else {}), [*sources, labels, settings.path])
+    check_paths(outputs | ({"--report": report} if report else {}), [*sources, labels, settings.path])
     if report:
-        check_report(report, [])
+        from streamens.runtime import reporting  # slow to import
+
+        reporting.check_report(report, [])
     plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
     run = prepare(plan, config)
     if run.config.label is None and (idle := [f for f in settings.given if FLAGS[f].group == PREDICTION]):
         raise ConfigError(f"{idle[0]} is about prediction, so name the field to predict with --label")
-    recording = record(run) if report else None
+    recording = reporting.record(run) if report else None
     with ExitStack() as stack:
         stopped, show = stack.enter_context(stop_on_signal()), stack.enter_context(progress_bar())
         observers: list[Observer] = [lambda _: show(run.rows, run.progress)]
@@ -111,7 +112,7 @@ def replay(
             stopped = watcher.stopped
         summary = play(run, plan, checkpoint, observers, stopped)
     if report and recording:
-        write_replay(report, sources, run, recording, summary)
+        reporting.write_replay(report, sources, run, recording, summary)
     if json:
         print_json(summary)
     else:

@@ -26,6 +26,23 @@ def test_help_imports_nothing_heavy():
     assert shown.endswith("set()\n")
 
 
+def test_a_plain_replay_imports_nothing_that_it_does_not_need():
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        *PROGRAM[1:],
+        "replay",
+        SAMPLES / "logins.csv",
+        "--limit",
+        "1",
+    ]
+    trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+    assert "numba" in imported
+    assert not imported & {"river", "sklearn", "scipy.stats", "matplotlib", "kafka", "prometheus_client"}
+
+
 def test_version():
     assert run("--version") == (0, f"streamens {version('streamens')}\n", "")
 
