@@ -1,0 +1,34 @@
+# From the repository's root:  docker build -f deploy/Dockerfile -t streamens .
+
+# numba keys its cache on the processor. Naming a baseline lets kernels that were compiled on the build
+# machine be used on any other. x86-64-v3 needs AVX2; for a processor without it, pass X86_CPU=generic.
+FROM python:3.11-slim-bookworm AS base-amd64
+ARG X86_CPU=x86-64-v3
+ENV NUMBA_CPU_NAME=$X86_CPU
+
+FROM python:3.11-slim-bookworm AS base-arm64
+ENV NUMBA_CPU_NAME=generic
+
+FROM base-$TARGETARCH AS base
+ENV NUMBA_CPU_FEATURES="" PATH=/opt/streamens/bin:$PATH
+
+FROM base AS build
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY streamens streamens
+COPY connectors connectors
+RUN python -m venv /opt/streamens && /opt/streamens/bin/pip install --no-cache-dir ".[confluent]"
+COPY replay_data replay_data
+COPY deploy/compile_kernels.py deploy/entrypoint.sh deploy/
+RUN NUMBA_CACHE_DIR=/opt/streamens/kernels /opt/streamens/bin/python deploy/compile_kernels.py replay_data \
+    && chmod -R a+rX /opt/streamens/kernels \
+    && install -m 755 deploy/entrypoint.sh /opt/streamens/bin/entrypoint
+
+FROM base
+COPY --from=build /opt/streamens /opt/streamens
+RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin streamens
+USER 10001
+ENV NUMBA_CACHE_DIR=/tmp/kernels
+EXPOSE 9464
+ENTRYPOINT ["entrypoint"]
+CMD ["run", "/etc/streamens/pipeline.toml"]

@@ -1,0 +1,144 @@
+"""Prometheus itself scrapes `streamens run` on a real broker."""
+
+import json
+import re
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.error import URLError
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+import yaml
+
+from streamens.runtime.monitoring.catalogue import METRICS
+from tests.broker.server import free_ports
+from tests.broker.site import Site, eventually
+from tests.broker.stream import payments, split_labels
+from tests.runtime.monitoring.scraping import Scrape, get, promtool, route, tool
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+RULES = DEPLOY / "prometheus/rules.yaml"
+GRAFANA_VARIABLES = {"$job": "streamens", "$__rate_interval": "10m", "$window": "10m"}
+PIPELINE = 'label = "fraud"\nid = "id"\n[anomaly]\nfeedback = "confirmed"\n'
+PARTITIONS, ROUNDS, RECORDS = 2, 2, 1200
+
+
+class Prometheus:
+    def __init__(self, directory, metrics_url):
+        target = {"job_name": "streamens", "static_configs": [{"targets": [urlsplit(metrics_url).netloc]}]}
+        timing = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+        settings = {"global": timing, "rule_files": [str(RULES)], "scrape_configs": [target]}
+        (directory / "prometheus.yml").write_text(yaml.safe_dump(settings))
+        self._address = f"127.0.0.1:{free_ports(1)[0]}"
+        command = [
+            "prometheus",
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+            "--log.level=warn",
+        ]
+        self._process = subprocess.Popen([*command, f"--web.listen-address={self._address}"], cwd=directory)
+
+    def is_ready(self):
+        assert self._process.poll() is None
+        with suppress(URLError):
+            return get(f"http://{self._address}/-/ready")[0] == 200
+
+    def api(self, path, **parameters):
+        status, text = get(f"http://{self._address}/api/v1/{path}?{urlencode(parameters)}")
+        assert status == 200, (parameters, text)
+        return json.loads(text)["data"]
+
+    def values(self, query):
+        """NaN is left out: it draws nothing."""
+        results = self.api("query", query=query)["result"]
+        return [float(each["value"][1]) for each in results if each["value"][1] != "NaN"]
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+
+
+class Watched(NamedTuple):
+    site: Site
+    url: str
+    prometheus: Prometheus
+
+
+@pytest.fixture(scope="module")
+def watched(request, tmp_path_factory):
+    tool("prometheus")
+    with Site(request.getfixturevalue("broker"), tmp_path_factory.mktemp("watched")) as site:
+        site.create(partitions=PARTITIONS)
+        topics = {"labels": f"{site.input}.labels", "alerts": f"{site.input}.alerts"}
+        daemon = site.spawn("run", site.write_config(PIPELINE, **topics))
+        url = eventually(lambda: daemon.logged("metrics"))[0]["url"]
+        prometheus = site.closing(Prometheus(site.directory, url))
+        eventually(lambda: get(route(url, "readyz"))[0] == 200 and prometheus.is_ready())
+        # Twice, so that every series is scraped both before and after it rises.
+        for rounds in range(1, ROUNDS + 1):
+            for partition in range(PARTITIONS):
+                records, labels = split_labels(payments(RECORDS, 10 * rounds + partition, f"r{rounds}-"))
+                site.send([*records, b"not JSON", None], partition=partition)
+                site.send(
+                    [{"id": records[0]["id"], "confirmed": 0}, *labels], None, partition, topics["labels"]
+                )
+            learnt = f'streamens_labels_total{{outcome="learnt"}} == {rounds * PARTITIONS * RECORDS}'
+            eventually(lambda learnt=learnt: prometheus.values(learnt))
+        yield Watched(site, url, prometheus)
+
+
+def test_the_counts_are_those_of_the_topics(watched):
+    site, scrape = watched.site, Scrape.of(watched.url)
+    results, batches = [message.json for message in site.read(site.results)], ROUNDS * PARTITIONS
+    outcomes = {"scored": batches * RECORDS, "rejected": batches, "tombstone": batches, "lost": 0}
+    assert scrape.by("outcome", "records_total") == outcomes
+    assert scrape.total("latency_seconds_count") == scrape.total("judged_total") == len(results)
+    assert scrape.total("feedback_total", outcome="learnt") == batches
+    alerts = sum(result["alert"] for result in results)
+    assert scrape.total("anomaly_verdicts_total", verdict="alert") == alerts > 0
+    assert scrape.total("alert_messages_total") == alerts
+    assert scrape.total("alert_messages_total", outcome="sent") == len(site.read(f"{site.input}.alerts"))
+    assert scrape.by("partition", "partition_ready") == {"0": 1, "1": 1}
+    assert [sample.value for sample in scrape.series("lag_offsets")] == [0] * 2 * PARTITIONS
+
+
+def test_every_metric_is_exported_and_promtool_finds_no_fault(watched):
+    text = get(watched.url)[1]
+    exported = set(re.findall(r"^# TYPE (streamens_\w+) (\w+)$", text, re.MULTILINE))
+    assert exported == {(metric.name, metric.kind) for metric in METRICS}
+    promtool("check", "metrics", text=text)
+
+
+def test_every_query_of_the_dashboard_returns_data(watched):
+    panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+    for name, value in GRAFANA_VARIABLES.items():
+        queries = [query.replace(name, value) for query in queries]
+    assert queries
+    assert [query for query in queries if not watched.prometheus.values(query)] == []
+
+
+def test_every_rule_evaluates_on_series_that_exist_and_nothing_pages(watched):
+    prometheus = watched.prometheus
+    eventually(lambda: prometheus.values("job_field:streamens_unusable_cells:ratio_rate5m"), 30)
+    (group,) = prometheus.api("rules")["groups"]
+    for rule in group["rules"]:
+        assert rule["health"] == "ok", rule
+        assert prometheus.values(rule["query"]) or rule["type"] == "alerting", rule
+        # An alert that is quiet because it names no real series would look the same as a sound one.
+        selectors = re.findall(r"(?:[\w:]*streamens_[\w:]+|\bup)(?:\{.*?\})?", rule["query"])
+        assert selectors and all(map(prometheus.values, selectors)), rule
+    assert prometheus.values('ALERTS{alertstate="firing", severity="critical"}') == []
+
+
+def test_the_daemon_refuses_a_port_in_use(site):
+    site.create()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        daemon = site.spawn("run", site.write_config(f"[metrics]\nport = {port}"))
+        assert daemon.wait(120) == 2
+    assert f"port {port}: Address already in use" in daemon.errors_text
+    assert "Traceback" not in daemon.errors_text
