@@ -55,9 +55,9 @@ class Monitor(Observer):
             self._survey_at = began + max(SURVEY_SECONDS, (monotonic() - began) / SURVEY_SHARE)
 
     def joined(self, partitions: int) -> None:
-        self.health.joined = True
         self._ledger.set(catalogue.INPUT_PARTITIONS, partitions)
         self._ledger.add(catalogue.ASSIGNMENTS, 1)
+        self.health.joined = True
 
     def disconnected(self) -> None:
         self.health.joined = False

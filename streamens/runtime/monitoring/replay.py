@@ -23,8 +23,8 @@ class Watcher:
     def stopped(self) -> bool:
         """The loop asks before each batch, and while it waits for input: that is its heartbeat."""
         if not self._monitor.health.joined:  # not sooner, or a checkpoint's counts would be taken for new
-            self._monitor.joined(partitions=1)
             self._monitor.owned(0, self._replay.engine.status, Restored(0.0, 0, 0, 0))
+            self._monitor.joined(partitions=1)
         self._monitor.heartbeat()
         return self._stopped()
 
