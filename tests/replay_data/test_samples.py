@@ -25,4 +25,4 @@ def test_the_classifier_beats_both_baselines(name):
 @pytest.mark.parametrize("name", ["host_metrics.csv", "logins.csv"])
 def test_the_incidents_are_found(name):
     figures = replayed(name)["anomaly"]
-    assert figures["recall"] > 0.6 and figures["average_precision"] > 0.7
+    assert figures["recall"] > 0.6 and figures["precision"] > 0.5 and figures["average_precision"] > 0.7
