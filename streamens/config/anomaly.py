@@ -52,17 +52,15 @@ class AnomalySettings(Section, frozen=True):
         Meta(
             ge=1000,
             le=10_000_000,
-            description="The records that count as the past. A lasting change stops alerting within this many.",
+            description="Records that count as the past. A lasting change stops alerting within this many.",
         ),
     ] = 10_000
     detectors: Annotated[
         tuple[str, ...],
-        Meta(
-            description="Detectors by name, or river's by import path, such as `river.anomaly.HalfSpaceTrees`."
-        ),
+        Meta(description="Detectors by name, or river's, such as `river:anomaly.HalfSpaceTrees`."),
     ] = DEFAULT_DETECTORS
     parameters: Annotated[
-        dict[str, dict[str, Any]], Meta(description="Keyword arguments for river detectors, by import path.")
+        dict[str, dict[str, Any]], Meta(description="Keyword arguments for each river detector, by its name.")
     ] = field(default_factory=dict)
     consensus: Annotated[str, Meta(description="How the detectors' verdicts are combined.")] = "adaptive"
 

@@ -27,6 +27,7 @@ class Forecaster:
     def __init__(self) -> None:
         self._history = np.empty((0, 0))  # with room for the records up to the next fit
         self._filled = 0
+        self._resting = False
         self._lags = np.empty(0, dtype=np.int64)
         self.errors = np.empty(0)  # each forecast's mean error
         self._usual = np.empty((0, 2))  # each column's range
@@ -57,6 +58,14 @@ class Forecaster:
         length = min(max(HISTORY_CELLS // max(len(is_number), 1), SHORTEST_HISTORY), LONGEST_HISTORY, horizon)
         self._history = self._history[max(self._filled - length, 0) : self._filled].copy()
         self._filled = len(self._history)
+        # The search is dear, so after a vain one over a whole history the next is skipped.
+        if self._resting:
+            self._resting = False
+        else:
+            self._choose_lags(is_number)
+            self._resting = self._filled == length and not self._lags.any()
+
+    def _choose_lags(self, is_number: Flags) -> None:
         self._lags, self.errors = np.zeros(len(is_number), dtype=np.int64), np.ones(len(is_number))
 
         series = np.ascontiguousarray(self._history.T)
@@ -83,11 +92,13 @@ class Forecaster:
             "lags": self._lags,
             "errors": self.errors,
             "usual": self._usual,
+            "resting": self._resting,
         }
 
     def restore(self, state: State) -> None:
         self._history, self._lags, self.errors = state["history"], state["lags"], state["errors"]
         self._filled, self._usual = len(self._history), state["usual"]
+        self._resting = state["resting"]
 
 
 def _seasons(series: Singles) -> Ints:

@@ -6,9 +6,13 @@ LONGEST_BLOCK = 1000
 LONGEST_FIT = 10_000  # records scored by one bank; they are all held until the next is fitted
 
 
-def next_block_end(count: int, horizon: int) -> int:
-    """When the consensus and the threshold next learn, having done so after `count` records."""
-    return count + min(count, horizon // 10, LONGEST_BLOCK) if count >= WARM_UP else WARM_UP
+def next_block_end(count: int, horizon: int, settled: bool) -> int:
+    """When the consensus and the threshold next learn, having done so after `count` records.
+
+    Weights are `settled` if only the built-in detectors vote. They hardly move, so blocks can be longer.
+    """
+    longest = min(horizon // 10, LONGEST_BLOCK) * (2 if settled and count >= horizon else 1)
+    return count + min(count, longest) if count >= WARM_UP else WARM_UP
 
 
 def next_fit(count: int, horizon: int) -> int:

@@ -17,11 +17,12 @@ from streamens.detect.feedback import Cases
 from streamens.detect.keys import Baselines
 from streamens.detect.reasons import explain
 from streamens.detect.rules import Rules
-from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_block_end
+from streamens.detect.schedule import FIRST_FIT, LONGEST_BLOCK, WARM_UP, next_block_end
 from streamens.outcome import VoterStatus
 from streamens.records.cells import Cells
 from streamens.records.features import Features
 from streamens.records.lessons import Lessons
+from streamens.records.receipts import MOST_AT_ONCE
 from streamens.state import State
 from streamens_connectors.errors import ConfigError
 
@@ -50,9 +51,12 @@ class AnomalyStage:
         self._has_detectors = bool(detectors)
         self._ballots = Ballots(list(detectors), self._rules.names)
         self._forcing = self._ballots.rules.start + np.flatnonzero(self._rules.always_alert)
-        self._consensus = make_consensus(settings.consensus, team=detectors.keys() & DETECTORS.keys())
+        team = detectors.keys() & DETECTORS.keys()
+        self._settled = len(team) == len(self._ballots.names) and not (settings.votes or waiting)
+        self._consensus = make_consensus(settings.consensus, team)
         self._alerts = Alerts(settings.alert_rate, self._ballots, self._consensus)
         self._cases = Cases(waiting) if waiting else None
+        self._most_at_once = MOST_AT_ONCE if waiting else 2 * LONGEST_BLOCK
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
 
@@ -66,7 +70,7 @@ class AnomalyStage:
         results, keys = self._rules.evaluate(table), self._keys(table)
         start = taught = 0
         while start < count:
-            stop = min(count, start + self._block_end - self._count)
+            stop = min(count, start + min(self._block_end - self._count, self._most_at_once))
             part = Features(features.values[start:stop], features.layout)
             findings = []
             if self._has_detectors:
@@ -147,7 +151,7 @@ class AnomalyStage:
         if self._count < self._block_end:
             return
         block, self._block = stacked(self._block), []
-        self._block_end = next_block_end(self._count, self._settings.horizon)
+        self._block_end = next_block_end(self._count, self._settings.horizon, self._settled)
         self._baselines.finish_block(len(block))
         self._ballots.learn(block)
         votes = self._ballots.votes(block)

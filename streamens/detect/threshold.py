@@ -59,9 +59,10 @@ class Threshold:
         scale = sum(highest[:tail]) / tail - highest[tail]
         scale *= 1 + CAUTION / math.sqrt(tail * len(self._sizes))
         estimate = highest[tail] + scale * math.log(tail / allowed)
-        # A bounded score, such as a share of votes, may never reach that.
-        bounded = allowed > math.log(2) or math.isclose(highest[0], highest[1], rel_tol=1e-6)
-        return min(estimate, highest[0]) if bounded else estimate
+        if allowed > math.log(2):
+            # Scores that come in steps, such as counts of votes, fit that badly: stay near what was seen.
+            return min(max(estimate, highest[round(allowed)]), highest[0])
+        return highest[0] if math.isclose(highest[0], highest[1], rel_tol=1e-6) else estimate
 
     def state(self) -> State:
         return {"ballots": self._ballots, "sizes": self._sizes}

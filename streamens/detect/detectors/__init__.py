@@ -8,7 +8,7 @@ from streamens.detect.detectors.isolation import IsolationTrees
 from streamens.detect.detectors.mahalanobis import Mahalanobis
 from streamens.detect.detectors.neighbours import Neighbours
 from streamens.detect.detectors.projections import RandomProjections
-from streamens.detect.detectors.river import river_detector
+from streamens.detect.detectors.river import RIVER, river_detector
 from streamens.detect.detectors.tail import TailProbability
 from streamens_connectors.errors import ConfigError, suggest
 
@@ -26,16 +26,17 @@ DETECTORS: dict[str, Fit] = {
 
 
 def chosen_detectors(settings: AnomalySettings) -> dict[str, Fit]:
-    """The detectors that the settings name. A name with a dot is the import path of a river detector."""
+    """The detectors that the settings name."""
     for name in settings.parameters:
-        if "." not in name or name not in settings.detectors:
+        if not name.startswith(RIVER) or name not in settings.detectors:
             raise ConfigError(f"anomaly.parameters: {name!r} is not a river detector in anomaly.detectors")
     chosen = {}
     for name in settings.detectors:
-        if "." in name:
+        if name.startswith(RIVER):
             chosen[name] = river_detector(name, settings.parameters.get(name, {}))
         elif name in DETECTORS:
             chosen[name] = DETECTORS[name]
         else:
-            raise ConfigError(f"anomaly.detectors: unknown detector {name!r}. {suggest(name, DETECTORS)}")
+            advice = f"{suggest(name, DETECTORS)}, or one such as {RIVER}anomaly.HalfSpaceTrees"
+            raise ConfigError(f"anomaly.detectors: unknown detector {name!r}. {advice}")
     return chosen

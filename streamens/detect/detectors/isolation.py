@@ -10,7 +10,7 @@ from streamens.detect.arrays import Floats, Ints, Singles
 from streamens.detect.scaling import Scaled
 from streamens.kernel import kernel
 
-TREES = 32
+TREES = 24
 DEPTH = 7
 LEAVES = 2**DEPTH  # also the records that a tree is grown on
 TRIES = 4  # columns tried at a node in search of one that is not constant there

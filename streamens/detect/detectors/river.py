@@ -13,6 +13,7 @@ from streamens.detect.detectors.base import Fit
 from streamens.detect.scaling import Scaled
 from streamens_connectors.errors import ConfigError
 
+RIVER = "river:"
 CHUNK = 512  # records of the sample that it learns; enough to fill two windows of half-space trees
 SQUASH = 4.0  # deviations that map to 1/4 and 3/4 of the unit range, which half-space trees expect
 
@@ -35,7 +36,7 @@ def river_detector(path: str, parameters: dict[str, Any]) -> Fit:
     """Checks the path and the parameters now, so that a mistake is refused at start."""
     from river.base import AnomalyDetector
 
-    module, _, name = path.rpartition(".")
+    module, _, name = f"river.{path.removeprefix(RIVER)}".rpartition(".")
     try:
         kind = getattr(import_module(module), name)
     except (ImportError, AttributeError, ValueError, TypeError) as error:

@@ -1,0 +1,150 @@
+"""What an on-call engineer is promised about alerts."""
+
+import numpy as np
+import pytest
+
+from streamens.detect.consensus import CONSENSUS
+from streamens.records.features import Feature
+from tests.detect.driving import gaussian, make_stage, run
+
+
+@pytest.mark.parametrize("columns", [1, 10])
+def test_clean_gaussian_rows_raise_at_most_twice_the_budget(columns):
+    assert 10 <= run(make_stage(), gaussian(50_000, columns)).alert.sum() <= 100
+
+
+@pytest.mark.parametrize("kind", ["lognormal", "standard_cauchy", "random", "poisson"])
+def test_the_budget_holds_whatever_the_shape(kind):
+    values = getattr(np.random.default_rng(1), kind)(size=(30_000, 4)).astype(float)
+    assert run(make_stage(), values).alert.sum() <= 60
+
+
+def test_the_budget_is_configurable():
+    assert 0.01 < run(make_stage(alert_rate=0.02), gaussian(20_000, 4)).alert.mean() < 0.03
+
+
+def test_the_budget_is_not_a_quota():
+    values = gaussian(15_000)
+    spiked = np.random.default_rng(1).random(len(values)) < 0.03
+    values[spiked, 4] = 200
+    alert = run(make_stage(), values).alert
+    assert alert[500:][spiked[500:]].mean() > 0.95
+    assert alert[~spiked].mean() < 0.002
+
+
+def test_a_spike_and_its_twin_alert_and_name_the_feature_first():
+    values = gaussian(3000)
+    values[2000, 3] = 200
+    values[2900] = values[2000]
+    found = run(make_stage(), values)
+    for row in (2000, 2900):
+        assert found.reasons[row].startswith("x3=200 (usual 8")
+        assert "detectors: z-score" in found.reasons[row]
+    assert [text is not None for text in found.reasons] == found.alert.tolist()
+
+
+@pytest.mark.parametrize("consensus", CONSENSUS)
+def test_a_spike_alerts_under_every_consensus(consensus):
+    values = gaussian(6000)
+    values[5500, 3] = 200
+    alert = run(make_stage(consensus=consensus), values).alert
+    assert alert[5500]
+    assert alert.sum() < 30
+
+
+@pytest.mark.parametrize("start", [1000, 2700, 9700])
+def test_a_burst_keeps_alerting_and_so_does_the_next(start):
+    values = gaussian(start + 9000)
+    values[start, 3] = 200
+    bursts = [slice(start, start + 500), slice(start + 8500, None)]
+    for burst in bursts:
+        values[burst] = values[start]
+    alert = run(make_stage(), values).alert
+    assert all(alert[burst].mean() >= 0.9 for burst in bursts)
+
+
+@pytest.mark.parametrize(("horizon", "columns"), [(10_000, 1), (10_000, 10), (2000, 10)])
+def test_a_lasting_shift_becomes_normal_within_the_horizon(horizon, columns):
+    values = gaussian(12_000 + horizon + 10_000)
+    values[12_000:, :columns] += 50
+    values[-1, 5] += 100
+    alert = run(make_stage(horizon=horizon), values).alert
+    assert alert[12_000:12_100].all()
+    assert alert[-10_000:-1].sum() <= 20
+    assert alert[-1]
+
+
+@pytest.mark.parametrize("bad", [np.nan, 1e100, -1e100])  # an infinity reaches the stage as 1e100
+@pytest.mark.parametrize("row", [5, 1000])
+def test_one_bad_value_spoils_nothing(bad, row):
+    values = gaussian(4000)
+    values[row, 3], values[3500, 3] = bad, 200
+    found = run(make_stage(), values)
+    assert np.isfinite(found.score[256:]).all()
+    assert found.alert[3500]
+    assert found.alert.sum() <= 12
+
+
+def test_scores_are_empty_in_warm_up_and_only_then():
+    found = run(make_stage(), gaussian(600))
+    assert np.isnan(found.score).tolist() == [True] * 256 + [False] * 344
+    assert not found.alert[:256].any()
+
+
+def test_scores_keep_rising_past_anything_seen():
+    values = gaussian(2004)
+    values[2000:] = 100
+    values[2000:, 0] = [150, 300, 1e4, 1e7]
+    assert (np.diff(run(make_stage(), values).score[2000:]) > 1).all()
+
+
+def test_units_do_not_matter():
+    values = gaussian(2000, 4)
+    scaled = run(make_stage(), values * 2.0 ** np.array([-60, 0, 9, 200]))
+    np.testing.assert_array_equal(scaled.score, run(make_stage(), values).score)
+
+
+def test_a_constant_column_is_quiet_until_it_changes():
+    values = np.c_[gaussian(3000, 3), np.zeros(3000)]
+    values[2500, 3] = 1e-9
+    found = run(make_stage(), values)
+    assert found.reasons[2500].startswith("x3=1e-09 (usual 0)")
+    assert found.alert.sum() < 10
+
+
+def test_a_new_category_is_named_as_harmless_text():
+    values = np.c_[gaussian(3000, 2), np.random.default_rng(0).random(3000) < 0.3]
+    values[2500, 2] = 2
+    layout = Feature("a"), Feature("b"), Feature("=country", ["US", "GB", "x;\n\x1b"])
+    reasons = run(make_stage(), values, layout).reasons[2500]
+    assert reasons.startswith(r"'=country'='x;\n\x1b' (not seen lately, usual US)")
+    assert "rare-category" in reasons
+
+
+def test_a_usual_value_at_the_wrong_time_alerts():
+    values = 50 * np.sin(np.arange(6000) * 2 * np.pi / 48)[:, None] + gaussian(6000, 1) / 2
+    peak = 48 * 110 + 12
+    values[peak] = values.mean() - 25
+    found = run(make_stage(), values)
+    assert "at this point" in found.reasons[peak]
+    assert "forecast" in found.reasons[peak]
+    assert found.alert.sum() < 20
+
+
+def test_an_always_alert_rule_alerts_even_in_warm_up():
+    values = gaussian(100)
+    values[7, 0] = -1
+    found = run(make_stage({"negative": {"when": "x0 < 0", "always_alert": True}}), values)
+    assert np.flatnonzero(found.alert).tolist() == [7]
+    assert found.reasons[7] == "rules: negative"
+
+
+@pytest.mark.parametrize("share", [0, 0.03])
+def test_votes_alert_on_real_agreement_and_not_on_chance(share):
+    rng = np.random.default_rng(0)
+    truth = rng.random(20_000) < share
+    votes = rng.random((len(truth), 7)) < np.where(truth, 0.9, 0.05)[:, None]
+    found = run(make_stage(votes=True), votes.astype(float))
+    assert found.alert[~truth].mean() < 0.003
+    assert found.alert[truth].sum() >= 0.9 * truth.sum()
+    assert all(text.startswith("votes: x") for text in filter(None, found.reasons))
