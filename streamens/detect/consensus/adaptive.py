@@ -24,8 +24,8 @@ LEAST_TRUST = 0.02  # so that firing always raises the score
 RARE_TRUST, RARE_RATE = 0.5, 0.002
 FULL_TURNOUT = 0.01  # a voter that votes less often than this fades out
 # The built-in detectors are alike on normal records and differ on anomalies, by design. Counting them
-# as copies cost 0.014 of average precision on public streams.
-TEAM_TRUST, TEAM_ORIGINALITY = 0.75, 1 / 3
+# as copies, or doubting the one that differs, ranked public streams worse than their plain mean.
+TEAM_ORIGINALITY = 1 / 3
 
 
 class Adaptive(Consensus):
@@ -65,8 +65,7 @@ class Adaptive(Consensus):
     def _reweigh(self) -> None:
         trust, originality = _standing(self._agreement)
         team = np.array([name in self._team for name in self._agreement.names], dtype=np.bool_)
-        trust[team] = np.maximum(trust[team], TEAM_TRUST)
-        originality[team] = TEAM_ORIGINALITY
+        trust[team], originality[team] = 1, TEAM_ORIGINALITY
         if team.any():  # it looks for what is rare, so a common rule agrees with it about normal records
             trust[~team] *= _rarity(self._agreement)[~team]
         # A voter that has stopped voting would only water the others down.

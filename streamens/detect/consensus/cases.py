@@ -25,7 +25,7 @@ class Cases:
             return
         names = tuple(dict.fromkeys([*self.votes.names, *votes.names]))
         old, new = self.votes.of(names), votes.of(names)
-        confirmed = np.concatenate([self.confirmed, verdicts])
+        confirmed = np.concatenate([self.confirmed, verdicts.astype(np.float64)])
         newest = [np.flatnonzero(confirmed == verdict)[-KEPT_OF_EACH:] for verdict in (0, 1)]
         kept = np.concatenate(newest)
         self.votes = Votes(

@@ -22,6 +22,9 @@ class Graph(Consensus):
     goes stale. Copies of a voter sway the result, and so do useless voters that rarely fire.
     """
 
+    _links: Floats  # between groups: [verdict, voter] by [verdict, voter]
+    _levels: Floats  # how anomalous each group is
+
     def __init__(self, team: Collection[str] = ()) -> None:
         super().__init__(team)
         self._clear()
@@ -58,8 +61,8 @@ class Graph(Consensus):
 
     def _clear(self) -> None:
         voters = len(self._agreement.names)
-        self._links: Floats = np.zeros((2, voters, 2, voters))  # [verdict, voter] by [verdict, voter]
-        self._levels: Floats = CLAIMS * np.ones(voters)  # how anomalous each group is
+        self._links = np.zeros((2, voters, 2, voters))
+        self._levels = CLAIMS * np.ones(voters)
 
     def _settle(self) -> None:
         sizes = self._links.sum(axis=(2, 3))

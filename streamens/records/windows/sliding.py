@@ -103,7 +103,7 @@ def _make_room(store: Store, shape: Shape, key: int) -> None:
 
 
 @kernel
-def enter(store: Store, count: int) -> None:
+def enter(store: Store, count: int | np.int64) -> None:
     """Add the ring's next entries to their keys' totals. Entering stored ones again gives the same bits."""
     gauges = store.gauges[0]
     for _ in range(count):

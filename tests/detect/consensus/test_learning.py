@@ -58,7 +58,7 @@ def test_a_team_votes_evenly_and_rules_are_judged_against_it():
     consensus = make_consensus("adaptive", team="abc")
     consensus.learn(Votes.graded(tuple("abc"), evidence).beside(as_votes(values)))
     *team, good, useless = weights(consensus)
-    assert min(team) >= 0.74 * max(team)
+    assert min(team) >= 0.95 * max(team)
     assert min(good, *team) > 10 * useless
 
 
