@@ -12,6 +12,7 @@ from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.history import Chunk, History
 from streamens.predict.importance import importance
 from streamens.predict.method import NO_RECEIPT, SCORE, MethodMaker, Steps
+from streamens.predict.recent import Recent, Refitting
 from streamens.predict.registry import make_method
 from streamens.records.arrays import grown
 from streamens.records.features import Feature, Features
@@ -69,6 +70,7 @@ class PredictStage:
         self._tally = Tally(np.zeros(0, dtype=np.int64), np.zeros(1, dtype=np.int64))
         self.drift = DriftDetector()
         self.method = make(settings, seed, self._receipts)
+        self._recent = Recent(settings.chunk_size) if isinstance(self.method, Refitting) else None
 
     def run(self, work: Work) -> Predictions:
         after, serial, answer = work.lessons
@@ -99,13 +101,17 @@ class PredictStage:
                 after[training - 1] if last_lesson == training else [*after[last_lesson:][:1], records][0]
             )
             last_record = min(last_record, scored + MOST_AT_ONCE)
-            last_lesson = min(last_lesson, int(np.searchsorted(after, last_record, side="right")))
+            refit = scored + self._recent.records_until_refit() if self._recent else records + 1
+            last_record = min(last_record, refit)
+            last_lesson = min(last_lesson, int(np.searchsorted(after, min(last_record + 1, refit))))
 
             self._run_steps(work, slice(scored, last_record), slice(taught, last_lesson), out)
             scored, taught = last_record, last_lesson
             if taught == training:
                 self.method.train(self._history)
                 self._history.mark_trained(self._receipts.issued)
+            if scored == refit and self._codes and self._recent and isinstance(self.method, Refitting):
+                self.method.refit(self._recent, self._history)
         return out
 
     def _open_with(self, code: int, carried: NDArray[np.float64] | None) -> None:
@@ -129,6 +135,9 @@ class PredictStage:
         labels = np.argsort(codes)[np.searchsorted(np.sort(codes), answer[usable])]
         scored = receipts.issue(records.stop - records.start)
         values[scored] = work.features.values[records]
+        if self._recent:
+            self._recent.add(work.features._replace(values=work.features.values[records]))
+            self._recent.label(serial[usable], labels, len(self._codes))
         if not self._codes:
             return
 
@@ -183,6 +192,7 @@ class PredictStage:
             "tally": self._tally._asdict(),
             "receipts": self._receipts.state(),
             "history": self._history.state(),
+            "recent": self._recent.state() if self._recent else None,
             "drift": self.drift.state(),
             "method": self.method.state(),
         }
@@ -198,6 +208,8 @@ class PredictStage:
         self._tally = Tally(**state["tally"])
         self._receipts.restore(state["receipts"])
         self._history.restore(state["history"])
+        if self._recent:
+            self._recent.restore(state["recent"])
         self.drift.restore(state["drift"])
         self.method.restore(state["method"])
 
