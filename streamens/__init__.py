@@ -7,11 +7,24 @@ from streamens_connectors.errors import ConfigError, InputError, StreamensError
 
 if TYPE_CHECKING:
     from streamens.api import Pipeline
+    from streamens.estimators.classifier import ChunkEnsembleClassifier
+    from streamens.estimators.detector import ConsensusDetector
 
-__all__ = ["ConfigError", "InputError", "Pipeline", "StreamensError"]
+__all__ = [
+    "ChunkEnsembleClassifier",
+    "ConfigError",
+    "ConsensusDetector",
+    "InputError",
+    "Pipeline",
+    "StreamensError",
+]
 
 # Imported on first use, so that `streamens --help` does not wait for numba.
-_HOMES = {"Pipeline": "streamens.api"}
+_HOMES = {
+    "Pipeline": "streamens.api",
+    "ChunkEnsembleClassifier": "streamens.estimators.classifier",
+    "ConsensusDetector": "streamens.estimators.detector",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -32,7 +32,7 @@ class Bayesian(Combiner):
         support = _follow(merits, window.predict(steps.values, slots, steps.classes), rows, steps.label)
         for member, merit in zip(window.members, merits.tolist(), strict=True):
             member.merit = merit
-        return support[steps.label == SCORE]
+        return np.compress(steps.label == SCORE, support, axis=0)
 
 
 @kernel

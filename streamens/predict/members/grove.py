@@ -70,7 +70,7 @@ class Grove:
         labels, classes = self._chunk.labels, self._chunk.classes
         leaves = find_leaves(tree, self._chunk.values, np.arange(len(labels)))[:, 0].astype(np.int64)
         counts = np.bincount(leaves * classes + labels, weights, (leaves.max() + 1) * classes)
-        return Trees(tree, normalised(counts.reshape(-1, classes))[None])
+        return Trees(tree, normalised(counts.reshape(-1, classes).astype(np.float64))[None])
 
 
 def packed(trees: list[Trees]) -> State:

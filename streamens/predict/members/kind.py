@@ -57,7 +57,9 @@ def varying(values: Floats) -> Ints:
 def normalised(scores: Floats) -> Floats:
     """Each row as shares, which are even if it is all zeros."""
     totals = np.cumsum(scores, axis=1)[:, -1:]  # unlike `sum`, adds in one order whatever the shape
-    return np.divide(scores, totals, out=np.full(scores.shape, 1 / scores.shape[1]), where=totals > 0)
+    shares = np.full(scores.shape, 1 / scores.shape[1])
+    np.divide(scores, totals, out=shares, where=totals > 0)
+    return shares
 
 
 def softmax(logits: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""The classifier and the detector as river estimators."""
