@@ -13,16 +13,20 @@ from streamens.records.receipts import MOST_AT_ONCE, SPARE_SLOT, Receipts
 
 
 class Learner:
-    """The prediction stage without its baselines, drift and batching, which would cost more than the model."""
+    """The prediction stage without its baselines and drift, which would cost more than the model.
+
+    A run costs much the same for one step as for two, so a label is held over to run with the next call.
+    """
 
     def __init__(self, settings: PredictSettings, seed: int) -> None:
         self._receipts = Receipts(MOST_WAITING)
         self._waiting = Waiting(self._receipts)
         self._history = History(settings.chunk_size)
+        self._method = make_method(settings, seed, self._receipts)
+        self._held: list[tuple[int, int, int]] = []  # steps, as slot, label and wait
+        self._fresh: list[tuple[NDArray[np.float64], int]] = []  # labelled records not yet in the history
         self._due = self._labels_until_training()
-        self._is_category = np.empty(0, dtype=np.bool_)
-        self._classes = 0
-        self.method = make_method(settings, seed, self._receipts)
+        self._reshape(np.empty(0, dtype=np.bool_), classes=0)
 
     def predict(self, records: NDArray[np.float64]) -> NDArray[np.float64]:
         """Probabilities as [record, class]. It changes no model, and leaves a receipt for each record."""
@@ -30,37 +34,56 @@ class Learner:
         for start in range(0, len(records) if self._classes else 0, MOST_AT_ONCE):
             part = records[start : start + MOST_AT_ONCE]
             slots = self._waiting.issue(len(part))
-            steps = self._steps(slots, SCORE, SCORE)
-            steps.values[slots] = part
-            self.method.run(steps)
-            said[start : start + MOST_AT_ONCE] = steps.probabilities[slots]
-        return np.asarray(said / said.sum(axis=1, keepdims=True))
+            self._values[slots] = part
+            self._held += [(slot, SCORE, SCORE) for slot in slots.tolist()]
+            self._run()
+            said[start : start + MOST_AT_ONCE] = self._probabilities[slots]
+        said /= said.sum(axis=1, keepdims=True)
+        return said
 
     def learn(self, features: Features, label: int) -> None:
         """One record. Classes are numbered in the order in which they are first learnt."""
-        if len(features.layout) > len(self._is_category):
-            self._is_category = features.is_category
-        self._classes = max(self._classes, label + 1)
-        record, values = features.values[0], self._values()
-        slot, wait = self._waiting.answer(record, values) or (SPARE_SLOT, NO_RECEIPT)
-        values[slot] = record
-        steps = self._steps(np.array([slot]), label, wait)
-        self.method.run(steps)
-        self._history.add(Chunk(features.values, steps.label, self._is_category, self._classes))
-        if self._history.fresh == self._due:
-            self.method.train(self._history)
-            self._waiting.rescale(self._history.latest(self._history.chunk_size))
-            self._history.mark_trained(0)
-            self._due = self._labels_until_training()
+        self._run()
+        record = features.values[0]
+        if len(record) > len(self._is_category) or label == self._classes:
+            self._file_fresh()
+            self._reshape(features.is_category, max(self._classes, label + 1))
+        slot, wait = self._waiting.answer(record, self._values) or (SPARE_SLOT, NO_RECEIPT)
+        self._values[slot] = record
+        self._held.append((slot, label, wait))
+        self._fresh.append((record, label))
+        if self._history.fresh + len(self._fresh) == self._due:
+            self._train()
+
+    def expert_weights(self) -> dict[str, float]:
+        self._run()
+        return self._method.expert_weights()
+
+    def _run(self) -> None:
+        if self._held:
+            slot, label, wait = np.array(list(zip(*self._held, strict=True)))
+            self._held = []
+            self._method.run(Steps(slot, label, wait, self._values, self._probabilities, self._is_category))
+
+    def _train(self) -> None:
+        self._run()
+        self._file_fresh()
+        self._method.train(self._history)
+        self._waiting.rescale(self._history.latest(self._history.chunk_size))
+        self._history.mark_trained(0)
+        self._due = self._labels_until_training()
+
+    def _file_fresh(self) -> None:
+        if self._fresh:
+            values, labels = map(np.array, zip(*self._fresh, strict=True))
+            self._history.add(Chunk(values, labels, self._is_category, self._classes))
+            self._fresh = []
 
     def _labels_until_training(self) -> int:
         """As if nothing were ever scored, so that predictions cannot bring a training forward."""
         return self._history.labels_until_training(np.zeros(self._history.chunk_size, dtype=np.int64))
 
-    def _values(self) -> NDArray[np.float64]:
-        return self._receipts.column("values", np.float64, len(self._is_category), fill=np.nan)
-
-    def _steps(self, slots: NDArray[np.int64], label: int, wait: int) -> Steps:
-        probabilities = self._receipts.column("probabilities", np.float32, self._classes)
-        labels, waits = np.full(len(slots), label), np.full(len(slots), wait)
-        return Steps(slots, labels, waits, self._values(), probabilities, self._is_category)
+    def _reshape(self, is_category: NDArray[np.bool_], classes: int) -> None:
+        self._is_category, self._classes = is_category, classes
+        self._values = self._receipts.column("values", np.float64, len(is_category), fill=np.nan)
+        self._probabilities = self._receipts.column("probabilities", np.float32, classes)
