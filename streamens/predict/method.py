@@ -33,6 +33,12 @@ class Steps(NamedTuple):
     def scored(self) -> NDArray[np.int64]:
         return self.slot[self.label == SCORE]  # type: ignore[no-any-return]
 
+    def records(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each slot once, and each step's place among them."""
+        if len(self.slot) == 1 or (len(self.slot) == 2 and self.slot[0] != self.slot[1]):
+            return self.slot, np.arange(len(self.slot))  # one record at a time: spare it the cost of a sort
+        return np.unique(self.slot, return_inverse=True)
+
     @property
     def classes(self) -> int:
         return int(self.probabilities.shape[1])

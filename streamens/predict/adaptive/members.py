@@ -20,7 +20,8 @@ class MemberExpert:
 
     def run(self, run: Run, opinions: NDArray[np.float32], first: int) -> None:
         if self._window.members:
-            opinions[run.row[run.steps.label == SCORE], first] = Average().run(self._window, run.steps)
+            _, mean = Average().run(self._window, run.steps)
+            opinions[run.row[run.steps.label == SCORE], first] = mean
 
     def train(self, training: Training) -> None:
         Average().review(self._window, self._window.add(training.history))

@@ -57,7 +57,7 @@ class Adaptive:
         )
 
     def run(self, steps: Steps) -> None:
-        slots, row = np.unique(steps.slot, return_inverse=True)
+        slots, row = steps.records()
         run = Run(steps, slots, row, self._scaler.scale(steps.values, slots, steps.is_category))
         shape = len(self._names), steps.classes
         opinions = np.full((len(slots), *shape), 1 / steps.classes, dtype=np.float32)

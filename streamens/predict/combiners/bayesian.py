@@ -26,13 +26,14 @@ class Bayesian(Combiner):
     def weights(self, window: Window) -> Floats:
         return np.asarray(softmax(np.array([[member.merit for member in window.members]]))[0])
 
-    def run(self, window: Window, steps: Steps) -> Floats:
-        slots, rows = np.unique(steps.slot, return_inverse=True)
+    def run(self, window: Window, steps: Steps) -> tuple[Floats, Floats]:
+        slots, rows = steps.records()
         merits = np.array([member.merit for member in window.members])
-        support = _follow(merits, window.predict(steps.values, slots, steps.classes), rows, steps.label)
+        said = window.predict(steps.values, slots, steps.classes)
+        support = _follow(merits, said, rows, steps.label)
         for member, merit in zip(window.members, merits.tolist(), strict=True):
             member.merit = merit
-        return np.compress(steps.label == SCORE, support, axis=0)
+        return said[:, rows[steps.label == SCORE]], support[steps.label == SCORE]
 
 
 @kernel

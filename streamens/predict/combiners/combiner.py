@@ -33,11 +33,12 @@ class Combiner:
             support += weight * opinion
         return support
 
-    def run(self, window: Window, steps: Steps) -> Floats:
-        """The support for each record that is scored."""
+    def run(self, window: Window, steps: Steps) -> tuple[Floats, Floats]:
+        """For the records that are scored: what the members said, and the support."""
         if not len(scored := steps.scored):
-            return np.empty((0, steps.classes))
-        return self.combine(window.predict(steps.values, scored, steps.classes), self.weights(window))
+            return np.empty((len(window.members), 0, steps.classes)), np.empty((0, steps.classes))
+        said = window.predict(steps.values, scored, steps.classes)
+        return said, self.combine(said, self.weights(window))
 
 
 def error_rate(said: Floats, chunk: Chunk) -> float:

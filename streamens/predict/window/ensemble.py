@@ -6,7 +6,7 @@ from streamens.config.predict import PredictSettings
 from streamens.predict.combiners.combiner import Combiner
 from streamens.predict.combiners.registry import COMBINERS
 from streamens.predict.history import History
-from streamens.predict.members.kind import normalised
+from streamens.predict.members.kind import Ints, normalised
 from streamens.predict.members.registry import chosen_kinds
 from streamens.predict.method import SCORE, Steps
 from streamens.predict.window.window import Window
@@ -31,17 +31,40 @@ class ChunkEnsemble:
                     f"method {settings.method!r} needs probabilities, and member {name!r} gives none. "
                     f"Choose another member, or a method from: adaptive, {', '.join(able)}"
                 )
-        self._window = Window(kinds, self._combiner.window or settings.window, seed)
+        size = self._combiner.window or settings.window
+        self._window = Window(kinds, size, seed)
+        self._receipts = receipts
+        self._places = [(name, place) for name in kinds for place in range(size)]
         self._counts = np.zeros(0)
 
     def run(self, steps: Steps) -> None:
+        scored, favoured = steps.scored, self._receipts.column("favoured", np.int16, len(self._places))
         if self._window.members:
-            steps.probabilities[steps.scored] = normalised(self._combiner.run(self._window, steps))
-            return
-        learnt = steps.label[:, None] == np.arange(steps.classes)
-        counts = np.cumsum(np.vstack([grown(self._counts, (steps.classes,)), learnt]), axis=0)
-        steps.probabilities[steps.scored] = normalised(counts[1:][steps.label == SCORE])
-        self._counts = counts[-1].copy()
+            said, support = self._combiner.run(self._window, steps)
+            favoured[scored] = said.argmax(axis=2)[self._holders()].T
+        else:
+            learnt = steps.label[:, None] == np.arange(steps.classes)
+            counts = np.cumsum(np.vstack([grown(self._counts, (steps.classes,)), learnt]), axis=0)
+            support, self._counts = counts[1:][steps.label == SCORE], counts[-1].copy()
+            favoured[scored] = support.argmax(axis=1)[:, None]
+        steps.probabilities[scored] = normalised(support)
+
+    def _holders(self) -> list[int]:
+        """The member in each place, newest first. While the window fills, the oldest takes the rest."""
+        by_kind: dict[str, list[int]] = {}
+        for index, member in enumerate(self._window.members):
+            by_kind.setdefault(member.name, []).insert(0, index)
+        return [by_kind[name][: place + 1][-1] for name, place in self._places]
+
+    def guesses(self, slots: Ints) -> dict[str, Ints]:
+        if not self._window.members:
+            return {}
+        favoured, holders = self._receipts["favoured"][slots].astype(np.int64), self._holders()
+        return {
+            f"{name} {place}": favoured[:, at]
+            for at, (name, place) in enumerate(self._places)
+            if holders[at] not in holders[:at]
+        }
 
     def train(self, history: History) -> None:
         self._combiner.review(self._window, self._window.add(history))
