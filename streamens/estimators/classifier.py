@@ -8,8 +8,8 @@ from river import base
 from streamens.config.loading import load_config
 from streamens.estimators.frames import peeked, records_of
 from streamens.estimators.learner import Learner
+from streamens.estimators.shortcut import FloatsFirstEncoder
 from streamens.records.classes import MAX_CLASSES
-from streamens.records.encoder import Encoder
 from streamens_connectors.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,12 +54,12 @@ class ChunkEnsembleClassifier(base.MiniBatchClassifier):
         self,
         *,
         method: str = "adaptive",
-        members: Sequence[str] = (),
+        members: Sequence[str] | None = None,
         parameters: dict[str, dict[str, Any]] | None = None,
         chunk_size: int = 500,
         window: int = 10,
         last_label: bool = True,
-        categories: Sequence[str] = (),
+        categories: Sequence[str] | None = None,
         seed: int = 0,
     ) -> None:
         self.method = method
@@ -74,7 +74,7 @@ class ChunkEnsembleClassifier(base.MiniBatchClassifier):
         keys = ("method", "members", "parameters", "chunk_size", "window", "last_label")
         predict = {key: getattr(self, key) for key in keys}
         config = load_config(None, {"predict": predict, "fields": {"category": categories}, "seed": seed})
-        self._encoder = Encoder(config)
+        self._encoder = FloatsFirstEncoder(config)
         self._learner = Learner(config.predict, config.seed)
         self._codes: dict[Any, int] = {}
         self._latest: tuple[bytes, list[float]] | None = None  # the last prediction, if no label came since
@@ -103,7 +103,7 @@ class ChunkEnsembleClassifier(base.MiniBatchClassifier):
         record = self._encoder.peek_one(x)
         # Asking twice, as for a class and then its probability, is one prediction and leaves one receipt.
         if self._latest is None or self._latest[0] != record.tobytes():
-            self._latest = record.tobytes(), self._learner.predict(record[None])[0].tolist()
+            self._latest = record.tobytes(), self._learner.predict_one(record)
         return dict(zip(self._codes, self._latest[1], strict=True))
 
     def learn_many(self, X: "pd.DataFrame", y: "pd.Series") -> None:

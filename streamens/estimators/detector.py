@@ -54,7 +54,7 @@ class ConsensusDetector(base.AnomalyDetector):
         detectors: Sequence[str] | None = None,
         consensus: str = "adaptive",
         horizon: int = 10_000,
-        categories: Sequence[str] = (),
+        categories: Sequence[str] | None = None,
         seed: int = 0,
     ) -> None:
         self.detectors = detectors

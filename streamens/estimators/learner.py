@@ -41,6 +41,18 @@ class Learner:
         said /= said.sum(axis=1, keepdims=True)
         return said
 
+    def predict_one(self, record: NDArray[np.float64]) -> list[float]:
+        """`predict` for one record, with as few calls to numpy as may be."""
+        if not self._classes:
+            return []
+        slot = int(self._waiting.issue(1)[0])
+        self._values[slot] = record
+        self._held.append((slot, SCORE, SCORE))
+        self._run()
+        said = self._probabilities[slot].tolist()
+        total = sum(said)
+        return [share / total for share in said]
+
     def learn(self, features: Features, label: int) -> None:
         """One record. Classes are numbered in the order in which they are first learnt."""
         self._run()
@@ -61,7 +73,7 @@ class Learner:
 
     def _run(self) -> None:
         if self._held:
-            slot, label, wait = np.array(list(zip(*self._held, strict=True)))
+            slot, label, wait = map(np.array, zip(*self._held, strict=True))
             self._held = []
             self._method.run(Steps(slot, label, wait, self._values, self._probabilities, self._is_category))
 

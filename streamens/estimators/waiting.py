@@ -1,5 +1,7 @@
 """Finding the prediction that a label answers, when the label comes with features and no id."""
 
+from bisect import bisect_left
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,28 +22,29 @@ class Waiting:
 
     def __init__(self, receipts: Receipts) -> None:
         self._receipts = receipts
-        self._serials = np.empty(0, dtype=np.int64)
+        self._serials: list[int] = []
+        self._slots = np.empty(0, dtype=np.int64)
         self._deviations = np.empty(0)
 
     def issue(self, count: int) -> NDArray[np.int64]:
         """Slots for the next predictions."""
         first = self._receipts.issued
         slots = self._receipts.issue(count)
-        recent = self._serials[np.searchsorted(self._serials, first + count - MOST_WAITING) :]
-        self._serials = np.concatenate([recent, np.arange(first, first + count)])
+        expired = bisect_left(self._serials, first + count - MOST_WAITING)
+        self._slots = np.concatenate([self._slots[expired:], slots]) if self._serials else slots
+        del self._serials[:expired]
+        self._serials += range(first, first + count)
         return slots
 
     def answer(self, record: NDArray[np.float64], values: NDArray[np.float64]) -> tuple[int, int] | None:
         """The slot of the record's prediction and how many came after it. `values` are by slot."""
-        slots = self._receipts.slots(self._serials)
         self._deviations = grown(self._deviations, record.shape)
-        place = _nearest(record, values, slots, self._deviations)
+        place = _nearest(record, values, self._slots, self._deviations)
         if place < 0:
             return None
-        wait = self._receipts.issued - int(self._serials[place]) - 1
-        self._serials = np.concatenate([self._serials[:place], self._serials[place + 1 :]])
-        self._receipts.close(slots[place])
-        return int(slots[place]), wait
+        slot = int(self._slots[place])
+        self._slots = np.delete(self._slots, place) if place else self._slots[1:]
+        return slot, self._receipts.issued - self._serials.pop(place) - 1
 
     def rescale(self, chunk: Chunk) -> None:
         deviations = np.ma.masked_invalid(chunk.values).std(axis=0).filled(0)

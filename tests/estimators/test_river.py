@@ -8,6 +8,9 @@ import pytest
 from river import checks, datasets, evaluate, metrics, preprocessing
 
 from streamens import ChunkEnsembleClassifier, ConfigError, ConsensusDetector, Pipeline
+from streamens.config.schema import Config
+from streamens.estimators.shortcut import FloatsFirstEncoder
+from streamens.records.encoder import Encoder
 
 
 def runs_of_labels(records=1500):
@@ -69,6 +72,14 @@ def test_labels_come_back_as_they_were_given():
     assert model.predict_one({"colour": "blue"}) == (2, 3)
     assert model.predict_many(frame).tolist() == labels * 30
     assert list(model.predict_proba_many(frame).columns) == labels
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e300, 2, "2.5", None])
+def test_the_shortcut_for_floats_encodes_as_the_encoder_does(value):
+    quick, plain = FloatsFirstEncoder(Config()), Encoder(Config())
+    for record in ({"a": 0.5, "b": 1.5}, {"b": 2.5, "a": 3.5}, {"a": value, "b": 1.5}, {"a": 0.5, "c": 1.5}):
+        assert np.array_equal(quick.peek_one(record), plain.peek_one(record), equal_nan=True)
+        assert np.array_equal(quick.encode_one(record)[0], plain.encode_one(record)[0], equal_nan=True)
 
 
 def test_a_wrong_setting_is_refused_at_once():

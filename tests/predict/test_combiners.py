@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamens import Pipeline
+from streamens import ChunkEnsembleClassifier, Pipeline
 from streamens.config.predict import PredictSettings
 from streamens.predict.combiners.registry import COMBINERS
 from streamens.predict.history import Chunk, History
@@ -154,8 +154,6 @@ def test_class_counts_predict_until_there_is_a_member():
 
 
 def test_adaptive_comes_to_trust_a_member_that_suits_the_stream():
-    from streamens import ChunkEnsembleClassifier
-
     model = ChunkEnsembleClassifier(members=["naive-bayes"], window=2)
     random = np.random.default_rng(0)
     for label in random.integers(2, size=1200).tolist():
