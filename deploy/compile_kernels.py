@@ -29,6 +29,7 @@ def main(examples: Path) -> None:
         replay(examples / "payments.csv", predict=predict, anomaly={"enabled": False})
     for consensus in CONSENSUS:
         replay(examples / "logins.csv", anomaly={"consensus": consensus})
+    replay(examples / "logins.csv", anomaly={"feedback": "attack"})
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def record_outcome(ledger: Ledger, partition: str, outcome: Outcome) -> None:
         ledger.observe(catalogue.STAGE, seconds, stage)
     if outcome.judged is not None:
         ledger.add(catalogue.DRIFTS, len(outcome.drifts), partition)
-        ledger.observe(catalogue.LABEL_DELAY, outcome.label_waits)
+        ledger.observe_all(catalogue.LABEL_DELAY, outcome.label_waits)
         _record_predictions(ledger, outcome.table)
         _record_judged(ledger, partition, outcome.judged)
     if "alert" in outcome.table.column_names:
@@ -48,10 +48,9 @@ def _record_judged(ledger: Ledger, partition: str, judged: Judged) -> None:
 
 def _record_verdicts(ledger: Ledger, partition: str, results: pa.Table) -> None:
     alerts = sum(chunk.true_count for chunk in results["alert"].chunks)
-    # A rule may raise an alert before there is a score.
-    quiet = pc.invert(results["alert"])
-    unscored = pc.and_(quiet, results["anomaly_score"].is_null())
-    warming_up = sum(chunk.true_count for chunk in unscored.chunks)
+    warming_up = results["anomaly_score"].null_count
+    if alerts and warming_up:  # a rule may raise an alert before there is a score
+        warming_up -= results["anomaly_score"].filter(results["alert"]).null_count
     verdicts = {"alert": alerts, "warming_up": warming_up, "normal": len(results) - alerts - warming_up}
     for verdict, count in verdicts.items():
         ledger.add(catalogue.VERDICTS, count, partition, verdict)

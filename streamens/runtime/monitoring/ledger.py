@@ -1,13 +1,16 @@
 """The figures between the loop, which writes them a batch at a time, and the scrape, which copies them."""
 
 import threading
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import accumulate
+from operator import add
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.core import Metric as Family
 from prometheus_client.utils import floatToGoString
@@ -30,7 +33,7 @@ class Metric(NamedTuple):
 
 
 class _Histogram(NamedTuple):
-    counts: NDArray[np.int64]  # by bucket, and then of what is above them all
+    counts: list[int]  # by bucket, and then of what is above them all
     total: float
 
 
@@ -62,15 +65,23 @@ class Ledger:
         with self._lock:
             self._numbers[gauge] = _without(self._numbers[gauge], partition) | keyed
 
-    def observe(self, histogram: Metric, values: ArrayLike, *labels: str) -> None:
-        """Take a number, or a whole batch of them."""
-        key, batch = self._bounded(histogram, labels), np.atleast_1d(values)
-        counts = np.bincount(np.searchsorted(histogram.buckets, batch), minlength=len(histogram.buckets) + 1)
-        total = float(batch.sum())
+    def observe(self, histogram: Metric, value: float, *labels: str) -> None:
+        counts = [0] * (len(histogram.buckets) + 1)
+        counts[bisect_left(histogram.buckets, value)] = 1
+        self._merge(histogram, labels, counts, value)
+
+    def observe_all(self, histogram: Metric, values: NDArray[np.number]) -> None:
+        places = np.searchsorted(histogram.buckets, values)
+        counts = np.bincount(places, minlength=len(histogram.buckets) + 1)
+        self._merge(histogram, (), counts.tolist(), float(values.sum()))
+
+    def _merge(self, histogram: Metric, labels: Labels, counts: list[int], total: float) -> None:
+        key = self._bounded(histogram, labels)
         with self._lock:
-            if before := self._histograms[histogram].get(key):
-                counts, total = counts + before.counts, total + before.total
-            self._histograms[histogram][key] = _Histogram(counts, total)
+            series = self._histograms[histogram]
+            if before := series.get(key):
+                counts, total = list(map(add, counts, before.counts)), total + before.total
+            series[key] = _Histogram(counts, total)
 
     def forget(self, partition: str) -> None:
         """End every series of a partition."""
@@ -93,11 +104,11 @@ class Ledger:
             bucketed = HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
             bounds = [floatToGoString(bound) for bound in (*metric.buckets, np.inf)]
             for labels, (counts, total) in series.items():
-                bucketed.add_metric(labels, list(zip(bounds, counts.cumsum().tolist(), strict=True)), total)
+                bucketed.add_metric(labels, list(zip(bounds, accumulate(counts), strict=True)), total)
             yield bucketed
 
     def _bounded(self, metric: Metric, values: Labels) -> Labels:
-        return tuple(self._spelling(*pair) for pair in zip(metric.labels, values, strict=True))
+        return tuple(map(self._spelling, metric.labels, values))
 
     def _spelling(self, label: str, value: str) -> str:
         known = self._spellings[label]

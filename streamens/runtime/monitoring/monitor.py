@@ -98,7 +98,7 @@ class Monitor(Observer):
             ledger.add(catalogue.ALERT_MESSAGES, step.alerts_sent, "sent")
             ledger.add(catalogue.ALERT_MESSAGES, step.alerts_held, "held")
         if len(step.latencies):
-            ledger.observe(catalogue.LATENCY, step.latencies)
+            ledger.observe_all(catalogue.LATENCY, step.latencies)
         if step.outcomes:  # a step that only writes a snapshot has no batch to time
             self._changed.add(partition)
             for stage, spent in step.seconds.items():

@@ -1,6 +1,7 @@
 import threading
 
 import numpy as np
+import pytest
 from prometheus_client import CollectorRegistry, Histogram
 
 from streamens.runtime.monitoring import catalogue
@@ -15,12 +16,15 @@ def test_batches_are_bucketed_as_the_library_buckets_single_values():
     for value in values:
         library.observe(value)
     for batch in np.split(values, [0, 1, 700]):
-        ledger.observe(metric, batch)
+        ledger.observe_all(metric, batch)
+    for value in [*metric.buckets, 0, 1e9]:
+        library.observe(value)
+        ledger.observe(metric, value)
 
     ours, theirs = Scrape(ledger.collect()), Scrape(library.collect())
     assert ours.by("le", "latency_seconds_bucket") == theirs.by("le", "latency_seconds_bucket")
-    assert ours.total("latency_seconds_count") == len(values)
-    assert np.isclose(ours.total("latency_seconds_sum"), values.sum())
+    assert ours.total("latency_seconds_count") == theirs.total("latency_seconds_count")
+    assert ours.total("latency_seconds_sum") == pytest.approx(theirs.total("latency_seconds_sum"), rel=1e-12)
 
 
 def test_names_past_the_cap_share_a_counter_and_get_no_gauge():
@@ -61,11 +65,11 @@ def test_a_scrape_during_writes_sees_whole_batches():
 
     def write():
         for number in range(5000):
-            ledger.observe(catalogue.LATENCY, [1.0, 3.0])
+            ledger.observe_all(catalogue.LATENCY, np.array([1.0, 3.0]))
             ledger.set(catalogue.LAG, 1, str(number), "input")
             ledger.forget(str(number - 20))
 
-    ledger.observe(catalogue.LATENCY, [])
+    ledger.observe_all(catalogue.LATENCY, np.empty(0))
     writer = threading.Thread(target=write)
     writer.start()
     while writer.is_alive():
