@@ -77,6 +77,7 @@ class LiveTrees:
 
     def _grow(self, chunk: Chunk, trees: int, random: np.random.Generator) -> NDArray[np.float64]:
         """Replace the oldest trees, and return the Gini gain of each feature."""
+        self._widen(chunk.classes)
         live = self._live
         sample = Sample.of(chunk.values, chunk.labels, chunk.is_category)
         found = Leaves.empty(MAX_LEAVES, chunk.classes, len(chunk.is_category))
