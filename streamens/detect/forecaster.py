@@ -14,6 +14,7 @@ SHORTEST_HISTORY = 128
 HISTORY_CELLS = 65_536  # wide records get a shorter history, which bounds the state and the season search
 WORTHWHILE = 0.7  # a forecast is used if its mean error is below this share of the median's
 LEAST_ERROR = 0.01  # the same share; gives a scale to a series that repeats exactly
+SEASON_ALLOWANCE = 1.5  # times the error of lag 1, which follows a slow incident and so never sees it
 SHORTER_SEASON = 0.05  # correlation that the longest season gives up, so that one beats its own multiples
 
 
@@ -78,13 +79,15 @@ class Forecaster:
         if varied.any():
             columns, series, spreads = np.flatnonzero(is_number)[varied], series[varied], spreads[varied]
             seasons = _seasons((known[varied] / spreads[:, None]).astype(np.float32))
-            best = WORTHWHILE * spreads
-            for lags in (np.ones_like(seasons), seasons):
-                errors = np.empty(len(columns))
-                _backtest(series, lags, errors)
-                self._lags[columns] = np.where(errors < best, lags, self._lags[columns])
-                best = np.fmin(best, errors)
-            self.errors[columns] = np.maximum(best, LEAST_ERROR * spreads)
+            errors = np.empty((2, len(columns)))
+            for lags, row in zip((np.ones_like(seasons), seasons), errors, strict=True):
+                _backtest(series, lags, row)
+            level_errors, season_errors = errors
+            seasonal = season_errors < np.fmin(WORTHWHILE * spreads, SEASON_ALLOWANCE * level_errors)
+            self._lags[columns] = np.where(seasonal, seasons, level_errors < WORTHWHILE * spreads)
+            self.errors[columns] = np.fmax(
+                np.where(seasonal, season_errors, level_errors), LEAST_ERROR * spreads
+            )
 
     def state(self) -> State:
         return {
