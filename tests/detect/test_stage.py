@@ -56,7 +56,8 @@ def test_batches_and_restores_change_nothing(settings):
 
 
 def test_each_key_is_judged_against_its_own_past():
-    hosts = np.tile(["small", "large"], 2000)
+    hosts = np.random.default_rng(1).choice(["small", "large"], 4000)
+    hosts[3000] = "small"
     values = gaussian(4000, 2) * np.where(hosts == "small", 1, 3)[:, None]
     values[3000] = 300
     found = run(make_stage(per="host"), values, host=hosts)
