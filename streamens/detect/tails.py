@@ -46,7 +46,7 @@ def evidence_of(knots: Floats, slopes: Floats, series: int, value: float) -> flo
         return 0.0
     below = float(knots[series, passed - 1])
     if passed > last:
-        return last * STEP + math.log((1 + value) / (1 + below)) / float(slopes[series])
+        return float(last * STEP + math.log((1 + value) / (1 + below)) / slopes[series])
     return STEP * (passed - 1 + float((value - below) / (knots[series, passed] - below)))
 
 

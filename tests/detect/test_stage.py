@@ -62,7 +62,10 @@ def test_each_key_is_judged_against_its_own_past():
     values[3000] = 300
     found = run(make_stage(per="host"), values, host=hosts)
     assert re.match(r"x\d=300 \(usual [89]\d\.?\d* to 11", found.reasons[3000])
-    assert np.isnan(found.score).sum() == 2 * 256
+    for host in ("small", "large"):
+        empty = np.isnan(found.score[hosts == host])
+        assert empty[:256].all()
+        assert not empty[300:].any()
     assert not run(make_stage(), values).alert[3000]
 
 
