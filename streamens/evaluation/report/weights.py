@@ -9,6 +9,8 @@ from streamens.evaluation.report.markup import Html, panel, rest
 from streamens.evaluation.report.recording import MOST_SAMPLES, Replayed
 from streamens.outcome import Status
 
+NAMES_SHARE = 0.14
+
 
 def weights_over_time(
     replayed: Replayed, weights_of: Callable[[Status], dict[str, float]], title: str, caption: str
@@ -29,4 +31,6 @@ def weights_over_time(
     extent = start, max(stop, start + 1), len(kept) - 0.5, -0.5
     plots.heat_map(axes, values[np.ix_(kept, following)], [names[row] for row in kept], extent=extent)
     plots.along_stream(axes, start, stop)
+    # The same margin for names in every such plot, so that their times line up down the page.
+    axes.annotate(" ", (-NAMES_SHARE, 0.5), xycoords="axes fraction")
     return panel(title, caption, plots.picture(axes, title), rest(len(kept), len(names), "lighter rows"))

@@ -31,7 +31,7 @@ def section(replayed: Replayed) -> Section | None:
     if figures is None or not recording.confusion.any():
         return None
     matrix, calibration, by_class = (
-        _confusion(recording),
+        _confusion(recording, figures),
         _calibration(recording, figures),
         _by_class(figures),
     )
@@ -42,8 +42,14 @@ def section(replayed: Replayed) -> Section | None:
     return Section("Classes", [matrix, by_class, side_by_side(calibration, _commonest_mistakes(recording))])
 
 
-def _confusion(recording: Recording) -> Html:
-    order = np.argsort(-recording.confusion.sum(axis=1), kind="stable")
+def _in_order(figures: PredictionFigures) -> list[ClassFigures]:
+    """The commonest first, and then by name, with 2 before 10."""
+    return sorted(figures.classes, key=lambda each: (-each.records, len(each.name), each.name))
+
+
+def _confusion(recording: Recording, figures: PredictionFigures) -> Html:
+    place = {each.name: at for at, each in enumerate(_in_order(figures))}
+    order = np.argsort([place.get(name, len(place)) for name in recording.classes])
     names = [legible(recording.classes[code], 22) for code in order[:MOST_CLASSES]]
     if len(order) > MOST_CLASSES:
         names[-1] = f"({len(order) - MOST_CLASSES + 1} others)"
@@ -72,7 +78,7 @@ def _confusion(recording: Recording) -> Html:
         for truth, name in enumerate(names)
     )
     kind = "matrix turned dense" if dense else "matrix turned" if len(names) > FEW_CLASSES else "matrix"
-    caption = "Rows are true classes, and columns predictions. Darker is a larger share of the row."
+    caption = "Rows are the truth, and columns the prediction. Darker is more of the row."
     caption += " Point at a cell for its count." if dense else ""
     return panel(
         "Confusion matrix", caption, tag("div", tag("table", header, *rows, class_=kind), class_="scrolls")
@@ -86,7 +92,7 @@ def _by_class(figures: PredictionFigures) -> Html:
         )
         return [legible(each.name), f"{each.records:,}", *bars, decimal(each.f1)]
 
-    rows = [row(each) for each in figures.classes[:MOST_CLASSES]]
+    rows = [row(each) for each in _in_order(figures)[:MOST_CLASSES]]
     half = len(rows) if len(rows) <= ROWS_IN_ONE_COLUMN else (len(rows) + 1) // 2
     header = ["class", "records", "precision", "recall", "F1"]
     columns = side_by_side(*(table(header, part) for part in (rows[:half], rows[half:]) if part))
@@ -119,6 +125,7 @@ def _calibration(recording: Recording, figures: PredictionFigures) -> Html:
         axes.scatter(
             *points, s=12 + 160 * records[used] / records.sum(), color=colour, zorder=3, clip_on=False
         )
-    plots.legend(axes, entries)
+    if figures.positive:
+        plots.legend(axes, entries)
     caption = "Below the diagonal, the model is too sure. Larger dots hold more records."
     return panel("Calibration", caption, plots.picture(axes, "How often each probability came true"))
