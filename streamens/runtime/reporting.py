@@ -17,7 +17,7 @@ from streamens_connectors.errors import ConfigError, OutputError
 REPORT = "--report"
 # Weights can only be read between batches, so a batch is cut to this share of the stream so far.
 PIECE_SHARE = 1 / 64
-SMALLEST_PIECE = 32
+SMALLEST_PIECE = 64
 
 
 def check_report(path: Path, others: Iterable[str | Path | None]) -> None:

@@ -71,7 +71,8 @@ def _findings(tests: dict[str, tuple[float, bool]]) -> str:
     for significant, finding in ((True, "is real"), (False, "could be chance")):
         if group := {name: p for name, (p, counts) in tests.items() if counts == significant}:
             evidence = _p(*group.values()) if len(group) == 1 else f"p {'<' if significant else '>'} {LEVEL}"
-            clauses.append(f"over {listed(list(group))} {finding} ({evidence})")
+            rivals = "each of the rest" if 2 < len(group) == len(tests) else listed(list(group))
+            clauses.append(f"over {rivals} {finding} ({evidence})")
     return ", and ".join(clauses)
 
 

@@ -17,7 +17,9 @@ from streamens.records.arrays import grown
 JUDGED, RIGHT, MAJORITY, NO_CHANGE = range(4)  # the series of `Recording.guesses`
 SCORED, SCORE_SUM, ALERTS, ANOMALIES = range(4)  # and those of `Recording.scores`
 CALIBRATION_BINS = 10
-TOP_ALERTS = 15
+# One burst would otherwise fill the list of top alerts. A stretch is 1/64 to 1/32 of the stream.
+ALERTS_IN_STRETCH = 3
+SPANS_IN_STRETCH = 16
 MOST_SAMPLES = 256
 MOST_DRIFTS = 1000
 
@@ -35,8 +37,8 @@ class Recording:
         self.drifts: list[Drift] = []
         self.scores = Timeline()
         self.peaks = Timeline(np.fmax, np.nan)
-        self.top_alerts: list[dict[str, Any]] = []
         self.samples: list[Status] = []
+        self._alerts: list[dict[str, Any]] = []
         self._status = status
         self._sample_every = 1
 
@@ -86,10 +88,25 @@ class Recording:
         self.peaks.add(positions, 0, scores)
         self.peaks.add(positions[alerts], 1, scores[alerts])
         alerted = np.flatnonzero(alerts)
-        top = alerted[np.argsort(-scores[alerted], kind="stable")[:TOP_ALERTS]]
-        self.top_alerts += table.take(top).append_column("truth", pa.array(truth[top])).to_pylist()
-        self.top_alerts.sort(key=lambda alert: -(alert["anomaly_score"] or 0))
-        del self.top_alerts[TOP_ALERTS:]
+        top = alerted[self._highest_nearby(positions[alerted], scores[alerted])]
+        if len(top):
+            found = table.take(top).append_column("truth", pa.array(truth[top]))
+            self._alerts += found.append_column("position", pa.array(positions[top])).to_pylist()
+            self._alerts = self.top_alerts()
+
+    def top_alerts(self) -> list[dict[str, Any]]:
+        """Output rows, highest first, with their `truth` and `position`."""
+        positions = np.array([each["position"] for each in self._alerts], dtype=np.int64)
+        scores = np.array([each["anomaly_score"] for each in self._alerts], dtype=np.float64)
+        return [self._alerts[at] for at in self._highest_nearby(positions, scores)]
+
+    def _highest_nearby(self, positions: NDArray[np.int64], scores: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The indices of the highest few in each stretch of the stream, highest first."""
+        stretch = positions // (SPANS_IN_STRETCH * self.scores.width)
+        order = np.lexsort((-scores, stretch))
+        place = np.arange(len(order)) - np.searchsorted(stretch[order], stretch[order])
+        kept = order[place < ALERTS_IN_STRETCH]
+        return kept[np.argsort(-scores[kept], kind="stable")]
 
     def _thin_samples(self) -> None:
         self._sample_every = 2 * (self.stop - self.samples[0].records) // MOST_SAMPLES

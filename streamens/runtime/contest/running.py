@@ -9,6 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
 from threading import Thread
+from time import thread_time
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -65,21 +66,24 @@ def run_all(
 def run_one(job: Job, show: Progress) -> Run:
     terms = job.terms
     card = (AnomalyCard if terms.of_anomalies else PredictionCard)(terms.config.predict.chunk_size)
-    seconds = 0.0
+    seconds = since = 0.0
 
     def observe(outcome: Outcome) -> None:
-        nonlocal seconds
-        seconds += sum(outcome.seconds.values())
+        """The clock is this thread's own, which leaves out reading and waiting for a core."""
+        nonlocal seconds, since
+        seconds += thread_time() - since
         card.add(outcome)
         show(replay.rows, replay.source.progress)
+        since = thread_time()
 
-    with threadpool_limits(1):  # an entrant's time is that of one core
+    with threadpool_limits(1):  # so that all of the work is on that clock
         warm_up = _replay(job)
         warm_up.source = InPieces(warm_up.source, lambda _: WARM_UP_ROWS)
         warm_up.run(stopped=lambda: warm_up.rows > 0)
         replay = _replay(job)
         if is_river(replay.config):
             replay.source = InPieces(replay.source, lambda _: RIVER_ROWS)
+        since = thread_time()
         summary = replay.run([observe])
     if not summary.records:
         first = "".join(f" The first row: {each.place}: {each.cause}" for each in summary.rejections[:1])

@@ -7,7 +7,7 @@ from sklearn import calibration, metrics
 from streamens.config.loading import load_config
 from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.report.page import replay_page
-from streamens.evaluation.report.recording import TOP_ALERTS, Recording, Replayed
+from streamens.evaluation.report.recording import Recording, Replayed
 from streamens.outcome import Drift, Status, VoterStatus
 from tests.evaluation.outcomes import anomalies, noisy_guesses, predictions
 
@@ -42,12 +42,13 @@ def test_confusion_and_calibration_agree_with_scikit_learn():
     )
 
 
-def test_the_top_alerts_are_the_highest_of_the_whole_stream():
-    scores = np.random.default_rng(1).exponential(size=4000)
+def test_the_top_alerts_are_the_highest_but_one_burst_cannot_fill_the_list():
+    scores = np.zeros(4000)
+    scores[1990:2030], scores[[100, 3900]] = np.linspace(9, 8, 40), (4, 5)
     stream = Stream()
-    for part in np.array_split(np.arange(4000), 9):
+    for part in np.array_split(np.arange(4000), 8):
         stream.add(anomalies(scores[part] > 5, scores[part], first_row=part[0]))
-    assert [each["row"] for each in stream.recording.top_alerts] == np.argsort(-scores)[:TOP_ALERTS].tolist()
+    assert [each["row"] for each in stream.recording.top_alerts()] == [1990, 1991, 1992, 3900, 100]
 
 
 def test_ten_million_records_leave_memory_bounded_and_the_page_small():

@@ -34,8 +34,8 @@ def section(replayed: Replayed) -> Section | None:
 def _plot(replayed: Replayed, spans: int, numbered: list[Drift]) -> Html:
     guesses = replayed.recording.guesses
     window = guesses.trailing(spans)
-    # The first few points rest on a handful of records, and would swing from end to end of the axis.
-    shown = guesses.ends >= replayed.extent[0] + spans * guesses.width / 2
+    # Until the window is full, a point rests on few records and would swing from end to end of the axis.
+    shown = guesses.ends >= replayed.extent[0] + spans * guesses.width
     axes = plots.new_axes(plots.WIDE, 3.2)
     entries = []
     for series, name, style in (

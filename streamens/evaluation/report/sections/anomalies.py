@@ -7,14 +7,16 @@ from matplotlib.ticker import StrMethodFormatter, SymmetricalLogLocator
 
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import Html, Section, legible, panel, side_by_side, table
-from streamens.evaluation.report.recording import ANOMALIES, SCORE_SUM, SCORED, Replayed
+from streamens.evaluation.report.recording import ALERTS_IN_STRETCH, ANOMALIES, SCORE_SUM, SCORED, Replayed
 from streamens.evaluation.summary import AnomalyFigures
 from streamens.evaluation.wording import counted, decimal, percent
 
-WIDEST_LINEAR_RANGE = 20  # a peak this many times the usual one would flatten the rest of the plot
+WIDEST_LINEAR_RANGE = 40  # a peak this many times the usual one would flatten the rest of the plot
 CURVE_POINTS = 500
 BUDGETS = 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2
+TOP_ALERTS = 12
 LONGEST_REASONS = 300
+SPANS_AVERAGED = 8
 
 
 def section(replayed: Replayed) -> Section | None:
@@ -32,10 +34,11 @@ def _over_time(replayed: Replayed) -> Html:
     scores, (highest, alerted) = replayed.recording.scores, replayed.recording.peaks.totals.T
     ends, totals = scores.ends, scores.totals
     axes = plots.new_axes(plots.WIDE, 3.2)
-    mean = plots.shares(totals[:, SCORE_SUM], totals[:, SCORED])
+    window = scores.trailing(SPANS_AVERAGED)
+    mean = plots.shares(window[:, SCORE_SUM], window[:, SCORED])
     entries: list[tuple[Any, str]] = [
         (axes.fill_between(ends, highest, color="#b9d2f4", linewidth=0.5), "highest score"),
-        (axes.plot(ends, mean, color=plots.BLUE, linewidth=0.9)[0], "mean score"),
+        (axes.plot(ends, mean, color=plots.BLUE, linewidth=0.9)[0], "rolling mean"),
     ]
     if (marked := ~np.isnan(alerted)).any():
         entries.append(
@@ -96,7 +99,7 @@ def _budgets(replayed: Replayed) -> Html:
 
 
 def _top_alerts(replayed: Replayed, figures: AnomalyFigures) -> Html | None:
-    if not (alerts := replayed.recording.top_alerts):
+    if not (alerts := replayed.recording.top_alerts()[:TOP_ALERTS]):
         return None
     columns = {"row": [f"{each['row']:,}" for each in alerts]}
     if "id" in alerts[0]:
@@ -105,7 +108,9 @@ def _top_alerts(replayed: Replayed, figures: AnomalyFigures) -> Html | None:
     if figures.anomalies is not None:
         columns["truth"] = [{1: "anomaly", 0: "normal"}.get(each["truth"], "unknown") for each in alerts]
     columns["reasons"] = [legible(each["reasons"] or "", LONGEST_REASONS) for each in alerts]
-    caption = f"The {len(alerts)} highest of {figures.alerts:,}." if figures.alerts > len(alerts) else None
+    caption = None
+    if figures.alerts > len(alerts):
+        caption = f"The highest of {figures.alerts:,}, but only {ALERTS_IN_STRETCH} from any one stretch."
     return panel(
         "Top alerts", caption, table(list(columns), zip(*columns.values(), strict=True), [len(columns) - 1])
     )

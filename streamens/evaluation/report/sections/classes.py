@@ -64,11 +64,12 @@ def _confusion(recording: Recording, figures: PredictionFigures) -> Html:
         if not count:
             return tag("td", style="background:#f8fafc")
         share = count / counts[truth].sum()
+        shade = 0.05 + 0.7 * share**0.5  # the root lets rare mistakes show
         return tag(
             "td",
             None if dense else f"{count:,}",
             title=f"{names[truth]} as {names[said]}: {count:,} ({share:.1%})",
-            style=f"background:{to_hex(plots.BLUES(0.05 + 0.7 * share**0.5))}",  # the root shows rare mistakes
+            style=f"background:{to_hex(plots.BLUES(shade))}",
             class_="dark" if share > 0.35 else None,
         )
 

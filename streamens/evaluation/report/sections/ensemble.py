@@ -41,7 +41,7 @@ def _diversity(insight: Insight) -> Html | None:
         ),
         _pairs(
             "Error correlation",
-            "Near 1, two err on the same records and add little to each other. Blank: one never erred.",
+            "Near 1, two err on the same records, and add little to each other.",
             names,
             error_correlation(guesses, insight.truth),
         ),
@@ -61,7 +61,7 @@ def _pairs(title: str, caption: str, names: list[str], values: NDArray[np.float6
     )
     axes.tick_params(length=0, labelsize=8.5)
     return panel(
-        f"{title}: {between.mean():.2f} on average", caption, plots.picture(axes, f"{title} of each pair")
+        f"{title}: {between.mean():.2g} on average", caption, plots.picture(axes, f"{title} of each pair")
     )
 
 

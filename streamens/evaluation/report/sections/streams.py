@@ -94,7 +94,7 @@ def _over_time(comparison: Comparison, stream: StreamResult, runs: Runs) -> Html
     plots.along_stream(axes, 0, stream.judged, "records judged")
     if measure.is_share:
         plots.in_percent(axes.yaxis)
-    plots.legend(axes, entries, columns=4 if max(map(len, names)) < 26 else 2)
+    plots.legend(axes, entries, columns=4 if max(map(len, names)) < 28 else 2)
     caption = f"Each point is {'one chunk' if pooled == 1 else f'the mean of {pooled} chunks'}."
     caption += f" These are the best {len(names)} entrants." if len(names) < len(runs) else ""
     title = f"{measure.title[0].upper()}{measure.title[1:]} over time"

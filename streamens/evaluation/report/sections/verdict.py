@@ -21,7 +21,7 @@ def opening(replayed: Replayed) -> list[Content]:
             )
     if summary.anomaly and summary.anomaly.scored:
         sentences.append(_on_anomalies(summary.anomaly))
-    setting = f"{counted(summary.records, 'record')} in {summary.seconds:,.1f} s."
+    setting = f"{counted(summary.records, 'record')}."
     if summary.prediction:
         setting += (
             f" The method is {config.predict.method}. {teaching(config.labels.delay, config.labels.fraction)}"
