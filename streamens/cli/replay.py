@@ -75,8 +75,6 @@ def replay(
     config = settings.load()
     if (key is None) != (partitions is None):
         raise ConfigError("--key and --partitions go together")
-    if report and checkpoint:
-        raise ConfigError("--report draws one unbroken run, so it cannot go with --checkpoint")
     _check_range("--limit", limit, 1, sys.maxsize)
     _check_range("--partitions", partitions, 1, MAX_PARTITIONS)
     _check_range("--metrics-port", metrics_port, 0, 65_535)

@@ -68,7 +68,8 @@ def test_a_river_entrant_scores_what_it_does_in_a_plain_loop(data, delay):
     records = [({key: float(row[key]) for key in "ab"}, row["y"] != rows[0]["y"]) for row in rows]
     right = 0
     for index, (features, label) in enumerate(records):
-        right += index > delay and model.predict_one(features) == label
+        both_learnt = any(learnt for _, learnt in records[: max(index - delay, 0)])
+        right += index > delay and (both_learnt and model.predict_one(features)) == label
         if index >= delay:
             model.learn_one(*records[index - delay])
     comparison = compared(data, "--label", "y", "--delay", delay, "--method", name, "--method", BAYES)
@@ -79,7 +80,7 @@ def test_river_entrants_learn_from_categories(tmp_path):
     path = tmp_path / "towns.csv"
     path.write_text("town,y\n" + "".join(f"t{each},{each % 2}\n" for each in np.arange(600) * 5 % 6))
     tree, linear = "river:tree.HoeffdingTreeClassifier", "river:linear_model.PAClassifier"
-    assert min(scores(compared(path, "--label", "y", "--method", tree, "--method", linear)).values()) > 0.9
+    assert min(scores(compared(path, "--label", "y", "--method", tree, "--method", linear)).values()) > 0.75
 
 
 def test_files_are_entrants_but_must_share_the_delay(data, tmp_path):

@@ -126,7 +126,6 @@ def test_users_text_is_not_markup_or_control_codes(tmp_path):
         ("--output out.xlsx", ".csv, .jsonl or .parquet"),
         ("--output out.csv --rejections ./out.csv", "a file each"),
         ("--report payments.csv", "will not be overwritten"),
-        ("--report page.html --checkpoint saved", "cannot go with"),
         ("--limit 0", "at least 1"),
         ("--key card", "go together"),
         ("--key cart --partitions 2", "Did you mean 'card'"),

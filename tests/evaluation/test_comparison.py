@@ -151,7 +151,7 @@ def test_three_entrants_across_streams():
     assert "could be chance (Friedman" in across(a=[0.9] * 2, b=[0.8] * 2, c=[0.7] * 2).verdict
 
 
-def test_one_method_under_different_seeds_is_called_different_no_more_often_than_the_level():
+def test_one_method_under_different_seeds_is_seldom_called_different():
     claims = []
     for stream in range(4):
         random = np.random.default_rng(stream)

@@ -22,23 +22,35 @@ class RiverMethod:
     def __init__(self, name: str, seed: int) -> None:
         from river.base import Classifier
 
-        self._name = name
-        try:
-            self._model = _built(ast.parse(name.removeprefix(PREFIX), mode="eval").body, seed)
-        except (SyntaxError, TypeError, ValueError) as error:
-            raise ConfigError(f"--method {name}: {error}") from None
+        self._name, self._seed = name, seed
+        self._model = self._build()
         self._final = [*getattr(self._model, "steps", {"": self._model}).values()][-1]
         if not isinstance(self._final, Classifier):
-            raise ConfigError(f"--method {name}: that is not a classifier")
-        # river's trees split on categories as they are. Its other models take only numbers.
-        self._takes_categories = self._final is self._model and "nominal_attributes" in repr(
-            self._model._get_params()
-        )
+            raise ConfigError("that is not a classifier")
+        self._nominal: list[str] | None = None  # the categories that it gets as they are, and not one-hot
+
+    def _build(self, **defaults: Any) -> Any:
+        try:
+            expression = ast.parse(self._name.removeprefix(PREFIX), mode="eval").body
+            return _built(expression, {"seed": self._seed, **defaults})
+        except (SyntaxError, TypeError, ValueError) as error:
+            raise ConfigError(str(error)) from None
+
+    def _declare_categories(self, is_category: list[bool]) -> list[str]:
+        """river's trees can split on categories, if told of them when they are made."""
+        columns = [str(column) for column, each in enumerate(is_category) if each]
+        is_tree = self._final is self._model and "nominal_attributes" in repr(self._model._get_params())
+        if not (columns and is_tree):
+            return []
+        self._model = self._final = self._build(nominal_attributes=columns)
+        return columns
 
     def run(self, steps: Steps) -> None:
         if steps.classes > 2 and not self._final._multiclass:
             raise InputError(f"{self._name} takes two classes, and the stream has more")
         is_category = steps.is_category.tolist()
+        if self._nominal is None:
+            self._nominal = self._declare_categories(is_category)
         try:
             for slot, label in zip(steps.slot.tolist(), steps.label.tolist(), strict=True):
                 record = self._record(steps.values[slot].tolist(), is_category)
@@ -58,7 +70,7 @@ class RiverMethod:
                 continue
             if not is_category[column]:
                 record[str(column)] = value
-            elif self._takes_categories:
+            elif self._nominal and str(column) in self._nominal:
                 record[str(column)] = str(value)
             else:
                 record[f"{column}={value}"] = 1.0
@@ -87,18 +99,20 @@ class RiverMethod:
         raise ConfigError(f"{self._name} can be compared, but not restored")
 
 
-def _built(node: ast.expr, seed: int) -> Any:
+def _built(node: ast.expr, defaults: dict[str, Any]) -> Any:
     """Python's notation, cut down to river's classes, literal arguments and `|` for a pipeline."""
     match node:
         case ast.BinOp(left, ast.BitOr(), right):
-            return _built(left, seed) | _built(right, seed)
+            return _built(left, defaults) | _built(right, defaults)
         case ast.Attribute() | ast.Name():
-            return _built(ast.Call(node, [], []), seed)
+            return _built(ast.Call(node, [], []), defaults)
         case ast.Call(function, arguments, keywords):
             kind = _river_class(ast.unparse(function))
-            seeded = {"seed": seed} if "seed" in inspect.signature(kind).parameters else {}
-            named = {str(each.arg): _built(each.value, seed) for each in keywords}
-            return kind(*(_built(each, seed) for each in arguments), **seeded | named)
+            taken = {
+                key: value for key, value in defaults.items() if key in inspect.signature(kind).parameters
+            }
+            named = {str(each.arg): _built(each.value, defaults) for each in keywords}
+            return kind(*(_built(each, defaults) for each in arguments), **taken | named)
     return ast.literal_eval(node)
 
 
