@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 LEVEL = 0.05
 # Few and long, because a model's luck outlasts many records. Student's t pays for their being few.
 BLOCKS = 20
-RESAMPLES = 2000
+RESAMPLES = 1000
 # Below this many streams the F approximation flatters: two streams that agree would give it p = 0.
 STREAMS_FOR_APPROXIMATION = 10
 SHUFFLES = 20_000

@@ -56,7 +56,7 @@ def test_prediction_marks_agree_with_scikit_learn_however_batched(cuts):
     assert marks.by_chunk["accuracy"] == pytest.approx(
         (truth == said.argmax(1))[:3000].reshape(30, 100).mean(1)
     )
-    assert marks.resampled.std() == pytest.approx(np.sqrt(0.25 / len(truth)), rel=0.4)
+    assert marks.resampled.std() == pytest.approx(np.sqrt(2 * 0.25 / len(truth)), rel=0.25)
 
 
 @pytest.mark.parametrize("cuts", [(), (0, 5, 640)])
@@ -151,7 +151,7 @@ def test_three_entrants_across_streams():
     assert "could be chance (Friedman" in across(a=[0.9] * 2, b=[0.8] * 2, c=[0.7] * 2).verdict
 
 
-def test_one_method_under_different_seeds_is_seldom_called_different():
+def test_one_method_under_different_seeds_is_called_different_no_more_often_than_the_level():
     claims = []
     for stream in range(4):
         random = np.random.default_rng(stream)
@@ -167,5 +167,4 @@ def test_one_method_under_different_seeds_is_seldom_called_different():
         assert len({run.marks.overall["accuracy"] for run in runs}) > 3, "the seed must matter"
         for first, second in combinations(runs, 2):
             claims.append(conclude({"s": {"a": first, "b": second}}, "accuracy", TERMS).streams[0].pairs[0])
-    # Pairs share runs, so one lucky run makes several claims. Twice the level allows for that.
-    assert np.mean([pair.significant for pair in claims]) <= 2 * LEVEL
+    assert np.mean([pair.significant for pair in claims]) <= LEVEL

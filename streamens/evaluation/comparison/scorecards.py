@@ -11,8 +11,10 @@ from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_PREDICTION
 from streamens.evaluation.significance import BLOCKS, Floats, resampled_blocks
 from streamens.evaluation.timeline import Timeline
 from streamens.outcome import Outcome
+from streamens.records.arrays import grown
 
 MOST_KEPT = 1 << 16  # anomaly scores of each kind, normal and anomalous; past that, an even sample
+_SHUFFLED_BLOCKS = np.random.default_rng(0).permutation(np.arange(4096 * BLOCKS) % BLOCKS)
 
 
 class Marks(NamedTuple):
@@ -49,15 +51,21 @@ class Scorecard:
         self._unfinished = [column[whole:] for column in columns]
 
     def marks(self, deciding: str) -> Marks:
-        blocks = self._blocks()
-        return Marks(
-            records=self._records,
-            overall={name: measure.of(blocks.sum(axis=0)) for name, measure in self.measures.items()},
-            by_chunk={name: np.array(values) for name, values in self._by_chunk.items()},
-            resampled=np.array(
-                [self.measures[deciding].of(np.tensordot(drawn, blocks, 1)) for drawn in resampled_blocks()]
-            ),
-        )
+        """A resample errs twice over: once for the luck of the stream, and once for that of the seed.
+
+        Some of a seed's luck lasts the whole stream, so no resampling of stretches can see it. Under
+        different seeds it has measured about as large as the noise between single records, which is what
+        resampling the scattered blocks gives.
+        """
+        stretches, scattered = self._blocks()
+        overall = {name: measure.of(stretches.sum(axis=0)) for name, measure in self.measures.items()}
+        of, draws = self.measures[deciding].of, resampled_blocks()
+        resampled = [
+            of(np.tensordot(drawn, stretches, 1)) + of(np.tensordot(other, scattered, 1)) - overall[deciding]
+            for drawn, other in zip(draws, draws[::-1], strict=True)
+        ]
+        by_chunk = {name: np.array(values) for name, values in self._by_chunk.items()}
+        return Marks(self._records, overall, by_chunk, np.array(resampled))
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
         """What the other methods need of each record that has a truth."""
@@ -69,8 +77,8 @@ class Scorecard:
     def _keep(self, positions: NDArray[np.int64], *columns: NDArray[Any]) -> None:
         raise NotImplementedError
 
-    def _blocks(self) -> Tally:
-        """A tally for each of BLOCKS consecutive stretches of what was kept."""
+    def _blocks(self) -> tuple[Tally, Tally]:
+        """What was kept, as BLOCKS tallies of consecutive stretches, and as BLOCKS of scattered records."""
         raise NotImplementedError
 
 
@@ -82,6 +90,7 @@ class PredictionCard(Scorecard):
     def __init__(self, chunk_size: int) -> None:
         super().__init__(chunk_size)
         self._timelines = Timeline(), Timeline(), Timeline()
+        self._scattered = np.zeros((BLOCKS, 3, 1))
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
         assert outcome.judged is not None
@@ -97,10 +106,12 @@ class PredictionCard(Scorecard):
         truth, *figures = columns
         for timeline, figure in zip(self._timelines, figures, strict=True):
             timeline.add(positions, truth, figure)
+        self._scattered = grown(self._scattered, (BLOCKS, 3, self._timelines[0].totals.shape[1]))
+        np.add.at(self._scattered, (_scatter(positions), slice(None), truth), np.column_stack(figures))
 
-    def _blocks(self) -> Tally:
+    def _blocks(self) -> tuple[Tally, Tally]:
         spans = np.stack([timeline.totals for timeline in self._timelines], axis=1)
-        return np.array([block.sum(axis=0) for block in np.array_split(spans, BLOCKS)])
+        return np.array([block.sum(axis=0) for block in np.array_split(spans, BLOCKS)]), self._scattered
 
 
 class AnomalyCard(Scorecard):
@@ -133,11 +144,20 @@ class AnomalyCard(Scorecard):
                 self._kept[kind] = self._kept[kind][::2]
                 self._stride[kind] *= 2
 
-    def _blocks(self) -> Tally:
+    def _blocks(self) -> tuple[Tally, Tally]:
         positions, scores = np.vstack(self._kept).T
         anomalous = np.arange(len(scores)) >= len(self._kept[0])
-        block = positions.astype(np.int64) * BLOCKS // max(self._records, 1)
-        return _by_level(anomalous, scores, block, BLOCKS) * np.array(self._stride)[:, None]
+        positions = positions.astype(np.int64)
+        stretches, scattered = (
+            _by_level(anomalous, scores, block, BLOCKS) * np.array(self._stride)[:, None]
+            for block in (positions * BLOCKS // max(self._records, 1), _scatter(positions))
+        )
+        return stretches, scattered
+
+
+def _scatter(positions: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A block for each position, by a fixed shuffle, so that no rhythm in the stream lines up with it."""
+    return _SHUFFLED_BLOCKS[positions % len(_SHUFFLED_BLOCKS)]
 
 
 def _by_level(anomalous: NDArray[np.bool_], scores: Floats, block: NDArray[np.int64], blocks: int) -> Tally:
