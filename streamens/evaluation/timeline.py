@@ -25,7 +25,8 @@ class Timeline:
             merged = self._combine(self._totals[::2], self._totals[1::2])
             self._totals = np.vstack([merged, np.full_like(merged, self._empty)])
             self.width *= 2
-        self._combine.at(self._totals, (positions // self.width, series), np.asarray(values, dtype=float))
+        cells = positions // self.width * self._totals.shape[1] + series
+        self._combine.at(self._totals.ravel(), cells, np.asarray(values, dtype=float))
 
     def _series_with(self, series: NDArray[np.int64] | int) -> int:
         return max(int(self._totals.shape[1]), int(np.max(series, initial=0)) + 1)
@@ -43,4 +44,4 @@ class Timeline:
     def trailing(self, spans: int) -> NDArray[np.float64]:
         """[span, series]: the sum of each span and of those before it, `spans` in all."""
         running = np.vstack([np.zeros((spans, self._totals.shape[1])), self.totals.cumsum(axis=0)])
-        return running[spans:] - running[:-spans]
+        return np.asarray(running[spans:] - running[:-spans])

@@ -107,7 +107,8 @@ class PredictionCard(Scorecard):
         for timeline, figure in zip(self._timelines, figures, strict=True):
             timeline.add(positions, truth, figure)
         self._scattered = grown(self._scattered, (BLOCKS, 3, self._timelines[0].totals.shape[1]))
-        np.add.at(self._scattered, (_scatter(positions), slice(None), truth), np.column_stack(figures))
+        for row, figure in enumerate(figures):
+            np.add.at(self._scattered[:, row], (_scatter(positions), truth), figure.astype(np.float64))
 
     def _blocks(self) -> tuple[Tally, Tally]:
         spans = np.stack([timeline.totals for timeline in self._timelines], axis=1)
@@ -131,7 +132,7 @@ class AnomalyCard(Scorecard):
 
     def _tally(self, *columns: NDArray[Any]) -> Tally:
         anomalous, scores = columns
-        return _by_level(anomalous, scores, np.zeros(len(scores), dtype=np.int64), blocks=1).sum(axis=0)
+        return np.squeeze(_by_level(anomalous, scores, np.zeros(len(scores), dtype=np.int64), 1), axis=0)
 
     def _keep(self, positions: NDArray[np.int64], *columns: NDArray[Any]) -> None:
         anomalous, scores = columns

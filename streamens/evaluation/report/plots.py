@@ -96,8 +96,10 @@ def heat_map(axes: Axes, values: NDArray[np.float64], rows: Sequence[str], **opt
     """One row for each name. NaN is left blank, and a negative value is orange."""
     known = values[~np.isnan(values)]
     top = float(np.abs(known).max(initial=0)) or 1.0
-    scale = {"cmap": SIGNED, "vmin": -top} if known.min(initial=0) < 0 else {"cmap": BLUES, "vmin": 0}
-    image = axes.imshow(values, aspect="auto", interpolation="none", vmax=top, **scale, **options)
+    colours, bottom = (SIGNED, -top) if known.min(initial=0) < 0 else (BLUES, 0)
+    image = axes.imshow(
+        values, colours, aspect="auto", interpolation="none", vmin=bottom, vmax=top, **options
+    )
     axes.set_yticks(range(len(rows)), [legible(name, 24) for name in rows], color=INK)
     axes.hlines(np.arange(len(rows) - 1) + 0.5, *axes.get_xlim(), color="white", linewidth=1.2)
     axes.grid(False)

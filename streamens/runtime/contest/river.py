@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamens.predict.history import History
 from streamens.predict.method import SCORE, Steps
@@ -84,6 +85,9 @@ class RiverMethod:
 
     def train(self, history: History) -> None:
         """It has learnt every label already."""
+
+    def guesses(self, slots: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
+        return {}
 
     def expert_weights(self) -> dict[str, float]:
         return {}

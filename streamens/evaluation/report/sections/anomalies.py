@@ -90,7 +90,7 @@ def _budgets(replayed: Replayed) -> Html:
             percent(true[at] / taken[at]),
             percent(true[at] / true[-1]),
         ]
-        for at in np.unique(np.searchsorted(taken, taken[-1] * np.array(BUDGETS)))
+        for at in np.unique(np.searchsorted(taken, taken[-1] * np.array(BUDGETS))).tolist()
     )
     caption = "What the highest scores hold, with hindsight."
     return panel(

@@ -23,6 +23,8 @@ def section(comparison: Comparison) -> Section | None:
         caption += (
             " For two entrants, the verdict rests on Wilcoxon's test, which also weighs the size of each win."
         )
+    else:
+        caption += " The verdict rests on Holm's test against the first, which can find more."
     diagram = panel("Critical difference", caption, _diagram(across))
     return Section(
         f"Across {across.streams} streams", [diagram, panel("Ranks", None, table(*tables.ranking(across)))]
@@ -58,8 +60,9 @@ def _diagram(across: AcrossStreams) -> Html:
         end = 1 - 0.02 * length if left else count + 0.02 * length
         axes.plot([each.mean_rank, each.mean_rank, end], [0, row, row], color=plots.BLUE, linewidth=1)
         axes.plot(each.mean_rank, 0, "o", color=plots.BLUE, markersize=4)
-        name = f"  {legible(each.name, 28)} ({each.mean_rank:.2f})  "
-        axes.text(end, row, name, ha="right" if left else "left", va="center", in_layout=False)
+        name = f"{legible(each.name, 26)} ({each.mean_rank:.2f})"
+        beyond = end + (-0.01 if left else 0.01) * length
+        axes.text(beyond, row, name, ha="right" if left else "left", va="center", in_layout=False)
     for row, (first, last) in enumerate(joined):
         ends = ranks[first] - 0.005 * length, ranks[last] + 0.005 * length
         axes.plot(ends, [0.6 + 0.45 * row] * 2, color=plots.INK, linewidth=3.5, solid_capstyle="round")

@@ -12,7 +12,7 @@ MOST_WARNINGS = 20
 
 def opening(replayed: Replayed) -> list[Content]:
     summary, config = replayed.summary, replayed.config
-    sentences = []
+    sentences: list[str] = []
     if summary.prediction and summary.prediction.judged:
         sentences += _on_prediction(summary.prediction)
         if summary.drifts:
