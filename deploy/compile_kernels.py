@@ -27,6 +27,7 @@ def main(examples: Path) -> None:
     choices = [{"method": method} for method in METHODS] + [{"members": [member]} for member in MEMBERS]
     for predict in choices:
         replay(examples / "payments.csv", predict=predict, anomaly={"enabled": False})
+    replay(examples / "payments.csv", labels={"ask_rate": 0.1})
     for consensus in CONSENSUS:
         replay(examples / "logins.csv", anomaly={"consensus": consensus})
     replay(examples / "logins.csv", anomaly={"feedback": "attack"})

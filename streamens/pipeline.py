@@ -151,6 +151,8 @@ def _output_schema(config: Config) -> pa.Schema:
         fields += [("prediction", pa.string()), ("probability", pa.float64())]
         if config.predict.positive is not None:
             fields += [("score", pa.float64())]
+        if config.labels.ask_rate is not None:
+            fields += [("wants_label", pa.bool_())]
     if config.anomaly.enabled:
         fields += [("anomaly_score", pa.float64()), ("alert", pa.bool_()), ("reasons", pa.string())]
     return pa.schema(fields)

@@ -32,6 +32,7 @@ FLAGS = {
     "--member": Flag("predict.members", list[str], "NAME", PREDICTION),
     "--delay": Flag("labels.delay", str, "N", PREDICTION),
     "--label-fraction": Flag("labels.fraction", float, "F", PREDICTION),
+    "--ask-rate": Flag("labels.ask_rate", float, "F", PREDICTION),
     "--positive": Flag("predict.positive", str, "CLASS", PREDICTION),
     "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
     "--class-weight": Flag("predict.class_weight", str, "NAME", PREDICTION),

@@ -140,7 +140,7 @@ def _field_notes(summary: Summary) -> list[Text]:
 
 def _counts(summary: Summary) -> Table | None:
     tallies = {
-        "labels": _tally(summary.label_outcomes),
+        "labels": _tally({"asked for": summary.label_requests or 0} | summary.label_outcomes),
         "feedback": _tally(summary.feedback_outcomes),
         "past a cap": _tally(summary.over_cap),
     }

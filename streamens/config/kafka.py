@@ -74,6 +74,9 @@ class KafkaSettings(Section, frozen=True):
     labels: Annotated[
         str | None, Meta(description="A topic of labels and feedback, keyed and partitioned like the input.")
     ] = None
+    label_requests: Annotated[
+        str | None, Meta(description="A topic for the results that are marked `wants_label`.")
+    ] = None
     alerts: Annotated[str | None, Meta(description="A topic for the results that are alerts.")] = None
     alert_cooldown: Annotated[
         str, Meta(description="How long after an alert the alerts topic gets no other with the same key.")
@@ -132,6 +135,7 @@ class KafkaSettings(Section, frozen=True):
             "labels": self.labels,
             "output": self.output or f"{self.group_id}.results",
             "alerts": self.alerts,
+            "label_requests": self.label_requests,
             "dead_letters": self.dead_letters or f"{self.group_id}.dead-letters",
             "state": self.state or f"{self.group_id}.state",
         }

@@ -17,6 +17,13 @@ class LabelSettings(Section, frozen=True):
     fraction: Annotated[
         float, Meta(ge=0, le=1, description="The share of records' own labels to learn from, drawn by seed.")
     ] = 1.0
+    ask_rate: Annotated[
+        Annotated[float, Meta(gt=0, le=1)] | None,
+        Meta(
+            description="Mark at most this share of records as `wants_label`. "
+            "A record's own label is then learnt only if it was marked."
+        ),
+    ] = None
     max_waiting: Annotated[
         int,
         Meta(

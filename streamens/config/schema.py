@@ -43,6 +43,14 @@ class Config(Section, frozen=True):
             seconds(self.labels.delay, "labels.delay")
             if self.time is None:
                 raise ValueError("labels.delay is a time, so name the time field with `time` (--time)")
+        if self.labels.ask_rate is not None and self.label is None:
+            raise ValueError("labels.ask_rate needs a field to predict: name it with `label` (--label)")
+        if self.labels.ask_rate is not None and self.labels.fraction < 1:
+            raise ValueError(
+                "labels.ask_rate and labels.fraction both choose the labels to learn: set only one"
+            )
+        if self.kafka and self.kafka.label_requests is not None and self.labels.ask_rate is None:
+            raise ValueError("kafka.label_requests needs a budget: set labels.ask_rate")
         if self.event is not None and self.id is None:
             raise ValueError("events are joined to records by id, so name the id field with `id` (--id)")
         if self.predict.threshold is not None and self.predict.positive is None:

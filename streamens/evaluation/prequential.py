@@ -24,6 +24,7 @@ class Evaluation:
         self._config = config
         self.records = 0
         self.rejected = 0
+        self._label_requests = 0
         self.prediction = PredictionScores(config.predict.positive)
         self.anomaly = AnomalyScores(has_truth=config.anomaly.truth is not None)
         self._drifts: list[DriftEvent] = []
@@ -34,6 +35,8 @@ class Evaluation:
         self.records += table.num_rows
         if outcome.judged is not None:
             self.prediction.add(outcome.judged)
+        if self._config.labels.ask_rate is not None:
+            self._label_requests += sum(chunk.true_count for chunk in table["wants_label"].chunks)
         if self._config.anomaly.enabled and table.num_rows:
             alerts = table["alert"].fill_null(False).to_numpy()
             self.anomaly.add(table["anomaly_score"].to_numpy(), alerts, outcome.anomaly_truth)
@@ -64,6 +67,7 @@ class Evaluation:
             voters=[Voter(*voter) for voter in sorted(status.voters, key=lambda voter: -voter.weight)],
             roles=config.roles,
             fields=[Field(*field) for field in status.fields],
+            label_requests=None if config.labels.ask_rate is None else self._label_requests,
             label_outcomes=status.label_outcomes,
             feedback_outcomes=status.feedback_outcomes,
             over_cap={table: count for table, count in status.over_cap.items() if count},
@@ -78,6 +82,7 @@ class Evaluation:
         return {
             "records": self.records,
             "rejected": self.rejected,
+            "label_requests": self._label_requests,
             "prediction": self.prediction.state(),
             "anomaly": self.anomaly.state(),
             "drifts": msgspec.to_builtins(self._drifts),
@@ -86,6 +91,7 @@ class Evaluation:
 
     def restore(self, state: State) -> None:
         self.records, self.rejected = state["records"], state["rejected"]
+        self._label_requests = state["label_requests"]
         self.prediction.restore(state["prediction"])
         self.anomaly.restore(state["anomaly"])
         self._drifts = msgspec.convert(state["drifts"], list[DriftEvent])

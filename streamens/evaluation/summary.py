@@ -89,6 +89,7 @@ class Summary(Struct):
     voters: list[Voter]
     roles: dict[str, str]
     fields: list[Field]
+    label_requests: int | None
     label_outcomes: dict[str, int]
     feedback_outcomes: dict[str, int]
     over_cap: dict[str, int]

@@ -25,8 +25,10 @@ def p_value(p: float, named: bool = False) -> str:
     return f"p = {p:.3f}" if named else f"{p:.3f}"
 
 
-def teaching(delay: int | str, fraction: float) -> str:
+def teaching(delay: int | str, fraction: float, ask_rate: float | None) -> str:
     late = f"{delay if isinstance(delay, str) else counted(delay, 'record')} late" if delay else "at once"
+    if ask_rate is not None:
+        return f"Labels are asked for on at most {100 * ask_rate:g}% of the records, and learnt {late}."
     return f"{'Labels' if fraction == 1 else f'{100 * fraction:g}% of the labels'} are learnt {late}."
 
 

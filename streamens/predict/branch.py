@@ -5,6 +5,8 @@ import pyarrow as pa
 
 from streamens.config.schema import Config
 from streamens.outcome import NO_CLASS, Outcome, Status
+from streamens.predict.asker import Asker
+from streamens.predict.asking import run_asking
 from streamens.predict.method import MethodMaker
 from streamens.predict.stage import PredictStage, Work
 from streamens.predict.verdicts import joined, judge, output_fields
@@ -27,6 +29,7 @@ class PredictBranch:
         self._join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
         self.stage = PredictStage(config.predict, config.seed, self._join.span, make_method)
         self._checks = LabelChecks()
+        self._asker = None if config.labels.ask_rate is None else Asker(config.labels.ask_rate)
 
     def schedule(self, events: Events) -> Schedule:
         return self._join.schedule(events, events.labels, events.has_features)
@@ -39,13 +42,24 @@ class PredictBranch:
         positive = NO_CLASS if self._positive is None else self._classes.code_of(self._positive)
         own_labels = events.labels[events.is_record]
         results = []
+        first, asked = self.stage.scored, np.ones(len(own_labels), dtype=np.bool_)
         for part in parts:
             due = part.share_of(schedule)
+            if self._asker:
+                due = due.without(first + np.flatnonzero(~asked))
             work = Work(part.features, due.lessons, part.carried, due.joined, len(names), positive)
-            results.append(self.stage.run(work))
+            if self._asker:
+                result, asked[part.records] = run_asking(self.stage, self._asker, work, due.by_id)
+            else:
+                result = self.stage.run(work)
+            results.append(result)
             self._checks.watch(part.features, own_labels[part.records])
         predictions = joined(results)
-        return output_fields(predictions.scored, names, positive), outcome._replace(
+        fields = output_fields(predictions.scored, names, positive)
+        if self._asker:
+            fields["wants_label"] = pa.array(asked)
+            schedule = self._join.withhold(schedule, first + np.flatnonzero(~asked & (own_labels >= 0)))
+        return fields, outcome._replace(
             judged=judge(events, schedule, predictions, names, positive),
             drifts=predictions.drifts,
             label_waits=np.compress(predictions.waits >= 0, predictions.waits),
@@ -67,9 +81,16 @@ class PredictBranch:
         )
 
     def state(self) -> State:
-        return {"join": self._join.state(), "stage": self.stage.state(), "checks": self._checks.state()}
+        return {
+            "join": self._join.state(),
+            "stage": self.stage.state(),
+            "checks": self._checks.state(),
+            "asker": self._asker.state() if self._asker else None,
+        }
 
     def restore(self, state: State) -> None:
         self._join.restore(state["join"])
         self.stage.restore(state["stage"])
         self._checks.restore(state["checks"])
+        if self._asker and state["asker"]:
+            self._asker.restore(state["asker"])

@@ -114,6 +114,26 @@ class PredictStage:
                 self.method.refit(self._recent, self._history)
         return out
 
+    @property
+    def scored(self) -> int:
+        return self._receipts.issued
+
+    def steady_records(self) -> int:
+        """How many of the next records can be peeked at."""
+        return min(MOST_AT_ONCE, self._recent.records_until_refit()) if self._recent else MOST_AT_ONCE
+
+    def peek(self, features: Features, classes: int) -> NDArray[np.float32]:
+        """The probabilities that the next records would get, by class code, if no label came among them."""
+        receipts, said = self._receipts, np.zeros((len(features.values), classes), dtype=np.float32)
+        if self._codes:
+            slots = receipts.slots(receipts.issued + np.arange(len(said)))
+            values = receipts.column("values", np.float64, len(features.layout), fill=np.nan)
+            probabilities = receipts.column("probabilities", np.float32, len(self._codes))
+            values[slots], scoring = features.values, np.full(len(slots), SCORE)
+            self.method.run(Steps(slots, scoring, scoring, values, probabilities, features.is_category))
+            said[:, self._codes] = probabilities[slots]
+        return said
+
     def _open_with(self, code: int, carried: NDArray[np.float64] | None) -> None:
         if code not in self._codes:
             self._codes.append(code)

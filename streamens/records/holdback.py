@@ -21,12 +21,12 @@ class Holdback:
 
     def advance(
         self, first: int, answers: NDArray[np.int64], seconds: NDArray[np.float64] | None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], int]:
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
         """Take the answers of records numbered from `first` (negative where there is none).
 
         Returns, for each answer released, the index of the record that releases it, its own record's serial
-        and the answer; and how many answers outstayed the span. A delay in records releases an answer just
-        after that record is scored, and a delay in time just before.
+        and the answer; and the serials of those that outstayed the span. A delay in records releases an
+        answer just after that record is scored, and a delay in time just before.
         """
         count = len(answers)
         clocks = np.full(count, self._clock) if seconds is None else np.fmax(seconds, self._clock)
@@ -46,7 +46,15 @@ class Holdback:
         due = (releaser < count) & ~expired
         stays = ~due & ~expired
         self._serials, self._answers, self._times = serials[stays], held[stays], times[stays]
-        return releaser[due], serials[due], held[due], int(expired.sum())
+        return releaser[due], serials[due], held[due], serials[expired]
+
+    def discard(self, serials: NDArray[np.int64]) -> None:
+        stays = ~np.isin(self._serials, serials)
+        self._serials, self._answers, self._times = (
+            self._serials[stays],
+            self._answers[stays],
+            self._times[stays],
+        )
 
     def state(self) -> State:
         return {

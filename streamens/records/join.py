@@ -33,6 +33,13 @@ class Schedule(NamedTuple):
         """The events whose own features are learnt from."""
         return self.event[self.lessons.serial == CARRIED]  # type: ignore[no-any-return]
 
+    def without(self, serials: NDArray[np.int64]) -> "Schedule":
+        """Less the answers that came inside these records."""
+        kept = self.by_id | ~np.isin(self.lessons.serial, serials)
+        return Schedule(
+            Lessons(*(column[kept] for column in self.lessons)), self.event[kept], self.by_id[kept]
+        )
+
 
 class Join:
     """Decides when each answer is learnt, and counts what became of the rest."""
@@ -42,6 +49,7 @@ class Join:
         self._fraction = fraction
         self.records = 0
         self._outcomes: Counter[str] = Counter()
+        self._just_expired = np.empty(0, dtype=np.int64)
         self._holdback = Holdback(settings.delay, settings.max_waiting)
         self._matcher = Matcher(settings.max_waiting, self._outcomes) if by_id else None
         self.span = max(self._holdback.span, settings.max_waiting if by_id else 0)
@@ -66,6 +74,15 @@ class Join:
         self._outcomes["learnt"] += len(event)
         return Schedule(Lessons(after, serial, answer), event, by_id)
 
+    def withhold(self, schedule: Schedule, serials: NDArray[np.int64]) -> Schedule:
+        """Take back the answers that came inside these records of the batch just scheduled."""
+        rest = schedule.without(serials)
+        self._holdback.discard(serials)
+        self._outcomes["withheld"] += len(serials)
+        self._outcomes["learnt"] -= len(schedule.event) - len(rest.event)
+        self._outcomes["expired"] -= int(np.isin(self._just_expired, serials).sum())
+        return rest
+
     def _release(
         self, answers: NDArray[np.int64], seconds: NDArray[np.float64] | None
     ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
@@ -74,8 +91,8 @@ class Join:
             withheld = (answers >= 0) & ~drawn(serials, self._seed, self._fraction)
             self._outcomes["withheld"] += int(withheld.sum())
             answers = np.where(withheld, NO_ANSWER, answers)
-        releaser, serial, answer, expired = self._holdback.advance(self.records, answers, seconds)
-        self._outcomes["expired"] += expired
+        releaser, serial, answer, self._just_expired = self._holdback.advance(self.records, answers, seconds)
+        self._outcomes["expired"] += len(self._just_expired)
         return releaser, serial, answer
 
     def _match(

@@ -54,6 +54,10 @@ CASES = {
     "balanced": predicting(class_weight="balanced", last_label=False),
     "defaults": COMMON | {"label": "label"},
     "scarce labels": predicting(chunk_size=40) | {"labels": {"fraction": 0.1}},
+    "asking": predicting() | {"labels": {"ask_rate": 0.2}},
+    "asking late": predicting() | {"labels": {"ask_rate": 0.2, "delay": 7}},
+    "asking in time": EVERYTHING | {"labels": {"ask_rate": 0.2, "delay": "20m", "max_waiting": 20}},
+    "asking with events": EVERYTHING | {"event": "kind", "labels": {"ask_rate": 0.2, "max_waiting": 50}},
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
 }
@@ -111,9 +115,10 @@ def test_a_label_changes_nothing_before_it_is_due(case):
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.startswith(("method", "member"))])
 def test_scoring_leaves_the_models_unchanged(case):
-    _, engine = run(CASES[case] | {"labels": {"delay": 0}}, RECORDS[:650])
+    """Within a chunk, that is. A method that learns from unlabelled records refits at each 100th."""
+    _, engine = run(CASES[case] | {"labels": {"delay": 0}}, RECORDS[:620])
     before = copy.deepcopy(engine.state()["predict"]["stage"]["method"])
-    unlabelled = [record | {"label": None} for record in RECORDS[650:680]]
+    unlabelled = [record | {"label": None} for record in RECORDS[620:650]]
     first, again = (feed(engine, unlabelled).table for _ in range(2))
     assert first == again
     np.testing.assert_equal(engine.state()["predict"]["stage"]["method"], before)

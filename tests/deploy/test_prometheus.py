@@ -22,7 +22,7 @@ from tests.runtime.monitoring.scraping import Scrape, get, promtool, route, tool
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"
 GRAFANA_VARIABLES = {"$job": "streamens", "$__rate_interval": "10m", "$window": "10m"}
-PIPELINE = 'label = "fraud"\nid = "id"\n[anomaly]\nfeedback = "confirmed"\n'
+PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
 PARTITIONS, ROUNDS, RECORDS = 2, 2, 1200
 
 

@@ -71,6 +71,7 @@ class Comparison(Struct):
     level: float
     delay: int | str
     label_fraction: float
+    ask_rate: float | None
     chunk_size: int
     entrants: list[str]
     streams: list[StreamResult]

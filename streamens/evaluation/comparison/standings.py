@@ -52,6 +52,7 @@ def conclude(streams: Mapping[str, Runs], measure: str, terms: Config) -> Compar
         level=LEVEL,
         delay=terms.labels.delay,
         label_fraction=terms.labels.fraction,
+        ask_rate=terms.labels.ask_rate,
         chunk_size=chunk_size,
         entrants=names,
         streams=results,

@@ -15,7 +15,7 @@ class Grid(NamedTuple):
 
 
 def terms(comparison: Comparison) -> str:
-    labels = teaching(comparison.delay, comparison.label_fraction)
+    labels = teaching(comparison.delay, comparison.label_fraction, comparison.ask_rate)
     chunks = f"A chunk is {comparison.chunk_size:,} records."
     return f"{labels} {chunks}" if comparison.measure in OF_PREDICTIONS else chunks
 

@@ -19,6 +19,7 @@ SHARED_KEYS = {
     "anomaly.truth": "--anomaly-truth",
     "labels.delay": "--delay",
     "labels.fraction": "--label-fraction",
+    "labels.ask_rate": "--ask-rate",
 }
 
 

@@ -1,4 +1,4 @@
-"""The messages that the daemon writes: results, alerts and dead letters."""
+"""The messages that the daemon writes: results, alerts, requests for labels and dead letters."""
 
 from collections import defaultdict
 
@@ -39,15 +39,15 @@ class Outbox:
         keys = messages.keys
         if len(sources) < len(keys):
             keys = [keys[index] for index in sources.tolist()]
-        alerts = scored.alerts
         if oversized := _oversized(keys, values):
             for result in sorted(oversized):
                 cause = "scored, but the key or the result is too large to send"
                 self._add_dead_letter(messages, sources[result], cause, source)
-            alerts = [result for result in alerts if result not in oversized]
-        for result in alerts:
-            self.keys["alerts"].append(keys[result])
-            self.values["alerts"].append(values[result])
+        for topic, chosen in (("alerts", scored.alerts), ("label_requests", scored.label_requests)):
+            for result in chosen:
+                if result not in oversized:
+                    self.keys[topic].append(keys[result])
+                    self.values[topic].append(values[result])
         if oversized:
             keys = [key for result, key in enumerate(keys) if result not in oversized]
             values = [value for result, value in enumerate(values) if result not in oversized]

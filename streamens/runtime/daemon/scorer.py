@@ -33,6 +33,7 @@ class Scored(NamedTuple):
     rejections: list[Rejection]  # by message index
     alerts: list[int]  # the indices of the results that go to the alerts topic
     alerts_held: int
+    label_requests: list[int]  # likewise, for their topic
     decode_seconds: float
 
 
@@ -44,6 +45,7 @@ class Scorer:
         self._engine = Engine(config)
         self._cooldown = Cooldown(seconds(settings.alert_cooldown, "alert_cooldown"))
         self._sends_alerts = settings.alerts is not None
+        self._sends_requests = settings.label_requests is not None
 
     def score(self, messages: Messages, first_row: int) -> list[Scored]:
         """Take messages of the input topic."""
@@ -66,20 +68,23 @@ class Scorer:
             sources = outcome.table["row"].to_numpy() - first_row
             rejected = sorted(events.rejections + outcome.rejections)
             rejections = [Rejection(row - first_row, cause) for row, cause in rejected]
-            raised = self._alerts_in(outcome.table)
+            raised = _marked(outcome.table, "alert") if self._sends_alerts else []
+            requests = _marked(outcome.table, "wants_label") if self._sends_requests else []
             sent = [result for result in raised if self._may_alert(messages, sources[result])]
             yield Scored(
-                messages, outcome, sources, rejections, sent, len(raised) - len(sent), decode_seconds
+                messages,
+                outcome,
+                sources,
+                rejections,
+                sent,
+                len(raised) - len(sent),
+                requests,
+                decode_seconds,
             )
             began = time.perf_counter()
 
     def _may_alert(self, messages: Messages, index: int) -> bool:
         return self._cooldown.allows(messages.keys[index], messages.timestamps[index])
-
-    def _alerts_in(self, results: pa.Table) -> list[int]:
-        if not self._sends_alerts or "alert" not in results.column_names or not len(results):
-            return []
-        return list(pc.indices_nonzero(results["alert"]).to_pylist())
 
     def status(self) -> Status:
         status = self._engine.status()
@@ -93,3 +98,9 @@ class Scorer:
         with restoring(place):
             self._engine.restore(state["engine"])
             self._cooldown.restore(state["cooldown"])
+
+
+def _marked(results: pa.Table, field: str) -> list[int]:
+    if field not in results.column_names or not len(results):
+        return []
+    return list(pc.indices_nonzero(results[field]).to_pylist())

@@ -59,6 +59,7 @@ JUDGED = _counter("judged_total", "Records whose label has become known.", PARTI
 CORRECT = _counter("correct_total", "Judged records that were predicted rightly.", PARTITION, "predictor")
 CLASS_RESULTS = _counter("class_results_total", "Hits and misses among judged records.", "class", "result")
 LABELS = _counter("labels_total", "Labels, by what became of them.", "outcome")
+LABEL_REQUESTS = _counter("label_requests_total", "Records marked wants_label.")
 LABEL_DELAY = _histogram("label_delay_records", "Records scored while a label was awaited.", DELAY_BUCKETS)
 DRIFTS = _counter("drifts_total", "Lasting rises in the model's error.", PARTITION)
 EXPERT_WEIGHT = _gauge("expert_weight", "An expert's weight in the prediction.", PARTITION, "expert")

@@ -19,6 +19,10 @@ def record_outcome(ledger: Ledger, partition: str, outcome: Outcome) -> None:
         ledger.observe_all(catalogue.LABEL_DELAY, outcome.label_waits)
         _record_predictions(ledger, outcome.table)
         _record_judged(ledger, partition, outcome.judged)
+    if "wants_label" in outcome.table.column_names:
+        ledger.add(
+            catalogue.LABEL_REQUESTS, sum(chunk.true_count for chunk in outcome.table["wants_label"].chunks)
+        )
     if "alert" in outcome.table.column_names:
         _record_verdicts(ledger, partition, outcome.table)
 

@@ -117,6 +117,23 @@ def test_a_burst_pages_once_for_each_key_even_across_a_crash(site):
     assert (run.total("alerts_held"), again.total("alerts_held"), again.total("alerts_sent")) == (1, 1, 1)
 
 
+def test_requests_for_labels_go_to_their_own_topic_too(site):
+    site.create()
+    requests = f"{site.input}.requests"
+    events, config = (
+        payments(300),
+        site.write_config(f"{ROLES}\n[labels]\nask_rate = 0.1\n", label_requests=requests),
+    )
+    site.send(events)
+    Run(site, config).scored(300)
+
+    results = site.read(site.results)
+    assert without_position(results) == replayed(config, events)
+    wanted = [each.json for each in results if each.json["wants_label"]]
+    assert 20 < len(wanted) <= 30
+    assert [each.json for each in site.read(requests)] == wanted
+
+
 def test_a_labels_topic_is_replayed_in_the_order_that_was_taken(either):
     either.create()
     topic = f"{either.input}.labels"

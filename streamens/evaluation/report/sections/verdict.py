@@ -24,7 +24,8 @@ def opening(replayed: Replayed) -> list[Content]:
     setting = f"{counted(summary.records, 'record')}."
     if summary.prediction:
         setting += (
-            f" The method is {config.predict.method}. {teaching(config.labels.delay, config.labels.fraction)}"
+            f" The method is {config.predict.method}. "
+            f"{teaching(config.labels.delay, config.labels.fraction, config.labels.ask_rate)}"
         )
     return [
         tag("p", " ".join(sentences) or "No record was judged or scored.", class_="verdict"),
