@@ -53,7 +53,8 @@ class History:
         """Up to `count` records, leaving out the newest `skip`."""
         stop = self.learnt - skip
         places = np.arange(max(0, stop - count, self.learnt - len(self._labels)), stop) % len(self._labels)
-        return Chunk(self._values[places], self._labels[places], self._is_category, self._classes)
+        values, labels = self._values.take(places, axis=0), self._labels.take(places)
+        return Chunk(values, labels, self._is_category, self._classes)
 
     def add(self, chunk: Chunk) -> None:
         self._is_category, self._classes = chunk.is_category, chunk.classes

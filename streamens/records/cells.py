@@ -34,7 +34,7 @@ class Cells:
         self._missing = {"", *(text.strip(BLANKS) for text in settings.missing)}
         self._missing_texts = pa.array(sorted(self._missing))
         # A code such as -999 is missing however it is spelt.
-        self._missing_numbers = [value for value in map(to_float, self._missing) if math.isfinite(value)]
+        self._missing_numbers = [value for value in map(to_float, self._missing) if not math.isnan(value)]
 
     def text(self, value: Any) -> str | None:
         """The value without the spaces around it, or None if it is missing."""
@@ -68,6 +68,13 @@ class Cells:
         texts = pc.utf8_trim(column.cast(pa.string()), BLANKS)
         missing = pc.is_in(texts, self._missing_texts)
         return pc.if_else(missing, None, texts) if missing.true_count else texts
+
+    def present(self, column: Column) -> NDArray[np.bool_]:
+        """Which cells are not missing. It spares decimals the cost of being spelt."""
+        column = plain_column(column)
+        if pa.types.is_floating(column.type) and not self._missing_numbers:
+            return ~np.isnan(column.to_numpy(zero_copy_only=False))  # type: ignore[no-any-return]
+        return np.asarray(self.texts(column).is_valid().to_numpy(zero_copy_only=False))
 
     def keys(self, column: Column) -> pa.StringArray:
         texts = self.texts(column)

@@ -56,7 +56,7 @@ class Coder:
 
     def encode(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
         """The values of each feature."""
-        self._tally.seen += len(column) - self._cells.texts(column).null_count
+        self._tally.seen += int(self._cells.present(column).sum())
         return ()
 
     def encode_one(self, text: str) -> tuple[float, ...]:

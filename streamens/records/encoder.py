@@ -104,7 +104,7 @@ class Encoder:
         """Takes on new fields in the order of their first values, while there is room."""
         arrivals = []
         for name in columns.keys() - self._fields.keys():
-            present = self._cells.texts(columns[name]).is_valid().to_numpy(zero_copy_only=False)
+            present = self._cells.present(columns[name])
             if present.any():
                 arrivals.append((present.argmax(), _by_name(name), name, int(present.sum())))
             else:

@@ -113,7 +113,7 @@ class Intake:
         return causes
 
     def _present(self, table: pa.Table, name: str | None) -> NDArray[np.bool_]:
-        return _flags(self.cells.texts(column(table, name)).is_valid())
+        return self.cells.present(column(table, name))
 
     def over_cap(self) -> dict[str, int]:
         return {"classes": self.labels_over_cap}

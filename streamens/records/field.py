@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.records.cells import Cells
 from streamens.records.coders import CODERS, Coder, Tally, TimeCoder, shortened
-from streamens.records.kinds import SAMPLE_SIZE, Kind, Sample, judge, next_review
+from streamens.records.kinds import SAMPLE_SIZE, Kind, Sample, judge, may_be_id_or_time, next_review
 from streamens.state import State
 
 _NEVER = 2**62
@@ -66,17 +66,15 @@ class Field:
         if seen + len(column) <= self._review_at - SAMPLE_SIZE or self._passes_unsampled(column):
             yield 0, len(column)
             return
-        texts = self._cells.texts(column)
-        rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False))
-        texts = texts.drop_null()
+        rows = np.flatnonzero(self._cells.present(column))
         start = taken = 0
         while True:
             due = self._review_at - seen  # this many of the column's values come before the review
-            sampled = texts[max(taken, due - SAMPLE_SIZE) : due].to_pylist()
+            sampled = self._cells.texts(column.take(rows[max(taken, due - SAMPLE_SIZE) : due])).to_pylist()
             self._sample += map(shortened, sampled)
             if due >= len(rows):
                 break
-            kind = self._review(seen + due, texts[due].as_py())
+            kind = self._review(seen + due, self._cells.text(column[rows[due]].as_py()) or "")
             if kind != self.kind:
                 if rows[due] > start:
                     yield start, int(rows[due])
@@ -86,14 +84,25 @@ class Field:
         yield start, len(column)
 
     def _passes_unsampled(self, column: pa.Array) -> bool:
-        """A settled field of numbers that goes on giving numbers would pass any review that falls here."""
+        """A field that gives nothing but plain numbers would be a number at every review that falls here."""
         seen = self.tally.seen
-        settled = self.kind == "number" and seen > SAMPLE_SIZE and not self.declared
-        if not settled or self._sample or self._config.fields.time_format:
+        settled = self.kind == "number" and seen > SAMPLE_SIZE and not self._sample
+        if not (settled or seen == 0) or self.declared or self._config.fields.time_format:
             return False
-        following = next_review(seen + len(column) - 1)
-        if seen + len(column) > following - SAMPLE_SIZE or np.isnan(self._cells.numbers(column)).any():
+        if len(column) <= SAMPLE_SIZE:
             return False
+        numbers = self._cells.numbers(column)
+        if (gaps := np.isnan(numbers)).any():
+            if self._cells.present(column.filter(gaps)).any():
+                return False
+            numbers = numbers[~gaps]
+        following = next_review(seen + len(numbers) - 1)
+        if not SAMPLE_SIZE < seen + len(numbers) <= following - SAMPLE_SIZE:
+            return False
+        if not settled:
+            if may_be_id_or_time(self.name, numbers[:SAMPLE_SIZE]):
+                return False
+            self._become("number")
         self._review_at = following
         return True
 

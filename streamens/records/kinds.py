@@ -1,6 +1,7 @@
 """What kind of field a sample of values comes from."""
 
 import re
+from collections import Counter
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -54,8 +55,9 @@ def next_review(seen: int) -> int:
 
 def judge(sample: Sample, current: Kind | None, config: Config) -> Kind:
     """The kind that the sample shows. A settled kind takes stronger evidence to change."""
-    values = np.fromiter(map(to_float, sample.texts), np.float64)
-    words = [sample.texts[index] for index in np.flatnonzero(np.isnan(values))]
+    value_of = {text: to_float(text) for text in set(sample.texts)}
+    values = np.fromiter(map(value_of.get, sample.texts), np.float64)
+    words = [sample.texts[index] for index in np.flatnonzero(np.isnan(values)).tolist()]
     numbers = values[~np.isnan(values)]
     if _mostly_times(sample.texts if config.fields.time_format else words, len(values), config):
         return "time"
@@ -73,13 +75,21 @@ def judge(sample: Sample, current: Kind | None, config: Config) -> Kind:
     return _of_words(sample, current)
 
 
+def may_be_id_or_time(name: str, numbers: NDArray[np.float64]) -> bool:
+    """False only if `judge` would find a number in every start of these values."""
+    unit_steps = np.count_nonzero(np.abs(np.diff(numbers)) == 1)
+    counts_rows = unit_steps >= NEARLY_ALL * (VALUES_FOR_UNNAMED_ID - 1)
+    return bool(_is_named_as_id(name) or counts_rows or numbers.max() >= EPOCH_RANGE[0])
+
+
 def _mostly_times(candidates: list[str], total: int, config: Config) -> bool:
     codes = config.fields.time_format
     misses_left = len(candidates) - total // 2 - 1
-    for text in candidates:
+    for text, count in Counter(candidates).most_common():
         if misses_left < 0:
             break
-        misses_left -= not ((codes and read_formatted(text, codes)) or any(read_date(text)))
+        if not ((codes and read_formatted(text, codes)) or any(read_date(text))):
+            misses_left -= count
     return misses_left >= 0
 
 

@@ -47,11 +47,13 @@ class Receipts:
     def column(self, name: str, dtype: DTypeLike, *shape: int, fill: float = 0) -> NDArray[Any]:
         """The array [slot, *shape] of this name. If the shape has grown, older receipts gain `fill`."""
         whole = (len(self._open), *shape)
-        if name not in self._columns:
-            self._columns[name] = np.full(whole, fill, dtype=dtype)
+        column = self._columns.get(name)
+        if column is None:
+            column = self._columns[name] = np.full(whole, fill, dtype=dtype)
             self._fills[name] = fill
-        self._columns[name] = grown(self._columns[name], whole, fill)
-        return self._columns[name]
+        elif column.shape != whole:
+            column = self._columns[name] = grown(column, whole, fill)
+        return column
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._columns[name]

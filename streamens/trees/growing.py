@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.kernel import inlined, kernel
-from streamens.trees.forest import Forest
+from streamens.trees.forest import BLOCK, Forest
 
 DRAWS_PER_CANDIDATE = 4  # a draw is wasted on a feature that is constant in the node
 
@@ -24,15 +24,9 @@ class Sample(NamedTuple):
         cls, values: NDArray[np.float64], labels: NDArray[np.int64], is_category: NDArray[np.bool_]
     ) -> "Sample":
         """A sample in which every feature that varies may be split on."""
-        columns = np.ascontiguousarray(values.T)
-        missing = np.isnan(columns)
-        varies = np.fmax.reduce(columns, axis=1) > np.fmin.reduce(columns, axis=1)
-        return cls(
-            columns,
-            labels,
-            is_category,
-            np.flatnonzero(varies | (missing.any(axis=1) & ~missing.all(axis=1))),
-        )
+        columns, varies = np.empty(values.shape[::-1]), np.zeros(values.shape[1], dtype=np.bool_)
+        _transpose(values, columns, varies)
+        return cls(columns, labels, is_category, np.flatnonzero(varies))
 
 
 class Growth(NamedTuple):
@@ -59,6 +53,17 @@ class Leaves(NamedTuple):
 
 
 @kernel
+def _transpose(values: NDArray[np.float64], columns: NDArray[np.float64], varies: NDArray[np.bool_]) -> None:
+    for start in range(0, len(values), BLOCK):
+        for feature in range(len(columns)):
+            first, differs = values[0, feature], False
+            for row in range(start, min(start + BLOCK, len(values))):
+                value = columns[feature, np.uint64(row)] = values[np.uint64(row), feature]
+                differs |= (value != first) & (not (np.isnan(value) and np.isnan(first)))
+            varies[feature] |= differs
+
+
+@kernel
 def grow(
     forest: Forest, tree: int, sample: Sample, rows: NDArray[np.int64], growth: Growth, seed: int, out: Leaves
 ) -> int:
@@ -73,7 +78,8 @@ def grow(
     depth = np.zeros(max_nodes, dtype=np.int64)
     parent = np.zeros(max_nodes, dtype=np.int64)
     shares = np.empty((max_nodes, classes), dtype=np.float64)
-    counts = np.empty(classes, dtype=np.int64)
+    tallies = np.empty((2, classes), dtype=np.int64)
+    counts = tallies[0]
 
     node, nodes, leaves = 0, 1, 0
     while node < nodes:
@@ -90,7 +96,7 @@ def grow(
         has_room = nodes + 2 <= max_nodes and depth[node] < growth.max_depth
         feature, low, high, gain = -1, 0.0, 0.0, 0.0
         if mixed and has_room and len(members) >= growth.min_split:
-            feature, low, high, gain = _best_split(sample, members, counts, growth.candidates, random)
+            feature, low, high, gain = _best_split(sample, members, tallies, growth.candidates, random)
 
         forest.low[tree, node], forest.high[tree, node] = low, high
         if feature < 0:
@@ -116,15 +122,15 @@ def grow(
 def _best_split(
     sample: Sample,
     rows: NDArray[np.int64],
-    counts: NDArray[np.int64],
+    tallies: NDArray[np.int64],
     candidates: int,
     random: NDArray[np.uint64],
 ) -> tuple[int, float, float, float]:
     """The feature, bounds and Gini gain of the best of some random splits; the feature is -1 if none divides."""
+    counts, passed = tallies[0], tallies[1]  # of each class: the node's records, and room to count in
     best, best_low, best_high, best_purity = -1, 0.0, 0.0, 0.0
     if len(sample.features) == 0:
         return best, best_low, best_high, best_purity
-    passed = np.empty_like(counts)
     tried = 0
     for _ in range(DRAWS_PER_CANDIDATE * max(candidates, 4)):
         feature = sample.features[int(uniform(random) * len(sample.features))]

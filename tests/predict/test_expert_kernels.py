@@ -7,7 +7,7 @@ from scipy.special import softmax
 from streamens.predict.adaptive import linear, neighbours, stacker, trees
 from streamens.predict.adaptive.exemplars import MOST_PER_CLASS, renewed
 from streamens.predict.adaptive.expert import Run, Training
-from streamens.predict.adaptive.pairs import lanes_of
+from streamens.predict.adaptive.pairs import FAST, SLOW, lane
 from streamens.predict.adaptive.scaling import LIMIT, Scaler
 from streamens.predict.history import Chunk, History
 from streamens.predict.method import SCORE, Steps
@@ -16,6 +16,10 @@ from streamens.trees.forest import Forest, find_leaves
 COUNT = 60
 IS_CATEGORY = np.array([False, True, False])
 few_and_many_classes = pytest.mark.parametrize("classes", [2, 11])
+
+
+def lanes_of(classes):
+    return np.array([lane(label) for label in range(classes)]) + np.array([[SLOW], [FAST]])
 
 
 def chunk_of(count, classes, seed=0):
@@ -90,14 +94,14 @@ def test_linear_models(classes):
     run = score_then_learn(chunk, trained(classes)[1])
     inputs = np.c_[np.ones(COUNT), run.scaled[:, [0, 2]], np.eye(3)[chunk.values[:, 1].astype(int)]]
     opinions = opinions_of(linear.Linear(), run)
-    for pace, lane in enumerate(lanes_of(1)[:, 0]):
+    for pace, half in enumerate([SLOW, FAST]):
         weights, squares = np.zeros((6, classes)), np.zeros(6)
         for row, (x, label) in enumerate(zip(inputs, chunk.labels, strict=True)):
             shares = softmax(x @ weights)
             np.testing.assert_allclose(opinions[row, pace], shares, atol=0.02)  # its exponential is rough
             shares[label] -= 1
-            squares = np.where(x != 0, squares * linear.MEMORY[lane] + (shares[label] * x) ** 2, squares)
-            weights -= linear.STEP[lane] * np.outer(x / np.sqrt(squares + 1), shares)
+            squares = np.where(x != 0, squares * linear.MEMORY[half] + (shares[label] * x) ** 2, squares)
+            weights -= linear.STEP[half] * np.outer(x / np.sqrt(squares + 1), shares)
 
 
 def test_the_sharp_neighbour_vote_follows_the_nearest_record():

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.kernel import kernel
 from streamens.predict.history import Chunk
 from streamens.records.arrays import grown
 
@@ -17,34 +18,50 @@ def renewed(exemplars: Chunk, fresh: Chunk, random: np.random.Generator) -> Chun
     A long burst of one class then cannot wipe out what is known of the others.
     """
     quota = min(MOST_PER_CLASS, SIZE // fresh.classes)
-    room = np.maximum(
-        quota - np.bincount(exemplars.labels, minlength=fresh.classes), max(1, quota // RENEWAL)
-    )
-    drawn = random.permutation(len(fresh.labels))
-    drawn = np.sort(drawn[_rank_in_class(fresh.labels[drawn]) < room[fresh.labels[drawn]]])
-
     older = grown(exemplars.values, (len(exemplars.labels), len(fresh.is_category)), np.nan)
-    labels = np.concatenate([exemplars.labels, fresh.labels[drawn]])
-    kept = _rank_in_class(labels[::-1])[::-1] < quota
-    return fresh._replace(values=np.vstack([older, fresh.values[drawn]])[kept], labels=labels[kept])
-
-
-def _rank_in_class(labels: NDArray[np.int64]) -> NDArray[np.int64]:
-    """For each label, how many equal ones come before it."""
-    order = np.argsort(labels, kind="stable")
-    rank = np.empty_like(labels)
-    rank[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return rank
+    kept, drawn = _choose(
+        exemplars.labels, fresh.labels, fresh.classes, quota, random.random(len(fresh.labels))
+    )
+    return _joined(
+        exemplars._replace(values=older),
+        kept,
+        fresh._replace(values=fresh.values[drawn], labels=fresh.labels[drawn]),
+    )
 
 
 def topped_up(chunk: Chunk, exemplars: Chunk) -> Chunk:
     """A chunk, after the exemplars of the classes that it is short of."""
-    short = (
-        np.bincount(chunk.labels, minlength=chunk.classes)
-        < np.bincount(exemplars.labels, minlength=chunk.classes) / 2
-    )
-    wanted = short[exemplars.labels]
-    return chunk._replace(
-        values=np.vstack([exemplars.values[wanted], chunk.values]),
-        labels=np.concatenate([exemplars.labels[wanted], chunk.labels]),
-    )
+    has, kept = (np.bincount(each.labels, minlength=chunk.classes) for each in (chunk, exemplars))
+    short = 2 * has < kept
+    return _joined(exemplars, short[exemplars.labels], chunk) if short.any() else chunk
+
+
+def _joined(older: Chunk, wanted: NDArray[np.bool_], newer: Chunk) -> Chunk:
+    values = np.concatenate([older.values.compress(wanted, axis=0), newer.values])
+    return newer._replace(values=values, labels=np.concatenate([older.labels[wanted], newer.labels]))
+
+
+@kernel
+def _choose(
+    older: NDArray[np.int64], fresh: NDArray[np.int64], classes: int, quota: int, luck: NDArray[np.float64]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which older records stay, and which fresh ones are drawn."""
+    held, offered = np.zeros(classes, np.int64), np.zeros(classes, np.int64)
+    for label in older:
+        held[label] += 1
+    for label in fresh:
+        offered[label] += 1
+    wanted = np.empty(classes, np.int64)
+    for label in range(classes):
+        wanted[label] = min(offered[label], max(quota - held[label], quota // RENEWAL, 1))
+        held[label] += wanted[label]
+
+    kept, drawn = np.empty(len(older), np.bool_), np.empty(len(fresh), np.bool_)
+    for row, label in enumerate(older):
+        kept[row] = held[label] <= quota
+        held[label] -= not kept[row]
+    for row, label in enumerate(fresh):
+        drawn[row] = luck[row] * offered[label] < wanted[label]  # selection sampling: exactly so many
+        wanted[label] -= drawn[row]
+        offered[label] -= 1
+    return kept, drawn

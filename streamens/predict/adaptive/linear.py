@@ -38,7 +38,8 @@ class Linear:
         is_category = run.steps.is_category
         rows = 1 + len(is_category) + (BUCKETS - 1) * int(np.count_nonzero(is_category))
         weights, squares = self._model
-        self._model = Model(grown(weights, (rows, width(run.steps.classes))), grown(squares, (rows, 2)))
+        if weights.shape != (rows, width(run.steps.classes)):
+            self._model = Model(grown(weights, (rows, width(run.steps.classes))), grown(squares, (rows, 2)))
         _run(self._model, run.scaled, is_category, run.row, run.steps.label, opinions, first)
 
     def train(self, training: Training) -> None:

@@ -62,24 +62,36 @@ class Neighbours:
         reach = np.where(is_category, weight, np.inf).astype(np.float32)
 
         known = topped_up(recent, training.exemplars)
-        count, extra = len(recent.labels), len(known.labels) - len(recent.labels)
-        places = np.r_[RECENT : RECENT + extra, :count]
-        size = RECENT + -(-extra // LANES) * LANES
-        points = np.zeros((size, len(features)), dtype=np.float32)
-        labels, arrivals = np.full(size, EMPTY, dtype=np.float32), np.full(size, -np.inf, dtype=np.float32)
-        points[places] = (
-            self._scaler.scale(known.values, np.arange(len(places)), known.is_category)[:, features] * stretch
+        blocks = -(-(RECENT + len(known.labels) - len(recent.labels)) // LANES)
+        self._memory = Memory(
+            points=np.zeros((blocks, len(features), LANES), dtype=np.float32),
+            labels=np.full(blocks * LANES, EMPTY, dtype=np.float32),
+            arrivals=np.full(blocks * LANES, -np.inf, dtype=np.float32),
+            added=np.array([0, len(recent.labels)]),
+            features=features,
+            stretch=stretch,
+            reach=reach,
         )
-        labels[places] = known.labels
-        arrivals[places] = np.r_[np.full(extra, -count), -count:0]
-        blocks = points.reshape(size // LANES, LANES, len(features)).transpose(0, 2, 1).copy()
-        self._memory = Memory(blocks, labels, arrivals, np.array([0, count]), features, stretch, reach)
+        scaled = self._scaler.scale(known.values, np.arange(len(known.labels)), known.is_category)
+        _fill(self._memory, scaled, known.labels)
 
     def state(self) -> State:
         return self._memory._asdict() if self._memory else {}
 
     def restore(self, state: State) -> None:
         self._memory = Memory(**state) if state else None
+
+
+@kernel
+def _fill(memory: Memory, scaled: NDArray[np.float32], labels: NDArray[np.int64]) -> None:
+    """The records are exemplars, which count as old as the ring, and then the ring's own, oldest first."""
+    points, known, arrivals, added, features, stretch, _ = memory
+    exemplars = len(labels) - added[1]
+    for row in range(len(labels)):
+        place = RECENT + row if row < exemplars else row - exemplars
+        for axis in range(len(features)):
+            points[place // LANES, axis, place % LANES] = scaled[row, features[axis]] * stretch[axis]
+        known[place], arrivals[place] = labels[row], max(row - exemplars, 0) - added[1]
 
 
 @kernel

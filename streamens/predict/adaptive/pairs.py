@@ -15,12 +15,6 @@ def width(classes: int) -> int:
     return -(-classes // HALF) * LANES
 
 
-def lanes_of(classes: int) -> NDArray[np.int64]:
-    """The place of each class, as [slow or fast, class]."""
-    labels = np.arange(classes)
-    return labels + labels // HALF * HALF + np.array([[SLOW], [FAST]])
-
-
 def paired(slow: float, fast: float) -> NDArray[np.float32]:
     """One vector of two values."""
     return np.repeat(np.array([slow, fast], dtype=np.float32), HALF)

@@ -38,7 +38,8 @@ class Sequence:
 
     def run(self, run: Run, opinions: NDArray[np.float32], first: int) -> None:
         classes, (transitions, shares, latest) = run.steps.classes, self._counts
-        self._counts = Counts(grown(transitions, (classes, classes)), grown(shares, (classes,)), latest)
+        if len(shares) < classes:
+            self._counts = Counts(grown(transitions, (classes, classes)), grown(shares, (classes,)), latest)
         _run(self._counts, run.row, run.steps.label, opinions, first)
 
     def train(self, training: Training) -> None:

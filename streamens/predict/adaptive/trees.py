@@ -9,7 +9,7 @@ from streamens.kernel import kernel
 from streamens.lanes import LANES, load, splat, store
 from streamens.predict.adaptive.exemplars import topped_up
 from streamens.predict.adaptive.expert import Run, Training
-from streamens.predict.adaptive.pairs import FAST, SLOW, lane, lanes_of, paired, width
+from streamens.predict.adaptive.pairs import FAST, SLOW, lane, paired, width
 from streamens.predict.history import Chunk
 from streamens.predict.method import SCORE
 from streamens.records.arrays import grown
@@ -50,15 +50,14 @@ class LiveTrees:
         trees = window * (YOUNG_TREES + LONG_TREES)
         self.importance = np.zeros(0)  # by feature: its recent share of the Gini gain
         self._grown = 0
-        self._forest = Forest.empty(trees, MAX_LEAVES)
+        self._forest = self._standing = Forest.empty(trees, MAX_LEAVES)  # all places, and those filled
         shapes = (trees, MAX_LEAVES, 0), (trees, MAX_LEAVES), (trees,)
         self._live = Live(*(np.zeros(shape, dtype=np.float32) for shape in shapes))
 
     def run(self, run: Run, opinions: NDArray[np.float32], first: int) -> None:
-        self._widen(run.steps.classes)
         if self._grown:
-            forest = Forest(*(array[: self._grown] for array in self._forest))
-            leaves = find_leaves(forest, run.steps.values, run.slots)
+            self._widen(run.steps.classes)
+            leaves = find_leaves(self._standing, run.steps.values, run.slots)
             _run(self._live, leaves, run.row, run.steps.label, opinions, first)
 
     def train(self, training: Training) -> None:
@@ -84,16 +83,15 @@ class LiveTrees:
         for seed in random.integers(2**62, size=trees).tolist():
             tree = self._grown % len(live.errors)
             count = grow(self._forest, tree, sample, np.arange(len(chunk.labels)), GROWTH, seed, found)
-            live.shares[tree] = live.sizes[tree] = 0
-            live.shares[tree, :count][:, lanes_of(chunk.classes)] = found.shares[:count, None] + LEAST_SHARE
-            live.sizes[tree, :count] = found.sizes[:count] + GROWTH.smoothing
-            live.errors[tree] = live.errors[: self._grown].min() if self._grown else 0
+            _plant(live, tree, min(self._grown, len(live.errors)), found, count)
             self._grown += 1
+        self._standing = Forest(*(array[: self._grown] for array in self._forest))
         return found.gains
 
     def _widen(self, classes: int) -> None:
         shares = self._live.shares
-        self._live = self._live._replace(shares=grown(shares, (*shares.shape[:2], width(classes))))
+        if shares.shape[2] < width(classes):
+            self._live = self._live._replace(shares=grown(shares, (*shares.shape[:2], width(classes))))
 
     def chunk_weights(self) -> NDArray[np.float64]:
         """Each chunk's share of the weight that goes by recent error, newest first."""
@@ -114,10 +112,28 @@ class LiveTrees:
     def restore(self, state: State) -> None:
         self._grown, self.importance = state["grown"], state["importance"]
         self._forest, self._live = Forest(**state["forest"]), Live(**state["live"])
+        self._standing = Forest(*(array[: self._grown] for array in self._forest))
 
 
 _SLOW_ONLY = paired(1, 0)
 _FAST_ONLY = paired(0, FAST_RATE)
+
+
+@kernel
+def _plant(live: Live, tree: int, others: int, found: Leaves, count: int) -> None:
+    """A new tree's leaves start from what it found, and its error from the least of the `others`."""
+    shares, sizes, errors = live
+    for leaf in range(count):
+        for block in range(0, shares.shape[2], LANES):
+            store(shares, (tree * shares.shape[1] + leaf) * shares.shape[2] + block, splat(LEAST_SHARE))
+        for label in range(found.shares.shape[1]):
+            shares[tree, leaf, lane(label) + SLOW] += found.shares[leaf, label]
+            shares[tree, leaf, lane(label) + FAST] += found.shares[leaf, label]
+        sizes[tree, leaf] = found.sizes[leaf] + GROWTH.smoothing
+    least = errors[0]
+    for other in range(others):
+        least = min(least, errors[other])
+    errors[tree] = least
 
 
 @kernel
