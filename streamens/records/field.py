@@ -93,7 +93,7 @@ class Field:
             return False
         numbers = self._cells.numbers(column)
         if (gaps := np.isnan(numbers)).any():
-            if self._cells.present(column.filter(gaps)).any():
+            if self._cells.present(column.filter(gaps)).any() or (gaps[0] and not settled):
                 return False
             numbers = numbers[~gaps]
         following = next_review(seen + len(numbers) - 1)
