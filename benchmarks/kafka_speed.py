@@ -21,7 +21,7 @@ from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import Place
 from tests.broker.server import Broker
 from tests.broker.site import Site, eventually
-from tests.broker.stream import ROLES, payments, split_labels
+from tests.broker.stream import ROLES, compile_kernels, payments, split_labels
 
 PARTITIONS = 4
 LABEL_IN_RECORD = 'label = "fraud"\nid = "id"\n'
@@ -191,6 +191,7 @@ def main():
     options = parser.parse_args()
     clients = {"takeover": ["kafka-python"], "memory": ["confluent-kafka"]}
     with TemporaryDirectory() as directory, Broker(directory) as broker:
+        compile_kernels(Site(broker, directory).write_config(ROLES))
         for name in options.only or measures:
             for client in clients.get(name, ["kafka-python", "confluent-kafka"]):
                 with Site(broker, directory, client) as site:

@@ -14,7 +14,7 @@ from kafka.partitioner import murmur2
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import Place
 from tests.broker.site import eventually
-from tests.broker.stream import ROLES, Run, payments, split_labels, without_position
+from tests.broker.stream import ROLES, Run, compile_kernels, payments, split_labels, without_position
 
 PARTITIONS = 4
 FAULTS = ("kill", "pause", "join", "leave", "restart_broker", "poison")
@@ -39,6 +39,7 @@ class Proof:
         site, began = self._site, time.monotonic()
         for topic in filter(None, (site.input, self._labels)):
             site.create(topic, PARTITIONS)
+        compile_kernels(self._config)
         self._spawn(), self._spawn()
         events = self._events()
         size = -(-len(events) // (len(self._faults) * BURSTS))
@@ -129,16 +130,19 @@ class Proof:
             self._site.send([*POISON, None], partition=partition)
             self._poisoned += len(POISON)
 
-    def _members(self):
+    def _alive(self):
         for worker in self._workers:
             assert worker.poll() is None, worker.errors_text
+        return self._workers
+
+    def _members(self):
         with self._site.admin() as admin:
             group = admin.describe_groups([self._site.group])[self._site.group]
         return len(group["members"])
 
     def _await_everyone(self):
         """A fault that finds the workers still starting would prove nothing."""
-        eventually(lambda: self._members() and all(worker.logged("assigned") for worker in self._workers))
+        eventually(lambda: all(worker.logged("assigned") for worker in self._alive()))
         eventually(self._is_drained)
 
     def _is_drained(self):
@@ -150,7 +154,7 @@ class Proof:
                 place.offset == consumer.get_watermark_offsets(place)[1]
                 for place in consumer.committed(places)
             )
-        return self._members() == len(self._workers) and is_drained
+        return self._members() == len(self._alive()) and is_drained
 
     def _logged(self, event):
         return [line for worker in self._everyone for line in worker.logged(event)]

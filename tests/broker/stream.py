@@ -43,6 +43,11 @@ def replayed(config, events):
     return list(map(json.loads, encode(Engine(load_config(config)).step(table, rows).table)))
 
 
+def compile_kernels(config):
+    """Once, here, and not in every worker at the same time."""
+    replayed(config, payments(3000))
+
+
 def without_position(messages):
     return [
         {name: value for name, value in message.json.items() if name not in ("partition", "offset")}

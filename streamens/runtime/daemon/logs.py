@@ -22,9 +22,10 @@ class JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "pid": record.process,
         }
-        if record.name == logger.name:
-            return json.dumps(line | {"event": record.msg} | getattr(record, "fields", {}))
-        return json.dumps(line | {"event": "client", "message": record.getMessage()})
+        if (fields := getattr(record, "fields", None)) is not None:
+            return json.dumps(line | {"event": record.msg} | fields)
+        event = "client" if record.name.startswith("kafka") else "notice"
+        return json.dumps(line | {"event": event, "message": record.getMessage()})
 
 
 def start_logging(verbose: bool) -> None:

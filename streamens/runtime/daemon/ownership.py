@@ -6,6 +6,7 @@ from collections import deque
 from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.history import Sliced
+from streamens.runtime.daemon.labels import HeldLabels
 from streamens.runtime.daemon.partition import Partition
 from streamens.runtime.daemon.recovery import Recovery
 from streamens.runtime.daemon.session import Session
@@ -89,6 +90,7 @@ class Ownership:
         self._make_ready(partition, restored)
 
     def _make_ready(self, partition: Partition, restored: Restored) -> None:
+        partition.labels = HeldLabels(partition.position.label_offset)  # what was not committed is read again
         self.ready[partition.number] = partition
         if self._announced.get(partition.number) != "owned":
             self._announced[partition.number] = "owned"

@@ -11,6 +11,8 @@ from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import Interrupted
 
+RECHECK_SECONDS = 0.5
+
 
 class Session:
     def __init__(self, settings: KafkaSettings, transactional_id: str) -> None:
@@ -26,15 +28,25 @@ class Session:
             self.history = History(opened.enter_context(closing(client.reader())), 2 * connection.timeout)
             self.member = opened.enter_context(closing(client.member(settings.group_id, settings.input)))
             self._opened = opened.pop_all()
-        self._check_every = connection.session_seconds
-        self._checked_at = time.monotonic()
+        self._connection = connection
+        self._answered_at = self._check_at = time.monotonic()
 
     def check_topics(self, now: bool = False) -> None:
         """Notices a topic that has grown or been recreated, and brokers that left while all was quiet."""
-        if now or time.monotonic() - self._checked_at >= self._check_every:
-            if Topics(self._settings, self._admin).found != self.topics.found:
-                raise Interrupted("a topic was deleted, recreated or given more partitions")
-            self._checked_at = time.monotonic()
+        if not now and time.monotonic() < self._check_at:
+            return
+        try:
+            found = Topics(self._settings, self._admin).found
+        except Interrupted:
+            # One broker of several may be restarting, which is no reason to leave the group.
+            if now or time.monotonic() - self._answered_at > self._connection.timeout:
+                raise
+            self._check_at = time.monotonic() + RECHECK_SECONDS
+            return
+        if found != self.topics.found:
+            raise Interrupted("a topic was deleted, recreated or given more partitions")
+        self._answered_at = time.monotonic()
+        self._check_at = self._answered_at + self._connection.session_seconds
 
     def close(self) -> None:
         self._opened.close()
