@@ -3,6 +3,7 @@
 Each loop uses its library directly, with the daemon's batch sizes and compression.
 """
 
+import gc
 import sys
 
 from streamens_connectors.kafka.interface import MOST_MESSAGES_A_POLL, RETRY_BACKOFF_MS
@@ -58,6 +59,7 @@ def copy_with_confluent(address, source, target, group):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as the daemon does
     {"kafka-python": copy_with_kafka_python, "confluent-kafka": copy_with_confluent}[sys.argv[1]](
         *sys.argv[2:]
     )

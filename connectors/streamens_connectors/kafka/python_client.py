@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, TopicPartition, errors
@@ -195,13 +196,17 @@ class PythonProducer:
             self._producer.begin_transaction()
 
     def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
-        send, (topic, partition) = self._producer.send, place
+        topic, partition = place
+        now, messages = int(time.time() * 1000), zip(keys, values, strict=True)
         with translated(f"writing to {place}"):
             if partition not in self._producer.partitions_for(topic):
                 raise Interrupted(f"writing to {place}: the producer has not heard of that partition yet")
-            self._sent += [
-                send(topic, value, key, None, partition) for key, value in zip(keys, values, strict=True)
-            ]
+            for key, value in islice(messages, 1):
+                self._sent.append(self._producer.send(topic, value, key, None, partition, now))
+            # That checked the partition and added it to the transaction. Doing so again for each of the
+            # rest would take as long as writing them.
+            append, target = self._producer._accumulator.append, TopicPartition(topic, partition)
+            self._sent += [append(target, now, key, value, [])[0] for key, value in messages]
 
     def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
         self.send(place, keys, values)

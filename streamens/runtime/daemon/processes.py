@@ -1,5 +1,6 @@
 """Running one worker in this process, or several beside it."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -23,6 +24,8 @@ from streamens.runtime.daemon.worker import Worker
 from streamens.runtime.monitoring.server import serve
 from streamens_connectors.errors import ConfigError, StreamensError
 
+# A step holds tens of thousands of small objects, which the default of 700 would have walked many times.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 RESTART_SECONDS = 1  # so that a worker which is killed as it starts does not take a whole core
 
 
@@ -45,6 +48,7 @@ def run_daemon(config: Config, workers: int, verbose: bool) -> None:
 
 
 def _work(config: Config) -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     with serve(config) as (monitor, url):
         worker = Worker(config, monitor)
         _on_stop_signal(worker.stop)
