@@ -5,6 +5,7 @@ python -m benchmarks.kafka_faults
 
 import argparse
 import json
+import signal
 from itertools import cycle, islice, product
 from tempfile import TemporaryDirectory
 
@@ -21,6 +22,7 @@ def main():
     parser.add_argument("--client", action="append", choices=["kafka-python", "confluent-kafka"])
     parser.add_argument("--labels", action="append", choices=["same-topic", "labels-topic"])
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the broker and workers stop too
     faults = list(islice(cycle(FAULTS), options.faults))
     runs = product(
         options.labels or ["same-topic", "labels-topic"],

@@ -6,6 +6,7 @@ Records have ten features and a label, both stages are on, and the topic has fou
 """
 
 import argparse
+import signal
 import subprocess
 import sys
 import threading
@@ -189,6 +190,7 @@ def main():
     parser.add_argument("--latency-seconds", type=int, default=10)
     parser.add_argument("--memory-records", type=int, default=1_000_000)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the broker and workers stop too
     clients = {"takeover": ["kafka-python"], "memory": ["confluent-kafka"]}
     with TemporaryDirectory() as directory, Broker(directory) as broker:
         compile_kernels(Site(broker, directory).write_config(ROLES))
