@@ -2,7 +2,8 @@
 
     python -m benchmarks.classification [FOLDER] [--delay 1000] [--rows 10000]
 
-FOLDER holds CSV files whose last column is `label`. Without it, river's bundled and generated streams are used.
+FOLDER holds CSV files whose last column is `label`.
+Without it, river's bundled and generated streams are used.
 """
 
 import argparse

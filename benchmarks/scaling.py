@@ -40,9 +40,8 @@ def main():
     print("Both stages: records, microseconds a record, peak megabytes")
     for start in range(0, 10 * STRETCH, STRETCH):
         each = microseconds(pipeline, range(start // BATCH, (start + STRETCH) // BATCH))
-        print(
-            f"{start + STRETCH:10,} {each:7.2f} {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:6.0f}"
-        )
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(f"{start + STRETCH:10,} {each:7.2f} {peak / 1024:6.0f}")
 
     print("Prediction alone: microseconds a record")
     for key, sizes in {"features": (10, 100, 1000), "classes": (2, 10, 100)}.items():

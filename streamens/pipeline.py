@@ -113,7 +113,7 @@ class Engine:
 
     def insight(self) -> Insight | None:
         """None without a label. It takes a moment, and changes nothing."""
-        return self._predict and self._predict.stage.insight(self._encoder.layout)
+        return self._predict.stage.insight(self._encoder.layout) if self._predict else None
 
     def state(self) -> State:
         return {

@@ -44,7 +44,7 @@ def test_keywords_override_the_file(tmp_path):
 
 
 def test_a_misspelt_label_is_refused_rather_than_never_learnt():
-    with pytest.raises(ConfigError, match="no field 'label'. Did you mean 'lable'"):
+    with pytest.raises(ConfigError, match=r"no field 'label'\. Did you mean 'lable'"):
         Pipeline(**QUICK).process(pa.table({"key": [1], "lable": ["a"]}))
 
 

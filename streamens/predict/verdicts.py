@@ -51,10 +51,8 @@ def judge(
         truth = np.concatenate([labels, schedule.lessons.answer])
         chosen = np.flatnonzero(np.concatenate([labels >= 0, schedule.joined]))
         chosen = chosen[np.argsort(told[chosen], kind="stable")]
-        truth, guesses = (
-            truth[chosen],
-            Guesses(*(array[chosen] for array in _stacked(guesses, predictions.recalled))),
-        )
+        both = _stacked(guesses, predictions.recalled)
+        truth, guesses = (truth[chosen], Guesses(both.probabilities[chosen], both.classes[chosen]))
     predicted, majority, no_change = guesses.classes.T
     return Judged(list(names), truth, predicted, guesses.probabilities, majority, no_change, positive)
 

@@ -90,6 +90,7 @@ class Intake:
         """The cause for each row, by index, that must be rejected."""
         config = self._config
         causes: dict[int, str] = {}
+        name: str | None
         for name in filter(None, (config.anomaly.truth, config.anomaly.feedback)):
             values = self.cells.numbers(column(table, name))
             if (odd := (values != 0) & (values != 1)).any():

@@ -41,7 +41,7 @@ class Receipts:
         self._open[slots] = False
 
     def is_open(self, serials: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """False once answered or too old. A restore under other settings can leave answers with no receipt."""
+        """False once answered or too old. After a change of settings, an answer can have no receipt."""
         return self._open[self.slots(serials)] & (serials >= self.issued - self._span - 1)
 
     def column(self, name: str, dtype: DTypeLike, *shape: int, fill: float = 0) -> NDArray[Any]:

@@ -27,6 +27,9 @@ class Forest(NamedTuple):
         shape = (trees, 2 * max_leaves - 1)
         return cls(np.zeros(shape, np.uint32), np.zeros(shape, np.uint32), np.zeros(shape), np.zeros(shape))
 
+    def first(self, trees: int) -> "Forest":
+        return Forest(self.child[:trees], self.feature[:trees], self.low[:trees], self.high[:trees])
+
 
 @kernel
 def find_leaves(forest: Forest, values: NDArray[np.float64], rows: NDArray[np.int64]) -> NDArray[np.uint32]:

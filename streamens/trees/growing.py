@@ -126,7 +126,7 @@ def _best_split(
     candidates: int,
     random: NDArray[np.uint64],
 ) -> tuple[int, float, float, float]:
-    """The feature, bounds and Gini gain of the best of some random splits; the feature is -1 if none divides."""
+    """The feature, bounds and Gini gain of the best of some random splits. The feature is -1 for none."""
     counts, passed = tallies[0], tallies[1]  # of each class: the node's records, and room to count in
     best, best_low, best_high, best_purity = -1, 0.0, 0.0, 0.0
     if len(sample.features) == 0:

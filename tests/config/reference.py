@@ -14,7 +14,8 @@ OPENING = """# Configuration
 
 <!-- Written by `python -m tests.config.reference`. -->
 
-Settings come from a TOML file (`--config FILE`), and flags override it. `streamens init FILE` prints one to start from.
+Settings come from a TOML file (`--config FILE`), and flags override it.
+`streamens init FILE` prints one to start from.
 """
 PLAIN = {
     inspect.StrType: "text",

@@ -12,7 +12,7 @@ from streamens_connectors.messages import table_from_dicts
 
 
 def awkward_records(count, seed=0):
-    """Drift, gaps, a stray word, a field that vanishes, and a field, categories and a class that come late."""
+    """Drift, gaps, a stray word, a field that vanishes, and a late field, category and class."""
     random = np.random.default_rng(seed)
     records = []
     for row in range(count):

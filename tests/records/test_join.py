@@ -11,7 +11,7 @@ from streamens_connectors.messages import table_from_dicts
 
 
 def joined(events, **settings):
-    """The lessons as (records scored before it, serial, class), the outcomes that occurred, and the rejections."""
+    """The lessons as (records scored before it, serial, class), the outcomes, and the rejections."""
     config = load_config(None, {"label": "y", **settings})
     intake = Intake(config)
     join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)

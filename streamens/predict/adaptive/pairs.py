@@ -1,4 +1,4 @@
-"""The layout in which a slow and a fast learner share each vector: eight classes of one, then of the other."""
+"""How a slow and a fast learner share each vector: eight classes of one, then of the other."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -115,7 +115,7 @@ def _combine(
 
 @kernel
 def _take_logs(values: NDArray[np.float32]) -> None:
-    """log(value + FLOOR) in place, to 1e-5. Unlike the C library's, it is vectorised and the same everywhere."""
+    """log(value + FLOOR) in place, to 1e-5. Unlike libm's, it is vectorised and the same everywhere."""
     one = np.float32(1)
     for index in range(len(values)):
         bits = np.float32(values[index] + np.float32(FLOOR)).view(np.int32)

@@ -85,7 +85,7 @@ class LiveTrees:
             count = grow(self._forest, tree, sample, np.arange(len(chunk.labels)), GROWTH, seed, found)
             _plant(live, tree, min(self._grown, len(live.errors)), found, count)
             self._grown += 1
-        self._standing = Forest(*(array[: self._grown] for array in self._forest))
+        self._standing = self._forest.first(self._grown)
         return found.gains
 
     def _widen(self, classes: int) -> None:
@@ -99,7 +99,8 @@ class LiveTrees:
         weights = np.zeros_like(errors)
         _weigh(errors, weights)
         newest_first = np.roll(weights.astype(np.float64), -self._grown)[::-1]
-        return newest_first.reshape(-1, YOUNG_TREES + LONG_TREES).sum(axis=1) / newest_first.sum()
+        by_chunk = newest_first.reshape(-1, YOUNG_TREES + LONG_TREES).sum(axis=1)
+        return np.asarray(by_chunk / by_chunk.sum())
 
     def state(self) -> State:
         return {
@@ -112,7 +113,7 @@ class LiveTrees:
     def restore(self, state: State) -> None:
         self._grown, self.importance = state["grown"], state["importance"]
         self._forest, self._live = Forest(**state["forest"]), Live(**state["live"])
-        self._standing = Forest(*(array[: self._grown] for array in self._forest))
+        self._standing = self._forest.first(self._grown)
 
 
 _SLOW_ONLY = paired(1, 0)
