@@ -9,6 +9,7 @@ from streamens.detect.arrays import Floats, Ints, stacked
 from streamens.detect.bank import Bank, mean_evidence
 from streamens.detect.detectors.base import Fit
 from streamens.detect.forecaster import Forecaster
+from streamens.detect.persistence import Persistence
 from streamens.detect.sample import Sample
 from streamens.detect.scaling import Scaled, Scaler
 from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_fit
@@ -42,6 +43,7 @@ class Baseline:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._forecaster = Forecaster()
+        self._persistence = Persistence()
         self._sample = Sample.empty()
         self._is_number = self._is_category = np.empty(0, dtype=np.bool_)
         self._bank: Bank | None = None
@@ -64,11 +66,8 @@ class Baseline:
                 evidence = self._bank.evidence(scaled)
                 warm = self._count >= WARM_UP
                 errors = self._forecaster.errors
-                findings.append(
-                    Finding(
-                        now, evidence / self._inflation, warm, expected, errors, scaled, self._bank.scaler
-                    )
-                )
+                weighed = self._persistence.advance(evidence / self._inflation)
+                findings.append(Finding(now, weighed, warm, expected, errors, scaled, self._bank.scaler))
             for parts, part in zip(self._block.values(), (values, residuals, evidence), strict=True):
                 parts.append(part)
             self._count += len(now)
@@ -81,7 +80,8 @@ class Baseline:
         if self._bank is None or self._count < WARM_UP:
             return None
         _, residuals = self._forecaster.peek(values)
-        return self._bank.evidence(self._bank.scaler.scale(values, residuals)) / self._inflation
+        evidence = self._bank.evidence(self._bank.scaler.scale(values, residuals))
+        return self._persistence.peek(evidence / self._inflation)
 
     def _finish_block(self, features: Features) -> None:
         values, residuals, evidence = map(stacked, self._block.values())
@@ -113,6 +113,7 @@ class Baseline:
             "fitted_at": self._fitted_at,
             "block_end": self._block_end,
             "inflation": self._inflation,
+            "persistence": self._persistence.level,
             "block": {name: stacked(parts) for name, parts in self._block.items() if parts},
             "sample": self._sample._asdict(),
             "is_number": self._is_number,
@@ -125,6 +126,7 @@ class Baseline:
         self._block |= {name: [rows] for name, rows in state["block"].items()}
         self._sample, self._inflation = Sample(**state["sample"]), state["inflation"]
         self._is_number, self._is_category = state["is_number"], state["is_category"]
+        self._persistence = Persistence(state["persistence"])
         self._forecaster.restore(state["forecaster"])
         if self._fitted_at:
             self._fit_bank()
