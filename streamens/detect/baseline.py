@@ -97,7 +97,8 @@ class Baseline:
         judged = np.array([not feature.from_time for feature in features.layout], dtype=np.bool_)
         self._is_number, self._is_category = judged & ~features.is_category, judged & features.is_category
         if "forecast" in self._recipe.detectors:
-            self._forecaster.fit(self._is_number, self._recipe.horizon)
+            conversion = self._forecaster.fit(self._is_number, self._recipe.horizon)
+            self._sample = self._sample._replace(residuals=self._sample.residuals * conversion)
         else:
             self._forecaster = Forecaster()
         self._fit_bank()

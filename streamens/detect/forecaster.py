@@ -55,7 +55,9 @@ class Forecaster:
         _excuse_recoveries(values, self._usual, expected)
         return expected, (values - expected) / grown(self.errors, values.shape[1:], 1)
 
-    def fit(self, is_number: Flags, horizon: int) -> None:
+    def fit(self, is_number: Flags, horizon: int) -> Floats:
+        """Gives the factor, by column, that puts earlier residuals of the same forecast in the new unit."""
+        lags, errors = grown(self._lags, is_number.shape), grown(self.errors, is_number.shape, 1)
         length = min(max(HISTORY_CELLS // max(len(is_number), 1), SHORTEST_HISTORY), LONGEST_HISTORY, horizon)
         self._history = self._history[max(self._filled - length, 0) : self._filled].copy()
         self._filled = len(self._history)
@@ -65,6 +67,8 @@ class Forecaster:
         else:
             self._choose_lags(is_number)
             self._resting = self._filled == length and not self._lags.any()
+        kept = (lags > 0) & (lags == grown(self._lags, is_number.shape))
+        return np.where(kept, errors / grown(self.errors, is_number.shape, 1), 1)
 
     def _choose_lags(self, is_number: Flags) -> None:
         self._lags, self.errors = np.zeros(len(is_number), dtype=np.int64), np.ones(len(is_number))

@@ -116,3 +116,15 @@ def test_forecasts_follow_a_season_or_a_level_and_leave_noise_alone():
         earlier = [values[2000 - lag * times : 2100 - lag * times, column] for times in (1, 2, 3)]
         np.testing.assert_array_equal(expected[:, column], np.median(earlier, axis=0))
     assert np.isnan(expected[:, 2]).all()
+
+
+def test_earlier_residuals_convert_to_the_unit_of_a_new_fit():
+    steps = np.random.default_rng(0).normal(size=(2000, 1))
+    steps[1000:] *= 5
+    values, forecaster, numbers = steps.cumsum(axis=0), Forecaster(), np.ones(1, dtype=bool)
+    forecaster.advance(values[:1000])
+    forecaster.fit(numbers, 10_000)
+    expected, residuals = forecaster.advance(values[1000:])
+    conversion = forecaster.fit(numbers, 10_000)
+    assert conversion < 0.5
+    np.testing.assert_allclose(residuals * conversion * forecaster.errors, values[1000:] - expected)

@@ -1,0 +1,34 @@
+"""A run of strange records outranks a lone one, and leaves no echo."""
+
+import numpy as np
+
+from streamens.detect.persistence import MEMORY, STRONGEST, Persistence
+from streamens.detect.sample import STRANGE
+from tests.detect.driving import gaussian, make_stage, run
+
+
+def test_against_plain_numpy():
+    evidence = np.random.default_rng(0).exponential(5, (200, 3))
+    means, level, expected = evidence.mean(axis=1), 0, []
+    for mean in means:
+        expected.append(mean + max(min(mean, level) - STRANGE, 0))
+        level += (min(mean, STRONGEST) - level) / MEMORY
+    assert (expected > means).any()
+    np.testing.assert_allclose(Persistence().advance(evidence).mean(axis=1), expected)
+
+
+def test_a_peek_is_what_the_next_record_would_get():
+    persistence, evidence = Persistence(7.0), np.array([[9.0, np.nan, 11.0]])
+    peeked = persistence.peek(evidence)
+    assert np.nanmean(peeked) == 13
+    np.testing.assert_array_equal(persistence.advance(evidence), peeked)
+
+
+def test_a_run_outranks_its_first_record_and_ends_with_its_last():
+    values = gaussian(3100)
+    values[3000, 3] = 200
+    values[3000:3030] = values[3000]
+    values[3030:] = 100
+    found = run(make_stage(), values)
+    assert found.score[3029] > 1.2 * found.score[3000]
+    assert not found.alert[3030:].any()
