@@ -4,15 +4,16 @@ import numpy as np
 
 from streamens.detect.arrays import Floats
 from streamens.detect.bank import mean_evidence
-from streamens.detect.sample import STRANGE
 from streamens.kernel import kernel
 
 MEMORY = 8  # records in the running level of evidence
-STRONGEST = 3 * STRANGE  # that one record adds to the level, so that it takes a few to make a run
+ALARMING = 6.0  # mean evidence that mostly alerts anyway, so a run moves up among alerts and adds few
+GAIN = 2.0  # for each unit above that which lasts
+STRONGEST = 2 * ALARMING  # that one record adds to the level, so that it takes a few to make a run
 
 
 class Persistence:
-    """Mean evidence above STRANGE counts twice, as far as the records just before reached it too.
+    """Mean evidence above ALARMING counts for more, as far as the records just before reached it too.
 
     Independent records almost never hold that level, and a usual record after an incident gains nothing.
     """
@@ -34,10 +35,11 @@ class Persistence:
 
 
 def _raised(evidence: Floats, means: Floats, levels: Floats) -> Floats:
-    lasting = np.minimum(means, levels) - STRANGE
+    lasting = np.minimum(means, levels) - ALARMING
     if not (lasting > 0).any():
         return evidence
-    return np.asarray(evidence * (1 + np.maximum(lasting, 0) / np.maximum(means, STRANGE))[:, None])
+    factors = 1 + GAIN * np.maximum(lasting, 0) / np.maximum(means, ALARMING)
+    return np.asarray(evidence * factors[:, None])
 
 
 @kernel

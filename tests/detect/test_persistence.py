@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from streamens.detect.persistence import MEMORY, STRONGEST, Persistence
-from streamens.detect.sample import STRANGE
+from streamens.detect.persistence import ALARMING, GAIN, MEMORY, STRONGEST, Persistence
 from tests.detect.driving import gaussian, make_stage, run
 
 
 def test_against_plain_numpy():
-    evidence = np.random.default_rng(0).exponential(5, (200, 3))
+    evidence = np.random.default_rng(0).exponential(7, (200, 3))
     means, level, expected = evidence.mean(axis=1), 0, []
     for mean in means:
-        expected.append(mean + max(min(mean, level) - STRANGE, 0))
+        expected.append(mean + GAIN * max(min(mean, level) - ALARMING, 0))
         level += (min(mean, STRONGEST) - level) / MEMORY
     assert (expected > means).any()
     np.testing.assert_allclose(Persistence().advance(evidence).mean(axis=1), expected)
@@ -20,7 +19,7 @@ def test_against_plain_numpy():
 def test_a_peek_is_what_the_next_record_would_get():
     persistence, evidence = Persistence(7.0), np.array([[9.0, np.nan, 11.0]])
     peeked = persistence.peek(evidence)
-    assert np.nanmean(peeked) == 13
+    assert np.nanmean(peeked) == 12
     np.testing.assert_array_equal(persistence.advance(evidence), peeked)
 
 
