@@ -31,3 +31,12 @@ def test_a_run_outranks_its_first_record_and_ends_with_its_last():
     found = run(make_stage(), values)
     assert found.score[3029] > 1.2 * found.score[3000]
     assert not found.alert[3030:].any()
+
+
+def test_a_restore_within_a_run_changes_nothing():
+    values = gaussian(1040)
+    values[1000:, 3] = 200
+    first, second = make_stage(), make_stage()
+    run(first, values[:1020])
+    second.restore(first.state())
+    np.testing.assert_array_equal(run(second, values[1020:]).score, run(make_stage(), values).score[1020:])
