@@ -5,29 +5,36 @@ Usage: python compile_kernels.py replay_data
 
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from streamens.config.loading import load_config
 from streamens.detect.consensus import CONSENSUS
 from streamens.predict.members.registry import MEMBERS
-from streamens.predict.registry import METHODS
+from streamens.predict.registry import METHODS, PANELS
 from streamens.runtime.resume import Plan
-from streamens.runtime.session import prepare
+from streamens.runtime.session import play, prepare
 
 ROWS = 3000  # enough for every stage to leave its warm-up
 
 
-def replay(data: Path, **settings: object) -> None:
+def replay(data: Path, checkpoint: Path | None = None, **settings: object) -> None:
     config = load_config(data.with_suffix(".toml"), settings)
-    prepare(Plan([str(data)], outputs={}, limit=ROWS), config).run()
+    plan = Plan([str(data)], outputs={}, limit=ROWS)
+    play(prepare(plan, config), plan, checkpoint)
 
 
 def main(examples: Path) -> None:
     for data in [*examples.glob("*.csv"), *examples.glob("*.jsonl")]:
         replay(data)
-    choices = [{"method": method} for method in METHODS] + [{"members": [member]} for member in MEMBERS]
+    choices = [{"method": method} for method in METHODS if method not in PANELS]
+    choices += [{"members": [member]} for member in MEMBERS]
     for predict in choices:
         replay(examples / "payments.csv", predict=predict, anomaly={"enabled": False})
     replay(examples / "payments.csv", labels={"ask_rate": 0.1})
+    with TemporaryDirectory() as folder:
+        replay(examples / "payments.csv", Path(folder))
+        for method in PANELS:
+            replay(examples / "payments.csv", predict={"method": method, "warm_start": [folder]})
     for consensus in CONSENSUS:
         replay(examples / "logins.csv", anomaly={"consensus": consensus})
     replay(examples / "logins.csv", anomaly={"feedback": "attack"})

@@ -11,6 +11,7 @@ import pyarrow as pa
 from streamens.config.loading import load_config
 from streamens.pipeline import Engine
 from streamens.records.reading import named_fields
+from streamens.runtime.warm_start import read_sources
 from streamens_connectors.batch import Rejection
 from streamens_connectors.errors import ConfigError
 from streamens_connectors.messages import table_from_dicts
@@ -41,6 +42,7 @@ class Pipeline:
 
     def __init__(self, config: str | PathLike[str] | None = None, /, **settings: Any) -> None:
         self._engine = Engine(load_config(config, settings))
+        self._engine.warm_start(read_sources)
         self._rows = 0
 
     def process(self, events: "pa.Table | Iterable[Mapping[str, Any]] | Any") -> Results:
@@ -52,6 +54,7 @@ class Pipeline:
         for start in range(0, table.num_rows, BATCH_ROWS):
             count = min(BATCH_ROWS, table.num_rows - start)
             outcome = self._engine.step(table.slice(start, count), np.arange(self._rows, self._rows + count))
+            self._engine.check_sources()
             self._rows += count
             tables.append(outcome.table)
             rejections += outcome.rejections

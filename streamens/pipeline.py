@@ -14,10 +14,11 @@ from streamens.outcome import Insight, Outcome, Status
 from streamens.predict.branch import PredictBranch
 from streamens.predict.method import MethodMaker
 from streamens.predict.registry import make_method
+from streamens.predict.transfer.start import SourceReader
 from streamens.records.encoder import Encoder
 from streamens.records.events import Events, Intake, column
 from streamens.records.join import Schedule
-from streamens.records.parts import Part, cut
+from streamens.records.parts import Part, cut, split
 from streamens.records.windows import Windows
 from streamens.state import State
 from streamens_connectors.errors import ConfigError, suggest
@@ -38,11 +39,23 @@ class Engine:
         self._windows = Windows(config)
         self._encoder = Encoder(config)
         self._predict = (
-            PredictBranch(config, self._intake.classes, make_method) if config.label is not None else None
+            PredictBranch(config, self._intake.classes, make_method, lambda: self._encoder.layout)
+            if config.predicts
+            else None
         )
         self._detect = AnomalyBranch(config) if config.anomaly.enabled else None
         if self._predict is None and self._detect is None:
             raise ConfigError("nothing to do: name a label (--label), or leave anomaly detection on")
+
+    def warm_start(self, read: SourceReader) -> None:
+        """Begin from the checkpoints of `predict.warm_start`. A restored engine reads none."""
+        if self._predict:
+            self._predict.warm_start.begin(read)
+
+    def check_sources(self, ended: bool = False) -> None:
+        """Refuse a warm start that shares no field or no class with the stream so far."""
+        if self._predict and (faults := self._predict.warm_start.faults(self._records, ended)):
+            raise ConfigError(faults[0])
 
     def check_fields(self, names: Iterable[str]) -> None:
         """Refuse a configuration that names a field which is not among `names`."""
@@ -54,6 +67,8 @@ class Engine:
         wanted = [
             *config.roles.items(),
             ("anomaly.per", config.anomaly.per),
+            *(("predict.predictions", name) for name in config.predict.predictions),
+            *(("predict.clusters", name) for name in config.predict.clusters),
             *((f"fields.{key}", name) for key, fields in listed.items() for name in fields),
         ]
         for key, name in wanted:
@@ -102,6 +117,8 @@ class Engine:
                 table = table.append_column(name, records[name].take(places))
         layout = self._encoder.layout
         segments = self._encoder.encode(table, None if events.seconds is None else events.seconds[wanted])
+        if self._predict and events.named is not None:
+            segments = split(segments, self._predict.first_to_name(events.named[wanted]), layout)
         return list(cut(events.is_record, np.flatnonzero(wanted), segments, layout))
 
     def status(self) -> Status:
@@ -112,7 +129,7 @@ class Engine:
         return self._detect.describe(status) if self._detect else status
 
     def insight(self) -> Insight | None:
-        """None without a label. It takes a moment, and changes nothing."""
+        """None if nothing is predicted. It takes a moment, and changes nothing."""
         return self._predict.stage.insight(self._encoder.layout) if self._predict else None
 
     def state(self) -> State:
@@ -147,7 +164,7 @@ def _output_schema(config: Config) -> pa.Schema:
     fields = [("row", pa.int64())]
     if config.id is not None:
         fields += [("id", pa.string())]
-    if config.label is not None:
+    if config.predicts:
         fields += [("prediction", pa.string()), ("probability", pa.float64())]
         if config.predict.positive is not None:
             fields += [("score", pa.float64())]

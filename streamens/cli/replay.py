@@ -93,7 +93,7 @@ def replay(
         reporting.check_report(report, [])
     plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
     run = prepare(plan, config)
-    if run.config.label is None and (idle := [f for f in settings.given if FLAGS[f].group == PREDICTION]):
+    if not run.config.predicts and (idle := [f for f in settings.given if FLAGS[f].group == PREDICTION]):
         raise ConfigError(f"{idle[0]} is about prediction, so name the field to predict with --label")
     recording = reporting.record(run) if report else None
     with ExitStack() as stack:

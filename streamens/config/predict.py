@@ -23,6 +23,16 @@ class PredictSettings(Section, frozen=True):
     ] = field(default_factory=dict)
     chunk_size: Annotated[int, Meta(ge=2, le=100_000, description="Labelled records in a chunk.")] = 500
     window: Annotated[int, Meta(ge=1, le=100, description="Chunks whose members are kept.")] = 10
+    warm_start: Annotated[
+        tuple[str, ...],
+        Meta(description="Checkpoints of other streams, whose models a new pipeline begins from."),
+    ] = ()
+    predictions: Annotated[
+        tuple[str, ...], Meta(description="Fields that hold other systems' predictions, for `bgcm`.")
+    ] = ()
+    clusters: Annotated[
+        tuple[str, ...], Meta(description="Fields that hold other systems' cluster ids, for `bgcm`.")
+    ] = ()
     positive: Annotated[str | None, Meta(description="The class whose probability is the `score`.")] = None
     threshold: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
@@ -35,3 +45,8 @@ class PredictSettings(Section, frozen=True):
     last_label: Annotated[
         bool, Meta(description="Use the latest labels as evidence. Turn off where the order is an artefact.")
     ] = True
+
+    @property
+    def opinions(self) -> tuple[str, ...]:
+        """The fields that other systems filled in."""
+        return self.predictions + self.clusters

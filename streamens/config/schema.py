@@ -57,6 +57,19 @@ class Config(Section, frozen=True):
             raise ValueError("predict.threshold needs a class: set predict.positive (--positive)")
         if self.label is not None and self.label in (self.id, self.time, self.event):
             raise ValueError(f"the label {self.label!r} cannot also be the id, the time or the event field")
+        for key in ("predictions", "clusters"):
+            if getattr(self.predict, key) and self.predict.method != "bgcm":
+                raise ValueError(f"predict.{key} is for the method 'bgcm': set predict.method (--method)")
+        named = [*self.predict.opinions, *self.roles.values(), *self.fields.ignore, *self.fields.number]
+        if twice := [name for name in self.predict.opinions if named.count(name) > 1]:
+            raise ValueError(
+                f"{twice[0]!r} is named twice: predictions and clusters can have no other role"
+            )
+
+    @property
+    def predicts(self) -> bool:
+        """Whether there is anything to learn classes from."""
+        return self.label is not None or bool(self.predict.warm_start or self.predict.predictions)
 
     @property
     def roles(self) -> dict[str, str]:

@@ -1,14 +1,19 @@
 """The pipeline's prediction branch: labels are joined, and each part of a batch goes through the stage."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from streamens.config.schema import Config
 from streamens.outcome import NO_CLASS, Outcome, Status
 from streamens.predict.asker import Asker
 from streamens.predict.asking import run_asking
 from streamens.predict.method import MethodMaker
+from streamens.predict.names import Names, Naming
 from streamens.predict.stage import PredictStage, Work
+from streamens.predict.transfer.start import WarmStart
 from streamens.predict.verdicts import joined, judge, output_fields
 from streamens.records.classes import Classes
 from streamens.records.events import Events
@@ -21,15 +26,31 @@ from streamens_connectors.errors import suggest
 
 
 class PredictBranch:
-    """Everything that exists only when there is a label."""
+    """Everything that exists only when the pipeline predicts."""
 
-    def __init__(self, config: Config, classes: Classes, make_method: MethodMaker) -> None:
+    def __init__(
+        self,
+        config: Config,
+        classes: Classes,
+        make_method: MethodMaker,
+        layout: Callable[[], tuple[Feature, ...]],
+    ) -> None:
         self._positive = config.predict.positive
         self._classes = classes
         self._join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
         self.stage = PredictStage(config.predict, config.seed, self._join.span, make_method)
         self._checks = LabelChecks()
         self._asker = None if config.labels.ask_rate is None else Asker(config.labels.ask_rate)
+        names = Names(layout, lambda text: self.stage.number_of(classes.code_of(text)))
+        if isinstance(self.stage.method, Naming):
+            self.stage.method.attach(names)
+        self.warm_start = WarmStart(config, classes, names, self.stage)
+
+    def first_to_name(self, named: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The rows in which another system predicts a class that is new. Each must begin a part."""
+        codes, places = np.unique(named, return_index=True)
+        new = [code >= 0 and self.stage.number_of(code) == NO_CLASS for code in codes.tolist()]
+        return np.unique(places[np.array(new, dtype=np.bool_)] // named.shape[1])
 
     def schedule(self, events: Events) -> Schedule:
         return self._join.schedule(events, events.labels, events.has_features)
@@ -43,7 +64,12 @@ class PredictBranch:
         own_labels = events.labels[events.is_record]
         results = []
         first, asked = self.stage.scored, np.ones(len(own_labels), dtype=np.bool_)
+        self.warm_start.watch(events.labels)
         for part in parts:
+            if events.named is not None:
+                named = events.named[part.events][:1]
+                for code in named[named >= 0].tolist():
+                    self.stage.open(code)
             due = part.share_of(schedule)
             if self._asker:
                 due = due.without(first + np.flatnonzero(~asked))
@@ -67,7 +93,7 @@ class PredictBranch:
 
     def describe(self, status: Status, layout: tuple[Feature, ...]) -> Status:
         names = self._classes.names
-        warnings = self._checks.warnings(layout, names)
+        warnings = self._checks.warnings(layout, names) + self.warm_start.faults(status.records, ended=False)
         if self._positive is not None and names and self._classes.code_of(self._positive) < 0:
             warnings.append(
                 f"No label has been {self._positive!r}, the positive class. {suggest(self._positive, names)}"
@@ -86,10 +112,12 @@ class PredictBranch:
             "stage": self.stage.state(),
             "checks": self._checks.state(),
             "asker": self._asker.state() if self._asker else None,
+            "warm_start": self.warm_start.state(),
         }
 
     def restore(self, state: State) -> None:
         self._join.restore(state["join"])
+        self.warm_start.restore(state.get("warm_start"))
         self.stage.restore(state["stage"])
         self._checks.restore(state["checks"])
         if self._asker and state["asker"]:

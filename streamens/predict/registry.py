@@ -2,19 +2,33 @@
 
 from streamens.config.predict import PredictSettings
 from streamens.predict.adaptive.method import Adaptive
+from streamens.predict.bgcm.method import Bgcm
 from streamens.predict.combiners.registry import COMBINERS
 from streamens.predict.method import Method, MethodMaker
+from streamens.predict.transfer.agreement import Agreeing
+from streamens.predict.transfer.lwe import LocallyWeighted
+from streamens.predict.transfer.panel import Panel
 from streamens.predict.window.ensemble import ChunkEnsemble
 from streamens.records.receipts import Receipts
 from streamens_connectors.errors import ConfigError, suggest
 
+# Ways to combine the sources of a warm start. The stream's own labels go to the default method.
+PANELS: dict[str, type[Panel]] = {"lwe": LocallyWeighted, "consensus-regularization": Agreeing}
+
 METHODS: dict[str, MethodMaker] = {
     "adaptive": Adaptive,
     **dict.fromkeys(COMBINERS, ChunkEnsemble),
+    "bgcm": Bgcm,
+    **dict.fromkeys(PANELS, Adaptive),
 }
 
 
 def make_method(settings: PredictSettings, seed: int, receipts: Receipts) -> Method:
     if settings.method not in METHODS:
         raise ConfigError(f"unknown method {settings.method!r}. {suggest(settings.method, METHODS)}")
+    if settings.method in PANELS and not settings.warm_start:
+        raise ConfigError(
+            f"method {settings.method!r} combines other streams' models: "
+            "name their checkpoints with --warm-start (predict.warm_start)"
+        )
     return METHODS[settings.method](settings, seed, receipts)

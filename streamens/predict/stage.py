@@ -14,6 +14,8 @@ from streamens.predict.importance import importance
 from streamens.predict.method import NO_RECEIPT, SCORE, MethodMaker, Steps
 from streamens.predict.recent import Recent, Refitting
 from streamens.predict.registry import make_method
+from streamens.predict.transfer.mixture import WarmStarted
+from streamens.predict.transfer.panel import Panel
 from streamens.records.arrays import grown
 from streamens.records.features import Feature, Features
 from streamens.records.lessons import CARRIED, Lessons
@@ -134,10 +136,24 @@ class PredictStage:
             said[:, self._codes] = probabilities[slots]
         return said
 
-    def _open_with(self, code: int, carried: NDArray[np.float64] | None) -> None:
+    def borrow(self, panel: Panel, seed: int) -> None:
+        """Mix the panel's opinions with the method's. This comes before any record, and before `restore`."""
+        self.method = WarmStarted(self.method, panel, seed, self._receipts)
+        self._recent = Recent(self._settings.chunk_size)
+
+    def open(self, code: int, labels: int = 0) -> None:
+        """Let a class be predicted. It counts as having had so many more labels."""
         if code not in self._codes:
             self._codes.append(code)
             self._tally = self._tally._replace(counts=grown(self._tally.counts, (len(self._codes),)))
+        self._tally.counts[self.number_of(code)] += labels
+
+    def number_of(self, code: int) -> int:
+        """What the method calls a class, or NO_CLASS if it is not open yet."""
+        return self._codes.index(code) if code in self._codes else NO_CLASS
+
+    def _open_with(self, code: int, carried: NDArray[np.float64] | None) -> None:
+        self.open(code)
         if carried is not None:
             self._receipts.column("values", np.float64, len(carried), fill=np.nan)[SPARE_SLOT] = carried
 
@@ -196,7 +212,7 @@ class PredictStage:
 
     def insight(self, layout: tuple[Feature, ...]) -> Insight:
         """The guesses are those in receipts that have been answered and not yet reused."""
-        if not self._codes:
+        if not self._history.learnt:
             return Insight({}, [], np.empty((0, 0), dtype=np.int64), np.empty(0, dtype=np.int64))
         truth = self._receipts["truth"]
         slots = np.flatnonzero((truth != NO_CLASS) & (self._receipts["guesses"][:, PREDICTED] != NO_CLASS))

@@ -27,6 +27,7 @@ class Events(NamedTuple):
     seconds: NDArray[np.float64] | None
     labels: NDArray[np.int64]  # class codes, negative where there is none
     feedback: NDArray[np.int64]  # 1, 0, or negative where there is none
+    named: NDArray[np.int64] | None = None  # [row, field]: the class codes that other systems predicted
 
     @property
     def record_seconds(self) -> NDArray[np.float64] | None:
@@ -54,6 +55,8 @@ class Intake:
             kept = np.delete(np.arange(len(rows)), list(causes))
             return self.admit(table.take(kept), rows[kept])[0], rejections
 
+        is_record = ~(is_label | is_feedback)
+        named = self._named(table, is_record, is_feedback) if config.predict.predictions else None
         labels, feedback = np.full((2, len(rows)), NO_ANSWER)
         if config.label is not None:
             labels[~is_feedback] = self.classes.encode(column(table, config.label).filter(~is_feedback))
@@ -63,9 +66,18 @@ class Intake:
             feedback = np.where(np.isnan(verdicts) | is_label, NO_ANSWER, verdicts).astype(np.int64)
         ids = self.cells.keys(column(table, config.id)).to_pylist() if config.event is not None else []
         seconds = None if config.time is None else self._times.seconds(column(table, config.time))
-        return Events(
-            table, rows, ~(is_label | is_feedback), has_features, ids, seconds, labels, feedback
-        ), []
+        return Events(table, rows, is_record, has_features, ids, seconds, labels, feedback, named), []
+
+    def _named(
+        self, table: pa.Table, is_record: NDArray[np.bool_], is_feedback: NDArray[np.bool_]
+    ) -> NDArray[np.int64]:
+        """Coded row by row along with the labels, so that batching cannot change a class's spelling."""
+        fields = [*self._config.predict.predictions, self._config.label]
+        texts = pa.concat_arrays([self.cells.texts(column(table, name)) for name in fields])
+        unread = np.column_stack([*[~is_record] * (len(fields) - 1), is_feedback])
+        by_row = np.arange(len(texts)).reshape(len(fields), len(unread)).T
+        codes = self.classes.encode(texts.take(pa.array(by_row.ravel(), mask=unread.ravel())))
+        return codes.reshape(unread.shape)[:, :-1]
 
     def _kinds(self, table: pa.Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         is_label, is_feedback = np.zeros((2, table.num_rows), dtype=np.bool_)

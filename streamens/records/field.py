@@ -152,6 +152,6 @@ class Field:
 def _declared_kind(name: str, config: Config) -> Kind | None:
     if name == config.time:
         return "time"
-    if name in config.fields.category:
+    if name in config.fields.category or name in config.predict.opinions:
         return "category"
     return "number" if name in config.fields.number else None

@@ -25,6 +25,16 @@ class Part(NamedTuple):
         return Schedule(lessons, schedule.event[start:stop], schedule.by_id[start:stop])
 
 
+def split(segments: list[Features], rows: NDArray[np.int64], layout: tuple[Feature, ...]) -> list[Features]:
+    """The segments, cut further so that each of `rows` begins a part. `layout` was in force before them."""
+    pieces, start = [Features(np.empty((0, len(layout))), layout)] if 0 in rows else [], 0
+    for segment in segments:
+        inside = rows[(rows > start) & (rows < start + len(segment.values))]
+        pieces += [segment._replace(values=values) for values in np.split(segment.values, inside - start)]
+        start += len(segment.values)
+    return pieces
+
+
 def cut(
     is_record: NDArray[np.bool_],
     encoded: NDArray[np.int64],

@@ -46,6 +46,7 @@ def named_fields(config: Config) -> tuple[str, ...]:
     """Every field that the configuration names."""
     fields = config.fields
     names = [*config.roles.values(), *fields.category, *fields.number, *fields.ignore, config.anomaly.per]
+    names += config.predict.opinions
     conditions = [rule.when for rule in config.rules.values()]
     for window in config.windows.values():
         names += [window.field, *([window.per] if isinstance(window.per, str) else window.per)]

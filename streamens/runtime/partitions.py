@@ -1,7 +1,7 @@
 """A stream split by key as Kafka would split it, with one pipeline for each partition."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.outcome import NO_CLASS, FieldStatus, Judged, Outcome, Status, VoterStatus
 from streamens.pipeline import Engine
+from streamens.predict.transfer.start import SourceReader
 from streamens.records.cells import Cells
 from streamens.state import State
 from streamens_connectors.batch import Rejection
@@ -51,6 +52,16 @@ class Partitioned:
         if self._key not in names:
             raise ConfigError(f"--key: no field {self._key!r}. {suggest(self._key, names)}")
         self._engines[0].check_fields(names)
+
+    def warm_start(self, read: SourceReader) -> None:
+        read = cache(read)
+        for engine in self._engines:
+            engine.warm_start(read)
+
+    def check_sources(self, ended: bool) -> None:
+        """Even at the end, a partition may have had too few records to go by."""
+        for engine in self._engines:
+            engine.check_sources()
 
     def step(self, events: pa.Table, rows: NDArray[np.int64]) -> Outcome:
         keys = events[self._key] if self._key in events.column_names else pa.nulls(len(rows))

@@ -15,8 +15,10 @@ from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.summary import Rejected, Summary
 from streamens.outcome import Outcome, Status
 from streamens.pipeline import Engine
+from streamens.predict.transfer.start import SourceReader
 from streamens.runtime.read_ahead import read_ahead
 from streamens.runtime.source import Source, reach, without
+from streamens.runtime.warm_start import read_sources
 from streamens.state import State
 from streamens_connectors.batch import Batch
 from streamens_connectors.errors import ConfigError
@@ -40,6 +42,10 @@ class Stepper(Protocol):
     def step(self, events: pa.Table, rows: NDArray[np.int64], /) -> Outcome: ...
 
     def check_fields(self, names: list[str], /) -> None: ...
+
+    def warm_start(self, read: SourceReader, /) -> None: ...
+
+    def check_sources(self, ended: bool, /) -> None: ...
 
     def status(self) -> Status: ...
 
@@ -68,8 +74,13 @@ class Replay:
         """How many rows of the source have been dealt with, rejected or not."""
         return self._read[1]
 
+    def warm_start(self) -> None:
+        """Read the checkpoints to begin from, unless that is done or `restore` has brought the models."""
+        self.engine.warm_start(read_sources)
+
     def run(self, observers: Sequence[Observer] = (), stopped: Callable[[], bool] = lambda: False) -> Summary:
         """Go on to the end of the source, or until `stopped()` is true between two batches."""
+        self.warm_start()
         origin = perf_counter() - self._seconds
         marked = ((batch, self.source.progress) for batch in self.source)
         with closing(read_ahead(marked, stopped)) as batches:
@@ -84,6 +95,7 @@ class Replay:
         complete = not stopped()
         if complete and self.source.fields is None and self.evaluation.records:
             self.engine.check_fields(sorted(self._names_seen))
+        self.engine.check_sources(complete)
         summary = self.evaluation.summary(self.engine.status(), perf_counter() - origin, complete)
         summary.warnings += self.source.notes
         return summary
@@ -97,6 +109,7 @@ class Replay:
     def _step(self, batch: Batch) -> Outcome:
         outcome = self.engine.step(batch.table, batch.rows)
         outcome = outcome._replace(rejections=sorted([*batch.rejections, *outcome.rejections]))
+        self.engine.check_sources(False)
         self.evaluation.add(outcome)
         self.evaluation.reject(self.rejected(outcome))
         before, self._read = self.rows, reach(batch, *self._read)

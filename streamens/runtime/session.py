@@ -36,10 +36,13 @@ def play(
     """Run the replay into its outputs, going on from the checkpoint in `checkpoints` if there is one."""
     with ExitStack() as stack:
         if checkpoints is None:
+            replay.warm_start()
             outputs = stack.enter_context(closing(Outputs(replay, plan.outputs, {})))
             return replay.run([outputs, *observers], stopped)
         resumer = Resumer(stack.enter_context(closing(CheckpointFolder(checkpoints))), replay, plan)
-        outputs = stack.enter_context(closing(Outputs(replay, plan.outputs, resumer.restore())))
+        covered = resumer.restore()
+        replay.warm_start()
+        outputs = stack.enter_context(closing(Outputs(replay, plan.outputs, covered)))
         summary = replay.run([outputs, lambda _: resumer.save_if_due(outputs), *observers], stopped)
         resumer.save(outputs)
         return summary

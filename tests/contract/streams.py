@@ -1,12 +1,14 @@
 """An awkward stream, and ways to feed it to an engine."""
 
 import copy
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
 from streamens.config.loading import load_config
 from streamens.pipeline import Engine
+from streamens.predict.transfer.source import Source
 from streamens.runtime.checkpoint import pack, unpack
 from streamens_connectors.messages import table_from_dicts
 
@@ -59,7 +61,21 @@ def as_events(records, seed=0):
 
 
 def engine_for(settings):
+    engine = _unstarted(settings)
+    engine.warm_start(_sources)
+    return engine
+
+
+def _unstarted(settings):
     return Engine(load_config(None, copy.deepcopy(settings)))
+
+
+@cache
+def _sources(name):
+    """In place of a file: a stream like the others, from its end, so that its codes and columns differ."""
+    engine = _unstarted({"label": "label", "id": "key", "anomaly": {"enabled": False}})
+    feed(engine, awkward_records(500, seed=len(name))[::-1])
+    return [Source.of(name, unpack(stored(engine), name).state)]
 
 
 def stored(engine):
@@ -67,7 +83,7 @@ def stored(engine):
 
 
 def reopened(engine, settings):
-    successor = engine_for(settings)
+    successor = _unstarted(settings)
     successor.restore(unpack(stored(engine), "test").state)
     return successor
 

@@ -11,7 +11,7 @@ import pytest
 from streamens.detect.consensus import CONSENSUS
 from streamens.detect.detectors import DETECTORS
 from streamens.predict.members.registry import MEMBERS
-from streamens.predict.registry import METHODS
+from streamens.predict.registry import METHODS, PANELS
 from streamens.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
 from tests.contract.streams import as_events, awkward_records, engine_for, feed, run
@@ -37,6 +37,8 @@ def detecting(**anomaly):
     }
 
 
+SOURCES = ["one", "another"]
+OPINIONS = {"method": "bgcm", "predictions": ["colour", "flag"], "clusters": ["seen"]}
 EVERYTHING = {
     "label": "label",
     "id": "key",
@@ -47,10 +49,20 @@ EVERYTHING = {
     "rules": {"high": {"when": "run > 1 and colour != 'red'"}},
 }
 CASES = {
-    **{f"method {name}": predicting(method=name) for name in METHODS},
+    **{f"method {name}": predicting(method=name) for name in METHODS if name not in PANELS},
+    **{
+        f"method {name} warm": predicting(method=name, warm_start=SOURCES)
+        for name in ("adaptive", "bgcm", *PANELS)
+    },
     **{f"member {name}": predicting(method="average", members=[name]) for name in MEMBERS},
     **{f"detector {name}": detecting(detectors=[name]) for name in DETECTORS},
     **{f"consensus {name}": detecting(consensus=name) for name in CONSENSUS},
+    "warm with no label": {"id": "key", "predict": {"warm_start": SOURCES}, "anomaly": {"enabled": False}},
+    "warm events": predicting(warm_start=SOURCES)
+    | {"event": "kind", "labels": {"max_waiting": 50}, "anomaly": {"feedback": "seen"}},
+    "opinions": predicting(**OPINIONS) | {"fields": {"ignore": ["at"]}},
+    "opinions in events": predicting(**OPINIONS | {"clusters": []})
+    | {"event": "kind", "labels": {"max_waiting": 50}, "anomaly": {"feedback": "seen"}},
     "balanced": predicting(class_weight="balanced", last_label=False),
     "defaults": COMMON | {"label": "label"},
     "scarce labels": predicting(chunk_size=40) | {"labels": {"fraction": 0.1}},
@@ -139,7 +151,10 @@ def test_every_record_gives_one_output_or_one_rejection(case):
 def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
     output = unbroken(case)["output"]
     for field in {"prediction", "probability", "anomaly_score"} & {*output[0]}:
-        assert output[0][field] is None
+        has_a_start = (field != "anomaly_score" and case.startswith(("warm", "opinions"))) or case.endswith(
+            "warm"
+        )
+        assert (output[0][field] is not None) == has_a_start
         assert output[-1][field] is not None
 
 

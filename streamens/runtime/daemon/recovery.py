@@ -69,7 +69,7 @@ class Recovery:
         stored = bookmark or (yield from last_bookmark(self._history, self._state))
         offset = None if committed == NO_OFFSET else committed.offset
         if stored is None:
-            return Partition(self._number, Scorer(self._config), self._checked(offset, 0, None))
+            return Partition(self._number, Scorer.new(self._config), self._checked(offset, 0, None))
 
         recreated = self._recreated(stored)
         cause = self._why_orphaned(recreated, committed)
@@ -86,7 +86,7 @@ class Recovery:
         has_labels = "labels" in stored.topic_ids and "labels" not in recreated
         position = self._checked(offset, row, stored.position.label_offset if has_labels else None)
         adopt = self._settings.orphaned_state == "adopt"
-        scorer = (yield from self._rebuild.run(stored)) if adopt else Scorer(self._config)
+        scorer = (yield from self._rebuild.run(stored)) if adopt else Scorer.new(self._config)
         event = "state_adopted" if adopt else "state_discarded"
         logs.warn(event, partition=self._number, cause=cause, offset=position.offset)
         return Partition(self._number, scorer, position)

@@ -19,6 +19,7 @@ from streamens.runtime.checkpoint import pack, restoring, unpack
 from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.cooldown import Cooldown
 from streamens.runtime.daemon.labels import as_answers
+from streamens.runtime.warm_start import read_sources
 from streamens_connectors.batch import Rejection
 from streamens_connectors.kafka.interface import Messages
 from streamens_connectors.messages import decode_in_parts
@@ -46,6 +47,13 @@ class Scorer:
         self._cooldown = Cooldown(seconds(settings.alert_cooldown, "alert_cooldown"))
         self._sends_alerts = settings.alerts is not None
         self._sends_requests = settings.label_requests is not None
+
+    @classmethod
+    def new(cls, config: Config) -> "Scorer":
+        """For a partition with no stored models."""
+        scorer = cls(config)
+        scorer._engine.warm_start(read_sources)
+        return scorer
 
     def score(self, messages: Messages, first_row: int) -> list[Scored]:
         """Take messages of the input topic."""
@@ -98,6 +106,7 @@ class Scorer:
         with restoring(place):
             self._engine.restore(state["engine"])
             self._cooldown.restore(state["cooldown"])
+        self._engine.warm_start(read_sources)  # if prediction has been turned on since
 
 
 def _marked(results: pa.Table, field: str) -> list[int]:

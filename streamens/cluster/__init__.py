@@ -1,0 +1,1 @@
+"""Clusterings of a matrix of numbers."""

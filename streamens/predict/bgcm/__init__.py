@@ -1,0 +1,1 @@
+"""Consensus maximisation over classifiers and clusterings (Gao, Liang, Fan, Sun and Han, 2009)."""

@@ -1,0 +1,1 @@
+"""Beginning from the models of other streams."""

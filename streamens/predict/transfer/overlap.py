@@ -1,0 +1,57 @@
+"""Whether the sources have anything to do with this stream."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamens.predict.members.kind import Ints
+from streamens.predict.transfer.source import Source
+from streamens.records.classes import MAX_CLASSES, Classes
+from streamens.records.features import Feature
+from streamens.state import State
+
+ENOUGH = 32  # records or labels to judge by: the first few may well have only a rare field or a new class
+MOST_LISTED = 12
+
+
+class Overlap:
+    """Counts the stream's labels, learnt or withheld, since the sources' classes have codes there too."""
+
+    def __init__(self, classes: Classes) -> None:
+        self._classes = classes
+        self._counts = np.zeros(MAX_CLASSES, dtype=np.int64)
+
+    def watch(self, labels: Ints) -> None:
+        self._counts += np.bincount(labels[labels >= 0], minlength=MAX_CLASSES)
+
+    def faults(
+        self, sources: list[Source], layout: tuple[Feature, ...], records: int, ended: bool
+    ) -> Iterator[str]:
+        """One for each source that shares no field or no class. Before the end, only if that is sure."""
+        seen = np.flatnonzero(self._counts).tolist()
+        fields_are_known = records > 0 if ended else records >= ENOUGH
+        classes_are_known = bool(seen) if ended else len(seen) > 1 and self._counts.sum() >= ENOUGH
+        for source in sources:
+            if fields_are_known and not len(source.shared(layout)):
+                yield _fault(source, "field", [f.name for f in source.layout], [f.name for f in layout])
+            elif classes_are_known and {*map(self._classes.code_of, source.classes)}.isdisjoint(seen):
+                yield _fault(source, "class", source.classes, [self._classes.names[code] for code in seen])
+
+    def state(self) -> State:
+        return {"counts": self._counts}
+
+    def restore(self, state: State) -> None:
+        self._counts = state["counts"]
+
+
+def _fault(source: Source, what: str, its: list[str], ours: list[str]) -> str:
+    return (
+        f"the warm start {source.name} shares no {what} with the stream: "
+        f"it has {_listed(its)}, and the stream has {_listed(ours)}"
+    )
+
+
+def _listed(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(map(repr, names[:MOST_LISTED])) + more or "none"
