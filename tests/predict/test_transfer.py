@@ -197,6 +197,15 @@ def test_a_source_that_shares_nothing_is_refused_with_the_names(count, source, t
     assert all(name in cause for name in ("shares no class", source, "'sea'", "'yes'"))
 
 
+def test_a_shared_time_is_not_enough(tmp_path):
+    def timed(table):
+        return table.append_column("at", pa.array(1_700_000_000 + 600 * np.arange(100)))
+
+    path = checkpoint_of(timed(parcels(100, 0)), tmp_path / "source", time="at")
+    with pytest.raises(ConfigError, match="shares no field"):
+        predictions(timed(waves(100, 0)), path, time="at")
+
+
 def test_the_pipeline_refuses_what_it_cannot_begin_from(source, tmp_path):
     with pytest.raises(ConfigError, match="shares no field"):
         predictions(waves(100, 0).drop_columns("label"), source)

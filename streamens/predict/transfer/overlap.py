@@ -32,8 +32,9 @@ class Overlap:
         fields_are_known = records > 0 if ended else records >= ENOUGH
         classes_are_known = bool(seen) if ended else len(seen) > 1 and self._counts.sum() >= ENOUGH
         for source in sources:
-            if fields_are_known and not len(source.shared(layout)):
-                yield _fault(source, "field", [f.name for f in source.layout], [f.name for f in layout])
+            its, ours = _telling(source.layout), _telling(layout)
+            if fields_are_known and not len(source.shared(ours)):
+                yield _fault(source, "field", [f.name for f in its], [f.name for f in ours])
             elif classes_are_known and {*map(self._classes.code_of, source.classes)}.isdisjoint(seen):
                 yield _fault(source, "class", source.classes, [self._classes.names[code] for code in seen])
 
@@ -42,6 +43,11 @@ class Overlap:
 
     def restore(self, state: State) -> None:
         self._counts = state["counts"]
+
+
+def _telling(layout: tuple[Feature, ...]) -> tuple[Feature, ...]:
+    """Nearly every stream has a time, so sharing one shows nothing, unless there is nothing else."""
+    return tuple(feature for feature in layout if not feature.from_time) or layout
 
 
 def _fault(source: Source, what: str, its: list[str], ours: list[str]) -> str:
