@@ -27,16 +27,22 @@ def river_forest(table, delay=0):
     return _river(forest.ARFClassifier(seed=1, nominal_attributes=categories(table)), table, delay)
 
 
+def river_forest_given(table, revealed, seed):
+    """It learns only the labels that `revealed` marks, each at once."""
+    return _river(forest.ARFClassifier(seed=seed, nominal_attributes=categories(table)), table, 0, revealed)
+
+
 def river_tree(table, delay=0):
     return _river(tree.HoeffdingTreeClassifier(nominal_attributes=categories(table)), table, delay)
 
 
-def _river(model, table, delay):
+def _river(model, table, delay, revealed=None):
     stream, waiting, predictions = samples(table), deque(), []
     began = perf_counter()
-    for sample in stream:
+    for row, sample in enumerate(stream):
         predictions.append(model.predict_one(sample[0]))
-        waiting.append(sample)
+        if revealed is None or revealed[row]:
+            waiting.append(sample)
         if len(waiting) > delay:
             model.learn_one(*waiting.popleft())
     return predictions, perf_counter() - began

@@ -69,6 +69,7 @@ class Engine:
             ("anomaly.per", config.anomaly.per),
             *(("predict.predictions", name) for name in config.predict.predictions),
             *(("predict.clusters", name) for name in config.predict.clusters),
+            *(("predict.views", name) for view in config.predict.views for name in view),
             *((f"fields.{key}", name) for key, fields in listed.items() for name in fields),
         ]
         for key, name in wanted:

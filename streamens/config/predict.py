@@ -33,6 +33,16 @@ class PredictSettings(Section, frozen=True):
     clusters: Annotated[
         tuple[str, ...], Meta(description="Fields that hold other systems' cluster ids, for `bgcm`.")
     ] = ()
+    views: Annotated[
+        tuple[tuple[str, ...], ...],
+        Meta(
+            description="Two lists of fields, for the two-view methods. By default, halves drawn by the seed."
+        ),
+    ] = ()
+    disagreement: Annotated[
+        Literal["squared", "exponential", "bhattacharyya"],
+        Meta(description="How `co-regularization` measures the views' disagreement on unlabelled records."),
+    ] = "squared"
     positive: Annotated[str | None, Meta(description="The class whose probability is the `score`.")] = None
     threshold: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
@@ -45,6 +55,12 @@ class PredictSettings(Section, frozen=True):
     last_label: Annotated[
         bool, Meta(description="Use the latest labels as evidence. Turn off where the order is an artefact.")
     ] = True
+
+    def __post_init__(self) -> None:
+        if self.views and (len(self.views) != 2 or not all(self.views)):
+            raise ValueError('views must be two lists of fields, such as [["a", "b"], ["c"]]')
+        if self.views and (shared := sorted({*self.views[0]} & {*self.views[1]})):
+            raise ValueError(f"views must not overlap, but both have {', '.join(map(repr, shared))}")
 
     @property
     def opinions(self) -> tuple[str, ...]:

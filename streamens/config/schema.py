@@ -57,6 +57,9 @@ class Config(Section, frozen=True):
             raise ValueError("predict.threshold needs a class: set predict.positive (--positive)")
         if self.label is not None and self.label in (self.id, self.time, self.event):
             raise ValueError(f"the label {self.label!r} cannot also be the id, the time or the event field")
+        unusable = {*self.roles.values(), *self.fields.ignore} - {self.time}
+        if named := [name for view in self.predict.views for name in view if name in unusable]:
+            raise ValueError(f"predict.views names {', '.join(map(repr, named))}, which cannot be features")
         for key in ("predictions", "clusters"):
             if getattr(self.predict, key) and self.predict.method != "bgcm":
                 raise ValueError(f"predict.{key} is for the method 'bgcm': set predict.method (--method)")

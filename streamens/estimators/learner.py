@@ -7,9 +7,11 @@ from streamens.config.predict import PredictSettings
 from streamens.estimators.waiting import MOST_WAITING, Waiting
 from streamens.predict.history import Chunk, History
 from streamens.predict.method import NO_RECEIPT, SCORE, Steps
+from streamens.predict.recent import Refitting
 from streamens.predict.registry import make_method
 from streamens.records.features import Features
 from streamens.records.receipts import MOST_AT_ONCE, SPARE_SLOT, Receipts
+from streamens_connectors.errors import ConfigError
 
 
 class Learner:
@@ -23,6 +25,11 @@ class Learner:
         self._waiting = Waiting(self._receipts)
         self._history = History(settings.chunk_size)
         self._method = make_method(settings, seed, self._receipts)
+        if isinstance(self._method, Refitting):
+            raise ConfigError(
+                f"method {settings.method!r} learns from unlabelled records, which this class ignores. "
+                "Use streamens.Pipeline"
+            )
         self._held: list[tuple[int, int, int]] = []  # steps, as slot, label and wait
         self._fresh: list[tuple[NDArray[np.float64], int]] = []  # labelled records not yet in the history
         self._due = self._labels_until_training()

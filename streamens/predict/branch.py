@@ -15,6 +15,7 @@ from streamens.predict.names import Names, Naming
 from streamens.predict.stage import PredictStage, Work
 from streamens.predict.transfer.start import WarmStart
 from streamens.predict.verdicts import joined, judge, output_fields
+from streamens.predict.views.method import TwoViews
 from streamens.records.classes import Classes
 from streamens.records.events import Events
 from streamens.records.features import Feature
@@ -40,7 +41,7 @@ class PredictBranch:
         self._join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
         self.stage = PredictStage(config.predict, config.seed, self._join.span, make_method)
         self._checks = LabelChecks()
-        self._asker = None if config.labels.ask_rate is None else Asker(config.labels.ask_rate)
+        self._asker = None if config.labels.ask_rate is None else Asker(config.labels.ask_rate, config.seed)
         names = Names(layout, lambda text: self.stage.number_of(classes.code_of(text)))
         if isinstance(self.stage.method, Naming):
             self.stage.method.attach(names)
@@ -98,6 +99,8 @@ class PredictBranch:
             warnings.append(
                 f"No label has been {self._positive!r}, the positive class. {suggest(self._positive, names)}"
             )
+        if isinstance(self.stage.method, TwoViews):
+            warnings += self.stage.method.split.warnings(layout)
         return status._replace(
             expert_weights=self.stage.method.expert_weights(),
             member_weights=self.stage.method.member_weights(),

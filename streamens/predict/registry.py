@@ -8,6 +8,7 @@ from streamens.predict.method import Method, MethodMaker
 from streamens.predict.transfer.agreement import Agreeing
 from streamens.predict.transfer.lwe import LocallyWeighted
 from streamens.predict.transfer.panel import Panel
+from streamens.predict.views.method import FITS, TwoViews
 from streamens.predict.window.ensemble import ChunkEnsemble
 from streamens.records.receipts import Receipts
 from streamens_connectors.errors import ConfigError, suggest
@@ -20,6 +21,7 @@ METHODS: dict[str, MethodMaker] = {
     **dict.fromkeys(COMBINERS, ChunkEnsemble),
     "bgcm": Bgcm,
     **dict.fromkeys(PANELS, Adaptive),
+    **dict.fromkeys(FITS, TwoViews),
 }
 
 

@@ -70,8 +70,13 @@ class Holdback:
 
 
 def drawn(serials: NDArray[np.int64], seed: int, fraction: float) -> NDArray[np.bool_]:
-    """A seeded share of the records. It hashes the serial (SplitMix64), so it needs no state."""
+    """A seeded share of the records."""
+    return lots(serials, seed) < fraction
+
+
+def lots(serials: NDArray[np.int64], seed: int) -> NDArray[np.float64]:
+    """A number from 0 to 1 for each record. It hashes the serial (SplitMix64), so it needs no state."""
     bits = (serials.astype(np.uint64) + np.uint64((seed << 32) + 1)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray((bits >> np.uint64(11)) < fraction * 2**53)
+    return np.asarray((bits >> np.uint64(11)) / 2**53)

@@ -66,6 +66,13 @@ CASES = {
     "balanced": predicting(class_weight="balanced", last_label=False),
     "defaults": COMMON | {"label": "label"},
     "scarce labels": predicting(chunk_size=40) | {"labels": {"fraction": 0.1}},
+    **{
+        f"views {name}": predicting(
+            method="co-regularization", disagreement=name, views=[["x", "late"], ["y", "colour"]]
+        )
+        for name in ("exponential", "bhattacharyya")
+    },
+    "asking with refits": predicting(method="co-em") | {"labels": {"ask_rate": 0.2}},
     "asking": predicting() | {"labels": {"ask_rate": 0.2}},
     "asking late": predicting() | {"labels": {"ask_rate": 0.2, "delay": 7}},
     "asking in time": EVERYTHING | {"labels": {"ask_rate": 0.2, "delay": "20m", "max_waiting": 20}},

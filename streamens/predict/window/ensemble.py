@@ -5,12 +5,12 @@ import numpy as np
 from streamens.config.predict import PredictSettings
 from streamens.predict.combiners.combiner import Combiner
 from streamens.predict.combiners.registry import COMBINERS
+from streamens.predict.counts import running_counts
 from streamens.predict.history import History
 from streamens.predict.members.kind import Ints, normalised
 from streamens.predict.members.registry import chosen_kinds
-from streamens.predict.method import SCORE, Steps
+from streamens.predict.method import Steps
 from streamens.predict.window.window import Window
-from streamens.records.arrays import grown
 from streamens.records.receipts import Receipts
 from streamens.state import State
 from streamens_connectors.errors import ConfigError
@@ -43,9 +43,7 @@ class ChunkEnsemble:
             said, support = self._combiner.run(self._window, steps)
             favoured[scored] = said.argmax(axis=2)[self._holders()].T
         else:
-            learnt = steps.label[:, None] == np.arange(steps.classes)
-            counts = np.cumsum(np.vstack([grown(self._counts, (steps.classes,)), learnt]), axis=0)
-            support, self._counts = counts[1:][steps.label == SCORE], counts[-1].copy()
+            support, self._counts = running_counts(self._counts, steps)
             favoured[scored] = support.argmax(axis=1)[:, None]
         steps.probabilities[scored] = normalised(support)
 

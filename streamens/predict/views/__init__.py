@@ -1,0 +1,1 @@
+"""Methods that learn from unlabelled records, by splitting the features into two views."""
