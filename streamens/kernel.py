@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
@@ -46,20 +47,24 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once a process."""
+class _Compilation(event.TimingListener):  # type: ignore[misc]
+    """Explains the pause, once a process, and adds up its length."""
 
     said = False
 
     def on_start(self, started: Any) -> None:
+        super().on_start(started)
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("streamens."):
             self.said = True
             logging.getLogger("streamens").warning(
                 "Compiling kernels. This can take a minute or two, and happens once per install."
             )
 
-    def on_end(self, ended: Any) -> None:
-        pass
+
+_COMPILATION = _Compilation()
+event.register("numba:compile", _COMPILATION)
 
 
-event.register("numba:compile", _CompileNotice())
+def clock() -> float:
+    """Seconds, like `perf_counter`, but it stands still while kernels are compiled."""
+    return perf_counter() - (float(_COMPILATION.duration) if _COMPILATION.done else 0.0)

@@ -28,7 +28,7 @@ class Judged(NamedTuple):
 
 
 class Drift(NamedTuple):
-    """A lasting rise in the classifier's error."""
+    """A clear rise in the classifier's error."""
 
     record: int  # how many records had been scored when it was noticed
     error_before: float

@@ -1,7 +1,6 @@
 """Events in, results out. No I/O happens here."""
 
 from collections.abc import Iterable
-from time import perf_counter
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.detect.branch import AnomalyBranch
 from streamens.detect.rules import Rules
+from streamens.kernel import clock
 from streamens.outcome import Insight, Outcome, Status
 from streamens.predict.branch import PredictBranch
 from streamens.predict.method import MethodMaker
@@ -80,7 +80,7 @@ class Engine:
     def step(self, table: pa.Table, rows: NDArray[np.int64]) -> Outcome:
         """Take a batch of events. `rows` says where each stands in the input."""
         config, cells = self.config, self._intake.cells
-        began = perf_counter()
+        began = clock()
         events, rejections = self._intake.admit(table, rows)
         records = events.table if events.is_record.all() else events.table.filter(events.is_record)
         records = self._windows.extend(records, events.record_seconds)
@@ -93,17 +93,17 @@ class Engine:
             fields["id"] = cells.texts(column(records, config.id))
         truth = None if config.anomaly.truth is None else cells.numbers(column(records, config.anomaly.truth))
         outcome = Outcome(table, rejections, None, [], np.empty(0, dtype=np.int64), truth, {})
-        outcome.seconds["encode"] = perf_counter() - began
+        outcome.seconds["encode"] = clock() - began
 
         if self._predict and schedule:
-            began = perf_counter()
+            began = clock()
             predicted, outcome = self._predict.run(events, schedule, parts, outcome)
             fields |= predicted
-            outcome.seconds["predict"] = perf_counter() - began
+            outcome.seconds["predict"] = clock() - began
         if self._detect:
-            began = perf_counter()
+            began = clock()
             fields |= self._detect.run(events, records, parts)
-            outcome.seconds["detect"] = perf_counter() - began
+            outcome.seconds["detect"] = clock() - began
         return outcome._replace(table=pa.table(fields, schema=self.output_schema))
 
     def _encode(self, events: Events, records: pa.Table, schedule: Schedule | None) -> list[Part]:

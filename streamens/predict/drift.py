@@ -9,6 +9,7 @@ from streamens.records.features import Feature
 from streamens.state import State
 
 USUAL_HORIZON = 2000  # labels over which the usual error is averaged
+LATE_HORIZON = 50  # and the error that a report gives as the present one
 SETTLING = 200  # labels needed to know the usual error, at the start and after each drift
 HOPELESS = 0.85  # a usual error above this has no room to rise
 RISE = 0.05  # the rise looked for: this much, and half of the usual error's standard deviation more
@@ -17,7 +18,7 @@ RECENT, EARLIER = 100, 400  # labelled records compared to find the features tha
 MOVED_BY = 0.4  # the least distance between their distributions that is worth naming
 MOST_MOVED = 3
 
-_USUAL, _SEEN, _EVIDENCE, _RUN_LENGTH, _RUN_ERRORS = range(5)
+_USUAL, _SEEN, _EVIDENCE, _LATELY = range(4)
 
 
 class DriftDetector:
@@ -25,7 +26,7 @@ class DriftDetector:
 
     def __init__(self) -> None:
         self.count = 0
-        self._sums = np.zeros(5)
+        self._sums = np.zeros(4)
 
     def observe(self, wrong: NDArray[np.bool_]) -> list[tuple[int, float, float]]:
         """For each drift: the index into `wrong` at which it was noticed, and the error before and since."""
@@ -49,22 +50,20 @@ def _scan(sums: NDArray[np.float64], wrong: NDArray[np.bool_], found: NDArray[np
     drifts = 0
     for index in range(len(wrong)):
         error = 1.0 if wrong[index] else 0.0
+        sums[_LATELY] += (error - sums[_LATELY]) / LATE_HORIZON
         if sums[_SEEN] >= SETTLING and sums[_USUAL] < HOPELESS:
             usual = max(sums[_USUAL], 1 / sums[_SEEN])
             risen = min(usual + RISE + 0.5 * np.sqrt(usual * (1 - usual)), 0.99)
             sums[_EVIDENCE] += np.log(risen / usual if error else (1 - risen) / (1 - usual))
-            sums[_RUN_LENGTH] += 1
-            sums[_RUN_ERRORS] += error
-            if sums[_EVIDENCE] <= 0:
-                sums[_EVIDENCE] = sums[_RUN_LENGTH] = sums[_RUN_ERRORS] = 0
-            elif sums[_EVIDENCE] >= ALARM:
+            sums[_EVIDENCE] = max(sums[_EVIDENCE], 0)
+            if sums[_EVIDENCE] >= ALARM:
                 found[drifts, 0], found[drifts, 1] = index, sums[_USUAL]
-                found[drifts, 2] = sums[_RUN_ERRORS] / sums[_RUN_LENGTH]
+                found[drifts, 2] = sums[_LATELY]
                 drifts += 1
                 sums.fill(0)
                 continue
         else:
-            sums[_EVIDENCE] = sums[_RUN_LENGTH] = sums[_RUN_ERRORS] = 0
+            sums[_EVIDENCE] = 0
         sums[_SEEN] = min(sums[_SEEN] + 1, USUAL_HORIZON)
         sums[_USUAL] += (error - sums[_USUAL]) / sums[_SEEN]
     return drifts

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from time import perf_counter
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.summary import Rejected, Summary
+from streamens.kernel import clock
 from streamens.outcome import Outcome, Status
 from streamens.pipeline import Engine
 from streamens.predict.transfer.start import SourceReader
@@ -81,7 +81,7 @@ class Replay:
     def run(self, observers: Sequence[Observer] = (), stopped: Callable[[], bool] = lambda: False) -> Summary:
         """Go on to the end of the source, or until `stopped()` is true between two batches."""
         self.warm_start()
-        origin = perf_counter() - self._seconds
+        origin = clock() - self._seconds
         marked = ((batch, self.source.progress) for batch in self.source)
         with closing(read_ahead(marked, stopped)) as batches:
             for batch, progress in batches:
@@ -89,14 +89,14 @@ class Replay:
                 batch = without(batch, *self._read)  # a checkpoint may cover its start
                 if len(batch.rows) or batch.rejections:
                     outcome = self._step(batch)
-                    self._seconds = perf_counter() - origin
+                    self._seconds = clock() - origin
                     for observe in observers:
                         observe(outcome)
         complete = not stopped()
         if complete and self.source.fields is None and self.evaluation.records:
             self.engine.check_fields(sorted(self._names_seen))
         self.engine.check_sources(complete)
-        summary = self.evaluation.summary(self.engine.status(), perf_counter() - origin, complete)
+        summary = self.evaluation.summary(self.engine.status(), clock() - origin, complete)
         summary.warnings += self.source.notes
         return summary
 

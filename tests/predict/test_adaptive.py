@@ -49,7 +49,7 @@ def test_it_recovers_from_abrupt_drift_within_a_chunk_and_says_so_once():
     assert right(outcome)[4400:4500].mean() > 0.85
     [drift] = outcome.drifts
     assert 4100 < drift.record < 4130
-    assert drift.error_before < 0.1 < 0.5 < drift.error_after
+    assert drift.error_before < 0.1 < drift.error_after
     assert drift.moved == []
     assert engine.status().drifts == 1
 

@@ -85,5 +85,5 @@ def _drift_table(largest: list[Drift], total: int) -> Html:
         for number, drift in enumerate(largest, 1)
     )
     header = ["drift", "at record", "error before", "error after", "features that moved most"]
-    caption = "A lasting rise in the error." + (" These are the largest." if total > len(largest) else "")
+    caption = "A clear rise in the error." + (" These are the largest." if total > len(largest) else "")
     return panel("Drift", caption, table(header, rows, words=(0, 4)), rest(len(largest), total, "drifts"))
