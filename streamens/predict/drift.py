@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.kernel import kernel
+from streamens.outcome import NO_CLASS
 from streamens.predict.history import History
 from streamens.records.features import Feature
 from streamens.state import State
@@ -28,15 +29,14 @@ class DriftDetector:
         self.count = 0
         self._sums = np.zeros(4)
 
-    def observe(self, wrong: NDArray[np.bool_]) -> list[tuple[int, float, float]]:
-        """For each drift: the index into `wrong` at which it was noticed, and the error before and since."""
-        found = np.empty((len(wrong), 3))
-        drifts = [
-            (int(at), before, since)
-            for at, before, since in found[: _scan(self._sums, wrong, found)].tolist()
-        ]
-        self.count += len(drifts)
-        return drifts
+    def observe(
+        self, predicted: NDArray[np.int16], labels: NDArray[np.int64]
+    ) -> list[tuple[int, float, float]]:
+        """For each drift: the index at which it was noticed, and the error before and lately."""
+        found = np.empty((len(labels), 3))
+        found = found[: _scan(self._sums, predicted, labels, found)]
+        self.count += len(found)
+        return [(int(at), before, lately) for at, before, lately in found.tolist()]
 
     def state(self) -> State:
         return {"count": self.count, "sums": self._sums}
@@ -46,10 +46,17 @@ class DriftDetector:
 
 
 @kernel
-def _scan(sums: NDArray[np.float64], wrong: NDArray[np.bool_], found: NDArray[np.float64]) -> int:
+def _scan(
+    sums: NDArray[np.float64],
+    predicted: NDArray[np.int16],
+    labels: NDArray[np.int64],
+    found: NDArray[np.float64],
+) -> int:
     drifts = 0
-    for index in range(len(wrong)):
-        error = 1.0 if wrong[index] else 0.0
+    for index in range(len(labels)):
+        if predicted[index] == NO_CLASS:
+            continue
+        error = 1.0 if predicted[index] != labels[index] else 0.0
         sums[_LATELY] += (error - sums[_LATELY]) / LATE_HORIZON
         if sums[_SEEN] >= SETTLING and sums[_USUAL] < HOPELESS:
             usual = max(sums[_USUAL], 1 / sums[_SEEN])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.records.arrays import grown
+from streamens.records.arrays import grown, put_rows
 from streamens.state import State
 
 CHUNKS_KEPT = 4
@@ -60,7 +60,8 @@ class History:
         self._is_category, self._classes = chunk.is_category, chunk.classes
         self._values = grown(self._values, (len(self._labels), len(chunk.is_category)), np.nan)
         places = np.arange(self.learnt, self.learnt + len(chunk.labels)) % len(self._labels)
-        self._values[places], self._labels[places] = chunk.values, chunk.labels
+        put_rows(self._values, places, chunk.values)
+        self._labels[places] = chunk.labels
         self.learnt += len(chunk.labels)
 
     def labels_until_training(self, scored: NDArray[np.int64]) -> int:

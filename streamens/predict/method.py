@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.config.predict import PredictSettings
+from streamens.kernel import kernel
 from streamens.predict.history import History
 from streamens.records.receipts import Receipts
 from streamens.state import State
@@ -34,14 +35,34 @@ class Steps(NamedTuple):
         return self.slot[self.label == SCORE]  # type: ignore[no-any-return]
 
     def records(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Each slot once, and each step's place among them."""
-        if len(self.slot) == 1 or (len(self.slot) == 2 and self.slot[0] != self.slot[1]):
-            return self.slot, np.arange(len(self.slot))  # one record at a time: spare it the cost of a sort
-        return np.unique(self.slot, return_inverse=True)
+        """The slots of the records that the steps touch, and each step's place among them."""
+        return _records(self.slot, self.label)
 
     @property
     def classes(self) -> int:
         return int(self.probabilities.shape[1])
+
+
+@kernel
+def _records(
+    slot: NDArray[np.int64], label: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Records that are scored come first. Their slots mostly run on, so a label finds its own with no search."""
+    slots, places = np.empty_like(slot), np.empty_like(slot)
+    scored = 0
+    for step in range(len(slot)):
+        if label[step] == SCORE:
+            slots[scored], places[step] = slot[step], scored
+            scored += 1
+    count = scored
+    for step in range(len(slot)):
+        if label[step] != SCORE:
+            place = slot[step] - slots[0]
+            if not (0 <= place < scored and slots[place] == slot[step]):
+                place, slots[count] = count, slot[step]
+                count += 1
+            places[step] = place
+    return slots[:count], places
 
 
 class Method(Protocol):

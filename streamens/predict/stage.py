@@ -11,12 +11,13 @@ from streamens.predict.decision import PREDICTED, Policy, Tally, decide
 from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.history import Chunk, History
 from streamens.predict.importance import importance
+from streamens.predict.ledger import Guesses, Ledger, Taught, enter, read_out
 from streamens.predict.method import NO_RECEIPT, SCORE, MethodMaker, Steps
 from streamens.predict.recent import Recent, Refitting
 from streamens.predict.registry import make_method
 from streamens.predict.transfer.mixture import WarmStarted
 from streamens.predict.transfer.panel import Panel
-from streamens.records.arrays import grown
+from streamens.records.arrays import grown, put_rows
 from streamens.records.features import Feature, Features
 from streamens.records.lessons import CARRIED, Lessons
 from streamens.records.receipts import MOST_AT_ONCE, SPARE_SLOT, Receipts
@@ -24,17 +25,6 @@ from streamens.state import State
 from streamens_connectors.errors import ConfigError
 
 SHAPING_KEYS = ("method", "members", "chunk_size", "window")  # stored models mean nothing if these change
-
-
-class Guesses(NamedTuple):
-    """What was said of some records, by class code."""
-
-    probabilities: NDArray[np.float32]  # [record, class]
-    classes: NDArray[np.int64]  # [record, 3]: the prediction, the majority class and the last label
-
-    @classmethod
-    def none(cls, records: int, classes: int) -> "Guesses":
-        return cls(np.zeros((records, classes), dtype=np.float32), np.full((records, 3), NO_CLASS))
 
 
 class Work(NamedTuple):
@@ -66,55 +56,57 @@ class PredictStage:
         self._settings = settings
         self._receipts = Receipts(span)
         self._history = History(settings.chunk_size)
-        self._codes: list[
-            int
-        ] = []  # the methods number classes as they learn them, so that none is seen early
+        self._codes: list[int] = []  # methods number classes as they learn them, so none is seen early
         self._tally = Tally(np.zeros(0, dtype=np.int64), np.zeros(1, dtype=np.int64))
         self.drift = DriftDetector()
         self.method = make(settings, seed, self._receipts)
         self._recent = Recent(settings.chunk_size) if isinstance(self.method, Refitting) else None
 
     def run(self, work: Work) -> Predictions:
-        after, serial, answer = work.lessons
-        records, lessons = len(work.features.values), len(after)
-        scored_by = self._receipts.issued + after
-        waits = np.where(serial == CARRIED, NO_RECEIPT, scored_by - serial - 1)
-        out = Predictions(Guesses.none(records, work.classes), Guesses.none(lessons, work.classes), waits, [])
+        receipts, (after, serial, answer) = self._receipts, work.lessons
+        records, carried = len(work.features.values), iter(work.carried)
+        waits = np.where(serial == CARRIED, NO_RECEIPT, receipts.issued + after - serial - 1)
+        out = Predictions(
+            Guesses.none(records, work.classes), Guesses.none(len(after), work.classes), waits, []
+        )
 
-        # A run may begin with a label that brings a new class or its own features, but cannot pass one.
-        codes, first_seen = np.unique(answer, return_index=True)
-        new = [
-            index
-            for code, index in zip(codes.tolist(), first_seen.tolist(), strict=True)
-            if code not in self._codes
-        ]
-        openers = sorted({*new, *np.flatnonzero(serial == CARRIED).tolist()}, reverse=True)
-        carried = iter(work.carried)
+        usable = np.flatnonzero((serial == CARRIED) | (serial >= receipts.issued) | receipts.is_open(serial))
+        after, serial, answer = after[usable], serial[usable], answer[usable]
+        slots = np.where(serial == CARRIED, SPARE_SLOT, receipts.slots(serial))
+        scored_by, openers = receipts.issued + after, self._openers(serial, answer)
 
         scored = taught = 0
-        while scored < records or taught < lessons:
-            if openers and openers[-1] == taught and after[taught] == scored:
-                self._open_with(
-                    int(answer[taught]), next(carried) if serial[openers.pop()] == CARRIED else None
-                )
-            training = taught + self._history.labels_until_training(scored_by[taught:])
-            last_lesson = min(training, openers[-1] if openers else lessons)
-            last_record = (
-                after[training - 1] if last_lesson == training else [*after[last_lesson:][:1], records][0]
-            )
-            last_record = min(last_record, scored + MOST_AT_ONCE)
-            refit = scored + self._recent.records_until_refit() if self._recent else records + 1
-            last_record = min(last_record, refit)
-            last_lesson = min(last_lesson, int(np.searchsorted(after, min(last_record + 1, refit))))
+        while scored < records or taught < len(after):
+            if openers[-1] == taught < len(after) and after[taught] == scored:
+                features = next(carried) if serial[openers.pop()] == CARRIED else None
+                self._open_with(int(answer[taught]), features)
 
-            self._run_steps(work, slice(scored, last_record), slice(taught, last_lesson), out)
-            scored, taught = last_record, last_lesson
+            # A run ends with the label that completes a chunk or the record that is due a refit, or else
+            # just before the next opener.
+            training = taught + self._history.labels_until_training(scored_by[taught:])
+            refit = scored + self._recent.records_until_refit() if self._recent else records + 1
+            last = min(training - 1, openers[-1])
+            stop = min(int(after[last]) if last < len(after) else records, scored + MOST_AT_ONCE, refit)
+            due = min(training, openers[-1], int(after.searchsorted(min(stop + 1, refit))))
+
+            self._run_steps(work, slice(scored, stop), usable[taught:due], slots[taught:due], out)
+            scored, taught = stop, due
             if taught == training:
                 self.method.train(self._history)
-                self._history.mark_trained(self._receipts.issued)
+                self._history.mark_trained(receipts.issued)
             if scored == refit and self._codes and self._recent and isinstance(self.method, Refitting):
                 self.method.refit(self._recent, self._history)
         return out
+
+    def _openers(self, serial: NDArray[np.int64], answer: NDArray[np.int64]) -> list[int]:
+        """The lessons that can only begin a run, since they bring a new class or their own features.
+
+        They are listed from the end, after the number of lessons itself.
+        """
+        is_opener = serial == CARRIED
+        for code in set(np.flatnonzero(np.bincount(answer)).tolist()).difference(self._codes):
+            is_opener[np.argmax(answer == code)] = True
+        return [len(serial), *np.flatnonzero(is_opener)[::-1].tolist()]
 
     @property
     def scored(self) -> int:
@@ -129,8 +121,7 @@ class PredictStage:
         receipts, said = self._receipts, np.zeros((len(features.values), classes), dtype=np.float32)
         if self._codes:
             slots = receipts.slots(receipts.issued + np.arange(len(said)))
-            values = receipts.column("values", np.float64, len(features.layout), fill=np.nan)
-            probabilities = receipts.column("probabilities", np.float32, len(self._codes))
+            values, probabilities, *_ = Ledger.of(receipts, len(features.layout), len(self._codes))
             values[slots], scoring = features.values, np.full(len(slots), SCORE)
             self.method.run(Steps(slots, scoring, scoring, values, probabilities, features.is_category))
             said[:, self._codes] = probabilities[slots]
@@ -157,51 +148,42 @@ class PredictStage:
         if carried is not None:
             self._receipts.column("values", np.float64, len(carried), fill=np.nan)[SPARE_SLOT] = carried
 
-    def _run_steps(self, work: Work, records: slice, lessons: slice, out: Predictions) -> None:
-        receipts, codes = self._receipts, np.array([*self._codes, NO_CLASS])
-        values = receipts.column("values", np.float64, len(work.features.layout), fill=np.nan)
-        probabilities = receipts.column("probabilities", np.float32, len(self._codes))
-        guesses = receipts.column("guesses", np.int16, 3, fill=NO_CLASS)
-        truth = receipts.column("truth", np.int16, fill=NO_CLASS)
-
-        after, serial, answer = (column[lessons] for column in work.lessons)
-        usable = (serial == CARRIED) | (serial >= receipts.issued) | receipts.is_open(serial)
-        lesson = np.arange(lessons.start, lessons.stop)[usable]
-        taught = np.where(serial == CARRIED, SPARE_SLOT, receipts.slots(serial))[usable]
-        labels = np.argsort(codes)[np.searchsorted(np.sort(codes), answer[usable])]
-        scored = receipts.issue(records.stop - records.start)
-        values[scored] = work.features.values[records]
+    def _run_steps(
+        self,
+        work: Work,
+        records: slice,
+        lessons: NDArray[np.int64],
+        slots: NDArray[np.int64],
+        out: Predictions,
+    ) -> None:
+        """`lessons` are places in the batch's, and `slots` are where their receipts are."""
+        features = work.features._replace(values=work.features.values[records])
+        ledger = Ledger.of(self._receipts, len(features.layout), len(self._codes))
+        codes, numbers = np.array(self._codes, dtype=np.int64), np.empty(work.classes, dtype=np.int64)
+        numbers[codes] = np.arange(len(codes))
+        labels, after = numbers[work.lessons.answer[lessons]], work.lessons.after[lessons] - records.start
+        earlier = self._receipts.issued
+        scored = self._receipts.issue(len(features.values))
+        put_rows(ledger.values, scored, features.values)
         if self._recent:
-            self._recent.add(work.features._replace(values=work.features.values[records]))
-            self._recent.label(serial[usable], labels, len(self._codes))
+            self._recent.add(features)
+            self._recent.label(work.lessons.serial[lessons], labels, len(codes))
         if not self._codes:
             return
 
-        places = after[usable] - records.start + np.arange(len(taught))
-        slot, label, wait = np.full((3, len(scored) + len(taught)), SCORE)
-        slot[places], label[places], wait[places] = taught, labels, out.waits[lesson]
-        slot[label == SCORE] = scored
-        steps = Steps(slot, label, wait, values, probabilities, work.features.is_category)
+        slot, label, wait = enter(ledger, scored, Taught(after, slots, labels, out.waits[lessons]))
+        steps = Steps(slot, label, wait, ledger.values, ledger.probabilities, features.is_category)
         self.method.run(steps)
-        decide(self._tally, self._policy(work.positive), steps, guesses)
-        receipts.close(taught)
-        truth[scored] = NO_CLASS
-        truth[taught] = labels
-        self._history.add(Chunk(values[taught], labels, steps.is_category, steps.classes))
+        decide(self._tally, self._policy(work.positive), steps, ledger.guesses)
+        read_out(ledger, codes, scored, np.arange(records.start, records.stop), out.scored)
+        if (recall := work.recall[lessons]).any():
+            read_out(ledger, codes, slots[recall], lessons[recall], out.recalled)
+        self._receipts.close(slots)
+        self._history.add(Chunk(ledger.values.take(slots, axis=0), labels, steps.is_category, len(codes)))
 
-        recall = work.recall[lesson]
-        for target, rows, slots in (
-            (out.scored, np.r_[records], scored),
-            (out.recalled, lesson[recall], taught[recall]),
-        ):
-            target.probabilities[rows[:, None], codes[:-1]] = probabilities[slots]
-            target.classes[rows] = codes[guesses[slots]]
-
-        judged = np.flatnonzero(guesses[taught, PREDICTED] != NO_CLASS)
-        for at, before, since in self.drift.observe(guesses[taught[judged], PREDICTED] != labels[judged]):
-            moved = moved_features(self._history, len(taught) - 1 - judged[at], work.features.layout)
-            record = receipts.issued - records.stop + work.lessons.after[lesson[judged[at]]]
-            out.drifts.append(Drift(int(record), before, since, moved))
+        for at, before, lately in self.drift.observe(ledger.guesses[:, PREDICTED][slots], labels):
+            moved = moved_features(self._history, len(labels) - 1 - at, features.layout)
+            out.drifts.append(Drift(earlier + int(after[at]), before, lately, moved))
 
     def _policy(self, positive: int) -> Policy:
         threshold = self._settings.threshold

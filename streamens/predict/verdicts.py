@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from streamens.outcome import NO_CLASS, Judged
 from streamens.predict.decision import PREDICTED
-from streamens.predict.stage import Guesses, Predictions
+from streamens.predict.ledger import Guesses
+from streamens.predict.stage import Predictions
 from streamens.records.events import Events
 from streamens.records.join import Schedule
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.kernel import kernel
+
 
 def grown(array: NDArray[Any], shape: tuple[int, ...], fill: float = 0) -> NDArray[Any]:
     """`array` itself if it has this shape, or else a copy with each axis extended at its end."""
@@ -13,3 +15,11 @@ def grown(array: NDArray[Any], shape: tuple[int, ...], fill: float = 0) -> NDArr
     larger = np.full(shape, fill, dtype=array.dtype)
     larger[tuple(map(slice, array.shape))] = array
     return larger
+
+
+@kernel
+def put_rows(array: NDArray[np.float64], places: NDArray[np.int64], rows: NDArray[np.float64]) -> None:
+    """`array[places] = rows`, which numpy does slowly for short rows."""
+    for row in range(len(places)):
+        for column in range(rows.shape[1]):
+            array[places[row], column] = rows[row, column]

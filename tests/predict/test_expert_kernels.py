@@ -36,7 +36,7 @@ def trained(classes):
     history.add(chunk)
     scaler.learn(chunk)
     random = np.random.default_rng(0)
-    training = Training(history, renewed(chunk_of(0, classes), chunk, random), random)
+    training = Training(history, renewed(chunk_of(0, classes), chunk, random), random, False)
     live.train(training)
     return training, scaler, live
 

@@ -27,6 +27,7 @@ class Training(NamedTuple):
     history: History
     exemplars: Chunk  # a few records of every class, however long ago it was seen
     random: np.random.Generator
+    is_routine: bool  # the new labels are of one class, which the trees get right already
 
 
 class Expert(Protocol):

@@ -73,10 +73,12 @@ class Adaptive:
     def train(self, history: History) -> None:
         random = np.random.default_rng([self._seed, history.learnt])
         fresh = history.latest(history.fresh)
-        self._scaler.learn(fresh)
-        self._exemplars = renewed(self._exemplars, fresh, random)
+        is_routine = self._trees.is_routine(fresh)
+        if not is_routine:
+            self._scaler.learn(fresh)
+            self._exemplars = renewed(self._exemplars, fresh, random)
         for expert in self._experts.values():
-            expert.train(Training(history, self._exemplars, random))
+            expert.train(Training(history, self._exemplars, random, is_routine))
 
     def guesses(self, slots: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
         logs, classes = self._receipts["logs"][slots], self._receipts["classes"][slots]

@@ -16,6 +16,7 @@ from streamens.state import State
 
 RECENT = 512  # a multiple of LANES
 MOST_FEATURES = 16
+LEAST_IMPORTANCE = 0.03  # of the most useful feature's; a lesser one costs time and adds only noise
 AGEING = 0.001  # a neighbour 1,000 labels old counts as twice as far, in squared distance
 LEAST_DISTANCE = 1e-4  # so that age still ranks exact copies
 EMPTY = -1.0
@@ -53,8 +54,11 @@ class Neighbours:
 
     def train(self, training: Training) -> None:
         """Choose the axes anew, and lay the memory out along them."""
+        if training.is_routine:
+            return
         importance = self._trees.importance
         features = np.argsort(-importance, kind="stable")[:MOST_FEATURES]
+        features = features[importance[features] >= LEAST_IMPORTANCE * importance.max(initial=0)]
         weight = np.sqrt(importance[features] / (importance.max(initial=0) or 1))
         recent = training.history.latest(RECENT)
         is_category = recent.is_category[features]
@@ -121,12 +125,13 @@ def _run(
 
         nearest, voted = splat(np.inf), splat(EMPTY)
         for block in range(len(points)):
+            now = splat(added[0] if block * LANES < RECENT else 0)  # exemplars do not age
             distance = splat(LEAST_DISTANCE)
             for axis in range(axes):
                 gap = load(points, (block * axes + axis) * LANES) - splat(point[axis])
                 square, most = gap * gap, splat(reach[axis])
                 distance += where_less(square, most, square, most)
-            distance *= splat(1) + splat(AGEING) * (splat(added[0]) - load(arrivals, block * LANES))
+            distance *= splat(1) + splat(AGEING) * (now - load(arrivals, block * LANES))
             voted = where_less(distance, nearest, load(known, block * LANES), voted)
             nearest = where_less(distance, nearest, distance, nearest)
         store(found, 0, nearest)

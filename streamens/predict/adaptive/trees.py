@@ -60,13 +60,18 @@ class LiveTrees:
             leaves = find_leaves(self._standing, run.steps.values, run.slots)
             _run(self._live, leaves, run.row, run.steps.label, opinions, first)
 
+    def is_routine(self, fresh: Chunk) -> bool:
+        errors = self._live.errors[: self._grown]
+        is_known = 2 * np.count_nonzero(errors < NOTHING_TO_LEARN) > len(errors)
+        return bool(is_known and (fresh.labels == fresh.labels[0]).all())
+
     def train(self, training: Training) -> None:
+        if training.is_routine:
+            return
         history = training.history
         young = history.latest(history.chunk_size)
         if (young.labels == young.labels[0]).all():
             # Trees that knew one class alone would crowd out those that know the rest.
-            if self._grown and np.median(self._live.errors[: self._grown]) < NOTHING_TO_LEARN:
-                return
             young = topped_up(young, training.exemplars)
         long = topped_up(history.latest(LONG_CHUNKS * history.chunk_size), training.exemplars)
         gains = self._grow(young, YOUNG_TREES, training.random) + self._grow(
