@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
-from streamens_connectors.limits import MAX_CELLS, MAX_DEPTH, MAX_RECORD_BYTES, TOO_LARGE
-from streamens_connectors.records import Record, are_flat, flat_record, table_of
+from streamens_connectors.limits import MAX_CELLS, MAX_DEPTH, MAX_FIELDS, MAX_RECORD_BYTES, TOO_LARGE
+from streamens_connectors.records import Record, are_flat, flat_record, respellings, table_of
+from streamens_connectors.values import column_of
 
 Rows = Sequence[int] | NDArray[np.int64]
 
@@ -22,6 +24,7 @@ _ENCODER = msgspec.json.Encoder()
 _FAILURES = (msgspec.MsgspecError, ValueError, RecursionError)
 # Decoded JSON can take thirty times the room of its text, so large batches are checked a record at a time.
 _MOST_BYTES_AT_ONCE = MAX_RECORD_BYTES
+_SAMPLED = 16
 
 
 def decode(payloads: Sequence[bytes | None], rows: Rows, spellings: Iterable[str] = ()) -> Batch:
@@ -37,6 +40,9 @@ def decode_in_parts(
     payloads: Sequence[bytes | None], rows: Rows, spellings: Sequence[str] = ()
 ) -> Iterator[Batch]:
     """As `decode`, but in several batches if the records share so few fields that one would be huge."""
+    if (table := _flat_table(payloads, spellings)) is not None:
+        yield Batch(table, np.asarray(rows, dtype=np.int64), [])
+        return
     records, accepted, rejections = _records(payloads, rows)
     if len(records) > 1 and len(records) * len(set().union(*records)) > MAX_CELLS:
         del records
@@ -68,6 +74,31 @@ def encode(table: pa.Table) -> list[bytes]:
     """One JSON object for each row. NaN becomes null."""
     rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
     return list(map(_ENCODER.encode, map(dict, map(zip, repeat(table.column_names), rows))))
+
+
+def _flat_table(payloads: Sequence[Any], spellings: Iterable[str]) -> pa.Table | None:
+    """The usual case, twice as fast: all are flat objects, and the first few show every key."""
+    try:
+        if max(map(len, payloads)) > _MOST_BYTES_AT_ONCE // _SAMPLED:
+            return None
+        sample = list(map(_DECODER.decode, payloads[:_SAMPLED]))
+        names = tuple(sorted(set().union(*sample)))
+        if not 0 < len(names) * len(payloads) <= MAX_CELLS or len(names) > MAX_FIELDS:
+            return None
+        if not are_flat(sample) or any(respellings(names, spellings)):
+            return None
+        columns = zip(*map(msgspec.structs.astuple, map(_flat_decoder(names).decode, payloads)), strict=True)
+        return pa.Table.from_arrays(list(map(column_of, columns)), names=list(names))
+    except (*_FAILURES, TypeError):
+        return None
+
+
+@lru_cache(maxsize=16)
+def _flat_decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    keys = {f"field_{index}": name for index, name in enumerate(names)}
+    fields: list[Any] = [(field, str | float | int | bool | None, None) for field in keys]
+    flat = msgspec.defstruct("Flat", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(flat)
 
 
 def _records(payloads: Sequence[Any], rows: Rows) -> tuple[list[Record], NDArray[np.int64], list[Rejection]]:

@@ -1,6 +1,7 @@
 """Values and columns of any type, brought down to text, numbers and booleans."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def spell(value: Any) -> str | None:
     return str(value)
 
 
-def column_of(values: list[Any]) -> pa.Array:
+def column_of(values: Sequence[Any]) -> pa.Array:
     """A typed column where the values agree, and otherwise text, so that none changes its meaning."""
     types = set(map(type, values)) - {type(None)}
     try:

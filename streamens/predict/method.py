@@ -47,7 +47,7 @@ class Steps(NamedTuple):
 def _records(
     slot: NDArray[np.int64], label: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Records that are scored come first. Their slots mostly run on, so a label finds its own with no search."""
+    """Scored records come first. Their slots mostly run on, so a label finds its own with no search."""
     slots, places = np.empty_like(slot), np.empty_like(slot)
     scored = 0
     for step in range(len(slot)):

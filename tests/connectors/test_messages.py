@@ -1,4 +1,5 @@
 import json
+import random
 from datetime import datetime
 
 import numpy as np
@@ -128,3 +129,35 @@ def test_a_message_means_the_same_alone_and_in_a_batch(payloads):
 
     alone = {row: meanings(decode([payload], [row], ["a"]))[row] for row, payload in enumerate(payloads)}
     assert meanings(decode(payloads, range(len(payloads)), ["a"])) == alone
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_quick_path_for_flat_messages_gives_the_same_table(seed):
+    chooser = random.Random(seed)
+    keys = [
+        '"a"',
+        '"b"',
+        '"\\u0061"',
+        '"é"',
+        *chooser.sample(['"A"', '" b"', '"q\\"q"', '""', '"late"'], seed % 2),
+    ]
+    cells = [
+        "1",
+        "1.0",
+        "-0.0",
+        "2.5",
+        "true",
+        "null",
+        '"x"',
+        '"1"',
+        str(2**70),
+        *["[1]", "1e999"][: max(0, seed % 5 - 2)],
+    ]
+    payloads = [
+        ("{" + ",".join(f"{key}:{chooser.choice(cells)}" for key in chooser.sample(keys, 2)) + "}").encode()
+        for _ in range(chooser.choice([1, 5, 40]))
+    ]
+    rows = range(len(payloads))
+    [quick], plain = decode_in_parts(payloads, rows, ["a"]), decode(payloads, rows, ["a"])
+    assert quick.table.to_pydict() == plain.table.to_pydict()
+    assert (quick.rows.tolist(), quick.rejections) == (plain.rows.tolist(), plain.rejections)
