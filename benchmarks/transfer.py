@@ -65,7 +65,7 @@ def other_systems(records, seed, folder):
             np.mean(stream[name].to_numpy() == stream["label"].to_numpy()) for name in "abc"
         ),
         "bgcm, predictions alone": accuracy(stream.drop_columns(["s", "t"]), 0, seed, **settings),
-        "bgcm, with the clusters": accuracy(stream, 0, seed, **settings, clusters=["s", "t"]),
+        "bgcm, with the clusters": accuracy(stream, 0, seed, **settings, cluster_ids=["s", "t"]),
     }
 
 

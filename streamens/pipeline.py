@@ -68,7 +68,7 @@ class Engine:
             *config.roles.items(),
             ("anomaly.per", config.anomaly.per),
             *(("predict.predictions", name) for name in config.predict.predictions),
-            *(("predict.clusters", name) for name in config.predict.clusters),
+            *(("predict.cluster_ids", name) for name in config.predict.cluster_ids),
             *(("predict.views", name) for view in config.predict.views for name in view),
             *((f"fields.{key}", name) for key, fields in listed.items() for name in fields),
         ]

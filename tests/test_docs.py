@@ -32,7 +32,10 @@ def test_python_examples_run(path, monkeypatch):
 @pages_with("```toml")
 def test_configuration_examples_load(path):
     for example in re.findall(r"```toml\n(.*?)```", path.read_text(), re.DOTALL):
-        load_config(None, {"id": "id", "time": "time", "label": "label"} | tomllib.loads(example))
+        settings = {"id": "id", "time": "time", "label": "label"} | tomllib.loads(example)
+        if "kafka" in settings:  # an example may leave out what it is not about
+            settings["kafka"] = {"brokers": ["localhost:9092"], "input": "records"} | settings["kafka"]
+        load_config(None, settings)
 
 
 @pages_with("](")

@@ -32,7 +32,7 @@ FLAGS = {
     "--member": Flag("predict.members", list[str], "NAME", PREDICTION),
     "--warm-start": Flag("predict.warm_start", list[str], "CHECKPOINT", PREDICTION),
     "--predictions": Flag("predict.predictions", list[str], "COL", PREDICTION),
-    "--clusters": Flag("predict.clusters", list[str], "COL", PREDICTION),
+    "--cluster-ids": Flag("predict.cluster_ids", list[str], "COL", PREDICTION),
     "--delay": Flag("labels.delay", str, "N", PREDICTION),
     "--label-fraction": Flag("labels.fraction", float, "F", PREDICTION),
     "--ask-rate": Flag("labels.ask_rate", float, "F", PREDICTION),

@@ -30,7 +30,7 @@ class PredictSettings(Section, frozen=True):
     predictions: Annotated[
         tuple[str, ...], Meta(description="Fields that hold other systems' predictions, for `bgcm`.")
     ] = ()
-    clusters: Annotated[
+    cluster_ids: Annotated[
         tuple[str, ...], Meta(description="Fields that hold other systems' cluster ids, for `bgcm`.")
     ] = ()
     views: Annotated[
@@ -65,4 +65,4 @@ class PredictSettings(Section, frozen=True):
     @property
     def opinions(self) -> tuple[str, ...]:
         """The fields that other systems filled in."""
-        return self.predictions + self.clusters
+        return self.predictions + self.cluster_ids

@@ -60,7 +60,7 @@ class Config(Section, frozen=True):
         unusable = {*self.roles.values(), *self.fields.ignore} - {self.time}
         if named := [name for view in self.predict.views for name in view if name in unusable]:
             raise ValueError(f"predict.views names {', '.join(map(repr, named))}, which cannot be features")
-        for key in ("predictions", "clusters"):
+        for key in ("predictions", "cluster_ids"):
             if getattr(self.predict, key) and self.predict.method != "bgcm":
                 raise ValueError(f"predict.{key} is for the method 'bgcm': set predict.method (--method)")
         named = [*self.predict.opinions, *self.roles.values(), *self.fields.ignore, *self.fields.number]

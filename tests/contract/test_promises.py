@@ -38,7 +38,7 @@ def detecting(**anomaly):
 
 
 SOURCES = ["one", "another"]
-OPINIONS = {"method": "bgcm", "predictions": ["colour", "flag"], "clusters": ["seen"]}
+OPINIONS = {"method": "bgcm", "predictions": ["colour", "flag"], "cluster_ids": ["seen"]}
 EVERYTHING = {
     "label": "label",
     "id": "key",
@@ -61,7 +61,7 @@ CASES = {
     "warm events": predicting(warm_start=SOURCES)
     | {"event": "kind", "labels": {"max_waiting": 50}, "anomaly": {"feedback": "seen"}},
     "opinions": predicting(**OPINIONS) | {"fields": {"ignore": ["at"]}},
-    "opinions in events": predicting(**OPINIONS | {"clusters": []})
+    "opinions in events": predicting(**OPINIONS | {"cluster_ids": []})
     | {"event": "kind", "labels": {"max_waiting": 50}, "anomaly": {"feedback": "seen"}},
     "balanced": predicting(class_weight="balanced", last_label=False),
     "defaults": COMMON | {"label": "label"},

@@ -7,7 +7,7 @@ from tests.contract.streams import reopened, run
 from tests.predict.generated import QUIET, accuracy, blobs, opinions
 
 CLASSES = 3
-COLUMNS = {"method": "bgcm", "predictions": ["a", "b", "c"], "clusters": ["s", "t"]}
+COLUMNS = {"method": "bgcm", "predictions": ["a", "b", "c"], "cluster_ids": ["s", "t"]}
 
 
 def random_graph(seed):
@@ -90,7 +90,7 @@ def test_a_class_is_unknown_until_a_system_names_it():
     ("settings", "cause"),
     [
         ({"predict": {"predictions": ["a"]}}, "predict.predictions is for the method 'bgcm'"),
-        ({"predict": COLUMNS | {"clusters": ["a"]}}, "'a' is named twice"),
+        ({"predict": COLUMNS | {"cluster_ids": ["a"]}}, "'a' is named twice"),
         ({"predict": COLUMNS, "label": "a"}, "'a' is named twice"),
         ({"predict": COLUMNS, "fields": {"ignore": ["s"]}}, "'s' is named twice"),
     ],
@@ -102,7 +102,7 @@ def test_senseless_columns_are_refused(settings, cause):
 
 def test_the_columns_cannot_change_under_stored_models():
     _, engine = run({"predict": COLUMNS, **QUIET}, opinions(50, 0).to_pylist())
-    with pytest.raises(ConfigError, match=r"predict\.clusters is \['s'\]"):
-        reopened(engine, {"predict": COLUMNS | {"clusters": ["s"]}, **QUIET})
+    with pytest.raises(ConfigError, match=r"predict\.cluster_ids is \['s'\]"):
+        reopened(engine, {"predict": COLUMNS | {"cluster_ids": ["s"]}, **QUIET})
     with pytest.raises(ConfigError, match=r"predict\.predictions: there is no field 'c'"):
         engine.check_fields(["a", "b", "s", "t"])

@@ -15,7 +15,7 @@ class Columns:
     def __init__(self, settings: PredictSettings, names: Names) -> None:
         self._settings = settings
         self._names = names
-        self.fields = {"predictions": list(settings.predictions), "clusters": list(settings.clusters)}
+        self.fields = {"predictions": list(settings.predictions), "cluster_ids": list(settings.cluster_ids)}
 
     def predictions(self, values: Floats) -> list[Ints]:
         """For each field of predictions, each record's class."""
@@ -28,7 +28,7 @@ class Columns:
         return said
 
     def clusters(self, values: Floats) -> list[Ints]:
-        return [self._codes(values, name)[0] for name in self._settings.clusters]
+        return [self._codes(values, name)[0] for name in self._settings.cluster_ids]
 
     def without(self, values: Floats) -> Floats:
         """The records with these fields missing."""
