@@ -24,19 +24,21 @@ def streamens(table, delay=0, **settings):
 
 
 def river_forest(table, delay=0):
-    return _river(forest.ARFClassifier(seed=1, nominal_attributes=categories(table)), table, delay)
+    return river_loop(forest.ARFClassifier(seed=1, nominal_attributes=categories(table)), table, delay)
 
 
 def river_forest_given(table, revealed, seed):
     """It learns only the labels that `revealed` marks, each at once."""
-    return _river(forest.ARFClassifier(seed=seed, nominal_attributes=categories(table)), table, 0, revealed)
+    return river_loop(
+        forest.ARFClassifier(seed=seed, nominal_attributes=categories(table)), table, 0, revealed
+    )
 
 
 def river_tree(table, delay=0):
-    return _river(tree.HoeffdingTreeClassifier(nominal_attributes=categories(table)), table, delay)
+    return river_loop(tree.HoeffdingTreeClassifier(nominal_attributes=categories(table)), table, delay)
 
 
-def _river(model, table, delay, revealed=None):
+def river_loop(model, table, delay=0, revealed=None):
     stream, waiting, predictions = samples(table), deque(), []
     began = perf_counter()
     for row, sample in enumerate(stream):
