@@ -1,5 +1,7 @@
 """The `streamens` program: its commands, and how it ends."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -21,6 +23,7 @@ from streamens_connectors.errors import OutputError, StreamensError
 
 FAILED = 1
 USER_ERROR = 2
+GC_THRESHOLD = 50_000
 
 
 class _BareSwitches:
@@ -72,6 +75,9 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 when done, 2 for wrong input or configuration, and 1 for anything else."""
+    # Most objects are made by imports and live for ever. Looking through them so often, and at exit, is slow.
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON and TOML are UTF-8 in any locale
     log = logging.getLogger("streamens")
