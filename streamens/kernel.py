@@ -23,7 +23,7 @@ def kernel(function: Function) -> Function:
 
     There is no fastmath: reordered sums would make results depend on the processor.
     """
-    return _compiled(function, inline="never")
+    return _compiled(function)
 
 
 def inlined(function: Function) -> Function:
@@ -31,8 +31,13 @@ def inlined(function: Function) -> Function:
     return _compiled(function, inline="always")
 
 
-def _compiled(function: Function, inline: str) -> Function:
-    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline)(function)
+def bare(function: Function) -> Function:
+    """A kernel that makes no array, and so need not count references: each count is an atomic instruction."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     # numba stamps its cache with the function's own file, and so misses an edit to a callee elsewhere.
     dispatcher._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
     return cast(Function, dispatcher)

@@ -8,10 +8,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+from streamens.kernel import kernel
 
 LANES = 16
 
@@ -99,3 +103,11 @@ def _define(operations: tuple[Any, Any], instruction: str) -> None:
 _define((operator.add, operator.iadd), "fadd")
 _define((operator.sub, operator.isub), "fsub")
 _define((operator.mul, operator.imul), "fmul")
+
+
+@kernel
+def aligned_zeros(size: int) -> NDArray[np.float32]:
+    """Zeros that begin on a cache line. Otherwise every load of lanes would straddle two."""
+    room = np.zeros(size + LANES, dtype=np.float32)
+    skip = -np.int64(room.ctypes.data // room.itemsize) % LANES
+    return room[skip : skip + size]

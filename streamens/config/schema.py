@@ -65,9 +65,7 @@ class Config(Section, frozen=True):
                 raise ValueError(f"predict.{key} is for the method 'bgcm': set predict.method (--method)")
         named = [*self.predict.opinions, *self.roles.values(), *self.fields.ignore, *self.fields.number]
         if twice := [name for name in self.predict.opinions if named.count(name) > 1]:
-            raise ValueError(
-                f"{twice[0]!r} is named twice: predictions and clusters can have no other role"
-            )
+            raise ValueError(f"{twice[0]!r} is named twice: predictions and clusters can have no other role")
 
     @property
     def predicts(self) -> bool:

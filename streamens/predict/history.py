@@ -52,8 +52,11 @@ class History:
     def latest(self, count: int, skip: int = 0) -> Chunk:
         """Up to `count` records, leaving out the newest `skip`."""
         stop = self.learnt - skip
-        places = np.arange(max(0, stop - count, self.learnt - len(self._labels)), stop) % len(self._labels)
-        values, labels = self._values.take(places, axis=0), self._labels.take(places)
+        size = max(0, stop - max(0, stop - count, self.learnt - len(self._labels)))
+        end = stop % len(self._labels)
+        stretches = [slice(end - size, end)] if size <= end else [slice(end - size, None), slice(end)]
+        values = np.concatenate([self._values[part] for part in stretches])
+        labels = np.concatenate([self._labels[part] for part in stretches])
         return Chunk(values, labels, self._is_category, self._classes)
 
     def add(self, chunk: Chunk) -> None:

@@ -71,9 +71,12 @@ class Coder:
         """Tell the cells that gave no value because they were missing from those that made no sense."""
         gaps = np.isnan(values)
         self._tally.seen += len(values)
-        if gaps.any():
+        missing = int(np.count_nonzero(gaps))
+        if missing == column.null_count:
+            self._tally.seen -= missing
+        else:
             unreadable = self._cells.texts(column.filter(gaps)).drop_null()
-            self._tally.seen -= int(gaps.sum()) - len(unreadable)
+            self._tally.seen -= missing - len(unreadable)
             if len(unreadable):
                 self._tally.add_unreadable(len(unreadable), unreadable[0].as_py())
 

@@ -29,7 +29,10 @@ class Receipts:
 
     def issue(self, count: int) -> NDArray[np.int64]:
         """Slots for the next `count` records, at most MOST_AT_ONCE."""
-        slots = self.slots(np.arange(self.issued, self.issued + count))
+        first = 1 + self.issued % self._ring
+        slots = np.arange(first, first + count)
+        if first + count > 1 + self._ring:
+            slots[slots > self._ring] -= self._ring
         self._open[slots] = True
         self.issued += count
         return slots

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.kernel import inlined, kernel
+from streamens.kernel import bare, inlined, kernel
 from streamens.trees.forest import BLOCK, Forest
 
 DRAWS_PER_CANDIDATE = 4  # a draw is wasted on a feature that is constant in the node
+MOST_TESTED = 64  # a larger node judges its splits on about this many records, taken from every class
 
 
 class Sample(NamedTuple):
@@ -63,52 +64,57 @@ def _transpose(values: NDArray[np.float64], columns: NDArray[np.float64], varies
             varies[feature] |= differs
 
 
+class _Node(NamedTuple):
+    """The records of the node being split. They stay in order of class, so each class is one stretch."""
+
+    rows: NDArray[np.uint32]  # of the whole tree
+    bounds: NDArray[np.int64]  # where each of the node's stretches begins in `rows`, then where the last ends
+    random: NDArray[np.uint64]
+
+
 @kernel
 def grow(
     forest: Forest, tree: int, sample: Sample, rows: NDArray[np.int64], growth: Growth, seed: int, out: Leaves
 ) -> int:
-    """Grow `tree` on the sample's `rows`, which are reordered, and return how many leaves it has.
+    """Grow `tree` on the sample's `rows`, and return how many leaves it has.
 
     Nodes are split breadth first, so a tree that runs out of leaves is cut evenly.
     """
     max_nodes, classes = forest.child.shape[1], out.shares.shape[1]
-    random = np.full(1, seed, dtype=np.uint64)
-    start = np.zeros(max_nodes, dtype=np.int64)
-    stop = np.full(max_nodes, len(rows), dtype=np.int64)
-    depth = np.zeros(max_nodes, dtype=np.int64)
-    parent = np.zeros(max_nodes, dtype=np.int64)
-    shares = np.empty((max_nodes, classes), dtype=np.float64)
-    tallies = np.empty((2, classes), dtype=np.int64)
-    counts = tallies[0]
+    at = _Node(
+        _by_class(rows, sample.labels, classes), np.empty(classes + 1, np.int64), np.full(1, seed, np.uint64)
+    )
+    spare = np.empty_like(at.rows)
+    start, stop = np.zeros(max_nodes, np.int64), np.full(max_nodes, len(rows), np.int64)
+    depth, parent = np.zeros(max_nodes, np.int64), np.zeros(max_nodes, np.int64)
+    shares = np.empty((max_nodes, classes), np.float32)
+    shares[0].fill(0)
 
     node, nodes, leaves = 0, 1, 0
     while node < nodes:
-        members = rows[start[node] : stop[node]]
-        counts.fill(0)
-        for row in members:
-            counts[sample.labels[row]] += 1
-        pull = growth.smoothing if node else 0.0
+        size, pull = stop[node] - start[node], growth.smoothing if node else 0.0
         for label in range(classes):
-            inherited = pull * shares[parent[node], label] if node else 0.0
-            shares[node, label] = (counts[label] + inherited) / (len(members) + pull)
+            shares[node, label] = shares[parent[node], label] * np.float32(pull / (size + pull))
+        stretches = _find_stretches(at, sample.labels, start[node], stop[node])
+        for stretch in range(stretches):
+            first = at.bounds[stretch]
+            shares[node, sample.labels[at.rows[first]]] += (at.bounds[stretch + 1] - first) / (size + pull)
 
-        mixed = counts[sample.labels[members[0]]] < len(members)
         has_room = nodes + 2 <= max_nodes and depth[node] < growth.max_depth
         feature, low, high, gain = -1, 0.0, 0.0, 0.0
-        if mixed and has_room and len(members) >= growth.min_split:
-            feature, low, high, gain = _best_split(sample, members, tallies, growth.candidates, random)
-
+        if stretches > 1 and has_room and size >= growth.min_split:
+            feature, low, high, gain = _best_split(sample, at, stretches, growth.candidates)
         forest.low[tree, node], forest.high[tree, node] = low, high
         if feature < 0:
             forest.child[tree, node], forest.feature[tree, node] = 0, leaves
             for label in range(classes):
                 out.shares[leaves, label] = shares[node, label]
-            out.sizes[leaves] = len(members)
+            out.sizes[leaves] = size
             leaves += 1
         else:
             forest.child[tree, node], forest.feature[tree, node] = nodes, feature
             out.gains[feature] += gain
-            middle = start[node] + _partition(members, sample.columns[feature], low, high)
+            middle = _partition(at.rows, spare, start[node], stop[node], sample.columns[feature], low, high)
             start[nodes], stop[nodes] = start[node], middle
             start[nodes + 1], stop[nodes + 1] = middle, stop[node]
             depth[nodes] = depth[nodes + 1] = depth[node] + 1
@@ -119,52 +125,91 @@ def grow(
 
 
 @kernel
+def _by_class(rows: NDArray[np.int64], labels: NDArray[np.int64], classes: int) -> NDArray[np.uint32]:
+    ordered, place = np.empty(len(rows), np.uint32), np.zeros(classes + 1, np.int64)
+    for row in rows:
+        place[labels[row] + 1] += 1
+    for label in range(classes):
+        place[label + 1] += place[label]
+    for row in rows:
+        ordered[place[labels[row]]] = row
+        place[labels[row]] += 1
+    return ordered
+
+
+@bare
+def _find_stretches(node: _Node, labels: NDArray[np.int64], start: int, stop: int) -> int:
+    """Fill in the node's bounds by bisection, and return how many classes it has."""
+    stretches = 0
+    while start < stop:
+        node.bounds[stretches], label, end = start, labels[node.rows[start]], stop
+        if labels[node.rows[stop - 1]] == label:
+            start = stop
+        while start < end:
+            middle = (start + end) >> 1
+            start, end = (middle + 1, end) if labels[node.rows[middle]] == label else (start, middle)
+        stretches += 1
+    node.bounds[stretches] = stop
+    return stretches
+
+
+@bare
 def _best_split(
-    sample: Sample,
-    rows: NDArray[np.int64],
-    tallies: NDArray[np.int64],
-    candidates: int,
-    random: NDArray[np.uint64],
+    sample: Sample, node: _Node, stretches: int, candidates: int
 ) -> tuple[int, float, float, float]:
     """The feature, bounds and Gini gain of the best of some random splits. The feature is -1 for none."""
-    counts, passed = tallies[0], tallies[1]  # of each class: the node's records, and room to count in
     best, best_low, best_high, best_purity = -1, 0.0, 0.0, 0.0
-    if len(sample.features) == 0:
-        return best, best_low, best_high, best_purity
-    tried = 0
-    for _ in range(DRAWS_PER_CANDIDATE * max(candidates, 4)):
+    rows, bounds, random = node
+    size = bounds[stretches] - bounds[0]
+    stride, tried = 1 + size // MOST_TESTED, 0
+    for _ in range(DRAWS_PER_CANDIDATE * max(candidates, 4) if len(sample.features) else 0):
         feature = sample.features[int(uniform(random) * len(sample.features))]
         column = sample.columns[feature]
-        low, high = _draw_bounds(column, rows, sample.is_category[feature], random)
+        low, high = _draw_bounds(
+            column, rows[bounds[0] : bounds[stretches]], sample.is_category[feature], random
+        )
         if not low < high:
             continue
-        passed.fill(0)
-        size = 0
-        for row in rows:
-            passes = (low < column[np.uint64(row)]) & (column[np.uint64(row)] <= high)
-            passed[np.uint64(sample.labels[np.uint64(row)])] += passes
-            size += passes
-        if size == 0 or size == len(rows):
+        passed, failed, passed_squares, failed_squares = 0.0, 0.0, 0.0, 0.0
+        for stretch in range(stretches):
+            count = bounds[stretch + 1] - bounds[stretch]
+            inside = count * _share_passing(
+                column, rows[bounds[stretch] : bounds[stretch + 1]], stride, low, high
+            )
+            passed += inside
+            failed += count - inside
+            passed_squares += inside * inside
+            failed_squares += (count - inside) * (count - inside)
+        if passed == 0 or failed == 0:
             continue
-        inside = outside = 0
-        for label in range(len(counts)):
-            inside += passed[label] ** 2
-            outside += (counts[label] - passed[label]) ** 2
-        purity = inside / size + outside / (len(rows) - size)
+        purity = passed_squares / passed + failed_squares / failed
         if purity > best_purity:
             best, best_low, best_high, best_purity = feature, low, high, purity
         tried += 1
         if tried == candidates:
             break
     before = 0
-    for count in counts:
-        before += count**2
-    return best, best_low, best_high, best_purity - before / len(rows)
+    for stretch in range(stretches):
+        before += (bounds[stretch + 1] - bounds[stretch]) ** 2
+    return best, best_low, best_high, max(best_purity - before / size, 0.0)
 
 
-@inlined
+@bare
+def _share_passing(
+    column: NDArray[np.float64], rows: NDArray[np.uint32], stride: int, low: float, high: float
+) -> float:
+    place, tested, passed = 0, 0, 0
+    while place < len(rows):
+        value = column[rows[np.uint64(place)]]
+        passed += (low < value) & (value <= high)
+        tested += 1
+        place += stride
+    return passed / tested
+
+
+@bare
 def _draw_bounds(
-    column: NDArray[np.float64], rows: NDArray[np.int64], is_category: bool, random: NDArray[np.uint64]
+    column: NDArray[np.float64], rows: NDArray[np.uint32], is_category: bool, random: NDArray[np.uint64]
 ) -> tuple[float, float]:
     """One record's category, or a cut between two records' values: scale and outliers then do not matter."""
     first = column[rows[int(uniform(random) * len(rows))]]
@@ -173,24 +218,35 @@ def _draw_bounds(
     if is_category:
         return first - 0.5, first + 0.5
     offset = int(uniform(random) * len(rows))
-    for step in range(len(rows)):
+    for step in range(0, len(rows), 1 + len(rows) // MOST_TESTED):
         place = offset + step
         second = column[rows[place - len(rows) if place >= len(rows) else place]]
         if second < first or second > first:
             cut = first + uniform(random) * (second - first)
-            return (cut, np.inf) if uniform(random) < 0.5 else (-np.inf, cut)
+            return (cut, np.inf) if offset & 1 else (-np.inf, cut)
     return 0.0, 0.0
 
 
-@inlined
-def _partition(rows: NDArray[np.int64], column: NDArray[np.float64], low: float, high: float) -> int:
-    """Move the rows that fail the test to the front, and count them."""
-    failed = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        rows[place], rows[failed] = rows[failed], row
-        failed += 1 - ((low < column[row]) & (column[row] <= high))
-    return failed
+@bare
+def _partition(
+    rows: NDArray[np.uint32],
+    spare: NDArray[np.uint32],
+    start: int,
+    stop: int,
+    column: NDArray[np.float64],
+    low: float,
+    high: float,
+) -> int:
+    """Move the rows that fail the test to the front, keeping their order. Returns where the others begin."""
+    failed, passed = np.uint64(start), np.uint64(0)
+    for place in range(start, stop):
+        row = rows[failed] = spare[passed] = rows[np.uint64(place)]
+        passes = np.uint64((low < column[row]) & (column[row] <= high))
+        failed += np.uint64(1) - passes
+        passed += passes
+    for moved in range(passed):
+        rows[failed + np.uint64(moved)] = spare[np.uint64(moved)]
+    return np.int64(failed)  # type: ignore[return-value]
 
 
 @inlined

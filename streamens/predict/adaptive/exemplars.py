@@ -8,7 +8,7 @@ from streamens.predict.history import Chunk
 from streamens.records.arrays import grown
 
 SIZE = 1536
-MOST_PER_CLASS = 128
+MOST_PER_CLASS = 48
 RENEWAL = 4  # a chunk replaces at most one in this many of a class's exemplars
 
 

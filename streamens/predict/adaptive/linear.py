@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.kernel import kernel
+from streamens.kernel import bare, kernel
 from streamens.lanes import LANES, load, splat, store
 from streamens.predict.adaptive.expert import Run, Training
-from streamens.predict.adaptive.pairs import FAST, HALF, SLOW, lane, paired, width
+from streamens.predict.adaptive.pairs import FAST, HALF, SLOW, lane, paired, widened, width
 from streamens.predict.method import SCORE
 from streamens.records.arrays import grown
 from streamens.state import State
@@ -39,7 +39,7 @@ class Linear:
         rows = 1 + len(is_category) + (BUCKETS - 1) * int(np.count_nonzero(is_category))
         weights, squares = self._model
         if weights.shape != (rows, width(run.steps.classes)):
-            self._model = Model(grown(weights, (rows, width(run.steps.classes))), grown(squares, (rows, 2)))
+            self._model = Model(widened(weights, rows, width(run.steps.classes)), grown(squares, (rows, 2)))
         _run(self._model, run.scaled, is_category, run.row, run.steps.label, opinions, first)
 
     def train(self, training: Training) -> None:
@@ -113,7 +113,7 @@ def _run(
                     store(weights, at, load(weights, at) - load(rate, 0) * load(shares, block))
 
 
-@kernel
+@bare
 def _softmax(logits: NDArray[np.float32], classes: int) -> None:
     """In place, for both learners. Lanes beyond the last class become zero."""
     for pace in (SLOW, FAST):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.kernel import kernel
-from streamens.lanes import LANES, load, splat, store, where_less
+from streamens.lanes import LANES, aligned_zeros, load, splat, store, where_less
 from streamens.predict.adaptive.exemplars import topped_up
 from streamens.predict.adaptive.expert import Run, Training
 from streamens.predict.adaptive.scaling import Scaler
@@ -15,7 +15,7 @@ from streamens.predict.method import SCORE
 from streamens.state import State
 
 RECENT = 512  # a multiple of LANES
-MOST_FEATURES = 16
+MOST_FEATURES = 12
 LEAST_IMPORTANCE = 0.03  # of the most useful feature's; a lesser one costs time and adds only noise
 AGEING = 0.001  # a neighbour 1,000 labels old counts as twice as far, in squared distance
 LEAST_DISTANCE = 1e-4  # so that age still ranks exact copies
@@ -23,9 +23,9 @@ EMPTY = -1.0
 
 
 class Memory(NamedTuple):
-    """Records in blocks of LANES. The first RECENT are a ring; exemplars of rarer classes follow."""
+    """A multiple of LANES records. The first RECENT are a ring; exemplars of rarer classes follow."""
 
-    points: NDArray[np.float32]  # [block, axis, lane]
+    points: NDArray[np.float32]  # [axis, record]
     labels: NDArray[np.float32]  # [record], or EMPTY
     arrivals: NDArray[np.float32]  # [record]: counted in labels since the last chunk; -inf if empty
     added: NDArray[np.int64]  # two entries: labels since the last chunk, and the ring's place at that time
@@ -68,7 +68,7 @@ class Neighbours:
         known = topped_up(recent, training.exemplars)
         blocks = -(-(RECENT + len(known.labels) - len(recent.labels)) // LANES)
         self._memory = Memory(
-            points=np.zeros((blocks, len(features), LANES), dtype=np.float32),
+            points=aligned_zeros(len(features) * blocks * LANES).reshape(len(features), blocks * LANES),
             labels=np.full(blocks * LANES, EMPTY, dtype=np.float32),
             arrivals=np.full(blocks * LANES, -np.inf, dtype=np.float32),
             added=np.array([0, len(recent.labels)]),
@@ -94,7 +94,7 @@ def _fill(memory: Memory, scaled: NDArray[np.float32], labels: NDArray[np.int64]
     for row in range(len(labels)):
         place = RECENT + row if row < exemplars else row - exemplars
         for axis in range(len(features)):
-            points[place // LANES, axis, place % LANES] = scaled[row, features[axis]] * stretch[axis]
+            points[axis, place] = scaled[row, features[axis]] * stretch[axis]
         known[place], arrivals[place] = labels[row], max(row - exemplars, 0) - added[1]
 
 
@@ -110,6 +110,7 @@ def _run(
     points, known, arrivals, added, features, stretch, reach = memory
     axes, classes = len(features), opinions.shape[2]
     point = np.empty(axes, dtype=np.float32)
+    distances = aligned_zeros(len(known))
     found = np.empty((2, LANES), dtype=np.float32)
     for step in range(len(rows)):
         row = rows[step]
@@ -118,21 +119,25 @@ def _run(
         if labels[step] != SCORE:
             place = (added[0] + added[1]) % RECENT
             for axis in range(axes):
-                points[place // LANES, axis, place % LANES] = point[axis]
+                points[axis, place] = point[axis]
             known[place], arrivals[place] = labels[step], added[0]
             added[0] += 1
             continue
 
+        distances.fill(LEAST_DISTANCE)
+        for axis in range(axes):
+            here, most = splat(point[axis]), splat(reach[axis])
+            for block in range(len(known) // LANES):
+                gap = load(points, axis * len(known) + block * LANES) - here
+                square = gap * gap
+                square = where_less(square, most, square, most)
+                store(distances, block * LANES, load(distances, block * LANES) + square)
         nearest, voted = splat(np.inf), splat(EMPTY)
-        for block in range(len(points)):
-            now = splat(added[0] if block * LANES < RECENT else 0)  # exemplars do not age
-            distance = splat(LEAST_DISTANCE)
-            for axis in range(axes):
-                gap = load(points, (block * axes + axis) * LANES) - splat(point[axis])
-                square, most = gap * gap, splat(reach[axis])
-                distance += where_less(square, most, square, most)
-            distance *= splat(1) + splat(AGEING) * (now - load(arrivals, block * LANES))
-            voted = where_less(distance, nearest, load(known, block * LANES), voted)
+        for block in range(len(known) // LANES):
+            at = block * LANES
+            age = splat(added[0] if at < RECENT else 0) - load(arrivals, at)  # exemplars do not age
+            distance = load(distances, at) * (splat(1) + splat(AGEING) * age)
+            voted = where_less(distance, nearest, load(known, at), voted)
             nearest = where_less(distance, nearest, distance, nearest)
         store(found, 0, nearest)
         store(found, LANES, voted)
@@ -147,9 +152,9 @@ def _run(
             if found[1, part] != EMPTY:
                 closeness = least / found[0, part]
                 opinions[row, first, int(found[1, part])] += np.sqrt(closeness)
-                opinions[row, first + 1, int(found[1, part])] += closeness**3
+                opinions[row, first + 1, int(found[1, part])] += closeness * closeness * closeness
                 broad += np.sqrt(closeness)
-                sharp += closeness**3
+                sharp += closeness * closeness * closeness
         for label in range(classes):
             opinions[row, first, label] /= broad
             opinions[row, first + 1, label] /= sharp

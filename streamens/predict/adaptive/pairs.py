@@ -1,10 +1,12 @@
 """How a slow and a fast learner share each vector: eight classes of one, then of the other."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from streamens.kernel import inlined
-from streamens.lanes import LANES
+from streamens.lanes import LANES, aligned_zeros
 
 HALF = LANES // 2
 SLOW, FAST = 0, HALF  # add to a class's `lane`
@@ -23,3 +25,10 @@ def paired(slow: float, fast: float) -> NDArray[np.float32]:
 @inlined
 def lane(label: int) -> int:
     return label + (label & -HALF)
+
+
+def widened(array: NDArray[np.float32], *shape: int) -> NDArray[np.float32]:
+    """A copy with more rows or classes, which are zero."""
+    wider = aligned_zeros(math.prod(shape)).reshape(shape)
+    wider[tuple(map(slice, array.shape))] = array
+    return wider

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.kernel import kernel
+from streamens.kernel import bare, kernel
 from streamens.predict.method import NO_RECEIPT, SCORE, Steps
 
 FLOOR = 0.003  # added to every opinion, so that no expert has a veto
@@ -13,6 +13,7 @@ STEP = 0.1
 MEMORY = 0.9995  # how much of its sum of squared gradients a weight keeps at each prompt label
 PROMPT = 10.0  # labels that wait much longer than this many records count as late
 SURE = 0.9995  # a label that was given this much teaches too little to be worth the time
+NEGLIGIBLE = -14.0  # a logit this far below the top gives less than the least noise does
 FIRST_NOISE = (0.02, 50.0)
 NOISE_RATE = 0.003
 LEAST_NOISE, MOST_NOISE = 1e-4, 0.5
@@ -49,6 +50,7 @@ def stack_run(
     """
     weights, squares, least, most, noise = stack
     logs = said.logs
+    kept, fresh = logs.reshape(len(logs), -1), opinions.reshape(len(opinions), logs[0].size)
     shares = np.empty(logs.shape[2])
     computed = -1
     _take_logs(opinions.reshape(-1))
@@ -56,9 +58,8 @@ def stack_run(
         slot, truth, wait = steps.slot[step], steps.label[step], steps.wait[step]
         if truth == SCORE:
             said.classes[slot] = logs.shape[2]
-            for expert in range(len(weights)):
-                for label in range(logs.shape[2]):
-                    logs[slot, expert, label] = opinions[rows[step], expert, label]
+            for place in range(fresh.shape[1]):
+                kept[slot, place] = fresh[rows[step], place]
         elif wait == NO_RECEIPT or truth >= said.classes[slot]:
             continue
 
@@ -90,7 +91,7 @@ def stack_run(
                 weights[expert] = min(max(moved, least[expert]), most[expert])
 
 
-@kernel
+@bare
 def _combine(
     weights: NDArray[np.float64],
     logs: NDArray[np.float32],
@@ -98,16 +99,16 @@ def _combine(
     shares: NDArray[np.float64],
     classes: int,
 ) -> None:
+    shares.fill(0)
+    for expert in range(len(weights)):
+        for label in range(classes):
+            shares[label] += weights[expert] * logs[slot, expert, label]
     top = -np.inf
     for label in range(classes):
-        logit = 0.0
-        for expert in range(len(weights)):
-            logit += weights[expert] * logs[slot, expert, label]
-        shares[label] = logit
-        top = max(top, logit)
+        top = max(top, shares[label])
     total = 0.0
     for label in range(classes):
-        shares[label] = np.exp(shares[label] - top)
+        shares[label] = np.exp(shares[label] - top) if shares[label] - top > NEGLIGIBLE else 0.0
         total += shares[label]
     for label in range(classes):
         shares[label] /= total

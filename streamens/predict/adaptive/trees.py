@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.kernel import kernel
+from streamens.kernel import bare, kernel
 from streamens.lanes import LANES, load, splat, store
 from streamens.predict.adaptive.exemplars import topped_up
 from streamens.predict.adaptive.expert import Run, Training
-from streamens.predict.adaptive.pairs import FAST, SLOW, lane, paired, width
+from streamens.predict.adaptive.pairs import FAST, SLOW, lane, paired, widened, width
 from streamens.predict.history import Chunk
 from streamens.predict.method import SCORE
 from streamens.records.arrays import grown
@@ -17,11 +17,12 @@ from streamens.state import State
 from streamens.trees.forest import Forest, find_leaves
 from streamens.trees.growing import Growth, Leaves, Sample, grow
 
-# Each chunk adds trees grown on it alone, which are right soon after a drift, and trees grown on several
-# chunks and on every class's exemplars, which are finer and remember more.
-YOUNG_TREES, LONG_TREES = 2, 2
+# Each chunk adds a tree grown on it alone, which is right soon after a drift, and one grown on several chunks
+# and on every class's exemplars, which is finer and remembers more. Two of each cost a third more time, and
+# gain under a tenth of a point.
+YOUNG_TREES, LONG_TREES = 1, 1
 LONG_CHUNKS = 4
-GROWTH = Growth(candidates=6, min_split=4, max_depth=24, smoothing=1.0)
+GROWTH = Growth(candidates=10, min_split=4, max_depth=24, smoothing=1.0)
 MAX_LEAVES = 256
 NOTHING_TO_LEARN = 1e-3  # if most trees' squared error is below this, a chunk of one class grows none
 IMPORTANCE_DECAY = 0.9  # for each chunk
@@ -69,34 +70,29 @@ class LiveTrees:
         if training.is_routine:
             return
         history = training.history
-        young = history.latest(history.chunk_size)
-        if (young.labels == young.labels[0]).all():
-            # Trees that knew one class alone would crowd out those that know the rest.
-            young = topped_up(young, training.exemplars)
-        long = topped_up(history.latest(LONG_CHUNKS * history.chunk_size), training.exemplars)
-        gains = self._grow(young, YOUNG_TREES, training.random) + self._grow(
-            long, LONG_TREES, training.random
-        )
-        self.importance = IMPORTANCE_DECAY * grown(self.importance, gains.shape) + gains / (gains.sum() or 1)
+        recent = history.latest(LONG_CHUNKS * history.chunk_size)
+        known = topped_up(recent, training.exemplars)
+        sample = Sample.of(known.values, known.labels, known.is_category)
+        found = Leaves.empty(MAX_LEAVES, known.classes, len(known.is_category))
+        every = np.arange(len(known.labels))
+        young = every[-min(history.chunk_size, len(recent.labels)) :]
+        if not (known.labels[young] != known.labels[-1]).any():
+            young = every  # trees that knew one class alone would crowd out those that know the rest
 
-    def _grow(self, chunk: Chunk, trees: int, random: np.random.Generator) -> NDArray[np.float64]:
-        """Replace the oldest trees, and return the Gini gain of each feature."""
-        self._widen(chunk.classes)
-        live = self._live
-        sample = Sample.of(chunk.values, chunk.labels, chunk.is_category)
-        found = Leaves.empty(MAX_LEAVES, chunk.classes, len(chunk.is_category))
-        for seed in random.integers(2**62, size=trees).tolist():
-            tree = self._grown % len(live.errors)
-            count = grow(self._forest, tree, sample, np.arange(len(chunk.labels)), GROWTH, seed, found)
-            _plant(live, tree, min(self._grown, len(live.errors)), found, count)
+        self._widen(known.classes)
+        for rows in [young] * YOUNG_TREES + [every] * LONG_TREES:
+            places, seed = len(self._live.errors), int(training.random.integers(2**62))
+            count = grow(self._forest, self._grown % places, sample, rows, GROWTH, seed, found)
+            _plant(self._live, self._grown % places, min(self._grown, places), found, count)
             self._grown += 1
         self._standing = self._forest.first(self._grown)
-        return found.gains
+        gains = found.gains / (found.gains.sum() or 1)
+        self.importance = IMPORTANCE_DECAY * grown(self.importance, gains.shape) + gains
 
     def _widen(self, classes: int) -> None:
         shares = self._live.shares
         if shares.shape[2] < width(classes):
-            self._live = self._live._replace(shares=grown(shares, (*shares.shape[:2], width(classes))))
+            self._live = self._live._replace(shares=widened(shares, *shares.shape[:2], width(classes)))
 
     def chunk_weights(self) -> NDArray[np.float64]:
         """Each chunk's share of the weight that goes by recent error, newest first."""
@@ -192,7 +188,7 @@ def _run(
             target[at] = target[at + FAST] = LEAST_SHARE
 
 
-@kernel
+@bare
 def _weigh(errors: NDArray[np.float32], weights: NDArray[np.float32]) -> float:
     """Fill in the trees' weights, and return their sum."""
     best = np.float32(1)
