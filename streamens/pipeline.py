@@ -1,6 +1,8 @@
 """Events in, results out. No I/O happens here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +24,8 @@ from streamens.records.parts import Part, cut, split
 from streamens.records.windows import Windows
 from streamens.state import State
 from streamens_connectors.errors import ConfigError, suggest
+
+FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time
 
 
 class Engine:
@@ -95,16 +99,26 @@ class Engine:
         outcome = Outcome(table, rejections, None, [], np.empty(0, dtype=np.int64), truth, {})
         outcome.seconds["encode"] = clock() - began
 
-        if self._predict and schedule:
-            began = clock()
-            predicted, outcome = self._predict.run(events, schedule, parts, outcome)
-            fields |= predicted
-            outcome.seconds["predict"] = clock() - began
-        if self._detect:
-            began = clock()
-            fields |= self._detect.run(events, records, parts)
-            outcome.seconds["detect"] = clock() - began
+        def detect() -> dict[str, pa.Array]:
+            if not self._detect:
+                return {}
+            with _timed(outcome.seconds, "detect"):
+                return self._detect.run(events, records, parts)
+
+        with ThreadPoolExecutor(1) as second_core:  # it starts no thread until it is given work
+            detected = second_core.submit(detect).result if self._is_worth_two_threads(records) else detect
+            if self._predict and schedule:
+                with _timed(outcome.seconds, "predict"):
+                    predicted, outcome = self._predict.run(events, schedule, parts, outcome)
+                fields |= predicted
+            fields |= detected()
         return outcome._replace(table=pa.table(fields, schema=self.output_schema))
+
+    def _is_worth_two_threads(self, records: pa.Table) -> bool:
+        """The stages share nothing. But members set BLAS's thread count, which is the whole process's."""
+        predict = self.config.predict
+        is_default = predict.method == "adaptive" and not predict.members and not predict.warm_start
+        return bool(is_default and self._predict and self._detect and records.num_rows >= FEWEST_FOR_THREADS)
 
     def _encode(self, events: Events, records: pa.Table, schedule: Schedule | None) -> list[Part]:
         """Encode the records, and among them the labels that bring their own features."""
@@ -159,6 +173,13 @@ class Engine:
             self._predict.restore(state["predict"])
         if self._detect and state["anomaly"]:
             self._detect.restore(state["anomaly"])
+
+
+@contextmanager
+def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
+    began = clock()
+    yield
+    seconds[stage] = clock() - began
 
 
 def _output_schema(config: Config) -> pa.Schema:

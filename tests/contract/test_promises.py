@@ -10,6 +10,7 @@ import pytest
 
 from streamens.detect.consensus import CONSENSUS
 from streamens.detect.detectors import DETECTORS
+from streamens.pipeline import FEWEST_FOR_THREADS
 from streamens.predict.members.registry import MEMBERS
 from streamens.predict.registry import METHODS, PANELS
 from streamens.state import size_in_bytes
@@ -106,6 +107,14 @@ def test_any_split_into_batches_gives_the_same_answer(case):
 @pytest.mark.parametrize("case", ["delay in time", "events"])
 def test_one_event_at_a_time_gives_the_same_answer(case):
     assert run(CASES[case], events_for(case), range(1, 700))[0] == unbroken(case)
+
+
+def test_a_batch_large_enough_for_two_threads_gives_the_same_answer():
+    events = awkward_records(2 * FEWEST_FOR_THREADS + 100)
+    whole, pieces = (
+        run(CASES["delay in time"], events, cuts)[0] for cuts in ((), range(900, len(events), 900))
+    )
+    assert whole == pieces
 
 
 @every_case
