@@ -40,8 +40,8 @@ def evidence_of(knots: Floats, slopes: Floats, series: int, value: float) -> flo
     """Linear between knots, and a power law past the last, so that it never stops rising."""
     last = knots.shape[1] - 1
     passed = 0
-    while passed <= last and value > knots[series, passed]:
-        passed += 1
+    for knot in range(last + 1):  # quicker than a search, whose branches cannot be predicted
+        passed += value > knots[series, knot]
     if passed == 0:
         return 0.0
     below = float(knots[series, passed - 1])
