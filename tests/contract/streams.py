@@ -37,7 +37,7 @@ def awkward_records(count, seed=0):
             record["late"] = 2 * z
         if random.random() < 0.05:
             del record["label"]
-        records.append(record)
+        records.append(records[-1] | {"key": record["key"]} if 700 < row < 730 else record)  # a flood
     return records
 
 

@@ -182,13 +182,13 @@ def test_state_levels_off(case):
         settings["predict"]["chunk_size"] = 900  # fewer chunks to train
     engine, sizes = engine_for(settings), []
     table = table_from_dicts(events_for(case))
-    laps = 6 if case.startswith(("method", "member")) else 30
+    laps = 12 if case.startswith(("method", "member")) else 36
     for lap in range(laps):
         later = table.set_column(table.column_names.index("at"), "at", pc.add(table["at"], lap * 10**5))
         engine.step(later, np.arange(table.num_rows))
         sizes.append(size_in_bytes(engine.state()))
-    last = laps // 3
-    assert (max(sizes[-last:]) - max(sizes[:-last])) / (last * len(RECORDS)) < 16, sizes
+    third = laps // 3  # the state fills and empties with each block, so compare its troughs
+    assert (min(sizes[-third:]) - min(sizes[third:-third])) / (third * len(RECORDS)) < 16, sizes
     assert max(sizes) < 5_000_000
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.kernel import kernel
+from streamens.kernel import bare, kernel
 from streamens.lanes import LANES, aligned_zeros, load, splat, store, where_less
 from streamens.predict.adaptive.exemplars import topped_up
 from streamens.predict.adaptive.expert import Run, Training
@@ -19,6 +19,7 @@ MOST_FEATURES = 12
 LEAST_IMPORTANCE = 0.03  # of the most useful feature's; a lesser one costs time and adds only noise
 AGEING = 0.001  # a neighbour 1,000 labels old counts as twice as far, in squared distance
 LEAST_DISTANCE = 1e-4  # so that age still ranks exact copies
+BROAD_DOUBT, SHARP_DOUBT = np.float32(0.5), np.float32(0.1)  # votes that are spread evenly over the classes
 EMPTY = -1.0
 
 
@@ -108,30 +109,27 @@ def _run(
     first: int,
 ) -> None:
     points, known, arrivals, added, features, stretch, reach = memory
-    axes, classes = len(features), opinions.shape[2]
-    point = np.empty(axes, dtype=np.float32)
-    distances = aligned_zeros(len(known))
-    found = np.empty((2, LANES), dtype=np.float32)
+    point = np.empty(len(features), dtype=np.float32)
+    # Floods repeat one record, so the distances from the latest one are kept up to date.
+    latest, distances = np.full(len(features), np.nan, dtype=np.float32), aligned_zeros(len(known))
+    found, is_measured = np.empty((2, LANES), dtype=np.float32), False
     for step in range(len(rows)):
-        row = rows[step]
-        for axis in range(axes):
-            point[axis] = scaled[row, features[axis]] * stretch[axis]
+        is_repeat = is_measured
+        for axis in range(len(features)):
+            point[axis] = scaled[rows[step], features[axis]] * stretch[axis]
+            is_repeat &= point[axis] == latest[axis]
         if labels[step] != SCORE:
             place = (added[0] + added[1]) % RECENT
-            for axis in range(axes):
+            for axis in range(len(features)):
                 points[axis, place] = point[axis]
             known[place], arrivals[place] = labels[step], added[0]
             added[0] += 1
+            distances[place], is_measured = LEAST_DISTANCE, is_repeat
             continue
+        if not is_repeat:
+            _measure(points, reach, point, distances)
+            point, latest, is_measured = latest, point, True
 
-        distances.fill(LEAST_DISTANCE)
-        for axis in range(axes):
-            here, most = splat(point[axis]), splat(reach[axis])
-            for block in range(len(known) // LANES):
-                gap = load(points, axis * len(known) + block * LANES) - here
-                square = gap * gap
-                square = where_less(square, most, square, most)
-                store(distances, block * LANES, load(distances, block * LANES) + square)
         nearest, voted = splat(np.inf), splat(EMPTY)
         for block in range(len(known) // LANES):
             at = block * LANES
@@ -141,20 +139,41 @@ def _run(
             nearest = where_less(distance, nearest, distance, nearest)
         store(found, 0, nearest)
         store(found, LANES, voted)
+        _vote(found, opinions[rows[step], first], opinions[rows[step], first + 1])
 
-        least = found[0, 0]
-        for part in range(LANES):
-            least = min(least, found[0, part])
-        broad, sharp = np.float32(0.5), np.float32(0.1)  # spread evenly over the classes
-        for label in range(classes):
-            opinions[row, first, label], opinions[row, first + 1, label] = broad / classes, sharp / classes
-        for part in range(LANES):
-            if found[1, part] != EMPTY:
-                closeness = least / found[0, part]
-                opinions[row, first, int(found[1, part])] += np.sqrt(closeness)
-                opinions[row, first + 1, int(found[1, part])] += closeness * closeness * closeness
-                broad += np.sqrt(closeness)
-                sharp += closeness * closeness * closeness
-        for label in range(classes):
-            opinions[row, first, label] /= broad
-            opinions[row, first + 1, label] /= sharp
+
+@bare
+def _measure(
+    points: NDArray[np.float32],
+    reach: NDArray[np.float32],
+    point: NDArray[np.float32],
+    distances: NDArray[np.float32],
+) -> None:
+    distances.fill(LEAST_DISTANCE)
+    for axis in range(len(point)):
+        here, most = splat(point[axis]), splat(reach[axis])
+        for block in range(len(distances) // LANES):
+            gap = load(points, axis * len(distances) + block * LANES) - here
+            square = where_less(gap * gap, most, gap * gap, most)
+            store(distances, block * LANES, load(distances, block * LANES) + square)
+
+
+@bare
+def _vote(found: NDArray[np.float32], broad: NDArray[np.float32], sharp: NDArray[np.float32]) -> None:
+    """`found` has each part's least distance, then that neighbour's label."""
+    least = found[0, 0]
+    for part in range(LANES):
+        least = min(least, found[0, part])
+    broad_total, sharp_total = BROAD_DOUBT, SHARP_DOUBT
+    broad.fill(BROAD_DOUBT / len(broad))
+    sharp.fill(SHARP_DOUBT / len(sharp))
+    for part in range(LANES):
+        if found[1, part] != EMPTY:
+            closeness = least / found[0, part]
+            broad[int(found[1, part])] += np.sqrt(closeness)
+            sharp[int(found[1, part])] += closeness * closeness * closeness
+            broad_total += np.sqrt(closeness)
+            sharp_total += closeness * closeness * closeness
+    for label in range(len(broad)):
+        broad[label] /= broad_total
+        sharp[label] /= sharp_total

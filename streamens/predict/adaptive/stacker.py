@@ -58,8 +58,9 @@ def stack_run(
         slot, truth, wait = steps.slot[step], steps.label[step], steps.wait[step]
         if truth == SCORE:
             said.classes[slot] = logs.shape[2]
+            row = rows[step]
             for place in range(fresh.shape[1]):
-                kept[slot, place] = fresh[rows[step], place]
+                kept[slot, place] = fresh[row, place]
         elif wait == NO_RECEIPT or truth >= said.classes[slot]:
             continue
 
