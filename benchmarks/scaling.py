@@ -13,6 +13,7 @@ from streamens import Pipeline
 
 BATCH = 10_000
 STRETCH = 500_000
+TIMED = 8  # batches at the end of each stretch
 
 
 def batch(seed, features=10, classes=2):
@@ -37,11 +38,17 @@ def microseconds(pipeline, seeds, **shape):
 def main():
     pipeline = Pipeline(label="label")
     microseconds(pipeline, [0])
-    print("Both stages: records, microseconds a record, peak megabytes")
-    for start in range(0, 10 * STRETCH, STRETCH):
-        each = microseconds(pipeline, range(start // BATCH, (start + STRETCH) // BATCH))
+    print("Both stages: records, microseconds a record, the same over a young pipeline's, peak megabytes")
+    for stop in range(STRETCH // BATCH, 11 * STRETCH // BATCH, STRETCH // BATCH):
+        seeds, young = range(stop - STRETCH // BATCH, stop), Pipeline(label="label")
+        microseconds(pipeline, seeds[:-TIMED])
+        microseconds(young, seeds[-TIMED - 2 : -TIMED])
+        # The two take turns, so that a change in the machine's speed falls on both.
+        each, control = np.mean(
+            [[microseconds(one, [seed]) for one in (pipeline, young)] for seed in seeds[-TIMED:]], axis=0
+        )
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        print(f"{start + STRETCH:10,} {each:7.2f} {peak / 1024:6.0f}")
+        print(f"{stop * BATCH:10,} {each:7.2f} {each / control:5.2f} {peak / 1024:6.0f}")
 
     print("Prediction alone: microseconds a record")
     for key, sizes in {"features": (10, 100, 1000), "classes": (2, 10, 100)}.items():

@@ -14,7 +14,11 @@ from time import perf_counter
 
 SAMPLE_STRETCHES, STRETCH_ROWS = 5, 4000
 REPEATS = 3
-PARSE_ONLY = "import sys, pyarrow.csv\nfor _ in pyarrow.csv.open_csv(sys.argv[1]): pass"
+PARSE_ONLY = """
+import sys, pyarrow.csv
+as_text = pyarrow.csv.ConvertOptions(default_column_type=pyarrow.string())
+for _ in pyarrow.csv.open_csv(sys.argv[1], convert_options=as_text): pass
+"""
 
 
 def timed(*command):
@@ -38,9 +42,22 @@ def main(path):
         "its start-up (600 rows)": [*one_core, *replay, "--limit", "600"],
         "pyarrow parsing alone": [*one_core, sys.executable, "-c", PARSE_ONLY, path],
     }
-    runs = {name: [timed(*command) for _ in range(REPEATS)] for name, command in commands.items()}
+    commands["river"] = [*one_core, sys.executable, "-m", "benchmarks.whole_process", path, "--river"]
+    # They take turns, so that a change in the machine's speed falls on all.
+    rounds = [{name: timed(*command) for name, command in commands.items()} for _ in range(REPEATS)]
+    rates = [float(each.pop("river")[2]) for each in rounds]
+    print(f"{records:,} records. river's forest does {median(rates):,.0f} a second.")
+    for name in rounds[0]:
+        seconds, megabytes, _ = zip(*(each[name] for each in rounds), strict=True)
+        ratios = (f"{records / spent / rate:.0f}x" for spent, rate in zip(seconds, rates, strict=True))
+        print(
+            f"{name:26} {median(seconds):6.2f} s {max(megabytes):5.0f} MB",
+            *ratios if "replay" in name else (),
+        )
 
-    # Only now, since a child's peak memory counts its parent's.
+
+def river_rate(path):
+    """In a process of its own, since a child's peak memory counts its parent's."""
     import pyarrow.csv
 
     from benchmarks.peers import river_forest
@@ -48,13 +65,14 @@ def main(path):
     table = pyarrow.csv.read_csv(path)
     starts = range(0, table.num_rows, -(-table.num_rows // SAMPLE_STRETCHES))
     predictions, seconds = river_forest(pyarrow.concat_tables(table.slice(at, STRETCH_ROWS) for at in starts))
-    river_rate = len(predictions) / seconds
-    print(f"{records:,} records. river's forest does {river_rate:,.0f} a second.")
-    for name, measured in runs.items():
-        seconds, megabytes = median(run[0] for run in measured), max(run[1] for run in measured)
-        ratio = f"{records / seconds / river_rate:6.1f}x river" if name.startswith("replay") else ""
-        print(f"{name:26} {seconds:6.2f} s {megabytes:5.0f} MB {ratio}")
+    return len(predictions) / seconds
 
 
 if __name__ == "__main__":
-    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)
+    match sys.argv[1:]:
+        case [path]:
+            main(path)
+        case [path, "--river"]:
+            print(river_rate(path))
+        case _:
+            sys.exit(__doc__)
