@@ -23,7 +23,7 @@ SMALLEST_PIECE = 64
 def check_report(path: Path, others: Iterable[str | Path | None]) -> None:
     """`others` are the files that the run reads or writes."""
     if find_spec("matplotlib") is None:
-        raise ConfigError(f"{REPORT} needs matplotlib: pip install 'streamens[report]'")
+        raise ConfigError(f"{REPORT} needs matplotlib: pip install matplotlib")
     check_paths({REPORT: path}, others)
 
 

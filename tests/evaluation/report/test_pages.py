@@ -131,7 +131,7 @@ def test_a_report_that_cannot_be_made_is_refused_before_the_run(tmp_path, monkey
     assert "no such folder" in refusal(*arguments, tmp_path / "nowhere" / "report.html")
     assert "data.csv" in refusal(*arguments, data)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "pip install 'streamens[report]'" in refusal(*arguments, tmp_path / "report.html")
+    assert "pip install matplotlib" in refusal(*arguments, tmp_path / "report.html")
 
 
 def test_bars_join_only_the_longest_runs_within_the_critical_difference():
