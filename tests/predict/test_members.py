@@ -8,10 +8,10 @@ from streamens import ConfigError, Pipeline
 from streamens.config.predict import PredictSettings
 from streamens.config.schema import Config
 from streamens.predict.history import Chunk
-from streamens.predict.members.design import Design
 from streamens.predict.members.grove import Grove
 from streamens.predict.members.registry import MEMBERS, chosen_kinds
 from streamens.predict.window.member import Member
+from streamens.records.design import Design
 from streamens.runtime.checkpoint import pack, unpack
 
 FOREIGN = [

@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
+from streamens.cluster.regions import Regions
 from streamens.config.predict import PredictSettings
 from streamens.outcome import NO_CLASS
 from streamens.predict.bgcm.columns import Columns
@@ -12,7 +13,7 @@ from streamens.predict.members.kind import Floats, Ints, normalised
 from streamens.predict.method import Steps
 from streamens.predict.names import Names
 from streamens.predict.recent import Recent
-from streamens.predict.regions import Regions
+from streamens.predict.regions import class_regions
 from streamens.predict.window.ensemble import ChunkEnsemble
 from streamens.records.arrays import grown
 from streamens.records.receipts import Receipts
@@ -71,7 +72,7 @@ class Bgcm(ChunkEnsemble):
     def refit(self, recent: Recent, history: History) -> None:
         chunk = self._chunk = recent.latest(recent.chunk_size)
         features = chunk._replace(values=self._columns.without(chunk.values))
-        self._regions = Regions.of(features, np.random.default_rng([self._seed, recent.scored]))
+        self._regions = class_regions(features, np.random.default_rng([self._seed, recent.scored]))
         self._solve(chunk)
 
     def _groups(self, values: Floats, classes: int) -> tuple[list[Ints], list[Ints]]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from streamens.libraries import repeatably
 from streamens.predict.combiners.combiner import Combiner
 from streamens.predict.history import Chunk
-from streamens.predict.members.libraries import repeatably
 from streamens.predict.window.window import Window
 
 RIDGE = 1.0  # as if by one record; members that say the same then share their weight

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.libraries import repeatably
 from streamens.predict.history import Chunk
-from streamens.predict.members.design import Design
 from streamens.predict.members.estimators import Estimator, Parameters, estimator
 from streamens.predict.members.kind import Floats, Ints, Kind, Model, normalised
-from streamens.predict.members.libraries import repeatably
+from streamens.records.design import Design
 from streamens.state import State
 from streamens_connectors.errors import ConfigError
 

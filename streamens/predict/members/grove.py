@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from streamens.kernel import kernel
 from streamens.predict.history import Chunk
-from streamens.predict.members.kind import Floats, Ints, Kind, Model, normalised, varying
+from streamens.predict.members.kind import Floats, Ints, Kind, Model, normalised
+from streamens.records.design import varying
 from streamens.state import State
 from streamens.trees.exact import Limits, Sorted, grow_exact
 from streamens.trees.forest import Forest, find_leaves

@@ -47,13 +47,6 @@ class Kind(Section, frozen=True):
         raise NotImplementedError
 
 
-def varying(values: Floats) -> Ints:
-    """The features that differ among the records, if only in being missing."""
-    missing = np.isnan(values)
-    differs = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
-    return np.flatnonzero(differs | (missing.any(axis=0) & ~missing.all(axis=0)))
-
-
 def normalised(scores: Floats) -> Floats:
     """Each row as shares, which are even if it is all zeros."""
     totals = np.cumsum(scores, axis=1)[:, -1:]  # unlike `sum`, adds in one order whatever the shape

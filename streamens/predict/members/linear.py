@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.libraries import repeatably
 from streamens.predict.history import Chunk
-from streamens.predict.members.design import Design, weighted_sums
 from streamens.predict.members.kind import Floats, Ints, Kind, Model, Positive, softmax
-from streamens.predict.members.libraries import repeatably
+from streamens.records.design import Design, weighted_sums
 from streamens.state import State
 
 MOST_ITERATIONS = 200  # bounds the time that one chunk can take

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.libraries import repeatably
 from streamens.predict.history import Chunk
-from streamens.predict.members.design import NUMBER, Design
 from streamens.predict.members.kind import Floats, Ints, Kind, Model, Positive, softmax
-from streamens.predict.members.libraries import repeatably
 from streamens.predict.members.linear import logits
+from streamens.records.design import NUMBER, Design
 from streamens.state import State
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from msgspec import Meta
 
 from streamens.predict.history import Chunk
-from streamens.predict.members.design import Design, weighted_sums
 from streamens.predict.members.forests import ForestKind
 from streamens.predict.members.grove import Grove, packed
 from streamens.predict.members.kind import Floats, Ints, Model
+from streamens.records.design import Design, weighted_sums
 from streamens.state import State
 
 Terms = Annotated[int, Meta(ge=1, le=32)]

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.libraries import repeatably
 from streamens.outcome import NO_CLASS
 from streamens.predict.history import Chunk
-from streamens.predict.members.design import Design
 from streamens.predict.members.kind import Floats, Ints, softmax
-from streamens.predict.members.libraries import repeatably
 from streamens.predict.members.linear import Linear
-from streamens.predict.regions import design_of
 from streamens.predict.transfer.panel import Panel
+from streamens.records.design import Design
 from streamens.state import State
 
 THETA = 1.0  # for each source: what full agreement on the stream is worth, in nats of its mean log loss
@@ -94,7 +93,7 @@ class Agreeing(Panel):
             records, shared = source.records, source.shared(layout)
             values = np.full_like(records.values, np.nan)
             values[:, shared] = records.values[:, shared]
-            designs.append(design := design_of(records._replace(values=values)))
+            designs.append(design := Design.of(records._replace(values=values)))
             own, target = (
                 np.c_[design.matrix(each), np.ones(len(each))]
                 for each in (values, source.translated(chunk.values, layout))

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from streamens.cluster.regions import Regions
 from streamens.predict.history import Chunk
 from streamens.predict.members.kind import Floats, normalised
-from streamens.predict.regions import Regions
+from streamens.predict.regions import class_regions
 from streamens.predict.transfer.panel import Panel
 from streamens.records.arrays import grown
 from streamens.state import State
@@ -40,7 +41,7 @@ class LocallyWeighted(Panel):
     def refit(self, chunk: Chunk, random: np.random.Generator) -> None:
         """The likeness of a class and a cluster: the records in both, over the sum of their sizes."""
         favoured = super().opinions(chunk.values, chunk.classes).argmax(axis=2)
-        self._regions, self._likeness = Regions.of(chunk, random), []
+        self._regions, self._likeness = class_regions(chunk, random), []
         for centres, clusters in zip(self._regions.centres, self._regions.find(chunk.values), strict=True):
             both = np.zeros((len(favoured), chunk.classes, len(centres)))
             np.add.at(both, (np.arange(len(favoured))[:, None], favoured, clusters), 1)

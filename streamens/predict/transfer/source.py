@@ -8,9 +8,10 @@ from streamens.predict.adaptive.pairs import SLOW, lane
 from streamens.predict.history import Chunk
 from streamens.predict.members.forests import RandomForest
 from streamens.predict.members.grove import Trees
-from streamens.predict.members.kind import Floats, Ints, varying
+from streamens.predict.members.kind import Floats, Ints
 from streamens.records.arrays import grown
 from streamens.records.cells import to_float
+from streamens.records.design import varying
 from streamens.records.features import MAX_CATEGORIES, Feature
 from streamens.state import State
 from streamens.trees.forest import Forest

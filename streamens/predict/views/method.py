@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 
 from streamens.config.predict import PredictSettings
+from streamens.libraries import repeatably
 from streamens.outcome import NO_CLASS
 from streamens.predict.counts import running_counts
 from streamens.predict.history import Chunk, History
-from streamens.predict.members.design import Design
-from streamens.predict.members.kind import Ints, normalised, varying
-from streamens.predict.members.libraries import repeatably
+from streamens.predict.members.kind import Ints, normalised
 from streamens.predict.members.linear import Linear
 from streamens.predict.method import Steps
 from streamens.predict.recent import Recent
@@ -21,6 +20,7 @@ from streamens.predict.views.co_regularization import DISAGREEMENTS, co_regulari
 from streamens.predict.views.co_training import co_training
 from streamens.predict.views.sample import Rule, Sample
 from streamens.predict.views.split import Split
+from streamens.records.design import Design, varying
 from streamens.records.receipts import Receipts
 from streamens.state import State
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamens.predict.history import Chunk
-from streamens.predict.members.kind import Floats, Ints, Kind, varying
+from streamens.predict.members.kind import Floats, Ints, Kind
+from streamens.records.design import varying
 from streamens.state import State
 
 

@@ -1,16 +1,28 @@
 """Records as plain numbers, for the models that know nothing of categories or missing values."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamens.kernel import kernel
-from streamens.predict.history import Chunk
-from streamens.predict.members.kind import Floats, Ints, varying
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 MOST_CATEGORIES = 32  # columns for a field; its rarer values are all zeros
 LIMIT = 100.0  # in standard deviations; keeps every product and square finite
 NUMBER, MISSING = -1.0, -2.0  # in place of a category's code
+
+
+class Encoded(Protocol):
+    """Records, with or without labels."""
+
+    @property
+    def values(self) -> Floats: ...
+
+    @property
+    def is_category(self) -> NDArray[np.bool_]: ...
 
 
 class Design(NamedTuple):
@@ -25,8 +37,8 @@ class Design(NamedTuple):
     deviation: Floats
 
     @classmethod
-    def of(cls, chunk: Chunk) -> "Design":
-        """Columns for all that varies in the chunk."""
+    def of(cls, chunk: Encoded) -> "Design":
+        """Columns for all that varies in the chunk, which may be nothing."""
         columns = []
         for feature in varying(chunk.values).tolist():
             cells = chunk.values[:, feature]
@@ -39,11 +51,18 @@ class Design(NamedTuple):
                 columns.append((feature, NUMBER, present.mean(), present.std() or 1.0))
             if len(present) < len(cells):
                 columns.append((feature, MISSING, 0.0, 1.0))
-        features, *rest = np.array(columns).T.copy()
+        features, *rest = np.array(columns).reshape(-1, len(cls._fields)).T.copy()
         return cls(features.astype(np.int64), *rest)
 
     def matrix(self, values: Floats, rows: Ints | None = None) -> Floats:
         return _matrix(self, values, np.arange(len(values)) if rows is None else rows)
+
+
+def varying(values: Floats) -> Ints:
+    """The features that differ among the records, if only in being missing."""
+    missing = np.isnan(values)
+    differs = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    return np.flatnonzero(differs | (missing.any(axis=0) & ~missing.all(axis=0)))
 
 
 @kernel
