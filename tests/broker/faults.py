@@ -3,7 +3,6 @@
 import json
 import random
 import signal
-import subprocess
 import time
 from collections import Counter, defaultdict
 from contextlib import closing
@@ -15,6 +14,7 @@ from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import Place
 from tests.broker.site import eventually
 from tests.broker.stream import ROLES, Run, compile_kernels, payments, split_labels, without_position
+from tests.cli.running import run
 
 PARTITIONS = 4
 FAULTS = ("kill", "pause", "join", "leave", "restart_broker", "poison")
@@ -115,7 +115,7 @@ class Proof:
         worker.send_signal(signal.SIGSTOP)
 
         def resume_as_a_zombie():
-            eventually(lambda: self._members() < len(self._workers))
+            eventually(lambda: self._site.members() < len(self._workers))
             time.sleep(self._random.uniform(0, 3))
             worker.send_signal(signal.SIGCONT)
 
@@ -135,11 +135,6 @@ class Proof:
             assert worker.poll() is None, worker.errors_text
         return self._workers
 
-    def _members(self):
-        with self._site.admin() as admin:
-            group = admin.describe_groups([self._site.group])[self._site.group]
-        return len(group["members"])
-
     def _await_everyone(self):
         """A fault that finds the workers still starting would prove nothing."""
         eventually(lambda: all(worker.logged("assigned") for worker in self._alive()))
@@ -154,7 +149,7 @@ class Proof:
                 place.offset == consumer.get_watermark_offsets(place)[1]
                 for place in consumer.committed(places)
             )
-        return self._members() == len(self._alive()) and is_drained
+        return self._site.members() == len(self._alive()) and is_drained
 
     def _logged(self, event):
         return [line for worker in self._everyone for line in worker.logged(event)]
@@ -181,10 +176,8 @@ class Proof:
         for partition in range(PARTITIONS):
             source, output = (site.directory / f"{name}-{partition}.jsonl" for name in ("input", "replayed"))
             source.write_bytes(b"\n".join(lines[partition]) + b"\n")
-            replay = site.spawn(
-                "replay", source, "-c", self._config, "--output", output, stdout=subprocess.DEVNULL
-            )
-            assert replay.wait() == 0, replay.errors_text
+            replay = run("replay", source, "-c", self._config, "--output", output)
+            assert replay.status == 0, replay.err
             expected = list(map(json.loads, output.read_text().splitlines()))
             assert without_position(each for each in results if each.partition == partition) == expected
 

@@ -3,17 +3,22 @@
 import base64
 import hashlib
 import os
+import random
 import shutil
+import signal
 import socket
 import subprocess
 import time
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
 TOOLS = {"java": "openjdk-17-jre-headless", "mvn": "maven", "openssl": "openssl"}
 USERNAME, PASSWORD = "scorer", "only-for-this-test-broker"
 START_SECONDS = 180
+# Below those that the system hands out, so none is taken before its server starts, or while it restarts.
+PORTS = range(20_000, 32_000)
 # A small heap and one collector thread leave the cores to the workers.
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", f"-Dlog4j2.configurationFile={HERE / 'log4j2.properties'}"]
 
@@ -39,11 +44,11 @@ def class_path():
 
 
 def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [held.getsockname()[1] for held in sockets]
-    for held in sockets:
-        held.close()
-    return ports
+    free = []
+    for port in random.SystemRandom().sample(PORTS, 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            free.append(port)
+    return free[:count]
 
 
 def make_certificate(directory):
@@ -109,7 +114,7 @@ class Broker:
             # In a session of its own, so that Ctrl-C reaches the workers while they still have a broker.
             self.process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
         try:
-            self._await_transactions(log)
+            self._await_coordinators(log)
         except BaseException:
             self.stop()
             raise
@@ -119,8 +124,17 @@ class Broker:
         self.process.kill()
         self.process.wait()
 
-    def _await_transactions(self, log):
-        from kafka import KafkaProducer
+    @contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitpid(self.process.pid, os.WUNTRACED)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def _await_coordinators(self, log):
+        from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
         deadline = time.monotonic() + START_SECONDS
         while not self._listening():
@@ -130,6 +144,8 @@ class Broker:
         patience = dict.fromkeys(["bootstrap_timeout_ms", "max_block_ms"], START_SECONDS * 1000)
         with KafkaProducer(bootstrap_servers=self.address, transactional_id="ready", **patience) as producer:
             producer.init_transactions()
+        with KafkaConsumer(bootstrap_servers=self.address, group_id="ready") as consumer:
+            consumer.committed(TopicPartition("ready", 0), timeout_ms=START_SECONDS * 1000)
 
     def _listening(self):
         with socket.socket() as probe:

@@ -11,7 +11,9 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from kafka import KafkaAdminClient
+from confluent_kafka import Producer
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
 
 from streamens.config.loading import load_config
 from streamens_connectors.kafka import open_client
@@ -27,7 +29,7 @@ def eventually(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return value
 
 
@@ -80,25 +82,41 @@ class Site:
         values = [
             each if each is None or isinstance(each, bytes) else json.dumps(each).encode() for each in values
         ]
-        with closing(open_client("confluent-kafka", self.connection).producer(None)) as producer:
-            producer.send(Place(topic or self.input, partition), keys or [None] * len(values), values)
-            producer.flush()
+        # Not our own producer, which waits half a second for an idempotent one's id.
+        settings = {"max.in.flight": 1, "message.max.bytes": 1 << 20, "queue.buffering.max.messages": 0}
+        producer, errors = Producer({"bootstrap.servers": self.broker.address, **settings}), []
+        for key, value in zip(keys or [None] * len(values), values, strict=True):
+            producer.produce(
+                topic or self.input, value, key, partition, lambda error, _: errors.append(error)
+            )
+        assert producer.flush(PATIENCE) == 0 and not any(errors), errors
+
+    def members(self):
+        """How many are in the group."""
+        with self.admin() as admin:
+            return len(admin.describe_groups([self.group])[self.group]["members"])
 
     def read(self, topic):
-        """Every committed message so far, by partition and offset."""
-        with closing(Admin(self.connection)) as admin:
-            found = admin.describe([topic])
-        places = [Place(topic, number) for number in range(found[topic].partitions if found else 0)]
+        """Every committed message so far, by partition and offset.
+
+        A commit returns before readers can see it, so this waits for each transaction that is under way.
+        """
+        with self.admin() as admin:
+            (described,) = admin.describe_topics([topic])
+            places = [TopicPartition(topic, number) for number in range(len(described["partitions"]))]
+            firsts, ends = (
+                {Place(*place): found.offset for place, found in admin.list_partition_offsets(specs).items()}
+                for specs in (dict.fromkeys(places, end) for end in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
+            )
+        unread = {place: first for place, first in firsts.items() if first < ends[place]}
         with closing(open_client("confluent-kafka", self.connection).reader()) as reader:
-            bounds = {place: reader.bounds(place) for place in places}
-            unread = {place: first for place, (first, end) in bounds.items() if first < end}
             reader.assign(unread)
             read, deadline = [], time.monotonic() + PATIENCE
             while unread:
                 assert time.monotonic() < deadline
                 for place, (*columns, end) in reader.poll(0.02).items():
                     read += [Message(place.partition, *row) for row in zip(*columns, strict=True)]
-                    if end >= bounds[place][1]:
+                    if end >= ends[place]:
                         unread.pop(place, None)
         return sorted(read, key=lambda message: message[:2])
 

@@ -56,6 +56,13 @@ class Prometheus:
         results = self.api("query", query=query)["result"]
         return [float(each["value"][1]) for each in results if each["value"][1] != "NaN"]
 
+    def without_data(self, queries):
+        """Asks again for a while, because a scrape that times out hides every series until the next."""
+        with suppress(AssertionError):
+            eventually(lambda: all(map(self.values, queries)), 60)
+            return []
+        return [query for query in queries if not self.values(query)]
+
     def close(self):
         self._process.kill()
         self._process.wait()
@@ -118,19 +125,19 @@ def test_every_query_of_the_dashboard_returns_data(watched):
     for name, value in GRAFANA_VARIABLES.items():
         queries = [query.replace(name, value) for query in queries]
     assert queries
-    assert [query for query in queries if not watched.prometheus.values(query)] == []
+    assert watched.prometheus.without_data(queries) == []
 
 
 def test_every_rule_evaluates_on_series_that_exist_and_nothing_pages(watched):
     prometheus = watched.prometheus
-    eventually(lambda: prometheus.values("job_field:streamens_unusable_cells:ratio_rate5m"), 30)
+    eventually(lambda: prometheus.values("job_field:streamens_unusable_cells:ratio_rate5m"))
     (group,) = prometheus.api("rules")["groups"]
     for rule in group["rules"]:
         assert rule["health"] == "ok", rule
-        assert prometheus.values(rule["query"]) or rule["type"] == "alerting", rule
+        assert rule["type"] == "alerting" or not prometheus.without_data([rule["query"]])
         # An alert that is quiet because it names no real series would look the same as a sound one.
         selectors = re.findall(r"(?:[\w:]*streamens_[\w:]+|\bup)(?:\{.*?\})?", rule["query"])
-        assert selectors and all(map(prometheus.values, selectors)), rule
+        assert selectors and not prometheus.without_data(selectors)
     assert prometheus.values('ALERTS{alertstate="firing", severity="critical"}') == []
 
 
@@ -139,6 +146,6 @@ def test_the_daemon_refuses_a_port_in_use(site):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         daemon = site.spawn("run", site.write_config(f"[metrics]\nport = {port}"))
-        assert daemon.wait(120) == 2
+        assert daemon.wait() == 2
     assert f"port {port}: Address already in use" in daemon.errors_text
     assert "Traceback" not in daemon.errors_text

@@ -4,13 +4,13 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from kafka import KafkaAdminClient, errors
-from kafka.admin import ConfigResource
+from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka.admin import ConfigResource, OffsetSpec
 
-from streamens_connectors.kafka.interface import Connection, Interrupted, Refused
+from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, Interrupted, Refused
 from streamens_connectors.kafka.python_base import connect, translated
 
-APPEAR_SECONDS = 20
+APPEAR_SECONDS = 60
 CREATION_REFUSALS = (errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidConfigurationError)
 
 
@@ -65,12 +65,17 @@ class Admin:
         self._await(name, partitions)
 
     def _await(self, name: str, partitions: int) -> None:
-        """The controller answers before the brokers have heard."""
+        """The controller answers before the brokers have heard, and they list a partition before its
+        leader has opened the log. So wait until each leader will say where its log ends."""
         deadline = time.monotonic() + APPEAR_SECONDS
-        while self.describe([name]).get(name, Topic("", 0)).partitions < partitions:
-            if time.monotonic() > deadline:
-                raise Interrupted(f"the topic {name} has not appeared in {APPEAR_SECONDS} s")
-            time.sleep(0.02)
+        while time.monotonic() < deadline:
+            if (topic := self.describe([name]).get(name)) and topic.partitions >= partitions:
+                ends = {TopicPartition(name, number): OffsetSpec.LATEST for number in range(topic.partitions)}
+                with translated(f"waiting for {name}"), suppress(errors.RetriableError):
+                    self._admin.list_partition_offsets(ends)
+                    return
+            time.sleep(RETRY_BACKOFF_MS / 1000)
+        raise Interrupted(f"the topic {name} has not appeared in {APPEAR_SECONDS} s")
 
     def close(self) -> None:
         self._admin.close()

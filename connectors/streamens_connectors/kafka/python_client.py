@@ -15,6 +15,7 @@ from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
     NO_OFFSET,
     OFFSET_WAIT_SECONDS,
+    RETRY_BACKOFF_MS,
     Assignment,
     Connection,
     Interrupted,
@@ -56,7 +57,7 @@ class PythonClient:
 
 class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, connection: Connection, group: str, topic: str) -> None:
-        self._group = group
+        self._group, self._topic = group, topic
         self._assignment: Assignment | None = None
         self._consumer = connect(
             KafkaConsumer,
@@ -81,6 +82,12 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assignment = Assignment(sorted(place.partition for place in assigned), generation)
 
     def poll(self) -> Assignment | None:
+        # The library joins without waiting to hear of the topic, and as the leader would then share out
+        # no partitions, and rebalance the whole group again.
+        if not self._consumer._cluster.partitions_for_topic(self._topic):
+            self._consumer._cluster.request_update()
+            time.sleep(RETRY_BACKOFF_MS / 1000)
+            return None
         with translated(f"joining the group {self._group}"):
             # The group's half of KafkaConsumer.poll: it fetches nothing, and waits only for a join.
             settled = self._consumer._coordinator.poll(timeout_ms=JOIN_POLL_MS)
@@ -152,9 +159,8 @@ class PythonReader:
     def bounds(self, place: Place) -> tuple[int, int]:
         asked = TopicPartition(*place)
         with translated(f"finding the ends of {place}"):
-            return self._consumer.beginning_offsets([asked])[asked], self._consumer.end_offsets([asked])[
-                asked
-            ]
+            first, end = self._consumer.beginning_offsets([asked]), self._consumer.end_offsets([asked])
+        return first[asked], end[asked]
 
     def high_offset(self, place: Place) -> int | None:
         if place not in self._positions:

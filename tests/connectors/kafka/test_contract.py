@@ -1,6 +1,5 @@
 """What both clients promise, on a real broker."""
 
-import signal
 import time
 
 import pytest
@@ -16,6 +15,12 @@ from tests.broker.site import eventually
 def place(either):
     either.create(partitions=2)
     return Place(either.input, 0)
+
+
+def test_a_topic_can_be_used_as_soon_as_it_is_created(either):
+    reader = either.closing(either.client().reader())
+    either.create(partitions=30)
+    assert {reader.bounds(Place(either.input, number)) for number in range(30)} == {(0, 0)}
 
 
 def test_bytes_come_back_as_they_were_sent(either, place):
@@ -103,8 +108,7 @@ def test_a_past_generation_cannot_commit(either, place):
 
 def test_a_member_that_stalled_cannot_commit(either, place):
     _, assignment = joined(either, session_seconds=2, stall_seconds=2)
-    with either.admin() as admin:
-        eventually(lambda: not admin.describe_groups([either.group])[either.group]["members"])
+    eventually(lambda: not either.members())
     producer = either.closing(either.client().producer(either.group))
     producer.begin()
     with pytest.raises(Interrupted):
@@ -138,15 +142,12 @@ def test_a_message_that_the_broker_turns_down_is_not_lost_in_silence(either, tra
 
 def test_a_commit_has_a_time_limit(either, place):
     _, assignment = joined(either)
-    producer = either.closing(either.client(session_seconds=1.5).producer(either.group))
+    producer = either.closing(either.client().producer(either.group))
     producer.begin()
     producer.deliver(place, [b"key"], [b"value"])
-    either.broker.process.send_signal(signal.SIGSTOP)
-    try:
-        with pytest.raises(Interrupted):
-            producer.commit({place: Offset(1, "")}, assignment)
-    finally:
-        either.broker.process.send_signal(signal.SIGCONT)
+    producer._timeout = 0.3  # only now, so that a slow machine cannot fail the lines above
+    with either.broker.frozen(), pytest.raises(Interrupted):
+        producer.commit({place: Offset(1, "")}, assignment)
 
 
 def test_reading_what_was_deleted_is_an_error(either, place):
@@ -163,7 +164,7 @@ def test_new_partitions_are_assigned_even_between_slow_polls(either, place):
     member, _ = joined(either, session_seconds=2)
     with either.admin() as admin:
         admin.create_partitions({either.input: 3})
-    grown = eventually(lambda: (now := member.poll()) and len(now.partitions) == 3 and now, seconds=60)
+    grown = eventually(lambda: (now := member.poll()) and len(now.partitions) == 3 and now)
     assert member.poll() is grown
 
 

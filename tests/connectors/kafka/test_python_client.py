@@ -35,6 +35,13 @@ def test_a_negative_generation_is_refused(site):
         producer.commit({Place(site.input, 0): Offset(1, "")}, unfenced)
 
 
+def test_a_member_does_not_join_until_it_has_heard_of_its_topic(site):
+    member = site.closing(site.client().member(site.group, site.input))
+    assert [member.poll() for _ in range(20)] == [None] * 20
+    site.create(partitions=2)
+    assert eventually(member.poll).partitions == [0, 1]
+
+
 def test_a_join_for_new_partitions_that_ends_between_polls_is_seen_through(site):
     site.create()
     member, _ = joined(site, session_seconds=2)
@@ -44,7 +51,7 @@ def test_a_join_for_new_partitions_that_ends_between_polls_is_seen_through(site)
     eventually(lambda: len(coordinator._metadata_snapshot.get(site.input, ())) == 2)
     coordinator.poll(timeout_ms=0)
     eventually(lambda: coordinator._join_task is None or coordinator._join_task.is_done)
-    assert eventually(member.poll, seconds=30).partitions == [0, 1]
+    assert eventually(member.poll).partitions == [0, 1]
 
 
 def test_reads_past_the_empty_control_batch_that_compaction_leaves(site):
@@ -76,17 +83,16 @@ def test_a_revocation_list_is_honoured(broker, tmp_path):
     authority = ["openssl", "ca", "-config", "ca.conf", "-cert", broker.certificate]
     authority += ["-keyfile", broker.directory / "key.pem"]
 
-    def connect_with_new_list():
+    def connect_with_new_list(seconds):
         subprocess.run([*authority, "-gencrl", "-crldays", "1", "-out", "crl.pem"], cwd=tmp_path, check=True)
         tls = Tls(ca_file=str(broker.certificate), crl_file=str(tmp_path / "crl.pem"))
-        Admin(
-            Connection((broker.secure_address,), 1.5, tls, Sasl("SCRAM-SHA-512", USERNAME, PASSWORD))
-        ).close()
+        sasl = Sasl("SCRAM-SHA-512", USERNAME, PASSWORD)
+        Admin(Connection((broker.secure_address,), seconds, tls, sasl)).close()
 
-    connect_with_new_list()
+    connect_with_new_list(10)
     subprocess.run([*authority, "-revoke", broker.certificate], cwd=tmp_path, check=True)
     with pytest.raises(Interrupted, match="certificate revoked"):
-        connect_with_new_list()
+        connect_with_new_list(1.5)
 
 
 @pytest.mark.parametrize("key", ["ca_file", "crl_file", "cert_file"])

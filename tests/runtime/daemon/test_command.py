@@ -4,12 +4,14 @@ import json
 import os
 import signal
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from kafka.partitioner import murmur2
 
 from streamens.config.loading import load_config
 from streamens.runtime.checkpoint import unpack
+from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.processes import run_daemon
 from streamens_connectors.errors import StreamensError
 from streamens_connectors.kafka.admin import Admin
@@ -28,7 +30,8 @@ def secure(site, password=None, **changes):
 
 
 def refusal(config):
-    with pytest.raises(StreamensError) as raised:
+    # The daemon would take over this process's loggers for good.
+    with patch.object(logs, "start_logging"), pytest.raises(StreamensError) as raised:
         run_daemon(load_config(config), workers=2, verbose=False)
     return str(raised.value)
 
@@ -53,8 +56,7 @@ def test_a_file_is_produced_and_scored_over_tls_and_the_password_stays_secret(ei
 
     assert len(daemon.logged("stopped")) == 1 and not daemon.logged("interrupted")
     assert all(map(json.loads, daemon.errors_text.splitlines()))
-    with either.admin() as admin:
-        assert admin.describe_groups([either.group])[either.group]["members"] == []
+    assert either.members() == 0
     state = [each for each in either.read(either.state) if each.partition == 0]
     pointer = state[-1].json["snapshot"]
     blob = b"".join(each.value for each in state if pointer["start"] <= each.offset < pointer["end"])

@@ -90,7 +90,7 @@ def test_gaps_in_offsets_count_neither_as_rows_nor_as_lag(either):
                 producer.commit({Place(upstream.input, 0): Offset(0, "")}, assignment)
     run = Run(either, either.write_config()).scored(2)
 
-    run.until(lambda: run.lags[0] == (0, 0))
+    run.until(lambda: run.lags.get(0) == (0, 0))
     assert [(each.json["row"], each.json["offset"]) for each in either.read(either.results)] == [
         (0, 0),
         (1, 4),
@@ -137,7 +137,7 @@ def test_requests_for_labels_go_to_their_own_topic_too(site):
 def test_a_labels_topic_is_replayed_in_the_order_that_was_taken(either):
     either.create()
     topic = f"{either.input}.labels"
-    config = either.write_config('label = "fraud"\nid = "id"\n', labels=topic)
+    config = either.write_config('label = "fraud"\nid = "id"\n', labels=topic, snapshot_interval="1h")
     records, labels = split_labels(payments(800))
     run, events = Run(either, config), []
     run.until(lambda: run.steps)

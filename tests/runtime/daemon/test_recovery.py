@@ -18,12 +18,13 @@ EVENTS = payments(900)
 def crashed(site):
     """A snapshot at offset 300, and a commit at 600. The last 300 events are still to be scored."""
     site.create()
-    config = site.write_config(ROLES)
+    config = site.write_config(ROLES, snapshot_interval="1h")  # however long the kernels take to compile
     site.send(EVENTS[:300])
     Run(site, config).scored(300).stop()
     site.send(EVENTS[300:600])
     Run(site, config).scored(300).crash()
     site.send(EVENTS[600:])
+    eventually(lambda: not site.members())
     return config
 
 

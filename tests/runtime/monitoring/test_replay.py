@@ -50,7 +50,7 @@ def test_the_flag_serves_while_a_replay_waits_for_input(tmp_path):
     ):
         replay.stdin.write("".join(json.dumps(record) + "\n" for record in payments(300)).encode())
         replay.stdin.flush()
-        url = eventually(lambda: re.search(r"(http://\S+)\n", log.read_text()), 90)[1]
-        eventually(lambda: get(route(url, "readyz"))[0] == 200, 30)
+        url = eventually(lambda: re.search(r"(http://\S+)\n", log.read_text()))[1]
+        eventually(lambda: get(route(url, "readyz"))[0] == 200)
         assert Scrape.of(url).by("partition", "partition_ready") == {"0": 1}
     assert replay.returncode == 0
