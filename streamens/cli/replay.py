@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from streamens.cli.settings import FLAGS, PREDICTION, JsonFlag, ReportFlag, Settings, Sources, takes_settings
+from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import print_json, progress_bar, stop_on_signal
 from streamens_connectors.errors import ConfigError, InputError
 
@@ -79,6 +80,7 @@ def replay(
     _check_range("--partitions", partitions, 1, MAX_PARTITIONS)
     _check_range("--metrics-port", metrics_port, 0, 65_535)
 
+    import_arrow_without_pandas()
     from streamens.cli.summary import print_summary
     from streamens.runtime.outputs import OUTPUT, REJECTIONS, check_paths
     from streamens.runtime.replay import Observer

@@ -1,7 +1,7 @@
 """A folder that holds one checkpoint, replaced atomically."""
 
-import fcntl
 import os
+import sys
 from pathlib import Path
 
 from streamens.runtime.checkpoint import Checkpoint, CheckpointError, unpack
@@ -22,6 +22,10 @@ class CheckpointFolder:
     """Locked while it is open, so that two replays cannot take turns at overwriting each other."""
 
     def __init__(self, folder: Path) -> None:
+        if sys.platform == "win32":
+            raise CheckpointError("--checkpoint needs Linux or macOS, which can lock and sync a folder")
+        import fcntl
+
         self.path = folder / FILE_NAME
         try:
             folder.mkdir(parents=True, exist_ok=True)
