@@ -33,6 +33,7 @@ class Writer(ABC):
         if table.num_rows:
             with _reporting(self._path):
                 self._write(table)
+                self._file.flush()  # someone may be following the file
 
     def flush(self) -> int:
         """Puts what was written on the disk, and returns the size to resume at."""
@@ -107,18 +108,12 @@ _WRITERS: dict[str, type[Writer]] = {
 }
 
 
-def open_writer(
-    path: str | os.PathLike[str],
-    schema: pa.Schema,
-    resume_at: int | None = None,
-    inputs: Iterable[str | os.PathLike[str]] = (),
-) -> Writer:
-    """Starts the file afresh, or cuts it back to a size that `flush` gave. It is never one of `inputs`."""
+def open_writer(path: str | os.PathLike[str], schema: pa.Schema, resume_at: int | None = None) -> Writer:
+    """Starts the file afresh, or cuts it back to a size that `flush` gave."""
     path = Path(path)
     kind = _WRITERS.get(path.suffix.lower())
     if kind is None:
         raise ConfigError(f"{path}: the output's name must end in .csv, .jsonl or .parquet")
-    refuse_overwriting(path, inputs)
     if resume_at and kind is _ParquetWriter:
         raise ConfigError(f"{path}: a Parquet file cannot be continued. Write .csv or .jsonl to resume a run")
     with _reporting(path):

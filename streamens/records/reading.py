@@ -25,6 +25,7 @@ def open_files(paths: Iterable[str | PathLike[str]], config: Config) -> Reader:
         decimal=file.decimal,
         spellings=named_fields(config),
         verbatim=(*config.fields.category, *config.fields.ignore, *filter(None, [config.id])),
+        categories=config.fields.category,
     )
     return read(paths, options)
 

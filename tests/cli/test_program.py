@@ -27,20 +27,17 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_plain_replay_imports_nothing_that_it_does_not_need():
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        *PROGRAM[1:],
-        "replay",
-        SAMPLES / "logins.csv",
-        "--limit",
-        "1",
-    ]
-    trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+    script = (
+        "import atexit, sys\n"
+        "sys.modules['fcntl'] = None  # as on Windows\n"
+        "atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
+        "from streamens.cli import main; main()"
+    )
+    command = [sys.executable, "-c", script, "replay", SAMPLES / "logins.csv", "--limit", "1"]
+    imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
     assert "numba" in imported
-    assert not imported & {"river", "sklearn", "scipy.stats", "matplotlib", "kafka", "prometheus_client"}
+    unneeded = {"river", "sklearn", "scipy.stats", "pandas", "matplotlib", "kafka", "prometheus_client"}
+    assert not imported & unneeded
 
 
 def test_version():
@@ -57,7 +54,7 @@ def test_ctrl_c_on_a_silent_pipe_gives_the_summary_so_far(tmp_path):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(command, **pipes) as process:
         header, _, rows = (SAMPLES / "payments.csv").read_bytes().partition(b"\n")
-        process.stdin.write(header + b"\n" + rows * 12)
+        process.stdin.write(header + b"\n" + rows)
         process.stdin.flush()
         while process.poll() is None and not (output.exists() and output.stat().st_size):
             time.sleep(0.05)

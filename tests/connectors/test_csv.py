@@ -104,6 +104,45 @@ def test_a_bad_row_is_rejected_alone_with_its_line(read_csv, line, cause, before
     assert found.rows == [*range(before), *range(before + 1, before + 7)]
 
 
+SALES = "shop,day,amount,kg\n" + "".join(f"s{n},2024-01-{n + 10},{n}.5,{n}\n" for n in range(8))
+
+
+@pytest.mark.parametrize("copies", [0, 5000])
+@pytest.mark.parametrize("foot", ["Total,,32,28", '" GRAND TOTAL: ",,"$32",-', "Summe,,32,"])
+def test_a_row_of_totals_is_rejected(read_csv, foot, copies):
+    text = SALES + "s9,2024-02-01,1,2\n" * copies + foot
+    found = read_csv(text)
+    assert found.rows == list(range(8 + copies))
+    assert [cause for _, _, cause in found.rejected] == [
+        "is a row of totals (--category 'shop' keeps such rows)"
+    ]
+    assert read_csv(text, categories=("shop",)).rejected == []
+
+
+def test_totals_under_a_column_of_numbers_need_no_empty_cell(read_csv):
+    assert [place for _, place, _ in read_csv("year,n\n2023,1\n2024,2\nTotal,3\n").rejected] == ["line 4"]
+
+
+def test_a_row_of_units_is_rejected(read_csv):
+    found = read_csv(SALES.replace("kg\n", "kg\n,,EUR,kg/m2\n"))
+    assert found.records == read_csv(SALES).records
+    assert found.rejected == [(0, "line 2", "holds units or a second row of names, not values")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SALES + "total,2024-02-01,1,2\n",
+        SALES + "total,,error,2\n",
+        "core,load\n0,5\n1,7\ntotal,12\n0,4\n1,4\ntotal,8\n",
+        SALES.replace("kg\n", "kg\ns,2024-01-01,NA,NA\n"),
+        SALES.replace("kg\n", "kg\ns,2024-01-01,error,\n"),
+    ],
+)
+def test_records_that_only_resemble_totals_or_units_are_kept(read_csv, text):
+    assert len(read_csv(text).rows) == text.count("\n") - 1
+
+
 def test_a_quote_left_open_in_the_last_line_is_rejected(read_csv):
     assert [place for _, place, _ in read_csv(CLEAN + 'Rome,1,"o').rejected] == ["line 5"]
 
@@ -163,6 +202,7 @@ def test_refusals_name_the_file(read_csv, text, cause):
 )
 def test_whatever_the_standard_library_writes_comes_back(read_csv, monkeypatch, rows, quoting, batch_rows):
     monkeypatch.setattr(lines, "BATCH_ROWS", batch_rows)
+    monkeypatch.setattr(lines, "READ_BYTES", 3 * batch_rows)
     padding = [("p", "q", "r")] * lines.HEAD_LINES
     text = io.StringIO()
     csv.writer(text, quoting=quoting).writerows([("one", "two", "three"), *padding, *rows])

@@ -1,7 +1,9 @@
 import bz2
 import gzip
 import io
+import logging
 import lzma
+import os
 import sys
 
 import pyarrow as pa
@@ -10,6 +12,7 @@ import pytest
 
 from streamens_connectors.errors import InputError
 from streamens_connectors.files import read
+from streamens_connectors.formats import lines
 from streamens_connectors.formats.source import BATCH_ROWS
 from tests.connectors.reading import contents, saved
 
@@ -48,6 +51,50 @@ def test_each_format_and_compression_from_a_file_or_standard_input(tmp_path, mon
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
     found = contents("-")
     assert (found.records, found.reader.progress) == (RECORDS, None)
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    """The writing end of standard input."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "wb", buffering=0) as sender:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        yield sender
+
+
+@pytest.mark.parametrize(
+    ("head", "line"),
+    [(b'{"x": "0"}\n', '{"x": "é"}\r\n'), (b"x\n" + b"0\n" * (lines.HEAD_LINES - 1), "é\r\n")],
+    ids=["jsonl", "csv"],
+)
+def test_a_pipe_that_falls_silent_gives_the_lines_that_have_come(pipe, monkeypatch, head, line):
+    monkeypatch.setattr(lines, "GATHER_SECONDS", 0)
+    line = line.encode()
+    pipe.write(head)
+    batches = iter(read(["-"]))
+    assert set(next(batches).table["x"].to_pylist()) == {"0"}
+    for cut in range(len(line)):
+        pipe.write(line + line[:cut])
+        assert next(batches).table["x"].to_pylist() == ["é"]
+        pipe.write(line[cut:])
+        assert next(batches).table["x"].to_pylist() == ["é"]
+    pipe.close()
+    assert list(batches) == []
+
+
+def test_a_wait_for_the_head_of_a_csv_is_explained(pipe, monkeypatch):
+    monkeypatch.setattr(lines, "PATIENCE_SECONDS", 0)
+    said = []
+
+    def answer(_, message, *values):
+        said.append(message % values)
+        pipe.write(b"y;0,5\n")
+        pipe.close()
+
+    monkeypatch.setattr(logging.Logger, "info", answer)
+    pipe.write(b"a;b\nx;1,234\n")
+    assert [record["b"] for record in contents("-").records] == ["1.234", "0.5"]
+    assert said == ["Waiting for 200 lines, to learn the layout."]
 
 
 def test_several_files_are_one_stream(tmp_path):

@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 
 from streamens_connectors.errors import ConfigError, OutputError
-from streamens_connectors.writers import open_writer
+from streamens_connectors.writers import open_writer, refuse_overwriting
 
 TEXTS = ["=1+1", "@cmd", "+A1", "-2+3", " =x", "\tx", "-1.5", "+7", 'a "b",\nc', "日本", None]
 TABLE = pa.table({"=name": TEXTS, "score": [-0.5] * len(TEXTS)})
@@ -61,8 +61,8 @@ def test_an_input_is_never_overwritten(tmp_path, monkeypatch):
         monkeypatch.setattr(sys, "stdin", redirected)
         for name, given in [("in", source), ("soft", source), ("hard", source), ("in", "-")]:
             with pytest.raises(ConfigError, match="is an input"):
-                written(tmp_path / f"{name}.csv", inputs=[given])
-    assert source.read_text() == "precious"
+                refuse_overwriting(tmp_path / f"{name}.csv", [given])
+        refuse_overwriting(tmp_path / "new.csv", [source, "-"])
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
@@ -79,9 +79,9 @@ def test_a_closed_pipe_is_an_output_error(tmp_path):
     reading_end = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     writer = open_writer(path, TABLE.schema)
     os.close(reading_end)
-    writer.write(TABLE)
-    with pytest.raises(OutputError, match="Broken pipe"):
-        writer.close()
+    for step in (lambda: writer.write(TABLE), writer.close):
+        with pytest.raises(OutputError, match="Broken pipe"):
+            step()
 
 
 def test_refusals(tmp_path):

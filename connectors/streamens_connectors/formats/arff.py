@@ -50,16 +50,16 @@ class ArffSource(Source):
         """What follows each @attribute. A list of values may run over several lines."""
         tokens: list[str] = []
         room = MAX_HEADER_LENGTH
-        while ahead := self._lines.peek(1):
+        while line := next(self._lines.upcoming(), ""):
             self._lines.skip(1)
             place = f"line {self._lines.taken}"
-            if ahead[0].lstrip().startswith("%"):
+            if line.lstrip().startswith("%"):
                 continue
-            if (room := room - len(ahead[0])) < 0:
+            if (room := room - len(line)) < 0:
                 raise InputError(f"{place}: the header is over the limit of {MAX_HEADER_LENGTH:,} characters")
-            if fault := self._lines.fault(ahead[0]):
+            if fault := self._lines.fault(line):
                 raise InputError(f"{place}: {fault}")
-            more = _tokens(ahead[0])
+            more = _tokens(line)
             tokens += more
             keyword = tokens[0].lower() if tokens else "@relation"
             if keyword == "@data":

@@ -16,7 +16,7 @@ DELIMITERS = ("\t", ";", ",", "|")
 ROW_NAMES = "row_id"
 MOST_TITLE_LINES = 30
 
-_NUMERAL = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+NUMERAL = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
 class Row(NamedTuple):
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     delimiter: str
     names: list[str]
     header: list[str]  # as written; empty if there is none
-    sample: list[Row]  # the first rows under it
+    rows: list[list[str]]  # the first ones under it that have a cell for each name
     title_lines: int
 
 
@@ -37,9 +37,9 @@ def read_layout(lines: Lines, options: FileOptions) -> Layout:
     """Takes the title and the header from `lines`."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     lines.skip(options.skip_lines or 0)
-    while (blank := lines.peek(1)) and not blank[0].strip(BLANKS):
+    while not next(lines.upcoming(), "the end").strip(BLANKS):
         lines.skip(1)
-    head = lines.peek()
+    head = lines.head()
     if not head:
         raise InputError("the file is empty")
     if fault := lines.fault(head[0]):
@@ -54,7 +54,7 @@ def read_layout(lines: Lines, options: FileOptions) -> Layout:
     title = _title_rows(rows, width) if options.skip_lines is None and options.header is not False else 0
     first, *sample = rows[title:]
     if options.header is False:
-        return Layout(delimiter, _by_position(width, options.spellings), [], rows, 0)
+        return Layout(delimiter, _by_position(width, options.spellings), [], _of_width(rows, width), 0)
     place = f"line {lines.taken + first.first_line + 1}"
     if fault := lines.fault("".join(first.cells)):
         raise InputError(f"{place}: {fault}")
@@ -68,7 +68,8 @@ def read_layout(lines: Lines, options: FileOptions) -> Layout:
         header = _widened(header, sample, place)
     lines.skip(first.next_line)
     title_lines = first.first_line if title else 0
-    return Layout(delimiter, column_names(header, options.spellings), first.cells, sample, title_lines)
+    names = column_names(header, options.spellings)
+    return Layout(delimiter, names, first.cells, _of_width(sample, len(names)), title_lines)
 
 
 def _rows(head: list[str], delimiter: str) -> list[Row]:
@@ -85,6 +86,10 @@ def _rows(head: list[str], delimiter: str) -> list[Row]:
     return rows
 
 
+def _of_width(rows: list[Row], width: int) -> list[list[str]]:
+    return [row.cells for row in rows if len(row.cells) == width]
+
+
 def _usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
     return max(widths, key=lambda width: (widths[width], width > 1))
@@ -99,7 +104,7 @@ def _agreement(rows: list[Row]) -> int:
 
 def _title_rows(rows: list[Row], width: int) -> int:
     """A title has too few cells, or was padded with empty ones by a spreadsheet."""
-    table = [row.cells for row in rows if len(row.cells) == width]
+    table = _of_width(rows, width)
     last_used = max(column for cells in table for column, cell in enumerate(cells) if cell)
     for index, (_, _, cells) in enumerate(rows[:MOST_TITLE_LINES]):
         filled = sum(map(bool, cells))
@@ -116,12 +121,12 @@ def _opens_table(rows: list[Row]) -> bool:
 
 def _is_data(cells: list[str], below: list[Row]) -> bool:
     """Whether the row has numbers wherever the rows below do. The names 0, 1, 2... are pandas' own."""
-    numerals = [cell for cell in cells if _NUMERAL.fullmatch(cell)]
+    numerals = [cell for cell in cells if NUMERAL.fullmatch(cell)]
     if not numerals or (len(numerals) > 1 and numerals == [str(n) for n in range(len(numerals))]):
         return False
-    columns = zip(cells, *(row.cells for row in below if len(row.cells) == len(cells)), strict=True)
+    columns = zip(cells, *_of_width(below, len(cells)), strict=True)
     named = sum(
-        any(map(str.isalpha, cell)) and not _NUMERAL.fullmatch(cell) and all(map(_NUMERAL.fullmatch, rest))
+        any(map(str.isalpha, cell)) and not NUMERAL.fullmatch(cell) and all(map(NUMERAL.fullmatch, rest))
         for cell, *rest in columns
     )
     return named < len(numerals)
@@ -129,7 +134,7 @@ def _is_data(cells: list[str], below: list[Row]) -> bool:
 
 def _widened(header: list[str], sample: list[Row], place: str) -> list[str]:
     """A header for rows with one more cell: they end in a delimiter, or start with R's row names."""
-    rows = [row.cells for row in sample if len(row.cells) == len(header) + 1]
+    rows = _of_width(sample, len(header) + 1)
     if not any(cells[-1] for cells in rows):
         return [*header, ""]
     if len({cells[0] for cells in rows}) == len(rows):

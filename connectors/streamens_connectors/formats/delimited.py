@@ -10,6 +10,7 @@ import pyarrow.csv
 
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
+from streamens_connectors.formats.asides import Asides
 from streamens_connectors.formats.csv_layout import read_layout
 from streamens_connectors.formats.decimals import decimal_mark, may_hold_numbers, plain_numerals
 from streamens_connectors.formats.lines import Block, Lines
@@ -26,10 +27,9 @@ class CsvSource(Source):
         self._lines = lines
         layout = read_layout(lines, options)
         self.fields = self._names = layout.names
-        self._delimiter, self._header = layout.delimiter, layout.header
+        self._delimiter, self._asides = layout.delimiter, Asides(layout, options.categories)
         self._numeric = [name for name in layout.names if name not in options.verbatim]
-        rows = [row.cells for row in layout.sample if len(row.cells) == len(layout.names)]
-        sample = dict(zip(layout.names, map(list, zip(*rows, strict=True)), strict=False))
+        sample = dict(zip(layout.names, map(list, zip(*layout.rows, strict=True)), strict=False))
         self._decimal = options.decimal or decimal_mark({n: sample.get(n, []) for n in self._numeric})
         if self._decimal:
             self._numeric = [name for name in self._numeric if may_hold_numbers(sample.get(name, []))]
@@ -42,7 +42,7 @@ class CsvSource(Source):
     def __iter__(self) -> Iterator[Batch]:
         for block in self._lines.blocks():
             table = read_regular(block, self._names, self._delimiter)
-            if table is None or self._hides_other_rows(table, block):
+            if table is None or self._asides.may_be_in(table) or self._has_blank_row(table, block):
                 batch = self._row_by_row(block)
             else:
                 batch = Batch(table, counting_from(block.first_line, block.line_count), [])
@@ -52,12 +52,8 @@ class CsvSource(Source):
                 batch = batch._replace(table=pa.table(columns))
             yield batch
 
-    def _hides_other_rows(self, table: pa.Table, block: Block) -> bool:
-        """Whether a blank row or a second header may have passed for a record."""
-        named = next((column for column, name in enumerate(self._header) if name), 0)
-        cells = pc.utf8_trim(table.column(named).unique(), BLANKS)
-        if self._header and cells.index(self._header[named]).as_py() >= 0:
-            return True
+    def _has_blank_row(self, table: pa.Table, block: Block) -> bool:
+        cells = pc.utf8_trim(table.column(0), BLANKS)
         return cells.index("").as_py() >= 0 and not all(line.strip(self._padding) for line in block.lines())
 
     def _row_by_row(self, block: Block) -> Batch:
@@ -89,7 +85,7 @@ class CsvSource(Source):
         if reader.line_num == 1:
             return cells, 1
         # A quoted line break, or a stray quote that must not swallow the good rows after it.
-        following = chain(lines[index : index + MAX_LINES_IN_ROW], self._beyond_block())
+        following = chain(lines[index : index + MAX_LINES_IN_ROW], self._lines.upcoming())
         reader = csv.reader(
             islice(following, MAX_LINES_IN_ROW), delimiter=self._delimiter, skipinitialspace=True, strict=True
         )
@@ -100,15 +96,12 @@ class CsvSource(Source):
             pass
         raise InputError("a quote is opened and not closed")
 
-    def _beyond_block(self) -> Iterator[str]:
-        yield from self._lines.peek(MAX_LINES_IN_ROW)
-
     def _checked(self, cells: list[str]) -> list[str]:
         width = len(self._names)
         if fault := self._lines.fault("".join(cells)):
             raise InputError(fault)
-        if cells[0].strip(BLANKS) in self._header[:1] and [c.strip(BLANKS) for c in cells] == self._header:
-            raise InputError("repeats the header")
+        if cause := self._asides.cause([cell.strip(BLANKS) for cell in cells]):
+            raise InputError(cause)
         if len(cells) < width or any(cell.strip(BLANKS) for cell in cells[width:]):
             raise InputError(f"has {len(cells)} {'cell' if len(cells) == 1 else 'cells'}, not {width}")
         return cells[:width]

@@ -15,7 +15,7 @@ class JsonLinesSource(Source):
     def __init__(self, lines: Lines, options: FileOptions) -> None:
         super().__init__()
         self._lines, self._spellings = lines, options.spellings
-        first = next(filter(None, (line.strip(BLANKS) for line in lines.peek())), "")
+        first = next(filter(None, (line.strip(BLANKS) for line in lines.upcoming())), "")
         if "\0" in first[:4]:
             raise InputError(f"this is not {lines.encoding} text; if it is UTF-16, give --encoding utf-16")
         if first == "{" or re.match(r"\[\s*(\{|$)", first):

@@ -78,7 +78,7 @@ def _spooled(stream: BinaryIO, stack: ExitStack) -> BinaryIO:
 
 
 def _format_of(lines: Lines) -> str:
-    first = next((text for line in lines.peek() if (text := line.strip()) and text[0] != "%"), "")
+    first = next((text for line in lines.upcoming() if (text := line.strip()) and text[0] != "%"), "")
     if first.lower().startswith(("@relation", "@attribute")):
         return "arff"
     return "jsonl" if first == "[" or first.startswith(("{", "[{")) else "csv"

@@ -28,6 +28,7 @@ class FileOptions(NamedTuple):
     decimal: str | None = None
     spellings: tuple[str, ...] = ()  # a column takes the spelling of one of these that names it
     verbatim: tuple[str, ...] = ()  # columns that hold no numbers, whatever they look like
+    categories: tuple[str, ...] = ()  # columns in which any word is a value, even `Total`
 
 
 class Source(ABC):
