@@ -53,7 +53,7 @@ class Reader:
 
     def place(self, row: int) -> str:
         """Where a person can find a row."""
-        for first_row, prefix, positions in self._recent:
+        for first_row, prefix, positions in self._recent.copy():  # the reading thread may add to it
             if first_row <= row < first_row + len(positions):
                 return f"{prefix} {positions[row - first_row]}"
         file = int(np.searchsorted(self._first_rows, row, side="right")) - 1
@@ -73,9 +73,6 @@ class Reader:
                             yield from _in_pieces(
                                 self._numbered(batch, f"{_shown(path)}, {self._source.unit}")
                             )
-
-    def close(self) -> None:
-        self._stack.close()
 
     def _open(self, path: str) -> Source:
         self._first_rows.append(self._rows)

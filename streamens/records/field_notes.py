@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from streamens.outcome import FieldStatus
-from streamens.records.cells import twins
+from streamens.records.cells import to_float, twins
 from streamens.records.coders import CategoryCoder, TimeCoder
 from streamens.records.dates import read_date
 from streamens.records.features import MAX_CATEGORIES
@@ -14,6 +14,7 @@ from streamens.records.kinds import MANY_NUMBERS, NEARLY_ALL
 from streamens.records.times import ambiguity
 
 LONGEST_SHOWN = 40
+SERIAL_DAYS = (25_569, 73_051)  # 1970 and 2100, as a spreadsheet numbers them
 
 _RECOGNISED = {
     "id": "its values do not repeat, so it is not a feature (--number or --category keeps it)",
@@ -48,6 +49,8 @@ def _about_time(text: str, seconds: float) -> str:
     reading = (
         "" if text.replace("T", " ").startswith(moment) else f"; {text[:LONGEST_SHOWN]!r} is {moment} UTC"
     )
+    if SERIAL_DAYS[0] < to_float(text) < SERIAL_DAYS[1]:
+        reading += " (if it is a spreadsheet's count of days, export the dates as text)"
     return f"its hour and weekday are features{reading}"
 
 

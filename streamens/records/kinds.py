@@ -106,11 +106,9 @@ def _of_numbers(sample: Sample, numbers: NDArray[np.float64], current: Kind | No
         return "number"
     if named_id:
         return "id" if _all_differ(sample, current) else "number"
-    counts_rows = max(np.mean(steps == 1), np.mean(steps == -1)) >= NEARLY_ALL and _all_differ(
-        sample, current
-    )
+    counts_rows = max(np.mean(steps == 1), np.mean(steps == -1)) >= NEARLY_ALL
     wrapped = np.median(steps) > 0 and numbers.min() <= to_float(sample.before)
-    return "id" if counts_rows and not wrapped else "number"
+    return "id" if counts_rows and _all_differ(sample, current) and not wrapped else "number"
 
 
 def _of_words(sample: Sample, current: Kind | None) -> Kind:

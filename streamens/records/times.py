@@ -21,9 +21,7 @@ LARGEST_SECONDS = 1e11
 UNITS_IN_SECOND = (1.0, 1e3, 1e6, 1e9)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_AFTER_YEAR_ONE = (
-    datetime(2, 1, 1, tzinfo=UTC) - _EPOCH
-).total_seconds()  # Arrow has a year 0; Python has not
+_AFTER_YEAR_ONE = datetime(2, 1, 1, tzinfo=UTC).timestamp()  # Arrow has a year 0; Python has not
 _MICROSECOND = timedelta(microseconds=1)
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T \d:.]*(?P<zone>[-+Z])?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(\d{6})?")

@@ -15,6 +15,7 @@ from streamens.records.times import Times
 from streamens.runtime.source import Source
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import ConfigError, InputError, suggest
+from streamens_connectors.limits import MAX_FIELDS
 
 EVENT_FIELD = "(--labels)"  # marks the label events, where the configuration names no field for that
 
@@ -46,10 +47,8 @@ class WithLabels:
         self._records, self._labels = records, open_files([path], config)
         self._disorder: list[str] = []
         self.fields = None
-        if header := self._labels.fields:
-            for name in needed.values():
-                if name not in header:
-                    raise InputError(f"{path}: no field {name!r}. {suggest(str(name), header)}")
+        self._path, self._needed = path, [str(name) for name in needed.values()]
+        self._check_names(self._labels.fields or [])
         if records.fields is not None:
             self.fields = [*records.fields, str(config.label), str(self.config.event)]
 
@@ -84,6 +83,10 @@ class WithLabels:
             yield _renumbered(labels.batch)
             labels = next(label_batches, None)
 
+    def _check_names(self, names: list[str]) -> None:
+        if names and (absent := [name for name in self._needed if name not in names]):
+            raise InputError(f"{self._path}: no field {absent[0]!r}. {suggest(absent[0], names)}")
+
     def _timed_records(self) -> Iterator[_Timed]:
         times, latest = Times(self.config), -np.inf
         for batch in self._records:
@@ -93,7 +96,9 @@ class WithLabels:
 
     def _timed_labels(self) -> Iterator[_Timed]:
         times, latest = Times(self.config), -np.inf
+        names: set[str] = set()  # with no header, only the end tells a misspelt field from a late one
         for table, rows, rejections in self._labels:
+            names.update(table.column_names if len(names) < MAX_FIELDS else self._needed)
             seconds = self._seconds(times, table)
             timed = ~np.isnan(seconds)
             untimed = [Rejection(row, "the label has no readable time") for row in rows[~timed].tolist()]
@@ -108,6 +113,7 @@ class WithLabels:
             if self.config.event not in table.column_names:
                 table = table.append_column(self.config.event, pa.repeat("label", len(rows)))
             yield _Timed(Batch(table, rows, sorted([*rejections, *untimed])), clock[1:])
+        self._check_names(sorted(names))
 
     def _seconds(self, times: Times, table: pa.Table) -> NDArray[np.float64]:
         if self.config.time not in table.column_names:

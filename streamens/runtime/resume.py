@@ -106,12 +106,12 @@ class Resumer:
     def _check_settings(self, fixed: Mapping[str, Any], file: Mapping[str, Any]) -> None:
         changed = [name for name, value in fixed.items() if self._fixed[name] != value]
         layout = msgspec.to_builtins(self._replay.config.file)
-        changed += [f"file.{key}" for key, value in file.items() if _listed(layout[key]) != value]
+        changed += [f"file.{key}" for key, value in file.items() if layout[key] != value]
         if changed:
             raise CheckpointError(f"{' and '.join(changed)} changed since it was made")
 
     def _check_outputs(self, earlier: Mapping[str, State]) -> None:
-        for flag in {*earlier} ^ {*self._plan.outputs}:
+        if flag := min({*earlier} ^ {*self._plan.outputs}, default=""):
             raise CheckpointError(f"it was made {'with' if flag in earlier else 'without'} {flag}")
         for flag, then in earlier.items():
             path = self._plan.outputs[flag]
@@ -132,10 +132,6 @@ class Resumer:
             "suffix": path.suffix,
             "fields": self._replay.engine.output_schema.names,
         }
-
-
-def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value
 
 
 def _identity(name: str, size: int | None = None) -> State:

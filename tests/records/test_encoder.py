@@ -102,6 +102,12 @@ def test_what_may_be_a_misreading_is_noted(values, note):
     assert note in status_of("x", values).note
 
 
+def test_a_time_that_may_be_a_spreadsheets_count_of_days_is_noted():
+    encoder = make(time="t")
+    encoder.encode(pa.table({"t": [45321.5]}))
+    assert "export the dates as text" in encoder.status()[0].note
+
+
 def test_columns_come_with_a_first_value_in_order_of_name():
     records = [{"b": "x", "a": 1, "late": None, "y": 0}, {"b": "z"}, {"late": 2.5, "b": "x"}]
     first, second = make(label="y").encode(table_from_dicts(records))

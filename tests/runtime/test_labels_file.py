@@ -50,6 +50,9 @@ def test_faults_in_the_labels_are_placed_in_their_file(files):
     assert any("not in time order" in warning for warning in summary["warnings"])
     labels.write_text("orders,time,arrival\no0001,2025-03-05,late\n")
     assert "Did you mean 'orders'" in refusal("replay", records, "--labels", labels, *ROLES)
+    labels = labels.with_suffix(".jsonl")
+    labels.write_text('{"order": "o0001", "time": "2025-03-05", "arival": "late"}\n')
+    assert "Did you mean 'arival'" in refusal("replay", records, "--labels", labels, *ROLES)
 
 
 class Cut(list):
@@ -60,7 +63,8 @@ class Cut(list):
     def __init__(self, times, draw):
         cuts = sorted(draw.choices(range(len(times)), k=6))
         for rows in np.split(np.arange(len(times)), cuts):
-            self.append(Batch(pa.table({"t": np.array(times, dtype=np.float64)[rows]}), rows, []))
+            table = pa.table({"t": np.array(times, dtype=np.float64)[rows], "id": rows, "y": rows})
+            self.append(Batch(table, rows, []))
 
 
 @pytest.mark.parametrize("seed", range(20))
