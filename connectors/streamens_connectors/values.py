@@ -13,8 +13,8 @@ BLANKS = (
 )
 
 _EXACT_WHOLE = 2**53  # every whole number up to here is a float
-_PLAIN_TYPES = {pa.string(), pa.float64(), pa.int64(), pa.bool_()}
 _TYPE_OF = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+_PLAIN_IDS = {kind.id for kind in _TYPE_OF.values()}  # a type itself is slow to hash
 
 
 def spell(value: Any) -> str | None:
@@ -52,7 +52,7 @@ def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     kind = column.type
-    if kind in _PLAIN_TYPES:
+    if kind.id in _PLAIN_IDS:
         return column
     if pa.types.is_dictionary(kind):
         return plain_column(plain_column(column.dictionary).take(column.indices))

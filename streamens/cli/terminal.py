@@ -33,7 +33,7 @@ def plain_console(stderr: bool = False) -> Console:
 
 
 def print_json(value: Any) -> None:
-    """NaN and the infinities, which JSON lacks, become null. msgspec would refuse a path that is not UTF-8."""
+    """NaN and the infinities become null. msgspec's own encoder would refuse a path that is not UTF-8."""
     loose = json.dumps(msgspec.to_builtins(value, enc_hook=lambda number: number.item()))
     text = json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2, ensure_ascii=False)
     print("\n".join(map(escaped, text.split("\n"))), flush=True)

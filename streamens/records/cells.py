@@ -92,14 +92,17 @@ class Cells:
             if len(others):
                 values, places = distinct(column.take(others))
                 numbers[others] = np.array([self.number(value) for value in values])[places]
-        elif pa.types.is_boolean(column.type):
-            numbers = column.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-        else:
-            numbers = column.to_numpy(zero_copy_only=False).astype(np.float64)
-        if self._missing_numbers:
-            numbers[np.isin(numbers, self._missing_numbers)] = np.nan
+            return self._without_codes(numbers)
+        if pa.types.is_boolean(column.type):
+            column = column.cast(pa.float64())
+        numbers = self._without_codes(column.to_numpy(zero_copy_only=False).astype(np.float64))
         if (huge := np.abs(numbers) > MAX_MAGNITUDE).any():
             numbers[huge] = np.where(np.isinf(numbers[huge]), np.nan, np.sign(numbers[huge]) * MAX_MAGNITUDE)
+        return numbers
+
+    def _without_codes(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self._missing_numbers:
+            numbers[np.isin(numbers, self._missing_numbers)] = np.nan
         return numbers
 
 

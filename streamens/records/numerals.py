@@ -14,7 +14,9 @@ OTHER = 2
 # Up to this many digits, the digits and the power of ten are both exact, and so is their rounded quotient.
 EXACT_DIGITS = 15
 POWERS_OF_TEN = np.array([float(10**power) for power in range(EXACT_DIGITS + 1)])
+MOST_DIGITS = 100  # more could pass MAX_MAGNITUDE, and are left to the caller to clip
 
+_ONE = np.uint64(1)
 _SPACE, _MINUS, _POINT, _ZERO, _NINE = b" -.09"
 
 
@@ -53,19 +55,20 @@ def _parse(
     """Returns how many cells are not done."""
     left = 0
     for cell in range(len(values)):
-        start, stop = np.int64(offsets[cell]), np.int64(offsets[cell + 1])
-        if stop - start == 1 and _ZERO <= data[start] <= _NINE:
+        # Unsigned, so that numba does not test each index for counting from the end.
+        start, stop = np.uint64(offsets[cell]), np.uint64(offsets[cell + 1])
+        if stop - start == _ONE and _ZERO <= data[start] <= _NINE:
             values[cell] = data[start] - _ZERO
             continue
         values[cell] = np.nan
         if start == stop:
             continue
         at = start
-        while at < stop - 1 and data[at] == _SPACE:
-            at += 1
+        while at + _ONE < stop and data[at] == _SPACE:
+            at += _ONE
         padded = at > start
         negative = data[at] == _MINUS
-        at += negative
+        at += np.uint64(negative)
         whole, digits, before_point = np.int64(0), 0, -1
         while at < stop:
             if _ZERO <= data[at] <= _NINE:
@@ -75,9 +78,9 @@ def _parse(
                 before_point = digits
             else:
                 break
-            at += 1
+            at += _ONE
         if at < stop or digits == 0 or digits > EXACT_DIGITS:
-            outcomes[cell] = LONG if at == stop and digits > 0 and not padded else OTHER
+            outcomes[cell] = LONG if at == stop and 0 < digits <= MOST_DIGITS and not padded else OTHER
             left += 1
         else:
             size = whole / POWERS_OF_TEN[digits - before_point if before_point >= 0 else 0]

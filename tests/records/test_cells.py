@@ -22,15 +22,9 @@ SEEDED = settings(derandomize=True, deadline=None)
 @pytest.mark.parametrize(
     ("text", "number"),
     [
-        *{
-            " 1.5 ": 1.5,
-            "+2": 2,
-            "1e3": 1000,
-            ".5": 0.5,
-            "TRUE": 1,
-            "false": 0,
-            "1e300": MAX_MAGNITUDE,
-        }.items(),
+        *{" 1.5 ": 1.5, "+2": 2, "1e3": 1000, ".5": 0.5, "TRUE": 1, "false": 0}.items(),
+        *((text, MAX_MAGNITUDE) for text in ["1e300", "9" * 100, "9" * 101]),
+        ("9" * 400, math.nan),
         ("\N{MINUS SIGN}3", -3),
         ("\N{FULLWIDTH DIGIT ONE}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH DIGIT FIVE}", 1.5),
         *((text, math.nan) for text in ["", "NA", "?", "null", "inf", "word", "1_000", "1,5", "-", "1.2.3"]),
