@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.cluster.kmeans import base_clusterings, nearest
+from streamens.cluster.kmeans import MOST_ROUNDS, kmeans, nearest
 from streamens.records.design import Design, Encoded, Floats, Ints
 from streamens.state import State
 
@@ -19,19 +19,22 @@ class Regions(NamedTuple):
     centres: list[Floats]  # for each clustering, [cluster, column]
 
     @classmethod
-    def of(cls, records: Encoded, sizes: Iterable[int], random: np.random.Generator) -> "Regions":
+    def of(cls, records: Encoded, sizes: Iterable[int], random: np.random.Generator, rounds: int = MOST_ROUNDS) -> "Regions":
+        """One k-means of each size, each from a start of its own."""
         regions = cls(Design.of(records), [])
         if not len(regions.design.feature):
             return regions
-        return regions._replace(centres=base_clusterings(regions._matrix(records.values), sizes, random))
+        matrix = regions.matrix(records.values)
+        return regions._replace(centres=[kmeans(matrix, size, random, rounds) for size in sizes])
 
     def find(self, values: Floats) -> list[Ints]:
         """For each clustering, each record's cluster."""
-        matrix = self._matrix(values)
+        matrix = self.matrix(values)
         return [nearest(matrix, centres) for centres in self.centres]
 
-    def _matrix(self, values: Floats) -> Floats:
-        return self.design.matrix(values).clip(-LIMIT, LIMIT)
+    def matrix(self, values: Floats) -> Floats:
+        """Stored by column, as k-means reads it."""
+        return np.asfortranarray(self.design.matrix(values).clip(-LIMIT, LIMIT))
 
     def state(self) -> State:
         return {"design": self.design._asdict(), "centres": self.centres}

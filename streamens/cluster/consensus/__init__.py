@@ -1,0 +1,1 @@
+"""The consensus functions, by family."""

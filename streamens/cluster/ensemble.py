@@ -1,0 +1,102 @@
+"""From a sample of records to clusters in which any later record can be placed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.cluster.consensus.spectral import gaps
+from streamens.cluster.groups import LEFT_OUT, Groups
+from streamens.cluster.regions import Regions
+from streamens.cluster.registry import Method
+from streamens.records.design import Floats, Ints
+from streamens.records.features import Features
+from streamens.state import State
+
+CLUSTERINGS = 10
+# Base clusters must be small to follow a curved shape: with 8 the coarsest bridged the gap between rings.
+COARSEST, FINEST = 16, 40
+RECORDS_PER_GROUP = 6  # with fewer, the groups of different clusterings hardly overlap
+ROUNDS = 5  # of k-means: more made the base clusterings better, and the consensus no better
+MOST_FOUND = 16  # by `auto`, which needs base clusterings finer than the result
+CLEAR_GAP = 2.3  # a single Gaussian has gaps of up to 2
+# The clusters in force stay until others are clearly better, or ids would flicker between near-equals.
+LOYALTY = 1.3  # the factor on the gap at their number
+TOLERANCE = 1.1  # and on the leak of the new ones
+
+
+class Placer(NamedTuple):
+    """A record falls in one group of each base clustering, and those groups vote on its cluster."""
+
+    regions: Regions
+    shares: list[Floats]  # for each clustering, [group, cluster]: how much of the group lies in the cluster
+
+    def place(self, values: Floats) -> Ints:
+        if not self.shares:
+            return np.zeros(len(values), dtype=np.int64)
+        found = zip(self.shares, self.regions.find(values), strict=True)
+        return np.asarray(np.argmax(sum(shares[groups] for shares, groups in found), axis=1))
+
+    def state(self) -> State:
+        return {"regions": self.regions.state(), "shares": self.shares}
+
+    @classmethod
+    def restored(cls, state: State) -> "Placer":
+        return cls(Regions.restored(state["regions"]), state["shares"])
+
+
+class Fit(NamedTuple):
+    placer: Placer
+    clusters: Ints  # of the sample, numbered from 0
+    cohesion: Floats  # by cluster: the share of its records' fellows in base clusters that are in it too
+
+
+def base_clusterings(sample: Features, count: int, random: np.random.Generator) -> Regions:
+    """Fine ones, of different sizes and from different starts."""
+    finest = max(min(FINEST, len(sample.values) // RECORDS_PER_GROUP), 2 * count)
+    sizes = np.geomspace(max(finest * COARSEST / FINEST, count), finest, CLUSTERINGS)
+    return Regions.of(sample, sizes.round().astype(int).tolist(), random, ROUNDS)
+
+
+def fit(
+    sample: Features, count: int | None, method: Method, random: np.random.Generator, before: Ints | None = None
+) -> Fit:
+    """`count` is None to find the number of clusters. `before` is where the last fit places the sample."""
+    regions = base_clusterings(sample, count or 2, random)
+    if not regions.centres:
+        return Fit(Placer(regions, []), np.zeros(len(sample.values), dtype=np.int64), np.ones(1))
+    found = regions.find(sample.values)
+    groups, in_force = Groups.of(found), 0 if before is None else len(np.unique(before))
+    count = count or _count(groups, min(MOST_FOUND, method.most_clusters), in_force)
+    base = groups
+    if not method.fine:
+        base = Groups.of(Regions.of(sample, [count] * CLUSTERINGS, random).find(sample.values))
+    fresh = _settled(regions, found, groups, _largest(method.merge(base, count), count))
+    if before is None or in_force > count:
+        return fresh
+    old = _settled(regions, found, groups, before)
+    holds = (1 - old.cohesion).sum() <= TOLERANCE * (1 - fresh.cohesion).sum()
+    return old if holds and len(old.cohesion) >= len(fresh.cohesion) else fresh
+
+
+def _count(groups: Groups, most: int, in_force: int) -> int:
+    clearness = np.concatenate([[0, CLEAR_GAP], gaps(groups, most)])
+    clearness[in_force : in_force + 1] *= LOYALTY if in_force > 1 else 1
+    return int(clearness.argmax())
+
+
+def _largest(clusters: Ints, count: int) -> Ints:
+    """Some methods choose the number of clusters themselves."""
+    sizes = np.bincount(clusters[clusters != LEFT_OUT])
+    return np.where(np.isin(clusters, np.argsort(-sizes, kind="stable")[:count]), clusters, LEFT_OUT)
+
+
+def _settled(regions: Regions, found: list[Ints], groups: Groups, clusters: Ints) -> Fit:
+    """The clusters as the groups' votes give them back. One that wins no record is dropped."""
+    shares = groups.shares(clusters)
+    winners, clusters = np.unique((groups.members @ shares).argmax(axis=1), return_inverse=True)
+    tables = [np.zeros((len(centres), len(winners))) for centres in regions.centres]
+    for table, own, codes, rows in zip(tables, found, groups.codes, groups.by_clustering(shares), strict=True):
+        table[own] = rows[:, winners][codes]
+    mixed = groups.shares(clusters)
+    records = mixed * groups.sizes[:, None]
+    return Fit(Placer(regions, tables), clusters, (records * mixed).sum(axis=0) / records.sum(axis=0))

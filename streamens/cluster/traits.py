@@ -1,0 +1,75 @@
+"""What sets some records apart from others, in words."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.records.design import MISSING, NUMBER, Design, Floats
+from streamens.records.features import Features
+
+MOST_TRAITS = 3
+LEAST_EFFECT = 0.8  # the difference of the means, in deviations; below this the ranges mostly overlap
+SHARE_OF_FIRST = 0.3  # a trait must be at least this strong, beside the first, to be worth a mention
+FARTHEST = 4.0  # deviations; one wild value should not hide a difference between all the others
+LEAST_VARIANCE = 0.01  # of a column, so that among constants the larger difference wins
+RANGE = np.array([0.1, 0.9])
+
+
+class Trait(NamedTuple):
+    column: int  # of the design
+    is_higher: bool
+    text: str
+
+
+class Contrast:
+    """Compares sets of rows of one sample."""
+
+    def __init__(self, sample: Features, design: Design) -> None:
+        self._sample, self._design = sample, design
+        self._matrix = design.matrix(sample.values).clip(-FARTHEST, FARTHEST)
+
+    def traits(self, own: NDArray[np.bool_], others: NDArray[np.bool_], them: str = "others") -> list[Trait]:
+        """The strongest first, and one at most for each feature. `them` is what to call the others."""
+        if not (own.any() and others.any()):
+            return []
+        inside, outside = self._matrix[own], self._matrix[others]
+        variance = (inside.var(axis=0) + outside.var(axis=0)) / 2 + LEAST_VARIANCE
+        effects = (inside.mean(axis=0) - outside.mean(axis=0)) / np.sqrt(variance)
+        least = max(LEAST_EFFECT, SHARE_OF_FIRST * np.abs(effects).max(initial=0))
+        # Which category the records have says more than which they lack.
+        lacks = (effects < 0) & (self._design.code >= 0)
+        by_feature: dict[int, int] = {}
+        for column in np.lexsort((-np.abs(effects), lacks)).tolist():
+            if abs(effects[column]) >= least:
+                by_feature.setdefault(self._design.feature[column], column)
+        return [
+            Trait(column, is_higher := bool(effects[column] > 0), self._text(column, is_higher, own, others, them))
+            for column in list(by_feature.values())[:MOST_TRAITS]
+        ]
+
+    def _text(
+        self, column: int, is_higher: bool, own: NDArray[np.bool_], others: NDArray[np.bool_], them: str
+    ) -> str:
+        index, code = self._design.feature[column], self._design.code[column]
+        feature = self._sample.layout[index]
+        if code == NUMBER:
+            inside, outside = (_range(self._sample.values[rows, index]) for rows in (own, others))
+            return f"{feature.name} {'high' if is_higher else 'low'}: {inside} ({them} {outside})"
+        if code == MISSING:
+            what = " missing"
+        else:
+            names = feature.categories or []
+            what = f"={names[int(code)]}" if code < len(names) else " past the cap on categories"
+        inside, outside = (f"{self._matrix[rows, column].mean():.0%}" for rows in (own, others))
+        return f"{feature.name}{what}: {inside} ({them} {outside})"
+
+
+def _range(values: Floats) -> str:
+    """Where the middle 80% lie."""
+    present = np.sort(values[~np.isnan(values)])
+    if not len(present):
+        return "missing"
+    ends = present[(RANGE * (len(present) - 1)).round().astype(int)].tolist()
+    low, high = (f"{end:.0f}" if 100 <= abs(end) < 1e15 else f"{end:.3g}" for end in ends)
+    return low if low == high else f"{low} to {high}"
