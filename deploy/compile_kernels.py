@@ -37,6 +37,7 @@ def main(examples: Path) -> None:
             replay(examples / "payments.csv", predict={"method": method, "warm_start": [folder]})
     for consensus in CONSENSUS:
         replay(examples / "logins.csv", anomaly={"consensus": consensus})
+    replay(examples / "host_metrics.csv", clusters={"count": "auto"})
     replay(examples / "logins.csv", anomaly={"feedback": "attack"})
 
 

@@ -1,5 +1,6 @@
 """What the pipeline gives back: the results of a batch, and its own condition."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,8 @@ class Outcome(NamedTuple):
     drifts: list[Drift]
     label_waits: NDArray[np.int64]  # for each label learnt, the records scored since its own
     anomaly_truth: NDArray[np.float64] | None  # 1, 0 or NaN for each row of `table`
-    seconds: dict[str, float]  # time spent by stage: encode, predict, detect
+    seconds: dict[str, float]  # time spent by stage: encode, predict, detect, cluster
+    records: pa.Table | None = None  # the cells behind each row of `table`, with the windows' values
 
 
 class FieldStatus(NamedTuple):
@@ -68,6 +70,16 @@ class VoterStatus(NamedTuple):
     duplicates: list[str]
 
 
+class ClusterStatus(NamedTuple):
+    """A cluster, as the latest fit that had it found it."""
+
+    id: int
+    records: int  # given this id so far
+    cohesion: float | None  # from 0 to 1: how much base clusterings keep it apart. None once it has lapsed
+    traits: list[str]  # the features that set it apart
+    partition: int | None = None  # each has clusters of its own
+
+
 class Status(NamedTuple):
     """The pipeline's condition between batches."""
 
@@ -81,6 +93,7 @@ class Status(NamedTuple):
     feedback_outcomes: dict[str, int]
     over_cap: dict[str, int]  # by table: how much passed its cap
     warnings: list[str]
+    clusters: Sequence[ClusterStatus] = ()
 
 
 class Insight(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamens.cluster.branch import ClusterBranch
 from streamens.config.schema import Config
 from streamens.detect.branch import AnomalyBranch
 from streamens.detect.rules import Rules
@@ -48,8 +49,11 @@ class Engine:
             else None
         )
         self._detect = AnomalyBranch(config) if config.anomaly.enabled else None
-        if self._predict is None and self._detect is None:
-            raise ConfigError("nothing to do: name a label (--label), or leave anomaly detection on")
+        self._cluster = ClusterBranch(config) if config.clusters.count else None
+        if not (self._predict or self._detect or self._cluster):
+            raise ConfigError(
+                "nothing to do: name a label (--label), ask for --clusters, or leave anomaly detection on"
+            )
 
     def warm_start(self, read: SourceReader) -> None:
         """Begin from the checkpoints of `predict.warm_start`. A restored engine reads none."""
@@ -96,7 +100,7 @@ class Engine:
         if config.id is not None:
             fields["id"] = cells.texts(column(records, config.id))
         truth = None if config.anomaly.truth is None else cells.numbers(column(records, config.anomaly.truth))
-        outcome = Outcome(table, rejections, None, [], np.empty(0, dtype=np.int64), truth, {})
+        outcome = Outcome(table, rejections, None, [], np.empty(0, dtype=np.int64), truth, {}, records)
         outcome.seconds["encode"] = clock() - began
 
         def detect() -> dict[str, pa.Array]:
@@ -112,6 +116,9 @@ class Engine:
                     predicted, outcome = self._predict.run(events, schedule, parts, outcome)
                 fields |= predicted
             fields |= detected()
+        if self._cluster:
+            with _timed(outcome.seconds, "cluster"):
+                fields |= self._cluster.run(parts)
         return outcome._replace(table=pa.table(fields, schema=self.output_schema))
 
     def _is_worth_two_threads(self, records: pa.Table) -> bool:
@@ -141,6 +148,8 @@ class Engine:
         status = Status(self._records, self._encoder.status(), {}, {}, 0, [], {}, {}, over_cap, [])
         if self._predict:
             status = self._predict.describe(status, self._encoder.layout)
+        if self._cluster:
+            status = self._cluster.describe(status)
         return self._detect.describe(status) if self._detect else status
 
     def insight(self) -> Insight | None:
@@ -156,6 +165,7 @@ class Engine:
             "encoder": self._encoder.state(),
             "predict": self._predict.state() if self._predict else None,
             "anomaly": self._detect.state() if self._detect else None,
+            "clusters": self._cluster.state() if self._cluster else None,
         }
 
     def restore(self, state: State) -> None:
@@ -173,6 +183,8 @@ class Engine:
             self._predict.restore(state["predict"])
         if self._detect and state["anomaly"]:
             self._detect.restore(state["anomaly"])
+        if self._cluster and state["clusters"]:
+            self._cluster.restore(state["clusters"])
 
 
 @contextmanager
@@ -194,4 +206,6 @@ def _output_schema(config: Config) -> pa.Schema:
             fields += [("wants_label", pa.bool_())]
     if config.anomaly.enabled:
         fields += [("anomaly_score", pa.float64()), ("alert", pa.bool_()), ("reasons", pa.string())]
+    if config.clusters.count:
+        fields += [("cluster", pa.int64())]
     return pa.schema(fields)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamens.cli.settings import JsonFlag, ReportFlag, Settings, takes_settings
+from streamens.cli.settings import CLUSTERS, JsonFlag, ReportFlag, Settings, takes_settings
 from streamens.cli.terminal import print_json, progress_bar
 from streamens.config.schema import Config
 from streamens_connectors.errors import ConfigError
@@ -56,7 +56,7 @@ WorkersFlag = Annotated[
 ]
 
 
-@takes_settings(omit=["--config", "--method", "--consensus", "--seed", "--alert-rate"])
+@takes_settings(omit=["--config", "--method", "--consensus", "--seed", "--alert-rate", CLUSTERS])
 def compare(
     sources: Streams,
     settings: Settings,

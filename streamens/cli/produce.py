@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.settings import ANOMALIES, FIELDS, PREDICTION, Settings, Sources, takes_settings
+from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, Sources, takes_settings
 
 
-@takes_settings(omit=[PREDICTION, ANOMALIES, FIELDS, "--label", "--no-anomaly", "--seed"])
+@takes_settings(omit=[PREDICTION, ANOMALIES, CLUSTERS, FIELDS, "--label", "--no-anomaly", "--seed"])
 def produce(
     sources: Sources,
     settings: Settings,

@@ -14,6 +14,7 @@ from streamens.config.schema import Config
 from streamens_connectors.errors import ConfigError
 
 PREDICTION, ANOMALIES, FIELDS, FILES = "Prediction", "Anomalies", "Fields", "Reading files"
+CLUSTERS = "Clusters"
 
 
 class Flag(NamedTuple):
@@ -46,6 +47,8 @@ FLAGS = {
     "--horizon": Flag("anomaly.horizon", int, "N", ANOMALIES),
     "--votes": Flag("anomaly.votes", bool, None, ANOMALIES),
     "--consensus": Flag("anomaly.consensus", str, "NAME", ANOMALIES),
+    "--clusters": Flag("clusters.count", str, "K|auto", CLUSTERS),
+    "--cluster-method": Flag("clusters.method", str, "NAME", CLUSTERS),
     "--id": Flag("id", str, "COL", FIELDS),
     "--time": Flag("time", str, "COL", FIELDS),
     "--event": Flag("event", str, "COL", FIELDS),
@@ -103,7 +106,7 @@ class Settings(NamedTuple):
 
 
 def _setting(flag: str, value: Any) -> Any:
-    if flag == "--delay" and re.fullmatch(r"-?[0-9]{1,18}", value):
+    if flag in ("--delay", "--clusters") and re.fullmatch(r"-?[0-9]{1,18}", value):
         return int(value)
     return False if flag.startswith("--no-") else value
 

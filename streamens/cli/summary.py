@@ -9,13 +9,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from streamens.cli.terminal import plain_console, printable
-from streamens.evaluation.summary import AnomalyFigures, PredictionFigures, Summary
-from streamens.evaluation.wording import counted, decimal, percent
+from streamens.evaluation.summary import AnomalyFigures, Cluster, PredictionFigures, Summary, largest, ratio
+from streamens.evaluation.wording import cohesion, counted, decimal, percent
 
 # Longer lists are cut, to keep the summary near one screen. --json has the rest.
 MOST_LINES = 5
 MOST_VOTERS = 40
 MOST_NAMES = 8
+MOST_CLUSTERS = 10
 
 
 def print_summary(summary: Summary) -> None:
@@ -58,6 +59,8 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | Non
     if (anomaly := summary.anomaly) and summary.records:
         alerts = f"{counted(anomaly.alerts, 'alert')} ({percent(anomaly.alert_rate)} of records)"
         yield f"Anomalies: {alerts}", [_anomaly(anomaly), *_voters(summary)]
+    if summary.clusters:
+        yield f"Clusters: {len(summary.clusters):,}", _clusters(summary.clusters)
     yield "Fields", [_fields(summary), *_field_notes(summary)]
     yield "Counts", [_counts(summary)]
     rejections = [f"{each.place}: {each.cause}" for each in summary.rejections]
@@ -114,6 +117,18 @@ def _voters(summary: Summary) -> list[RenderableType]:
         cells = [printable(voter.name), decimal(voter.weight), percent(voter.firing_rate)]
         table.add_row(*cells, *([_names(voter.duplicates, most=2)] if duplicated else []))
     return [" ", table, *_rest(len(summary.voters) - MOST_VOTERS)]
+
+
+def _clusters(clusters: Sequence[Cluster]) -> list[RenderableType | None]:
+    table = Table("cluster", box=None, pad_edge=False, header_style="dim")
+    table.add_column("share", justify="right", no_wrap=True)
+    table.add_column("cohesion", justify="right", no_wrap=True)
+    table.add_column("what sets it apart", overflow="fold")
+    records = sum(each.records for each in clusters)
+    for each in largest(clusters, MOST_CLUSTERS):
+        traits = Text("\n".join(map(printable, each.traits)) or "nothing by itself")
+        table.add_row(each.name, percent(ratio(each.records, records)), cohesion(each.cohesion), traits)
+    return [table, *_rest(len(clusters) - MOST_CLUSTERS)]
 
 
 def _fields(summary: Summary) -> Table | None:

@@ -67,18 +67,24 @@ class ClusterBranch:
         values, serials = self._sample.kept()
         sample = without_time(Features(values, layout))
         before = self._placer.place(values) if self._placer else None
-        found = fit(sample, self._count, self._method, np.random.default_rng([self._seed, self._records]), before)
+        found = fit(
+            sample, self._count, self._method, np.random.default_rng([self._seed, self._records]), before
+        )
         self._identities.follow(found, values, before, serials < self._fitted_at)
         self._placer, self._fitted_at = found.placer, self._records
         contrast = Contrast(sample, found.placer.regions.design)
         self._known = {id_: each._replace(cohesion=None) for id_, each in self._known.items()}
         for cluster, id_ in enumerate(self._identities.ids.tolist()):
             traits = contrast.traits(found.clusters == cluster, found.clusters != cluster)
-            self._known[id_] = ClusterStatus(id_, 0, float(found.cohesion[cluster]), [each.text for each in traits])
+            self._known[id_] = ClusterStatus(
+                id_, 0, float(found.cohesion[cluster]), [each.text for each in traits]
+            )
 
     def describe(self, status: Status) -> Status:
         return status._replace(
-            clusters=[self._known[id_]._replace(records=int(self._tally[id_])) for id_ in sorted(self._known)],
+            clusters=[
+                self._known[id_]._replace(records=int(self._tally[id_])) for id_ in sorted(self._known)
+            ],
             over_cap=status.over_cap | {"cluster_ids": self._identities.reused},
         )
 

@@ -58,7 +58,11 @@ def base_clusterings(sample: Features, count: int, random: np.random.Generator) 
 
 
 def fit(
-    sample: Features, count: int | None, method: Method, random: np.random.Generator, before: Ints | None = None
+    sample: Features,
+    count: int | None,
+    method: Method,
+    random: np.random.Generator,
+    before: Ints | None = None,
 ) -> Fit:
     """`count` is None to find the number of clusters. `before` is where the last fit places the sample."""
     regions = base_clusterings(sample, count or 2, random)
@@ -95,7 +99,9 @@ def _settled(regions: Regions, found: list[Ints], groups: Groups, clusters: Ints
     shares = groups.shares(clusters)
     winners, clusters = np.unique((groups.members @ shares).argmax(axis=1), return_inverse=True)
     tables = [np.zeros((len(centres), len(winners))) for centres in regions.centres]
-    for table, own, codes, rows in zip(tables, found, groups.codes, groups.by_clustering(shares), strict=True):
+    for table, own, codes, rows in zip(
+        tables, found, groups.codes, groups.by_clustering(shares), strict=True
+    ):
         table[own] = rows[:, winners][codes]
     mixed = groups.shares(clusters)
     records = mixed * groups.sizes[:, None]

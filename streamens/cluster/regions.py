@@ -19,7 +19,9 @@ class Regions(NamedTuple):
     centres: list[Floats]  # for each clustering, [cluster, column]
 
     @classmethod
-    def of(cls, records: Encoded, sizes: Iterable[int], random: np.random.Generator, rounds: int = MOST_ROUNDS) -> "Regions":
+    def of(
+        cls, records: Encoded, sizes: Iterable[int], random: np.random.Generator, rounds: int = MOST_ROUNDS
+    ) -> "Regions":
         """One k-means of each size, each from a start of its own."""
         regions = cls(Design.of(records), [])
         if not len(regions.design.feature):

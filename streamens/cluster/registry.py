@@ -7,7 +7,14 @@ import numpy as np
 
 from streamens.cluster.consensus.hypergraph import hgpa
 from streamens.cluster.consensus.mixtures import bayesian, mixture, qmi
-from streamens.cluster.consensus.pairs import MOST_PATTERNS, MOST_RECORDS, correlation, cspa, mcla, median_partition
+from streamens.cluster.consensus.pairs import (
+    MOST_PATTERNS,
+    MOST_RECORDS,
+    correlation,
+    cspa,
+    mcla,
+    median_partition,
+)
 from streamens.cluster.consensus.spectral import hbgf
 from streamens.cluster.consensus.voting import soft_correspondence, vote
 from streamens.cluster.groups import LEFT_OUT, Groups
@@ -17,7 +24,9 @@ from streamens_connectors.errors import ConfigError, suggest
 
 
 class Method(NamedTuple):
-    merge: Callable[[Groups, int], Ints]  # base clusterings and a number of clusters; it may leave records out
+    merge: Callable[
+        [Groups, int], Ints
+    ]  # given the number of clusters; it may leave records out
     fine: bool = False  # whether it wants many small base clusters, or as many as the result is to have
     most_records: int | None = None
     most_clusters: int = MOST_CLUSTERS

@@ -44,7 +44,11 @@ class Contrast:
             if abs(effects[column]) >= least:
                 by_feature.setdefault(self._design.feature[column], column)
         return [
-            Trait(column, is_higher := bool(effects[column] > 0), self._text(column, is_higher, own, others, them))
+            Trait(
+                column,
+                is_higher := bool(effects[column] > 0),
+                self._text(column, is_higher, own, others, them),
+            )
             for column in list(by_feature.values())[:MOST_TRAITS]
         ]
 

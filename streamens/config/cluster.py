@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from streamens.config.section import Section
 
+DEFAULT_METHOD = "hbgf"
 MOST_CLUSTERS = 64  # a refit's time grows with the cube of this, and each is a series in Prometheus
 
 
@@ -16,7 +17,7 @@ class ClusterSettings(Section, frozen=True):
         Annotated[int, Meta(ge=2, le=MOST_CLUSTERS)] | Literal["auto"] | None,
         Meta(description="How many clusters to find, or `auto`. Giving it turns clustering on."),
     ] = None
-    method: Annotated[str, Meta(description="How the base clusterings are merged.")] = "hbgf"
+    method: Annotated[str, Meta(description="How the base clusterings are merged.")] = DEFAULT_METHOD
     chunk_size: Annotated[
         int, Meta(ge=128, le=100_000, description="Records between refits, and in the sample that each uses.")
     ] = 1000
@@ -24,3 +25,7 @@ class ClusterSettings(Section, frozen=True):
         int,
         Meta(ge=100, le=10**9, description="The mean age of that sample, in records. Less forgets sooner."),
     ] = 10_000
+
+    def __post_init__(self) -> None:
+        if self.count is None and self.method != DEFAULT_METHOD:
+            raise ValueError("a method needs a number of clusters: set clusters.count (--clusters)")

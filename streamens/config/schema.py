@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from streamens.config.anomaly import AnomalySettings
+from streamens.config.cluster import ClusterSettings
 from streamens.config.duration import seconds
 from streamens.config.kafka import KafkaSettings
 from streamens.config.labels import LabelSettings
@@ -33,6 +34,7 @@ class Config(Section, frozen=True):
     labels: LabelSettings = field(default_factory=LabelSettings)
     predict: PredictSettings = field(default_factory=PredictSettings)
     anomaly: AnomalySettings = field(default_factory=AnomalySettings)
+    clusters: ClusterSettings = field(default_factory=ClusterSettings)
     rules: dict[str, RuleSettings] = field(default_factory=dict)
     windows: dict[str, WindowSettings] = field(default_factory=dict)
     kafka: KafkaSettings | None = None

@@ -7,7 +7,7 @@ import msgspec
 from streamens.config.schema import Config
 from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.prediction import PredictionScores
-from streamens.evaluation.summary import DriftEvent, Field, Rejected, Summary, Voter, ratio
+from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
 from streamens.outcome import Outcome, Status
 from streamens.state import State
 from streamens_connectors.errors import suggest
@@ -61,6 +61,7 @@ class Evaluation:
             records_per_second=ratio(self.records, seconds),
             prediction=self.prediction.figures() if config.label is not None else None,
             anomaly=self.anomaly.figures() if config.anomaly.enabled else None,
+            clusters=[Cluster(*each) for each in status.clusters] if config.clusters.count else None,
             drifts=status.drifts,
             drift_events=list(self._drifts),
             expert_weights=status.expert_weights,
@@ -110,4 +111,6 @@ def _doubts(summary: Summary) -> list[str]:
         doubts.append("No record has an anomaly score: the detectors were still warming up.")
     elif anomaly and anomaly.anomalies == 0:
         doubts.append(f"No scored record has a 1 in {summary.roles['anomaly.truth']!r}, the anomaly truth.")
+    if summary.clusters is not None and not any(each.records for each in summary.clusters):
+        doubts.append("No record has a cluster: the stream ended during the warm-up.")
     return doubts

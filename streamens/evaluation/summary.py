@@ -1,5 +1,7 @@
 """What a replay found. These names are the fields of `--json`; None means that a figure is undefined."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 
@@ -46,6 +48,18 @@ class AnomalyFigures(Struct):
     recall: float | None
 
 
+class Cluster(Struct):
+    id: int
+    records: int
+    cohesion: float | None
+    traits: list[str]
+    partition: int | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.id}" if self.partition is None else f"{self.id} in partition {self.partition}"
+
+
 class DriftEvent(Struct):
     record: int
     error_before: float
@@ -83,6 +97,7 @@ class Summary(Struct):
     records_per_second: float | None
     prediction: PredictionFigures | None
     anomaly: AnomalyFigures | None
+    clusters: list[Cluster] | None
     drifts: int
     drift_events: list[DriftEvent]
     expert_weights: dict[str, float]
@@ -95,6 +110,12 @@ class Summary(Struct):
     over_cap: dict[str, int]
     warnings: list[str]
     rejections: list[Rejected]
+
+
+def largest(clusters: Sequence[Cluster], count: int) -> list[Cluster]:
+    """In the order that they had."""
+    places = sorted(range(len(clusters)), key=lambda at: -clusters[at].records)
+    return [clusters[at] for at in sorted(places[:count])]
 
 
 def ratio(part: float, whole: float) -> float | None:

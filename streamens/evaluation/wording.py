@@ -11,6 +11,10 @@ def decimal(figure: float | None, digits: int = 3) -> str:
     return "n/a" if figure is None else f"{figure:.{digits}f}"
 
 
+def cohesion(figure: float | None) -> str:
+    return "lapsed" if figure is None else decimal(figure, 2)
+
+
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 

@@ -88,6 +88,7 @@ class Partitioned:
             label_waits=np.concatenate([part.label_waits for part in parts]),
             anomaly_truth=np.concatenate(truths)[order] if truths else None,
             seconds=_summed(part.seconds for part in parts),
+            records=pa.concat_tables(part.records for part in parts).take(order),
         )
 
     def _in_common_codes(self, parts: Sequence[Judged]) -> Judged:
@@ -125,6 +126,7 @@ class Partitioned:
             feedback_outcomes=_summed(part.feedback_outcomes for part in parts),
             over_cap=_summed(part.over_cap for part in parts),
             warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+            clusters=[each._replace(partition=at) for at, part in enumerate(parts) for each in part.clusters],
         )
 
     def state(self) -> State:

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from streamens.cluster.kmeans import base_clusterings, kmeans, nearest
+from streamens.cluster.kmeans import kmeans, nearest
 
 
 def test_nearest_is_the_least_distance():
     random = np.random.default_rng(0)
-    matrix, centres = random.normal(size=(200, 5)), random.normal(size=(7, 5))
+    matrix, centres = random.normal(size=(600, 5)), random.normal(size=(7, 5))
     assert (nearest(matrix, centres) == ((matrix[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)).all()
 
 
@@ -21,4 +21,4 @@ def test_centres_settle_on_the_means_of_separate_clusters(seed):
 
 def test_there_are_no_more_clusters_than_different_rows():
     matrix = (np.arange(30.0) % 3)[:, None].copy()
-    assert [*map(len, base_clusterings(matrix, [2, 5], np.random.default_rng(0)))] == [2, 3]
+    assert [len(kmeans(matrix, size, np.random.default_rng(0))) for size in (2, 5)] == [2, 3]

@@ -25,7 +25,10 @@ def hgpa(labels: Labels, k: int | None = None, *, seed: int = 0) -> Ints:
     room = max(math.ceil(groups.records / k), int((1 + IMBALANCE) * groups.records / k))
     parts = hbgf(groups, k, seed=seed)
     pins = groups.members.T @ np.eye(k)[parts]  # [group, part]: how many of its records are there
-    loads, edges = np.bincount(parts, minlength=k), np.split(groups.members.indices, groups.members.indptr[1:-1])
+    loads, edges = (
+        np.bincount(parts, minlength=k),
+        np.split(groups.members.indices, groups.members.indptr[1:-1]),
+    )
     for _ in range(MOST_SWEEPS):
         before, shares = parts.copy(), groups.members @ (pins / groups.sizes[:, None])
         # A part that is too full sheds records, and the least attached should be the ones to go.

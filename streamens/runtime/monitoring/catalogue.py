@@ -72,3 +72,7 @@ ALERT_MESSAGES = _counter("alert_messages_total", "Alerts sent to their topic, o
 FEEDBACK = _counter("feedback_total", "Anomaly feedback, by what became of it.", "outcome")
 VOTER_WEIGHT = _gauge("voter_weight", "A detector's or a rule's weight in the score.", PARTITION, "voter")
 VOTER_FIRING = _gauge("voter_firing_ratio", "The share of records that it fires on.", PARTITION, "voter")
+
+# Clusters
+CLUSTER_RECORDS = _counter("cluster_records_total", "Scored records, by cluster.", PARTITION, "cluster")
+COHESION = _gauge("cluster_cohesion_ratio", "How well a cluster stands apart.", PARTITION, "cluster")

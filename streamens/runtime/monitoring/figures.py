@@ -25,6 +25,10 @@ def record_outcome(ledger: Ledger, partition: str, outcome: Outcome) -> None:
         )
     if "alert" in outcome.table.column_names:
         _record_verdicts(ledger, partition, outcome.table)
+    if "cluster" in outcome.table.column_names:
+        for each in pc.value_counts(outcome.table["cluster"]).to_pylist():
+            cluster = "warming_up" if each["values"] is None else str(each["values"])
+            ledger.add(catalogue.CLUSTER_RECORDS, each["counts"], partition, cluster)
 
 
 def _record_predictions(ledger: Ledger, results: pa.Table) -> None:
@@ -67,6 +71,7 @@ def record_condition(ledger: Ledger, partition: str, status: Status) -> None:
         catalogue.MEMBER_WEIGHT: status.member_weights,
         catalogue.VOTER_WEIGHT: {voter.name: voter.weight for voter in status.voters},
         catalogue.VOTER_FIRING: {voter.name: voter.firing_rate for voter in status.voters},
+        catalogue.COHESION: {str(each.id): each.cohesion for each in status.clusters if each.cohesion},
     }
     for gauge, values in named.items():
         ledger.set_all(gauge, values, partition)
