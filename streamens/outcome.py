@@ -1,7 +1,7 @@
 """What the pipeline gives back: the results of a batch, and its own condition."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,8 +28,24 @@ class Judged(NamedTuple):
     positive: int  # the code of the positive class, or NO_CLASS while there is none
 
 
+class JudgedNumbers(NamedTuple):
+    """`Judged`, for a regression. All but the truth is NaN in warm-up."""
+
+    truth: NDArray[np.float64]
+    predicted: NDArray[np.float64]
+    lower: NDArray[np.float64]
+    upper: NDArray[np.float64]
+    mean: NDArray[np.float64]  # the two baselines: the mean of the labels learnt, and the last of them
+    last_value: NDArray[np.float64]
+
+    def answered(self) -> "JudgedNumbers":
+        """Less the records that had no prediction."""
+        kept = ~np.isnan(self.predicted)
+        return self if kept.all() else JudgedNumbers(*(column[kept] for column in self))
+
+
 class Drift(NamedTuple):
-    """A clear rise in the classifier's error."""
+    """A clear rise in the error: the share of wrong predictions, or a regression's mean absolute error."""
 
     record: int  # how many records had been scored when it was noticed
     error_before: float
@@ -42,7 +58,7 @@ class Outcome(NamedTuple):
 
     table: pa.Table  # the output fields, one row per accepted record
     rejections: list[Rejection]
-    judged: Judged | None  # None without a label field
+    judged: Judged | JudgedNumbers | None  # None without a label field
     drifts: list[Drift]
     label_waits: NDArray[np.int64]  # for each label learnt, the records scored since its own
     anomaly_truth: NDArray[np.float64] | None  # 1, 0 or NaN for each row of `table`
@@ -97,9 +113,9 @@ class Status(NamedTuple):
 
 
 class Insight(NamedTuple):
-    """A closer look at the classifier, from the latest labelled records."""
+    """A closer look at the model, from the latest labelled records."""
 
-    importance: dict[str, float]  # by feature: its share of the Gini gain in trees grown on those records
+    importance: dict[str, float]  # by feature: its share of the gain in trees grown on those records
     members: list[str]  # the members or experts
-    guesses: NDArray[np.int64]  # [record, member]: the class that each gave before the label was known
-    truth: NDArray[np.int64]
+    guesses: NDArray[Any]  # [record, member]: the class or number that each gave before the label was known
+    truth: NDArray[Any]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +16,10 @@ from streamens.detect.rules import Rules
 from streamens.kernel import clock
 from streamens.outcome import Insight, Outcome, Status
 from streamens.predict.branch import PredictBranch
+from streamens.predict.class_branch import ClassBranch
 from streamens.predict.method import MethodMaker
 from streamens.predict.registry import make_method
+from streamens.predict.regression.branch import NumberBranch
 from streamens.predict.transfer.start import SourceReader
 from streamens.records.encoder import Encoder
 from streamens.records.events import Events, Intake, column
@@ -43,11 +46,13 @@ class Engine:
         self._intake = Intake(config)
         self._windows = Windows(config)
         self._encoder = Encoder(config)
-        self._predict = (
-            PredictBranch(config, self._intake.classes, make_method, lambda: self._encoder.layout)
-            if config.predicts
-            else None
-        )
+        self._predict: PredictBranch[Any] | None = None
+        if config.predicts and config.predict.is_regression:
+            self._predict = NumberBranch(config, make_method)
+        elif config.predicts:
+            self._predict = ClassBranch(
+                config, self._intake.classes, make_method, lambda: self._encoder.layout
+            )
         self._detect = AnomalyBranch(config) if config.anomaly.enabled else None
         self._cluster = ClusterBranch(config) if config.clusters.count else None
         if not (self._predict or self._detect or self._cluster):
@@ -57,13 +62,14 @@ class Engine:
 
     def warm_start(self, read: SourceReader) -> None:
         """Begin from the checkpoints of `predict.warm_start`. A restored engine reads none."""
-        if self._predict:
+        if isinstance(self._predict, ClassBranch):
             self._predict.warm_start.begin(read)
 
     def check_sources(self, ended: bool = False) -> None:
         """Refuse a warm start that shares no field or no class with the stream so far."""
-        if self._predict and (faults := self._predict.warm_start.faults(self._records, ended)):
-            raise ConfigError(faults[0])
+        if isinstance(self._predict, ClassBranch):
+            for fault in self._predict.warm_start.faults(self._records, ended):
+                raise ConfigError(fault)
 
     def check_fields(self, names: Iterable[str]) -> None:
         """Refuse a configuration that names a field which is not among `names`."""
@@ -139,7 +145,7 @@ class Engine:
                 table = table.append_column(name, records[name].take(places))
         layout = self._encoder.layout
         segments = self._encoder.encode(table, None if events.seconds is None else events.seconds[wanted])
-        if self._predict and events.named is not None:
+        if isinstance(self._predict, ClassBranch) and events.named is not None:
             segments = split(segments, self._predict.first_to_name(events.named[wanted]), layout)
         return list(cut(events.is_record, np.flatnonzero(wanted), segments, layout))
 
@@ -175,6 +181,8 @@ class Engine:
                 f"label is {self.config.label!r}, but the stored models predict {state['label']!r}: "
                 "change it back, or start afresh"
             )
+        if self._predict and state["predict"]:
+            self._predict.stage.check(state["predict"]["stage"])
         self._records = state["records"]
         self._intake.restore(state["intake"])
         self._windows.restore(state["windows"])
@@ -198,7 +206,9 @@ def _output_schema(config: Config) -> pa.Schema:
     fields = [("row", pa.int64())]
     if config.id is not None:
         fields += [("id", pa.string())]
-    if config.predicts:
+    if config.predicts and config.predict.is_regression:
+        fields += [(name, pa.float64()) for name in ("prediction", "lower", "upper")]
+    elif config.predicts:
         fields += [("prediction", pa.string()), ("probability", pa.float64())]
         if config.predict.positive is not None:
             fields += [("score", pa.float64())]

@@ -47,6 +47,7 @@ MeasureFlag = Annotated[
     typer.Option(
         metavar="NAME",
         help="What decides: accuracy (the default), balanced_accuracy or mse. "
+        "For a regression, mae (the default) or rmse. "
         "For anomalies, average_precision (the default) or roc_auc.",
     ),
 ]

@@ -23,7 +23,7 @@ OFFERED: dict[str, dict[str, Any]] = {
     "file": {},
     "fields": {"category": None, "ignore": None},
     "labels": {"delay": None, "fraction": None},
-    "predict": {"method": None, "positive": "fraud", "threshold": 0.5},
+    "predict": {"task": None, "method": None, "positive": "fraud", "threshold": 0.5},
     "anomaly": {"enabled": None, "alert_rate": None, "per": "host", "truth": "is_anomaly"},
     "clusters": {"count": "auto"},
 }

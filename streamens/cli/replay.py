@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.settings import FLAGS, PREDICTION, JsonFlag, ReportFlag, Settings, Sources, takes_settings
+from streamens.cli.settings import FLAGS, JsonFlag, ReportFlag, Settings, Sources, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import print_json, progress_bar, stop_on_signal
 from streamens_connectors.errors import ConfigError, InputError
 
 LONG_RUNS, AS_ON_KAFKA = "Long runs", "As on Kafka"
+ABOUT_LABELS = ("predict.", "labels.")
 MAX_PARTITIONS = 1024  # each has a whole pipeline in memory
 
 OutputFlag = Annotated[
@@ -95,7 +96,9 @@ def replay(
         reporting.check_report(report, [])
     plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
     run = prepare(plan, config)
-    if not run.config.predicts and (idle := [f for f in settings.given if FLAGS[f].group == PREDICTION]):
+    if not run.config.predicts and (
+        idle := [f for f in settings.given if FLAGS[f].key.startswith(ABOUT_LABELS)]
+    ):
         raise ConfigError(f"{idle[0]} is about prediction, so name the field to predict with --label")
     recording = reporting.record(run) if report else None
     with ExitStack() as stack:

@@ -27,6 +27,7 @@ class Flag(NamedTuple):
 
 FLAGS = {
     "--label": Flag("label", str, "COL"),
+    "--task": Flag("predict.task", str, "NAME"),
     "--no-anomaly": Flag("anomaly.enabled", bool, help="Do not score records for anomaly."),
     "--seed": Flag("seed", int, "N"),
     "--method": Flag("predict.method", str, "NAME", PREDICTION),

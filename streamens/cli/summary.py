@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -9,8 +10,16 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from streamens.cli.terminal import plain_console, printable
-from streamens.evaluation.summary import AnomalyFigures, Cluster, PredictionFigures, Summary, largest, ratio
-from streamens.evaluation.wording import cohesion, counted, decimal, percent
+from streamens.evaluation.summary import (
+    AnomalyFigures,
+    Cluster,
+    PredictionFigures,
+    RegressionFigures,
+    Summary,
+    largest,
+    ratio,
+)
+from streamens.evaluation.wording import amount, cohesion, counted, decimal, error_size, percent, r_squared
 
 # Longer lists are cut, to keep the summary near one screen. --json has the rest.
 MOST_LINES = 5
@@ -54,6 +63,8 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | Non
                 f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}",
                 [figures],
             )
+    if (regression := summary.regression) and regression.judged:
+        yield f"Regression: {regression.judged:,} judged", _regression(regression)
     if summary.drifts:
         yield f"Drift: {counted(summary.drifts, 'event')}", [_drifts(summary)]
     if (anomaly := summary.anomaly) and summary.records:
@@ -82,6 +93,21 @@ def _prediction(figures: PredictionFigures) -> Table:
     )
 
 
+def _regression(figures: RegressionFigures) -> list[RenderableType | None]:
+    columns = (Column(name, min_width=9, justify="right") for name in ("MAE", "RMSE", "R²"))
+    table = Table(Column(min_width=19), *columns, box=None, pad_edge=False, header_style="dim")
+    rows = {"mean baseline": figures.mean_baseline, "last-value baseline": figures.last_value_baseline}
+    table.add_row(
+        "prediction", amount(figures.mae), amount(figures.rmse), r_squared(figures.r2), style="bold"
+    )
+    for name, errors in rows.items():
+        table.add_row(name, amount(errors.mae), amount(errors.rmse), r_squared(errors.r2))
+    if figures.coverage is None:
+        return [table]
+    width = amount(figures.interval_width)
+    return [table, Text(f"90% intervals held {percent(figures.coverage)} of labels; mean width {width}")]
+
+
 def _anomaly(figures: AnomalyFigures) -> Table:
     if figures.anomalies is None:
         return _grid(("scored", f"{figures.scored:,}"), ("", ""))
@@ -96,8 +122,9 @@ def _anomaly(figures: AnomalyFigures) -> Table:
 
 
 def _drifts(summary: Summary) -> Group:
+    size = partial(error_size, is_numeric=summary.regression is not None)
     lines = [
-        f"record {drift.record:,}: error {drift.error_before:.1%} to {drift.error_after:.1%}"
+        f"record {drift.record:,}: error {size(drift.error_before)} to {size(drift.error_after)}"
         + (f"; moved: {_names(drift.moved)}" if drift.moved else "")
         for drift in summary.drift_events
     ]

@@ -24,9 +24,7 @@ from streamens_connectors.errors import ConfigError, suggest
 
 
 class Method(NamedTuple):
-    merge: Callable[
-        [Groups, int], Ints
-    ]  # given the number of clusters; it may leave records out
+    merge: Callable[[Groups, int], Ints]  # given the number of clusters; it may leave records out
     fine: bool = False  # whether it wants many small base clusters, or as many as the result is to have
     most_records: int | None = None
     most_clusters: int = MOST_CLUSTERS

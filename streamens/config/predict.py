@@ -1,4 +1,4 @@
-"""Settings for classification."""
+"""Settings for prediction."""
 
 from typing import Annotated, Any, Literal
 
@@ -6,10 +6,18 @@ from msgspec import Meta, field
 
 from streamens.config.section import Section
 
+CLASSIFICATION_KEYS = (
+    "warm_start", "predictions", "cluster_ids", "views", "positive", "threshold", "class_weight",
+)  # fmt: skip
+
 
 class PredictSettings(Section, frozen=True):
-    """The classifier."""
+    """The classifier or regressor."""
 
+    task: Annotated[
+        Literal["classification", "regression"],
+        Meta(description="`regression` predicts a number, and not a class."),
+    ] = "classification"
     method: Annotated[str, Meta(description="How the window's members are combined.")] = "adaptive"
     members: Annotated[
         tuple[str, ...],
@@ -43,6 +51,9 @@ class PredictSettings(Section, frozen=True):
         Literal["squared", "exponential", "bhattacharyya"],
         Meta(description="How `co-regularization` measures the views' disagreement on unlabelled records."),
     ] = "squared"
+    diversity: Annotated[
+        float, Meta(ge=0, le=1, description="How far `ncl` rewards a member for differing from the others.")
+    ] = 0.5
     positive: Annotated[str | None, Meta(description="The class whose probability is the `score`.")] = None
     threshold: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
@@ -57,10 +68,17 @@ class PredictSettings(Section, frozen=True):
     ] = True
 
     def __post_init__(self) -> None:
+        for key in CLASSIFICATION_KEYS if self.is_regression else ():
+            if getattr(self, key) != getattr(PredictSettings(), key):
+                raise ValueError(f"{key} is for classes, and the task is regression")
         if self.views and (len(self.views) != 2 or not all(self.views)):
             raise ValueError('views must be two lists of fields, such as [["a", "b"], ["c"]]')
         if self.views and (shared := sorted({*self.views[0]} & {*self.views[1]})):
             raise ValueError(f"views must not overlap, but both have {', '.join(map(repr, shared))}")
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
     @property
     def opinions(self) -> tuple[str, ...]:

@@ -47,6 +47,8 @@ class Config(Section, frozen=True):
                 raise ValueError("labels.delay is a time, so name the time field with `time` (--time)")
         if self.labels.ask_rate is not None and self.label is None:
             raise ValueError("labels.ask_rate needs a field to predict: name it with `label` (--label)")
+        if self.labels.ask_rate is not None and self.predict.is_regression:
+            raise ValueError("labels.ask_rate is for classes, and the task is regression")
         if self.labels.ask_rate is not None and self.labels.fraction < 1:
             raise ValueError(
                 "labels.ask_rate and labels.fraction both choose the labels to learn: set only one"
@@ -71,7 +73,7 @@ class Config(Section, frozen=True):
 
     @property
     def predicts(self) -> bool:
-        """Whether there is anything to learn classes from."""
+        """Whether there is anything to learn from."""
         return self.label is not None or bool(self.predict.warm_start or self.predict.predictions)
 
     @property

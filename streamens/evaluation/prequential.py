@@ -7,8 +7,9 @@ import msgspec
 from streamens.config.schema import Config
 from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.prediction import PredictionScores
+from streamens.evaluation.regression import RegressionScores
 from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
-from streamens.outcome import Outcome, Status
+from streamens.outcome import JudgedNumbers, Outcome, Status
 from streamens.state import State
 from streamens_connectors.errors import suggest
 
@@ -26,6 +27,7 @@ class Evaluation:
         self.rejected = 0
         self._label_requests = 0
         self.prediction = PredictionScores(config.predict.positive)
+        self.regression = RegressionScores()
         self.anomaly = AnomalyScores(has_truth=config.anomaly.truth is not None)
         self._drifts: list[DriftEvent] = []
         self._rejections: list[Rejected] = []
@@ -33,7 +35,9 @@ class Evaluation:
     def add(self, outcome: Outcome) -> None:
         table = outcome.table
         self.records += table.num_rows
-        if outcome.judged is not None:
+        if isinstance(outcome.judged, JudgedNumbers):
+            self.regression.add(outcome.judged)
+        elif outcome.judged is not None:
             self.prediction.add(outcome.judged)
         if self._config.labels.ask_rate is not None:
             self._label_requests += sum(chunk.true_count for chunk in table["wants_label"].chunks)
@@ -53,13 +57,15 @@ class Evaluation:
 
     def summary(self, status: Status, seconds: float, complete: bool = True) -> Summary:
         config = self._config
+        task = None if config.label is None else config.predict.task
         summary = Summary(
             complete=complete,
             records=self.records,
             rejected=self.rejected,
             seconds=seconds,
             records_per_second=ratio(self.records, seconds),
-            prediction=self.prediction.figures() if config.label is not None else None,
+            prediction=self.prediction.figures() if task == "classification" else None,
+            regression=self.regression.figures() if task == "regression" else None,
             anomaly=self.anomaly.figures() if config.anomaly.enabled else None,
             clusters=[Cluster(*each) for each in status.clusters] if config.clusters.count else None,
             drifts=status.drifts,
@@ -85,6 +91,7 @@ class Evaluation:
             "rejected": self.rejected,
             "label_requests": self._label_requests,
             "prediction": self.prediction.state(),
+            "regression": self.regression.state(),
             "anomaly": self.anomaly.state(),
             "drifts": msgspec.to_builtins(self._drifts),
             "rejections": msgspec.to_builtins(self._rejections),
@@ -94,6 +101,7 @@ class Evaluation:
         self.records, self.rejected = state["records"], state["rejected"]
         self._label_requests = state["label_requests"]
         self.prediction.restore(state["prediction"])
+        self.regression.restore(state["regression"])
         self.anomaly.restore(state["anomaly"])
         self._drifts = msgspec.convert(state["drifts"], list[DriftEvent])
         self._rejections = msgspec.convert(state["rejections"], list[Rejected])
@@ -102,7 +110,7 @@ class Evaluation:
 def _doubts(summary: Summary) -> list[str]:
     """Why a figure that the user asked for is missing."""
     prediction, anomaly, doubts = summary.prediction, summary.anomaly, []
-    if prediction and not prediction.judged:
+    if (figures := prediction or summary.regression) and not figures.judged:
         doubts.append(f"No record had a label in {summary.roles['label']!r}, so no prediction was judged.")
     elif prediction and prediction.positive and not prediction.positive.records:
         name, classes = prediction.positive.name, [each.name for each in prediction.classes]

@@ -37,6 +37,24 @@ class PredictionFigures(Struct):
     classes: list[ClassFigures]
 
 
+class ErrorFigures(Struct):
+    mae: float | None
+    rmse: float | None
+    r2: float | None
+
+
+class RegressionFigures(Struct):
+    judged: int
+    unpredicted: int
+    mae: float | None
+    rmse: float | None
+    r2: float | None
+    coverage: float | None
+    interval_width: float | None
+    mean_baseline: ErrorFigures
+    last_value_baseline: ErrorFigures
+
+
 class AnomalyFigures(Struct):
     scored: int
     alerts: int
@@ -96,6 +114,7 @@ class Summary(Struct):
     seconds: float
     records_per_second: float | None
     prediction: PredictionFigures | None
+    regression: RegressionFigures | None
     anomaly: AnomalyFigures | None
     clusters: list[Cluster] | None
     drifts: int

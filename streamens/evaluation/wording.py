@@ -15,6 +15,22 @@ def cohesion(figure: float | None) -> str:
     return "lapsed" if figure is None else decimal(figure, 2)
 
 
+def amount(figure: float | None) -> str:
+    """A figure in the user's own unit, which may be of any size: four digits of it."""
+    if figure is None:
+        return "n/a"
+    return f"{figure:,.0f}" if 1000 <= abs(figure) < 1e7 else f"{figure:.4g}"
+
+
+def r_squared(figure: float | None) -> str:
+    """It is at most 1, but has no floor."""
+    return decimal(figure) if figure is None or figure > -100 else amount(figure)
+
+
+def error_size(error: float, is_numeric: bool) -> str:
+    return amount(error) if is_numeric else f"{error:.1%}"
+
+
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.predict.asker import Asker
-from streamens.predict.stage import Predictions, PredictStage, Work
-from streamens.predict.verdicts import joined
+from streamens.predict.class_stage import ClassStage
+from streamens.predict.ledger import Guesses
+from streamens.predict.stage import Predictions, Work, joined
 from streamens.records.lessons import CARRIED, Lessons
 
 NEVER = np.iinfo(np.int64).max
@@ -13,8 +14,8 @@ LOOK_AHEAD = 3  # in mean gaps between requests: records scored past the next re
 
 
 def run_asking(
-    stage: PredictStage, asker: Asker, work: Work, by_id: NDArray[np.bool_]
-) -> tuple[Predictions, NDArray[np.bool_]]:
+    stage: ClassStage, asker: Asker, work: Work, by_id: NDArray[np.bool_]
+) -> tuple[Predictions[Guesses], NDArray[np.bool_]]:
     """The predictions, and for each record whether its label is wanted.
 
     The own labels of these records are only on offer: one that is not asked for is not learnt, and has no

@@ -1,57 +1,28 @@
-"""The pipeline's prediction branch: labels are joined, and each part of a batch goes through the stage."""
+"""The pipeline's prediction branch, as far as it is the same for classes and for numbers."""
 
-from collections.abc import Callable
+from typing import Generic
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from streamens.config.schema import Config
-from streamens.outcome import NO_CLASS, Outcome, Status
-from streamens.predict.asker import Asker
-from streamens.predict.asking import run_asking
-from streamens.predict.method import MethodMaker
-from streamens.predict.names import Names, Naming
-from streamens.predict.stage import PredictStage, Work
-from streamens.predict.transfer.start import WarmStart
-from streamens.predict.verdicts import joined, judge, output_fields
-from streamens.predict.views.method import TwoViews
-from streamens.records.classes import Classes
+from streamens.outcome import Outcome, Status
+from streamens.predict.stage import Predictions, Said, Stage, stacked
 from streamens.records.events import Events
 from streamens.records.features import Feature
 from streamens.records.join import Join, Schedule
-from streamens.records.label_checks import LabelChecks
+from streamens.records.lessons import Answers, is_given
 from streamens.records.parts import Part
 from streamens.state import State
-from streamens_connectors.errors import suggest
 
 
-class PredictBranch:
-    """Everything that exists only when the pipeline predicts."""
+class PredictBranch(Generic[Said]):
+    """Labels are joined to their records, and each part of a batch goes through the stage."""
 
-    def __init__(
-        self,
-        config: Config,
-        classes: Classes,
-        make_method: MethodMaker,
-        layout: Callable[[], tuple[Feature, ...]],
-    ) -> None:
-        self._positive = config.predict.positive
-        self._classes = classes
+    stage: Stage[Said]
+
+    def __init__(self, config: Config) -> None:
         self._join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
-        self.stage = PredictStage(config.predict, config.seed, self._join.span, make_method)
-        self._checks = LabelChecks()
-        self._asker = None if config.labels.ask_rate is None else Asker(config.labels.ask_rate, config.seed)
-        names = Names(layout, lambda text: self.stage.number_of(classes.code_of(text)))
-        if isinstance(self.stage.method, Naming):
-            self.stage.method.attach(names)
-        self.warm_start = WarmStart(config, classes, names, self.stage)
-
-    def first_to_name(self, named: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The rows in which another system predicts a class that is new. Each must begin a part."""
-        codes, places = np.unique(named, return_index=True)
-        new = [code >= 0 and self.stage.number_of(code) == NO_CLASS for code in codes.tolist()]
-        return np.unique(places[np.array(new, dtype=np.bool_)] // named.shape[1])
 
     def schedule(self, events: Events) -> Schedule:
         return self._join.schedule(events, events.labels, events.has_features)
@@ -60,68 +31,42 @@ class PredictBranch:
         self, events: Events, schedule: Schedule, parts: list[Part], outcome: Outcome
     ) -> tuple[dict[str, pa.Array], Outcome]:
         """The output fields, and `outcome` with what this branch adds to it."""
-        names = self._classes.names
-        positive = NO_CLASS if self._positive is None else self._classes.code_of(self._positive)
-        own_labels = events.labels[events.is_record]
-        results = []
-        first, asked = self.stage.scored, np.ones(len(own_labels), dtype=np.bool_)
-        self.warm_start.watch(events.labels)
-        for part in parts:
-            if events.named is not None:
-                named = events.named[part.events][:1]
-                for code in named[named >= 0].tolist():
-                    self.stage.open(code)
-            due = part.share_of(schedule)
-            if self._asker:
-                due = due.without(first + np.flatnonzero(~asked))
-            work = Work(part.features, due.lessons, part.carried, due.joined, len(names), positive)
-            if self._asker:
-                result, asked[part.records] = run_asking(self.stage, self._asker, work, due.by_id)
-            else:
-                result = self.stage.run(work)
-            results.append(result)
-            self._checks.watch(part.features, own_labels[part.records])
-        predictions = joined(results)
-        fields = output_fields(predictions.scored, names, positive)
-        if self._asker:
-            fields["wants_label"] = pa.array(asked)
-            schedule = self._join.withhold(schedule, first + np.flatnonzero(~asked & (own_labels >= 0)))
-        return fields, outcome._replace(
-            judged=judge(events, schedule, predictions, names, positive),
-            drifts=predictions.drifts,
-            label_waits=np.compress(predictions.waits >= 0, predictions.waits),
-        )
+        raise NotImplementedError
 
     def describe(self, status: Status, layout: tuple[Feature, ...]) -> Status:
-        names = self._classes.names
-        warnings = self._checks.warnings(layout, names) + self.warm_start.faults(status.records, ended=False)
-        if self._positive is not None and names and self._classes.code_of(self._positive) < 0:
-            warnings.append(
-                f"No label has been {self._positive!r}, the positive class. {suggest(self._positive, names)}"
-            )
-        if isinstance(self.stage.method, TwoViews):
-            warnings += self.stage.method.split.warnings(layout)
         return status._replace(
             expert_weights=self.stage.method.expert_weights(),
             member_weights=self.stage.method.member_weights(),
             drifts=self.stage.drift.count,
             label_outcomes=self._join.outcomes(),
-            warnings=status.warnings + warnings,
+            warnings=status.warnings + self._warnings(status.records, layout),
         )
 
+    def _warnings(self, records: int, layout: tuple[Feature, ...]) -> list[str]:
+        raise NotImplementedError
+
     def state(self) -> State:
-        return {
-            "join": self._join.state(),
-            "stage": self.stage.state(),
-            "checks": self._checks.state(),
-            "asker": self._asker.state() if self._asker else None,
-            "warm_start": self.warm_start.state(),
-        }
+        return {"join": self._join.state(), "stage": self.stage.state()}
 
     def restore(self, state: State) -> None:
         self._join.restore(state["join"])
-        self.warm_start.restore(state.get("warm_start"))
         self.stage.restore(state["stage"])
-        self._checks.restore(state["checks"])
-        if self._asker and state["asker"]:
-            self._asker.restore(state["asker"])
+
+
+def told(events: Events, schedule: Schedule, predictions: Predictions[Said]) -> tuple[Answers, Said]:
+    """Every truth that this batch told, and what had been said of it, in the order of the events."""
+    labels = events.labels[events.is_record]
+    given = is_given(labels)
+    if given.all() and not schedule.by_id.any():
+        return labels, predictions.scored
+    tellers = np.concatenate([np.flatnonzero(events.is_record), schedule.event])
+    chosen = np.flatnonzero(np.concatenate([given, schedule.joined]))
+    chosen = chosen[np.argsort(tellers[chosen], kind="stable")]
+    both = stacked(predictions.scored, predictions.recalled)
+    truth = np.concatenate([labels, schedule.lessons.answer])
+    return truth[chosen], type(both)(*(column[chosen] for column in both))
+
+
+def with_lessons(outcome: Outcome, predictions: Predictions[Said]) -> Outcome:
+    waits = np.compress(predictions.waits >= 0, predictions.waits)
+    return outcome._replace(drifts=predictions.drifts, label_waits=waits)

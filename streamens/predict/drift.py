@@ -1,10 +1,9 @@
-"""Noticing that the classifier's error has risen."""
+"""Noticing that the model's error has risen."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamens.kernel import kernel
-from streamens.outcome import NO_CLASS
 from streamens.predict.history import History
 from streamens.records.features import Feature
 from streamens.state import State
@@ -19,22 +18,23 @@ RECENT, EARLIER = 100, 400  # labelled records compared to find the features tha
 MOVED_BY = 0.4  # the least distance between their distributions that is worth naming
 MOST_MOVED = 3
 
-_USUAL, _SEEN, _EVIDENCE, _LATELY = range(4)
+_USUAL, _SEEN, _EVIDENCE, _USUAL_SIZE, _LATE_SIZE = range(5)
 
 
 class DriftDetector:
-    """Page's cumulative sum test, on whether each prediction was wrong."""
+    """Page's cumulative sum test, on whether each prediction was wrong, or each interval missed."""
 
     def __init__(self) -> None:
         self.count = 0
-        self._sums = np.zeros(4)
+        self._sums = np.zeros(5)
 
-    def observe(
-        self, predicted: NDArray[np.int16], labels: NDArray[np.int64]
-    ) -> list[tuple[int, float, float]]:
-        """For each drift: the index at which it was noticed, and the error before and lately."""
-        found = np.empty((len(labels), 3))
-        found = found[: _scan(self._sums, predicted, labels, found)]
+    def observe(self, wrong: NDArray[np.bool_], sizes: NDArray[np.float64]) -> list[tuple[int, float, float]]:
+        """For each drift: the index at which it was noticed, and the errors' mean size before and lately.
+
+        A size is NaN where nothing was predicted.
+        """
+        found = np.empty((len(wrong), 3))
+        found = found[: _scan(self._sums, wrong, sizes, found)]
         self.count += len(found)
         return [(int(at), before, lately) for at, before, lately in found.tolist()]
 
@@ -48,24 +48,24 @@ class DriftDetector:
 @kernel
 def _scan(
     sums: NDArray[np.float64],
-    predicted: NDArray[np.int16],
-    labels: NDArray[np.int64],
+    wrong: NDArray[np.bool_],
+    sizes: NDArray[np.float64],
     found: NDArray[np.float64],
 ) -> int:
     drifts = 0
-    for index in range(len(labels)):
-        if predicted[index] == NO_CLASS:
+    for index in range(len(wrong)):
+        if np.isnan(sizes[index]):
             continue
-        error = 1.0 if predicted[index] != labels[index] else 0.0
-        sums[_LATELY] += (error - sums[_LATELY]) / LATE_HORIZON
+        error = 1.0 if wrong[index] else 0.0
+        sums[_LATE_SIZE] += (sizes[index] - sums[_LATE_SIZE]) / LATE_HORIZON
         if sums[_SEEN] >= SETTLING and sums[_USUAL] < HOPELESS:
             usual = max(sums[_USUAL], 1 / sums[_SEEN])
             risen = min(usual + RISE + 0.5 * np.sqrt(usual * (1 - usual)), 0.99)
             sums[_EVIDENCE] += np.log(risen / usual if error else (1 - risen) / (1 - usual))
             sums[_EVIDENCE] = max(sums[_EVIDENCE], 0)
             if sums[_EVIDENCE] >= ALARM:
-                found[drifts, 0], found[drifts, 1] = index, sums[_USUAL]
-                found[drifts, 2] = sums[_LATELY]
+                found[drifts, 0], found[drifts, 1] = index, sums[_USUAL_SIZE]
+                found[drifts, 2] = sums[_LATE_SIZE]
                 drifts += 1
                 sums.fill(0)
                 continue
@@ -73,6 +73,7 @@ def _scan(
             sums[_EVIDENCE] = 0
         sums[_SEEN] = min(sums[_SEEN] + 1, USUAL_HORIZON)
         sums[_USUAL] += (error - sums[_USUAL]) / sums[_SEEN]
+        sums[_USUAL_SIZE] += (sizes[index] - sums[_USUAL_SIZE]) / sums[_SEEN]
     return drifts
 
 

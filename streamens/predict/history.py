@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.records.arrays import grown, put_rows
+from streamens.records.lessons import Answers
 from streamens.state import State
 
 CHUNKS_KEPT = 4
@@ -18,9 +19,18 @@ class Chunk(NamedTuple):
     """Labelled records, oldest first."""
 
     values: NDArray[np.float64]
-    labels: NDArray[np.int64]
+    labels: Answers
     is_category: NDArray[np.bool_]
-    classes: int  # how many the stream has had; the chunk may hold fewer
+    classes: int  # how many the stream has had; the chunk may hold fewer. 0 if the labels are numbers
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.labels.dtype.kind == "f")
+
+    @property
+    def outputs(self) -> int:
+        """How many figures a model gives for each record."""
+        return max(self.classes, 1)
 
 
 class History:
@@ -33,7 +43,7 @@ class History:
         self._trained_at_record = 0
         self._classes = 0
         self._is_category = np.empty(0, dtype=np.bool_)
-        self._labels = np.zeros(max(CHUNKS_KEPT * chunk_size, FEWEST_KEPT), dtype=np.int64)
+        self._labels: Answers = np.zeros(max(CHUNKS_KEPT * chunk_size, FEWEST_KEPT), dtype=np.int64)
         self._values = np.empty((len(self._labels), 0))
 
     @property
@@ -64,6 +74,7 @@ class History:
         self._values = grown(self._values, (len(self._labels), len(chunk.is_category)), np.nan)
         places = np.arange(self.learnt, self.learnt + len(chunk.labels)) % len(self._labels)
         put_rows(self._values, places, chunk.values)
+        self._labels = self._labels.astype(chunk.labels.dtype, copy=False)
         self._labels[places] = chunk.labels
         self.learnt += len(chunk.labels)
 

@@ -1,4 +1,4 @@
-"""What the stage notes of each record, whatever the method."""
+"""What the classifying stage notes of each record, whatever the method."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from streamens.kernel import kernel
 from streamens.outcome import NO_CLASS
-from streamens.predict.method import SCORE
 from streamens.records.receipts import Receipts
 
 
@@ -38,32 +37,6 @@ class Guesses(NamedTuple):
     @classmethod
     def none(cls, records: int, classes: int) -> "Guesses":
         return cls(np.zeros((records, classes), dtype=np.float32), np.full((records, 3), NO_CLASS))
-
-
-class Taught(NamedTuple):
-    """The labels of a run."""
-
-    after: NDArray[np.int64]  # how many of the run's records are scored first
-    slot: NDArray[np.int64]
-    label: NDArray[np.int64]
-    wait: NDArray[np.int64]
-
-
-@kernel
-def enter(ledger: Ledger, scored: NDArray[np.int64], taught: Taught) -> NDArray[np.int64]:
-    """Note the truths, and merge records and labels into steps: three rows, of slots, labels and waits."""
-    steps = np.full((3, len(scored) + len(taught.slot)), SCORE)
-    record = lesson = 0
-    for step in range(steps.shape[1]):
-        if lesson < len(taught.slot) and taught.after[lesson] <= record:
-            steps[0, step], steps[1, step] = taught.slot[lesson], taught.label[lesson]
-            steps[2, step] = taught.wait[lesson]
-            lesson += 1
-        else:
-            steps[0, step] = scored[record]
-            record += 1
-        ledger.truth[steps[0, step]] = NO_CLASS if steps[1, step] == SCORE else steps[1, step]
-    return steps
 
 
 @kernel

@@ -1,7 +1,7 @@
-"""What a classification method is given, and what it must do."""
+"""What a method is given, and what it must do."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from streamens.state import State
 
 SCORE = -1  # in place of a label
 NO_RECEIPT = -1  # in place of a wait: the record was never scored
+
+AnySteps = TypeVar("AnySteps")
 
 
 class Steps(NamedTuple):
@@ -36,7 +38,7 @@ class Steps(NamedTuple):
 
     def records(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The slots of the records that the steps touch, and each step's place among them."""
-        return _records(self.slot, self.label)
+        return touched(self.slot, self.label)
 
     @property
     def classes(self) -> int:
@@ -44,9 +46,7 @@ class Steps(NamedTuple):
 
 
 @kernel
-def _records(
-    slot: NDArray[np.int64], label: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def touched(slot: NDArray[np.int64], label: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Scored records come first. Their slots mostly run on, so a label finds its own with no search."""
     slots, places = np.empty_like(slot), np.empty_like(slot)
     scored = 0
@@ -65,25 +65,31 @@ def _records(
     return slots[:count], places
 
 
-class Method(Protocol):
+class Method(Generic[AnySteps]):
     """Built from the settings, the seed and the stage's `Receipts`, where it may keep columns of its own."""
 
-    def run(self, steps: Steps) -> None:
+    def run(self, steps: AnySteps) -> None:
         """Score and learn. Scoring must leave the models unchanged."""
+        raise NotImplementedError
 
     def train(self, history: History) -> None:
         """Called when a chunk is complete, and sooner while the stream is young or labels are scarce."""
 
-    def guesses(self, slots: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
-        """By member or expert, the class that it favoured when these records were scored."""
+    def guesses(self, slots: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+        """By member or expert, the class or number that it favoured when these records were scored."""
+        return {}
 
-    def expert_weights(self) -> dict[str, float]: ...
+    def expert_weights(self) -> dict[str, float]:
+        return {}
 
-    def member_weights(self) -> dict[str, float]: ...
+    def member_weights(self) -> dict[str, float]:
+        return {}
 
-    def state(self) -> State: ...
+    def state(self) -> State:
+        raise NotImplementedError
 
-    def restore(self, state: State) -> None: ...
+    def restore(self, state: State) -> None:
+        raise NotImplementedError
 
 
-MethodMaker = Callable[[PredictSettings, int, Receipts], Method]
+MethodMaker = Callable[[PredictSettings, int, Receipts], Method[Any]]

@@ -1,30 +1,29 @@
-"""The prediction stage: cuts a batch into runs for a method, and keeps what every method shares."""
+"""The prediction stage: cuts a batch into runs for a method, and keeps what every task shares."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamens.config.predict import PredictSettings
+from streamens.kernel import kernel
 from streamens.outcome import NO_CLASS, Drift, Insight
-from streamens.predict.decision import PREDICTED, Policy, Tally, decide
 from streamens.predict.drift import DriftDetector, moved_features
-from streamens.predict.history import Chunk, History
-from streamens.predict.importance import importance
-from streamens.predict.ledger import Guesses, Ledger, Taught, enter, read_out
-from streamens.predict.method import NO_RECEIPT, SCORE, MethodMaker, Steps
-from streamens.predict.recent import Recent, Refitting
-from streamens.predict.registry import make_method
-from streamens.predict.transfer.mixture import WarmStarted
-from streamens.predict.transfer.panel import Panel
-from streamens.records.arrays import grown, put_rows
+from streamens.predict.history import History
+from streamens.predict.method import NO_RECEIPT, SCORE, MethodMaker
+from streamens.records.arrays import put_rows
 from streamens.records.features import Feature, Features
-from streamens.records.lessons import CARRIED, Lessons
+from streamens.records.lessons import CARRIED, Answers, Lessons
 from streamens.records.receipts import MOST_AT_ONCE, SPARE_SLOT, Receipts
 from streamens.state import State
 from streamens_connectors.errors import ConfigError
 
-SHAPING_KEYS = ("method", "members", "chunk_size", "window")  # stored models mean nothing if these change
+# Stored models mean nothing if these change.
+SHAPING_KEYS = ("task", "method", "members", "chunk_size", "window")
+
+Said = TypeVar("Said", bound=tuple[Any, ...])  # a named tuple of arrays, each with a row for each record
 
 
 class Work(NamedTuple):
@@ -34,41 +33,50 @@ class Work(NamedTuple):
     lessons: Lessons
     carried: NDArray[np.float64]  # the features of each lesson that brings its own, in order
     recall: NDArray[np.bool_]  # for each lesson, whether to give back what was said of its record
-    classes: int  # how many class codes there are, learnt or not
-    positive: int  # a class code, or NO_CLASS
+    classes: int = 0  # how many class codes there are, learnt or not
+    positive: int = NO_CLASS  # a class code
 
 
-class Predictions(NamedTuple):
+class Predictions(NamedTuple, Generic[Said]):
     """What came of a batch."""
 
-    scored: Guesses  # one for each record
-    recalled: Guesses  # one for each lesson, empty unless it was asked for
+    scored: Said  # a row for each record
+    recalled: Said  # a row for each lesson, empty unless it was asked for
     waits: NDArray[np.int64]  # one for each lesson
     drifts: list[Drift]
 
 
-class PredictStage:
+class Run(NamedTuple):
+    """Records and labels between which no model is trained."""
+
+    records: slice  # of the batch's
+    features: Features  # theirs
+    scored: NDArray[np.int64]  # their slots in the receipts
+    lessons: NDArray[np.int64]  # places among the batch's
+    slots: NDArray[np.int64]  # where their receipts are
+    after: NDArray[np.int64]  # how many of the run's records are scored before each
+
+
+class Stage(Generic[Said]):
     """Scores records and learns labels in exactly the order given, however they are batched."""
 
-    def __init__(
-        self, settings: PredictSettings, seed: int, span: int, make: MethodMaker = make_method
-    ) -> None:
+    def __init__(self, settings: PredictSettings, seed: int, span: int, make: MethodMaker) -> None:
         self._settings = settings
         self._receipts = Receipts(span)
         self._history = History(settings.chunk_size)
-        self._codes: list[int] = []  # methods number classes as they learn them, so none is seen early
-        self._tally = Tally(np.zeros(0, dtype=np.int64), np.zeros(1, dtype=np.int64))
         self.drift = DriftDetector()
         self.method = make(settings, seed, self._receipts)
-        self._recent = Recent(settings.chunk_size) if isinstance(self.method, Refitting) else None
 
-    def run(self, work: Work) -> Predictions:
+    @property
+    def scored(self) -> int:
+        return self._receipts.issued
+
+    def run(self, work: Work) -> Predictions[Said]:
         receipts, (after, serial, answer) = self._receipts, work.lessons
         records, carried = len(work.features.values), iter(work.carried)
         waits = np.where(serial == CARRIED, NO_RECEIPT, receipts.issued + after - serial - 1)
-        out = Predictions(
-            Guesses.none(records, work.classes), Guesses.none(len(after), work.classes), waits, []
-        )
+        out = Predictions(self._nothing_said(records, work), self._nothing_said(len(after), work), waits, [])
+        values = receipts.column("values", np.float64, len(work.features.layout), fill=np.nan)
 
         usable = np.flatnonzero((serial == CARRIED) | (serial >= receipts.issued) | receipts.is_open(serial))
         after, serial, answer = after[usable], serial[usable], answer[usable]
@@ -78,158 +86,129 @@ class PredictStage:
         scored = taught = 0
         while scored < records or taught < len(after):
             if openers[-1] == taught < len(after) and after[taught] == scored:
-                features = next(carried) if serial[openers.pop()] == CARRIED else None
-                self._open_with(int(answer[taught]), features)
+                self._meet(answer[taught])
+                if serial[openers.pop()] == CARRIED:
+                    values[SPARE_SLOT] = next(carried)
 
             # A run ends with the label that completes a chunk or the record that is due a refit, or else
             # just before the next opener.
             training = taught + self._history.labels_until_training(scored_by[taught:])
-            refit = scored + self._recent.records_until_refit() if self._recent else records + 1
+            refit = scored + (self._records_until_refit() or records + 1)
             last = min(training - 1, openers[-1])
             stop = min(int(after[last]) if last < len(after) else records, scored + MOST_AT_ONCE, refit)
             due = min(training, openers[-1], int(after.searchsorted(min(stop + 1, refit))))
 
-            self._run_steps(work, slice(scored, stop), usable[taught:due], slots[taught:due], out)
+            features = work.features._replace(values=work.features.values[scored:stop])
+            issued, own = receipts.issue(stop - scored), slice(taught, due)
+            put_rows(values, issued, features.values)
+            run = Run(slice(scored, stop), features, issued, usable[own], slots[own], after[own] - scored)
+            self._run(run, work, out)
+            receipts.close(run.slots)
             scored, taught = stop, due
             if taught == training:
                 self.method.train(self._history)
                 self._history.mark_trained(receipts.issued)
-            if scored == refit and self._codes and self._recent and isinstance(self.method, Refitting):
-                self.method.refit(self._recent, self._history)
+            if scored == refit:
+                self._refit()
         return out
 
-    def _openers(self, serial: NDArray[np.int64], answer: NDArray[np.int64]) -> list[int]:
-        """The lessons that can only begin a run, since they bring a new class or their own features.
+    def _openers(self, serial: NDArray[np.int64], answer: Answers) -> list[int]:
+        """The lessons that can only begin a run, since they bring something new or their own features.
 
         They are listed from the end, after the number of lessons itself.
         """
         is_opener = serial == CARRIED
-        for code in set(np.flatnonzero(np.bincount(answer)).tolist()).difference(self._codes):
-            is_opener[np.argmax(answer == code)] = True
+        is_opener[self._firsts(answer)] = True
         return [len(serial), *np.flatnonzero(is_opener)[::-1].tolist()]
 
-    @property
-    def scored(self) -> int:
-        return self._receipts.issued
+    def _drifts(self, run: Run, wrong: NDArray[np.bool_], sizes: NDArray[np.float64]) -> Iterator[Drift]:
+        """From the errors on the run's lessons, which must be in the history by now."""
+        earlier = self.scored - len(run.scored)
+        for at, before, lately in self.drift.observe(wrong, sizes):
+            moved = moved_features(self._history, len(wrong) - 1 - at, run.features.layout)
+            yield Drift(earlier + int(run.after[at]), before, lately, moved)
 
-    def steady_records(self) -> int:
-        """How many of the next records can be peeked at."""
-        return min(MOST_AT_ONCE, self._recent.records_until_refit()) if self._recent else MOST_AT_ONCE
+    def _nothing_said(self, records: int, work: Work) -> Said:
+        raise NotImplementedError
 
-    def peek(self, features: Features, classes: int) -> NDArray[np.float32]:
-        """The probabilities that the next records would get, by class code, if no label came among them."""
-        receipts, said = self._receipts, np.zeros((len(features.values), classes), dtype=np.float32)
-        if self._codes:
-            slots = receipts.slots(receipts.issued + np.arange(len(said)))
-            values, probabilities, *_ = Ledger.of(receipts, len(features.layout), len(self._codes))
-            values[slots], scoring = features.values, np.full(len(slots), SCORE)
-            self.method.run(Steps(slots, scoring, scoring, values, probabilities, features.is_category))
-            said[:, self._codes] = probabilities[slots]
-        return said
+    def _firsts(self, answers: Answers) -> list[int]:
+        """The places of the answers that change what can be predicted."""
+        raise NotImplementedError
 
-    def borrow(self, panel: Panel, seed: int) -> None:
-        """Mix the panel's opinions with the method's. This comes before any record, and before `restore`."""
-        self.method = WarmStarted(self.method, panel, seed, self._receipts)
-        self._recent = Recent(self._settings.chunk_size)
+    def _meet(self, answer: float) -> None:
+        """Prepare for a run that begins with this answer."""
 
-    def open(self, code: int, labels: int = 0) -> None:
-        """Let a class be predicted. It counts as having had so many more labels."""
-        if code not in self._codes:
-            self._codes.append(code)
-            self._tally = self._tally._replace(counts=grown(self._tally.counts, (len(self._codes),)))
-        self._tally.counts[self.number_of(code)] += labels
+    def _run(self, run: Run, work: Work, out: Predictions[Said]) -> None:
+        """Take the run through the method, add its labels to the history, and fill in its part of `out`."""
+        raise NotImplementedError
 
-    def number_of(self, code: int) -> int:
-        """What the method calls a class, or NO_CLASS if it is not open yet."""
-        return self._codes.index(code) if code in self._codes else NO_CLASS
+    def _records_until_refit(self) -> int | None:
+        return None
 
-    def _open_with(self, code: int, carried: NDArray[np.float64] | None) -> None:
-        self.open(code)
-        if carried is not None:
-            self._receipts.column("values", np.float64, len(carried), fill=np.nan)[SPARE_SLOT] = carried
-
-    def _run_steps(
-        self,
-        work: Work,
-        records: slice,
-        lessons: NDArray[np.int64],
-        slots: NDArray[np.int64],
-        out: Predictions,
-    ) -> None:
-        """`lessons` are places in the batch's, and `slots` are where their receipts are."""
-        features = work.features._replace(values=work.features.values[records])
-        ledger = Ledger.of(self._receipts, len(features.layout), len(self._codes))
-        codes, numbers = np.array(self._codes, dtype=np.int64), np.empty(work.classes, dtype=np.int64)
-        numbers[codes] = np.arange(len(codes))
-        labels, after = numbers[work.lessons.answer[lessons]], work.lessons.after[lessons] - records.start
-        earlier = self._receipts.issued
-        scored = self._receipts.issue(len(features.values))
-        put_rows(ledger.values, scored, features.values)
-        if self._recent:
-            self._recent.add(features)
-            self._recent.label(work.lessons.serial[lessons], labels, len(codes))
-        if not self._codes:
-            return
-
-        slot, label, wait = enter(ledger, scored, Taught(after, slots, labels, out.waits[lessons]))
-        steps = Steps(slot, label, wait, ledger.values, ledger.probabilities, features.is_category)
-        self.method.run(steps)
-        decide(self._tally, self._policy(work.positive), steps, ledger.guesses)
-        read_out(ledger, codes, scored, np.arange(records.start, records.stop), out.scored)
-        if (recall := work.recall[lessons]).any():
-            read_out(ledger, codes, slots[recall], lessons[recall], out.recalled)
-        self._receipts.close(slots)
-        self._history.add(Chunk(ledger.values.take(slots, axis=0), labels, steps.is_category, len(codes)))
-
-        for at, before, lately in self.drift.observe(ledger.guesses[:, PREDICTED][slots], labels):
-            moved = moved_features(self._history, len(labels) - 1 - at, features.layout)
-            out.drifts.append(Drift(earlier + int(after[at]), before, lately, moved))
-
-    def _policy(self, positive: int) -> Policy:
-        threshold = self._settings.threshold
-        balanced = self._settings.class_weight == "balanced"
-        if threshold is None or positive not in self._codes:
-            return Policy(balanced, NO_CLASS, 0.0)
-        return Policy(balanced, self._codes.index(positive), threshold)
+    def _refit(self) -> None:
+        """Called after so many records."""
 
     def insight(self, layout: tuple[Feature, ...]) -> Insight:
-        """The guesses are those in receipts that have been answered and not yet reused."""
-        if not self._history.learnt:
-            return Insight({}, [], np.empty((0, 0), dtype=np.int64), np.empty(0, dtype=np.int64))
-        truth = self._receipts["truth"]
-        slots = np.flatnonzero((truth != NO_CLASS) & (self._receipts["guesses"][:, PREDICTED] != NO_CLASS))
-        guesses, codes = self.method.guesses(slots), np.array(self._codes)
-        said = np.array([*guesses.values()], dtype=np.int64).reshape(len(guesses), len(slots)).T
-        shares = importance(self._history.latest(self._history.learnt), layout)
-        return Insight(shares, list(guesses), codes[said], codes[truth[slots]])
+        raise NotImplementedError
 
     def state(self) -> State:
         return {
-            "settings": self._shaping_settings(),
-            "codes": self._codes,
-            "tally": self._tally._asdict(),
+            "settings": {key: getattr(self._settings, key) for key in SHAPING_KEYS},
             "receipts": self._receipts.state(),
             "history": self._history.state(),
-            "recent": self._recent.state() if self._recent else None,
             "drift": self.drift.state(),
             "method": self.method.state(),
         }
 
-    def restore(self, state: State) -> None:
-        for key, now in self._shaping_settings().items():
-            if (before := state["settings"][key]) != now:
+    def check(self, state: State) -> None:
+        """Refuse a state that was trained under other settings."""
+        for key in SHAPING_KEYS:
+            now, before = (_shown(each) for each in (getattr(self._settings, key), state["settings"][key]))
+            if now != before:
                 raise ConfigError(
                     f"predict.{key} is {now}, but the stored models were trained with {before}: "
                     "change it back, or start afresh"
                 )
-        self._codes = state["codes"]
-        self._tally = Tally(**state["tally"])
+
+    def restore(self, state: State) -> None:
         self._receipts.restore(state["receipts"])
         self._history.restore(state["history"])
-        if self._recent:
-            self._recent.restore(state["recent"])
         self.drift.restore(state["drift"])
         self.method.restore(state["method"])
 
-    def _shaping_settings(self) -> dict[str, str]:
-        return {key: repr(getattr(self._settings, key)) for key in SHAPING_KEYS}
+
+def _shown(setting: Any) -> str:
+    return repr(list(setting) if isinstance(setting, tuple) else setting)
+
+
+@kernel
+def interleave(
+    scored: NDArray[np.int64],
+    after: NDArray[np.int64],
+    slots: NDArray[np.int64],
+    labels: NDArray[np.int64],
+    waits: NDArray[np.int64],
+) -> NDArray[np.int64]:
+    """Merge a run's records and labels into steps: three rows, of slots, labels and waits."""
+    steps = np.full((3, len(scored) + len(slots)), SCORE)
+    record = lesson = 0
+    for step in range(steps.shape[1]):
+        if lesson < len(slots) and after[lesson] <= record:
+            steps[0, step], steps[1, step], steps[2, step] = slots[lesson], labels[lesson], waits[lesson]
+            lesson += 1
+        else:
+            steps[0, step] = scored[record]
+            record += 1
+    return steps
+
+
+def joined(parts: Sequence[Predictions[Said]]) -> Predictions[Said]:
+    """The predictions for consecutive parts of a batch, as one."""
+    if len(parts) == 1:
+        return parts[0]
+    scored, recalled, waits, drifts = zip(*parts, strict=True)
+    return Predictions(stacked(*scored), stacked(*recalled), np.concatenate(waits), list(chain(*drifts)))
+
+
+def stacked(*parts: Said) -> Said:
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))

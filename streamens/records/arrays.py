@@ -17,6 +17,12 @@ def grown(array: NDArray[Any], shape: tuple[int, ...], fill: float = 0) -> NDArr
     return larger
 
 
+def standardised(numbers: NDArray[np.float64]) -> tuple[NDArray[np.float64], float, float]:
+    """The standard scores, the mean, and the deviation, which is 1 if there is none."""
+    mean, deviation = float(numbers.mean()), float(numbers.std()) or 1.0
+    return (numbers - mean) / deviation, mean, deviation
+
+
 @kernel
 def put_rows(array: NDArray[np.float64], places: NDArray[np.int64], rows: NDArray[np.float64]) -> None:
     """`array[places] = rows`, which numpy does slowly for short rows."""

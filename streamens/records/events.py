@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.records.cells import Cells
 from streamens.records.classes import Classes
-from streamens.records.lessons import NO_ANSWER
+from streamens.records.lessons import NO_ANSWER, Answers
 from streamens.records.times import Times
 from streamens.state import State
 from streamens_connectors.batch import Rejection
@@ -25,7 +25,7 @@ class Events(NamedTuple):
     has_features: NDArray[np.bool_]  # true for a label event that could be learnt without its record
     ids: list[str | None]  # empty unless events are joined by id
     seconds: NDArray[np.float64] | None
-    labels: NDArray[np.int64]  # class codes, negative where there is none
+    labels: Answers  # class codes, or the numbers of a regression
     feedback: NDArray[np.int64]  # 1, 0, or negative where there is none
     named: NDArray[np.int64] | None = None  # [row, field]: the class codes that other systems predicted
 
@@ -57,8 +57,11 @@ class Intake:
 
         is_record = ~(is_label | is_feedback)
         named = self._named(table, is_record, is_feedback) if config.predict.predictions else None
-        labels, feedback = np.full((2, len(rows)), NO_ANSWER)
-        if config.label is not None:
+        labels: Answers = np.full(len(rows), NO_ANSWER)
+        feedback = labels.copy()
+        if config.predict.is_regression:
+            labels = np.where(is_feedback, np.nan, self.cells.numbers(column(table, config.label)))
+        elif config.label is not None:
             labels[~is_feedback] = self.classes.encode(column(table, config.label).filter(~is_feedback))
             self.labels_over_cap += int((labels < NO_ANSWER).sum())
         if config.anomaly.feedback is not None:
@@ -105,10 +108,10 @@ class Intake:
         name: str | None
         for name in filter(None, (config.anomaly.truth, config.anomaly.feedback)):
             values = self.cells.numbers(column(table, name))
-            if (odd := (values != 0) & (values != 1)).any():
-                texts = self.cells.texts(column(table, name))
-                for index in np.flatnonzero(odd & _flags(texts.is_valid())).tolist():
-                    causes[index] = f"{name!r} must be 0, 1 or empty, not {texts[index].as_py()[:40]!r}"
+            causes |= self._unfit(table, name, (values != 0) & (values != 1), "0, 1 or empty")
+        if config.predict.is_regression:
+            values = self.cells.numbers(column(table, config.label))
+            causes |= self._unfit(table, config.label, np.isnan(values) & ~is_feedback, "a number or empty")
 
         for kind, is_kind, key, name in (
             ("label", is_label, "label", config.label),
@@ -124,6 +127,18 @@ class Intake:
                 )
                 causes |= dict.fromkeys(np.flatnonzero(is_kind & ~self._present(table, name)).tolist(), cause)
         return causes
+
+    def _unfit(
+        self, table: pa.Table, name: str | None, odd: NDArray[np.bool_], allowed: str
+    ) -> dict[int, str]:
+        """A cause for each of the `odd` cells that is not simply empty."""
+        if not odd.any():
+            return {}
+        texts = self.cells.texts(column(table, name))
+        return {
+            index: f"{name!r} must be {allowed}, not {texts[index].as_py()[:40]!r}"
+            for index in np.flatnonzero(odd & _flags(texts.is_valid())).tolist()
+        }
 
     def _present(self, table: pa.Table, name: str | None) -> NDArray[np.bool_]:
         return self.cells.present(column(table, name))

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.config.duration import seconds as seconds_in
+from streamens.records.lessons import Answers
 from streamens.state import State
 
 
@@ -20,9 +21,9 @@ class Holdback:
         self._times = np.empty(0)
 
     def advance(
-        self, first: int, answers: NDArray[np.int64], seconds: NDArray[np.float64] | None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-        """Take the answers of records numbered from `first` (negative where there is none).
+        self, first: int, answers: Answers, given: NDArray[np.bool_], seconds: NDArray[np.float64] | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], Answers, NDArray[np.int64]]:
+        """Take the answers of records numbered from `first`, where they are `given`.
 
         Returns, for each answer released, the index of the record that releases it, its own record's serial
         and the answer; and the serials of those that outstayed the span. A delay in records releases an
@@ -33,7 +34,7 @@ class Holdback:
         clocks = np.maximum.accumulate(clocks)
         self._clock = float(clocks.max(initial=self._clock))
 
-        answered = np.flatnonzero(answers >= 0)
+        answered = np.flatnonzero(given)
         serials = np.concatenate([self._serials, first + answered])
         held = np.concatenate([self._answers, answers[answered]])
         times = np.concatenate([self._times, clocks[answered]])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamens.config.labels import LabelSettings
 from streamens.records.events import Events
 from streamens.records.holdback import Holdback, drawn
-from streamens.records.lessons import CARRIED, NO_ANSWER, Lessons
+from streamens.records.lessons import CARRIED, Answers, Lessons, is_given
 from streamens.records.matching import Matcher
 from streamens.state import State
 
@@ -54,8 +54,8 @@ class Join:
         self._matcher = Matcher(settings.max_waiting, self._outcomes) if by_id else None
         self.span = max(self._holdback.span, settings.max_waiting if by_id else 0)
 
-    def schedule(self, events: Events, answers: NDArray[np.int64], carries: NDArray[np.bool_]) -> Schedule:
-        """For each event: its answer, negative if none, and whether that can be learnt without a record."""
+    def schedule(self, events: Events, answers: Answers, carries: NDArray[np.bool_]) -> Schedule:
+        """For each event: its answer, if any, and whether that can be learnt without a record."""
         records = np.flatnonzero(events.is_record)
         releaser, serial, answer = self._release(answers[records], events.record_seconds)
         event = records[releaser]
@@ -63,8 +63,9 @@ class Join:
         by_id = np.zeros(len(event), dtype=np.bool_)
 
         if self._matcher is not None:
-            matched = self._match(self._matcher, events, answers, carries)
-            event, serial, answer = np.hstack([[event, serial, answer], matched])
+            matched, told = self._match(self._matcher, events, answers, carries)
+            event, serial = np.hstack([[event, serial], matched])
+            answer = np.concatenate([answer, told])
             after = np.concatenate([after, np.cumsum(events.is_record)[matched[0]]])
             order = np.argsort(event, kind="stable")
             event, serial, answer, after = event[order], serial[order], answer[order], after[order]
@@ -84,32 +85,37 @@ class Join:
         return rest
 
     def _release(
-        self, answers: NDArray[np.int64], seconds: NDArray[np.float64] | None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+        self, answers: Answers, seconds: NDArray[np.float64] | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], Answers]:
+        given = is_given(answers)
         if self._fraction < 1:
             serials = np.arange(self.records, self.records + len(answers))
-            withheld = (answers >= 0) & ~drawn(serials, self._seed, self._fraction)
+            withheld = given & ~drawn(serials, self._seed, self._fraction)
             self._outcomes["withheld"] += int(withheld.sum())
-            answers = np.where(withheld, NO_ANSWER, answers)
-        releaser, serial, answer, self._just_expired = self._holdback.advance(self.records, answers, seconds)
-        self._outcomes["expired"] += len(self._just_expired)
+            given &= ~withheld
+        releaser, serial, answer, expired = self._holdback.advance(self.records, answers, given, seconds)
+        self._just_expired = expired
+        self._outcomes["expired"] += len(expired)
         return releaser, serial, answer
 
     def _match(
-        self, matcher: Matcher, events: Events, answers: NDArray[np.int64], carries: NDArray[np.bool_]
-    ) -> NDArray[np.int64]:
-        """Three rows: the event, the serial and the answer of each lesson found by id."""
-        found = []
+        self, matcher: Matcher, events: Events, answers: Answers, carries: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.int64], Answers]:
+        """For the lessons found by id: two rows, of events and serials; and the answers."""
+        found, told = [], []
         serial = self.records
-        columns = events.ids, events.is_record.tolist(), answers.tolist(), carries.tolist()
-        for index, (name, is_record, answer, has_features) in enumerate(zip(*columns, strict=True)):
+        flags = (each.tolist() for each in (events.is_record, is_given(answers), carries))
+        rows = zip(events.ids, answers.tolist(), *flags, strict=True)
+        for index, (name, answer, is_record, given, has_features) in enumerate(rows):
             if is_record:
-                if (early := matcher.record(name, serial, answer >= 0)) != NO_ANSWER:
-                    found.append((index, serial, early))
+                if (early := matcher.record(name, serial, given)) is not None:
+                    found.append((index, serial))
+                    told.append(early)
                 serial += 1
-            elif answer >= 0 and (about := matcher.answer(name, answer, has_features)) is not None:
-                found.append((index, about, answer))
-        return np.array(found, dtype=np.int64).reshape(-1, 3).T
+            elif given and (about := matcher.answer(name, answer, has_features)) is not None:
+                found.append((index, about))
+                told.append(answer)
+        return np.array(found, dtype=np.int64).reshape(-1, 2).T, np.array(told, dtype=answers.dtype)
 
     def outcomes(self) -> dict[str, int]:
         return {name: self._outcomes[name] for name in OUTCOMES}

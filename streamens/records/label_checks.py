@@ -14,6 +14,7 @@ from streamens.state import State
 RECORDS_FOR_LEAK = 100
 RECORDS_OUTSIDE_MAJORITY = 20
 RECORDS_PER_GROUP = 5  # a feature whose values never recur "predicts" anything
+PERFECT = 0.999_999  # a correlation with a numeric label; rounding keeps it short of 1
 
 # Whole numbers are often the codes of classes, so it takes more of them to raise a doubt.
 MANY_WHOLE_CLASSES = 50
@@ -80,8 +81,7 @@ class LabelChecks:
 
     def warnings(self, layout: tuple[Feature, ...], class_names: list[str]) -> list[str]:
         leaks = [
-            f"{layout[column].name!r} predicts the label perfectly. If it is not known until the label is, "
-            "leave it out with --ignore."
+            _leak(layout[column])
             for column, suspect in self._suspects.items()
             if suspect.is_convincing(self._labelled)
         ]
@@ -98,6 +98,25 @@ class LabelChecks:
             vars(self._suspects[column]).update(state["suspects"][str(column)])
 
 
+def numeric_leaks(
+    values: NDArray[np.float64], labels: NDArray[np.float64], layout: tuple[Feature, ...]
+) -> list[str]:
+    """A warning for each feature that is these labels in another unit."""
+    if len(labels) < RECORDS_FOR_LEAK or len(np.unique(labels)) < RECORDS_OUTSIDE_MAJORITY:
+        return []
+    values, labels = values - values.mean(axis=0), labels - labels.mean()
+    together = np.abs(np.einsum("rf,r->f", values, labels))
+    perfect = together > PERFECT * np.linalg.norm(values, axis=0) * np.linalg.norm(labels)
+    return [_leak(layout[column]) for column in np.flatnonzero(perfect)]
+
+
+def _leak(feature: Feature) -> str:
+    return (
+        f"{feature.name!r} predicts the label perfectly. If it is not known until the label is, "
+        "leave it out with --ignore."
+    )
+
+
 def _about_count(names: list[str]) -> list[str]:
     numbers = [number for number in map(to_float, names) if math.isfinite(number)]
     many = MANY_WHOLE_CLASSES if all(map(float.is_integer, numbers)) else MANY_DECIMAL_CLASSES
@@ -105,7 +124,7 @@ def _about_count(names: list[str]) -> list[str]:
     if len(numbers) >= many:
         return [
             f"The label has {count} different values, so it is probably a number and not a class. "
-            "Each value is predicted as a class of its own: cut it into ranges first."
+            "To predict it as one, use --task regression."
         ]
     if len(names) == MAX_CLASSES:
         return [f"The label has {count} different values, which is the limit. Is it an id or free text?"]

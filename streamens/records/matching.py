@@ -4,7 +4,7 @@ from collections import Counter, OrderedDict, deque
 
 import numpy as np
 
-from streamens.records.lessons import CARRIED, NO_ANSWER
+from streamens.records.lessons import CARRIED
 from streamens.state import State
 
 
@@ -20,10 +20,10 @@ class Matcher:
         self._recent: deque[str | None] = deque()  # ids by serial
         self._latest: dict[str | None, int] = {}  # the serial of the latest record with each id
         self._unanswered: set[int] = set()
-        self._parked: OrderedDict[str | None, int] = OrderedDict()  # NO_ANSWER if it has been learnt already
+        self._parked: OrderedDict[str | None, float | None] = OrderedDict()  # None if learnt already
 
-    def record(self, name: str | None, serial: int, answered: bool) -> int:
-        """Note a record. Returns the answer that came ahead of it, or NO_ANSWER."""
+    def record(self, name: str | None, serial: int, answered: bool) -> float | None:
+        """Note a record. Returns the answer that came ahead of it, if one did."""
         self._recent.append(name)
         self._latest[name] = serial
         while len(self._recent) > self._span:
@@ -32,14 +32,14 @@ class Matcher:
         if name not in self._parked:
             if not answered:
                 self._unanswered.add(serial)
-            return NO_ANSWER
+            return None
         early = self._parked.pop(name)
-        if answered or early == NO_ANSWER:
-            return NO_ANSWER
+        if answered or early is None:
+            return None
         self._outcomes["early"] += 1
         return early
 
-    def answer(self, name: str | None, answer: int, has_features: bool) -> int | None:
+    def answer(self, name: str | None, answer: float, has_features: bool) -> int | None:
         """The serial of the record to learn this with, CARRIED to learn it as it stands, or None."""
         if name is None:
             self._outcomes["carried"] += 1
@@ -52,9 +52,9 @@ class Matcher:
             self._outcomes["repeated"] += 1
             return None
 
-        self._parked[name] = NO_ANSWER if has_features else answer
+        self._parked[name] = None if has_features else answer
         while len(self._parked) > self._span:
-            self._outcomes["dropped"] += self._parked.popitem(last=False)[1] != NO_ANSWER
+            self._outcomes["dropped"] += self._parked.popitem(last=False)[1] is not None
         self._outcomes["carried" if has_features else "unmatched"] += 1
         return CARRIED if has_features else None
 
@@ -71,13 +71,13 @@ class Matcher:
             "recent": list(self._recent),
             "unanswered": np.array(sorted(self._unanswered), dtype=np.int64),
             "parked": list(self._parked),
-            "parked_answers": np.array(list(self._parked.values()), dtype=np.int64),
+            "parked_answers": list(self._parked.values()),
         }
 
     def restore(self, state: State, records: int) -> None:
         self._recent = deque(state["recent"])
         self._latest = {name: serial for serial, name in enumerate(self._recent, records - len(self._recent))}
         self._unanswered = set(state["unanswered"].tolist())
-        self._parked = OrderedDict(zip(state["parked"], state["parked_answers"].tolist(), strict=True))
+        self._parked = OrderedDict(zip(state["parked"], state["parked_answers"], strict=True))
         while len(self._recent) > self._span:
             self._forget(records - len(self._recent))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamens.config.schema import Config
-from streamens.outcome import NO_CLASS, FieldStatus, Judged, Outcome, Status, VoterStatus
+from streamens.outcome import NO_CLASS, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
 from streamens.pipeline import Engine
 from streamens.predict.transfer.start import SourceReader
 from streamens.records.cells import Cells
@@ -83,13 +83,18 @@ class Partitioned:
         return Outcome(
             table=table.take(order),
             rejections=[*keyless, *(rejection for part in parts for rejection in part.rejections)],
-            judged=self._in_common_codes(judged) if judged else None,
+            judged=self._joined(judged) if judged else None,
             drifts=[drift for part in parts for drift in part.drifts],
             label_waits=np.concatenate([part.label_waits for part in parts]),
             anomaly_truth=np.concatenate(truths)[order] if truths else None,
             seconds=_summed(part.seconds for part in parts),
             records=pa.concat_tables(part.records for part in parts).take(order),
         )
+
+    def _joined(self, parts: Sequence[Judged | JudgedNumbers]) -> Judged | JudgedNumbers:
+        if numbers := [part for part in parts if isinstance(part, JudgedNumbers)]:
+            return JudgedNumbers(*np.hstack(numbers))
+        return self._in_common_codes([part for part in parts if isinstance(part, Judged)])
 
     def _in_common_codes(self, parts: Sequence[Judged]) -> Judged:
         keys = [self._cells.keys(pa.array(part.classes, pa.string())).to_pylist() for part in parts]

@@ -24,7 +24,10 @@ TARGET_NAMES = {"ImageSegments": "category", "Phishing": "is_phishing", "Shuttle
 
 
 class RiverSource:
-    """`config` is the one given, with a class target as the label unless it is the anomaly truth."""
+    """`config` is the one given, with the target as the label unless it is the anomaly truth.
+
+    A numeric target is the label only if the task is regression.
+    """
 
     def __init__(self, name: str, config: Config, limit: int | None = None) -> None:
         self._name = name
@@ -40,7 +43,8 @@ class RiverSource:
         self._target = TARGET_NAMES.get(type(dataset).__name__, "label" if is_class else "target")
         if "label" in (config.label, config.anomaly.truth):
             self._target = "label"
-        if is_class and config.label is None and config.anomaly.truth != self._target:
+        is_wanted = dataset.task == "Regression" if config.predict.is_regression else is_class
+        if is_wanted and config.label is None and config.anomaly.truth != self._target:
             config = replace(config, label=self._target)
         self.config = config
         self.fields = None if dataset.sparse else table_from_dicts([self._record(*first[:2])]).column_names

@@ -1,4 +1,4 @@
-"""Growing classification trees by trying every split."""
+"""Growing trees by trying every split."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,16 @@ from streamens.trees.growing import uniform
 
 
 class Sorted(NamedTuple):
-    """Weighted records, ranked by each feature that the tree may split on."""
+    """Weighted records, ranked by each feature that the tree may split on.
+
+    A record adds its amount to its class: 1, or the number to predict, which counts as one class. The purity
+    of a side is its squared sums over its weight, so the same search lessens Gini impurity or squared error.
+    """
 
     columns: NDArray[np.float64]  # [feature, record]
     is_category: NDArray[np.bool_]
     labels: NDArray[np.int64]
+    amounts: NDArray[np.float64]
     weights: NDArray[np.float64]
     features: NDArray[np.int64]  # at least one
     order: NDArray[np.int64]  # [place in `features`, rank]: records of some weight, missing values last
@@ -31,7 +36,7 @@ class Limits(NamedTuple):
 
 @kernel
 def grow_exact(forest: Forest, tree: int, sample: Sorted, limits: Limits, seed: int) -> None:
-    """Split each node by Gini, breadth first, until it is pure. `sample.order` is rearranged."""
+    """Split each node, breadth first, until it is pure. `sample.order` is rearranged."""
     order, max_nodes = sample.order, forest.child.shape[1]
     random = np.full(1, seed, dtype=np.uint64)
     start = np.zeros(max_nodes, dtype=np.int64)
@@ -45,10 +50,12 @@ def grow_exact(forest: Forest, tree: int, sample: Sorted, limits: Limits, seed: 
     while node < nodes:
         rows = order[0, start[node] : stop[node]]
         counts.fill(0)
-        mixed = False
+        mixed, total = False, 0.0
         for row in rows:
-            counts[sample.labels[row]] += sample.weights[row]
+            counts[sample.labels[row]] += sample.weights[row] * sample.amounts[row]
+            total += sample.weights[row]
             mixed |= sample.labels[row] != sample.labels[rows[0]]
+            mixed |= sample.amounts[row] != sample.amounts[rows[0]]
 
         feature, best, tried = -1, (0.0, 0.0, 0.0), 0
         if mixed and nodes + 2 <= max_nodes and depth[node] < limits.max_depth:
@@ -56,7 +63,7 @@ def grow_exact(forest: Forest, tree: int, sample: Sorted, limits: Limits, seed: 
                 other = draw + int(uniform(random) * (len(undrawn) - draw))
                 undrawn[draw], undrawn[other] = undrawn[other], undrawn[draw]
                 ranked, drawn = order[undrawn[draw], start[node] : stop[node]], sample.features[undrawn[draw]]
-                split = _best_bounds(sample, drawn, ranked, counts, limits.min_leaf)
+                split = _best_bounds(sample, drawn, ranked, counts, total, limits.min_leaf)
                 if split[0] > best[0]:
                     feature, best = drawn, split
                 tried += split[0] > 0
@@ -82,7 +89,12 @@ def grow_exact(forest: Forest, tree: int, sample: Sorted, limits: Limits, seed: 
 
 @kernel
 def _best_bounds(
-    sample: Sorted, feature: int, ranked: NDArray[np.int64], counts: NDArray[np.float64], min_leaf: int
+    sample: Sorted,
+    feature: int,
+    ranked: NDArray[np.int64],
+    counts: NDArray[np.float64],
+    total: float,
+    min_leaf: int,
 ) -> tuple[float, float, float]:
     """The purity, low and high of the feature's best split. The purity is 0 if it has none.
 
@@ -93,9 +105,8 @@ def _best_bounds(
     present = len(ranked)
     while present and np.isnan(column[ranked[present - 1]]):
         present -= 1
-    total = squares = 0.0
+    squares = 0.0
     for count in counts:
-        total += count
         squares += count * count
 
     best = (0.0, 0.0, 0.0)
@@ -108,11 +119,11 @@ def _best_bounds(
                 weight, inside, outside = 0.0, 0.0, squares
             place = present - 1 - rank if downward else rank
             row = ranked[place]
-            label, moved = sample.labels[row], sample.weights[row]
+            label, moved = sample.labels[row], sample.weights[row] * sample.amounts[row]
             inside += moved * (2 * passed[label] + moved)
             outside -= moved * (2 * (counts[label] - passed[label]) - moved)
             passed[label] += moved
-            weight += moved
+            weight += sample.weights[row]
             size += 1
 
             value = column[row]

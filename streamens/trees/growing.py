@@ -1,6 +1,6 @@
-"""Growing randomised classification trees."""
+"""Growing randomised trees, for classes or for a number."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,24 +10,29 @@ from streamens.trees.forest import BLOCK, Forest
 
 DRAWS_PER_CANDIDATE = 4  # a draw is wasted on a feature that is constant in the node
 MOST_TESTED = 64  # a larger node judges its splits on about this many records, taken from every class
+MOST_SUMMED = 128  # and on this many for a number, whose sums are noisier than counts
+NO_SPLIT = -1.0  # in place of a purity: every record falls on one side
 
 
 class Sample(NamedTuple):
     """The records that trees are grown on."""
 
     columns: NDArray[np.float64]  # [feature, record]
-    labels: NDArray[np.int64]
+    labels: NDArray[np.int64]  # a number counts as one class
+    amounts: NDArray[np.float64]  # the numbers; empty for classes
     is_category: NDArray[np.bool_]
     features: NDArray[np.int64]  # those that may be split on; one listed twice is drawn twice as often
 
     @classmethod
     def of(
-        cls, values: NDArray[np.float64], labels: NDArray[np.int64], is_category: NDArray[np.bool_]
+        cls, values: NDArray[np.float64], labels: NDArray[Any], is_category: NDArray[np.bool_]
     ) -> "Sample":
-        """A sample in which every feature that varies may be split on."""
+        """Every feature that varies may be split on. Labels are whole class numbers, or floats near 1."""
         columns, varies = np.empty(values.shape[::-1]), np.zeros(values.shape[1], dtype=np.bool_)
         _transpose(values, columns, varies)
-        return cls(columns, labels, is_category, np.flatnonzero(varies))
+        is_numeric = labels.dtype.kind == "f"
+        classes, amounts = (np.zeros(len(labels), np.int64), labels) if is_numeric else (labels, np.empty(0))
+        return cls(columns, classes, amounts, is_category, np.flatnonzero(varies))
 
 
 class Growth(NamedTuple):
@@ -36,15 +41,15 @@ class Growth(NamedTuple):
     candidates: int  # random splits tried at each node; 1 ignores the labels
     min_split: int  # a node with fewer records is a leaf
     max_depth: int
-    smoothing: float  # a node's class shares are pulled toward its parent's, as if by this many records
+    smoothing: float  # a node's shares are pulled toward its parent's, as if by this many records
 
 
 class Leaves(NamedTuple):
     """What one tree found, filled in by `grow`."""
 
-    shares: NDArray[np.float32]  # [leaf, class]
+    shares: NDArray[np.float32]  # [leaf, class]; for a number, the mean
     sizes: NDArray[np.float32]  # [leaf]
-    gains: NDArray[np.float64]  # [feature]: the Gini gain of its splits is added
+    gains: NDArray[np.float64]  # [feature]: its splits' gain, in Gini or in squared error, is added
 
     @classmethod
     def empty(cls, max_leaves: int, classes: int, features: int) -> "Leaves":
@@ -97,12 +102,12 @@ def grow(
             shares[node, label] = shares[parent[node], label] * np.float32(pull / (size + pull))
         stretches = _find_stretches(at, sample.labels, start[node], stop[node])
         for stretch in range(stretches):
-            first = at.bounds[stretch]
-            shares[node, sample.labels[at.rows[first]]] += (at.bounds[stretch + 1] - first) / (size + pull)
+            own = at.rows[at.bounds[stretch] : at.bounds[stretch + 1]]
+            shares[node, sample.labels[own[0]]] += _total(sample.amounts, own) / (size + pull)
 
         has_room = nodes + 2 <= max_nodes and depth[node] < growth.max_depth
         feature, low, high, gain = -1, 0.0, 0.0, 0.0
-        if stretches > 1 and has_room and size >= growth.min_split:
+        if (stretches > 1 or len(sample.amounts)) and has_room and size >= growth.min_split:
             feature, low, high, gain = _best_split(sample, at, stretches, growth.candidates)
         forest.low[tree, node], forest.high[tree, node] = low, high
         if feature < 0:
@@ -154,44 +159,86 @@ def _find_stretches(node: _Node, labels: NDArray[np.int64], start: int, stop: in
 
 
 @bare
+def _total(amounts: NDArray[np.float64], rows: NDArray[np.uint32]) -> float:
+    """With no amounts, each record counts as 1."""
+    if not len(amounts):
+        return float(len(rows))
+    total = 0.0
+    for row in rows:
+        total += amounts[row]
+    return total
+
+
+@bare
 def _best_split(
     sample: Sample, node: _Node, stretches: int, candidates: int
 ) -> tuple[int, float, float, float]:
-    """The feature, bounds and Gini gain of the best of some random splits. The feature is -1 for none."""
+    """The feature, bounds and gain of the best of some random splits. The feature is -1 for none."""
     best, best_low, best_high, best_purity = -1, 0.0, 0.0, 0.0
     rows, bounds, random = node
-    size = bounds[stretches] - bounds[0]
-    stride, tried = 1 + size // MOST_TESTED, 0
+    own, tried = rows[bounds[0] : bounds[stretches]], 0
     for _ in range(DRAWS_PER_CANDIDATE * max(candidates, 4) if len(sample.features) else 0):
         feature = sample.features[int(uniform(random) * len(sample.features))]
         column = sample.columns[feature]
-        low, high = _draw_bounds(
-            column, rows[bounds[0] : bounds[stretches]], sample.is_category[feature], random
-        )
+        low, high = _draw_bounds(column, own, sample.is_category[feature], random)
         if not low < high:
             continue
-        passed, failed, passed_squares, failed_squares = 0.0, 0.0, 0.0, 0.0
-        for stretch in range(stretches):
-            count = bounds[stretch + 1] - bounds[stretch]
-            inside = count * _share_passing(
-                column, rows[bounds[stretch] : bounds[stretch + 1]], stride, low, high
-            )
-            passed += inside
-            failed += count - inside
-            passed_squares += inside * inside
-            failed_squares += (count - inside) * (count - inside)
-        if passed == 0 or failed == 0:
+        if len(sample.amounts):
+            purity = _explained(column, own, sample.amounts, low, high)
+        else:
+            purity = _purity(column, node, stretches, low, high)
+        if purity == NO_SPLIT:
             continue
-        purity = passed_squares / passed + failed_squares / failed
         if purity > best_purity:
             best, best_low, best_high, best_purity = feature, low, high, purity
         tried += 1
         if tried == candidates:
             break
     before = 0
-    for stretch in range(stretches):
+    for stretch in range(0 if len(sample.amounts) else stretches):
         before += (bounds[stretch + 1] - bounds[stretch]) ** 2
-    return best, best_low, best_high, max(best_purity - before / size, 0.0)
+    return best, best_low, best_high, max(best_purity - before / len(own), 0.0)
+
+
+@inlined
+def _purity(column: NDArray[np.float64], node: _Node, stretches: int, low: float, high: float) -> float:
+    """Over both sides: the sum of each class's squared count, divided by the side's size."""
+    rows, bounds, _ = node
+    stride = 1 + (bounds[stretches] - bounds[0]) // MOST_TESTED
+    passed, failed, passed_squares, failed_squares = 0.0, 0.0, 0.0, 0.0
+    for stretch in range(stretches):
+        own = rows[bounds[stretch] : bounds[stretch + 1]]
+        inside = len(own) * _share_passing(column, own, stride, low, high)
+        passed += inside
+        failed += len(own) - inside
+        passed_squares += inside * inside
+        failed_squares += (len(own) - inside) * (len(own) - inside)
+    return passed_squares / passed + failed_squares / failed if passed and failed else NO_SPLIT
+
+
+@bare
+def _explained(
+    column: NDArray[np.float64],
+    rows: NDArray[np.uint32],
+    amounts: NDArray[np.float64],
+    low: float,
+    high: float,
+) -> float:
+    """How much squared error a split removes."""
+    place, stride = 0, 1 + len(rows) // MOST_SUMMED
+    tested, passed, total, inside = 0, 0, 0.0, 0.0
+    while place < len(rows):
+        row = rows[np.uint64(place)]
+        passes = (low < column[row]) & (column[row] <= high)
+        tested += 1
+        passed += passes
+        total += amounts[row]
+        inside += passes * amounts[row]
+        place += stride
+    if passed == 0 or passed == tested:
+        return NO_SPLIT
+    gap = inside / passed - (total - inside) / (tested - passed)
+    return gap * gap * passed * (tested - passed) * len(rows) / (tested * tested)
 
 
 @bare

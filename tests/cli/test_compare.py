@@ -39,7 +39,7 @@ def test_an_entrant_scores_what_it_would_in_a_replay_under_the_same_terms(data):
     single = "--method", "single", "--member", "decision-tree"
     replayed = summary_of(data, "--label", "y", "--no-anomaly", *single, *terms)["prediction"]
     assert scores(comparison)["single:decision-tree"] == replayed["accuracy"]
-    assert comparison["streams"][0]["no_change_accuracy"] == replayed["no_change_accuracy"]
+    assert comparison["streams"][0]["baselines"]["no_change"]["accuracy"] == replayed["no_change_accuracy"]
     assert (comparison["delay"], comparison["label_fraction"]) == (30, 0.5)
 
 

@@ -41,6 +41,17 @@ def awkward_records(count, seed=0):
     return records
 
 
+def with_numbers(records):
+    """A number in place of each class. It is often negative, and once absurd."""
+    offsets = {"up": 1.0, "down": -1.0, "sideways": 0.0}
+    return [
+        record | {"label": offsets[record["label"]] + record["level"] * (1e9 if row == 333 else 1)}
+        if "label" in record
+        else record
+        for row, record in enumerate(records)
+    ]
+
+
 def as_events(records, seed=0):
     """The same records with labels and feedback as events: late, early, repeated, self-contained or lost."""
     random = np.random.default_rng(seed)
@@ -108,7 +119,7 @@ def run(settings, events, cuts=(), restart=False):
         "judged": [
             pair
             for batch in judged
-            for pair in zip(batch.truth.tolist(), batch.predicted.tolist(), strict=True)
+            for pair in zip(batch.truth.tolist(), np.nan_to_num(batch.predicted).tolist(), strict=True)
         ],
         "status": engine.status(),
     }, engine

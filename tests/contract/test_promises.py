@@ -12,10 +12,10 @@ from streamens.detect.consensus import CONSENSUS
 from streamens.detect.detectors import DETECTORS
 from streamens.pipeline import FEWEST_FOR_THREADS
 from streamens.predict.members.registry import MEMBERS
-from streamens.predict.registry import METHODS, PANELS
+from streamens.predict.registry import METHODS, PANELS, REGRESSION_METHODS
 from streamens.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
-from tests.contract.streams import as_events, awkward_records, engine_for, feed, run
+from tests.contract.streams import as_events, awkward_records, engine_for, feed, run, with_numbers
 
 RECORDS = awkward_records(900)
 COMMON = {"id": "key", "fields": {"ignore": ["at", "seen"]}}
@@ -38,6 +38,10 @@ def detecting(**anomaly):
     }
 
 
+def regressing(**predict):
+    return predicting(task="regression", **predict)
+
+
 SOURCES = ["one", "another"]
 OPINIONS = {"method": "bgcm", "predictions": ["colour", "flag"], "cluster_ids": ["seen"]}
 EVERYTHING = {
@@ -56,6 +60,15 @@ CASES = {
         for name in ("adaptive", "bgcm", *PANELS)
     },
     **{f"member {name}": predicting(method="average", members=[name]) for name in MEMBERS},
+    **{f"method {name} for numbers": regressing(method=name) for name in REGRESSION_METHODS},
+    **{
+        f"member {name} for numbers": regressing(members=[name])
+        for name, kind in MEMBERS.items()
+        if kind().regresses
+    },
+    "scarce numbers": regressing(chunk_size=40, last_label=False) | {"labels": {"fraction": 0.1}},
+    "events with numbers": EVERYTHING
+    | {"predict": regressing()["predict"], "event": "kind", "labels": {"max_waiting": 50}},
     **{f"detector {name}": detecting(detectors=[name]) for name in DETECTORS},
     **{f"consensus {name}": detecting(consensus=name) for name in CONSENSUS},
     "warm with no label": {"id": "key", "predict": {"warm_start": SOURCES}, "anomaly": {"enabled": False}},
@@ -85,6 +98,7 @@ every_case = pytest.mark.parametrize("case", CASES)
 
 
 def events_for(case, records=RECORDS):
+    records = with_numbers(records) if case.endswith("numbers") else records
     return as_events(records) if "event" in CASES[case] else records
 
 
@@ -126,7 +140,7 @@ def test_restarts_from_a_checkpoint_give_the_same_answer(case):
 def test_later_events_change_no_earlier_output(case):
     events = events_for(case)
     cut = len(events) * 2 // 3
-    other = [{**event, "x": 1e6, "label": "other", "novel": 1} for event in events[cut:]]
+    other = [{**event, "x": 1e6, "label": 1234.5, "novel": 1} for event in events[cut:]]
     output = run(CASES[case], events[:cut] + other)[0]["output"]
     expected = unbroken(case)["output"]
     assert [row for row in output if row["row"] < cut] == [row for row in expected if row["row"] < cut]
@@ -137,14 +151,15 @@ def test_later_events_change_no_earlier_output(case):
 )
 def test_a_label_changes_nothing_before_it_is_due(case):
     wait = 7 if CASES[case].get("labels", {}).get("delay") else 0
-    changed = [*RECORDS[:500], RECORDS[500] | {"label": "unheard of"}, *RECORDS[501 : 501 + wait]]
+    records = events_for(case)
+    changed = [*records[:500], records[500] | {"label": 1234.5}, *records[501 : 501 + wait]]
     assert run(CASES[case], changed)[0]["output"] == unbroken(case)["output"][: 501 + wait]
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.startswith(("method", "member"))])
 def test_scoring_leaves_the_models_unchanged(case):
     """Within a chunk, that is. A method that learns from unlabelled records refits at each 100th."""
-    _, engine = run(CASES[case] | {"labels": {"delay": 0}}, RECORDS[:620])
+    _, engine = run(CASES[case] | {"labels": {"delay": 0}}, events_for(case)[:620])
     before = copy.deepcopy(engine.state()["predict"]["stage"]["method"])
     unlabelled = [record | {"label": None} for record in RECORDS[620:650]]
     first, again = (feed(engine, unlabelled).table for _ in range(2))
@@ -159,14 +174,14 @@ def test_every_record_gives_one_output_or_one_rejection(case):
     rejected = [rejection.row for rejection in result["rejections"]]
     assert rows == [row for row, event in enumerate(events) if "kind" not in event]
     assert rejected == [
-        row for row, event in enumerate(events) if event.get("kind") == "label" and not event["label"]
+        row for row, event in enumerate(events) if event.get("kind") == "label" and event["label"] is None
     ]
 
 
 @every_case
 def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
     output = unbroken(case)["output"]
-    for field in {"prediction", "probability", "anomaly_score"} & {*output[0]}:
+    for field in {"prediction", "probability", "lower", "upper", "anomaly_score"} & {*output[0]}:
         has_a_start = (field != "anomaly_score" and case.startswith(("warm", "opinions"))) or case.endswith(
             "warm"
         )

@@ -34,8 +34,7 @@ class StreamResult(Struct):
     rejected: int
     judged: int
     chunks: int
-    majority_accuracy: float | None
-    no_change_accuracy: float | None
+    baselines: dict[str, dict[str, float | None]]  # by name, then by measure
     entrants: list[Standing]  # best first
     pairs: list[Pair]  # empty where the stream allows no test
     verdict: str

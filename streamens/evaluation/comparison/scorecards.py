@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_PREDICTIONS, Measure, Tally
+from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_NUMBERS, OF_PREDICTIONS, Measure, Tally
 from streamens.evaluation.significance import BLOCKS, Floats, resampled_blocks
 from streamens.evaluation.timeline import Timeline
-from streamens.outcome import Outcome
+from streamens.outcome import Judged, JudgedNumbers, Outcome
 from streamens.records.arrays import grown
 
 MOST_KEPT = 1 << 16  # anomaly scores of each kind, normal and anomalous; past that, an even sample
@@ -93,7 +93,7 @@ class PredictionCard(Scorecard):
         self._scattered = np.zeros((BLOCKS, 3, 1))
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
-        assert outcome.judged is not None
+        assert isinstance(outcome.judged, Judged)
         _, truth, predicted, probabilities, *_ = outcome.judged
         of_truth = probabilities[np.arange(len(truth)), truth].astype(np.float64)
         return [truth, np.ones(len(truth)), truth == predicted, (1 - of_truth) ** 2]
@@ -113,6 +113,18 @@ class PredictionCard(Scorecard):
     def _blocks(self) -> tuple[Tally, Tally]:
         spans = np.stack([timeline.totals for timeline in self._timelines], axis=1)
         return np.array([block.sum(axis=0) for block in np.array_split(spans, BLOCKS)]), self._scattered
+
+
+class NumberCard(PredictionCard):
+    """Records with no prediction are left out. They are the same ones for every entrant."""
+
+    measures = OF_NUMBERS
+
+    def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
+        assert isinstance(outcome.judged, JudgedNumbers)
+        truth, predicted, *_ = outcome.judged.answered()
+        errors = np.abs(predicted - truth)
+        return [np.zeros(len(truth), dtype=np.int64), np.ones(len(truth)), errors, errors**2]
 
 
 class AnomalyCard(Scorecard):
@@ -154,6 +166,12 @@ class AnomalyCard(Scorecard):
             for block in (positions * BLOCKS // max(self._records, 1), _scatter(positions))
         )
         return stretches, scattered
+
+
+def card_for(measure: str, chunk_size: int) -> Scorecard:
+    return next(kind for kind in (PredictionCard, NumberCard, AnomalyCard) if measure in kind.measures)(
+        chunk_size
+    )
 
 
 def _scatter(positions: NDArray[np.int64]) -> NDArray[np.int64]:

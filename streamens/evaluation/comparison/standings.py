@@ -84,20 +84,28 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
     shortest = max(2 * chunk_size, BLOCKS)
     testable = marks.records >= shortest and all(each.scores[measure] is not None for each in entrants)
     pairs = _pairs(runs, measure) if testable else []
-    prediction = summary.prediction
     return StreamResult(
         source=source,
         records=summary.records,
         rejected=summary.rejected,
         judged=marks.records,
         chunks=marks.records // chunk_size,
-        majority_accuracy=prediction.majority_accuracy if prediction else None,
-        no_change_accuracy=prediction.no_change_accuracy if prediction else None,
+        baselines=_baselines(summary),
         entrants=entrants,
         pairs=pairs,
         verdict=verdicts.on_stream(entrants, pairs, measure, marks.records, shortest),
         warnings=list(dict.fromkeys(each for run in runs.values() for each in run.summary.warnings)),
     )
+
+
+def _baselines(summary: Summary) -> dict[str, dict[str, float | None]]:
+    if figures := summary.prediction:
+        accuracies = {"majority": figures.majority_accuracy, "no_change": figures.no_change_accuracy}
+        return {name: {"accuracy": accuracy} for name, accuracy in accuracies.items()}
+    if numbers := summary.regression:
+        errors = {"mean": numbers.mean_baseline, "last_value": numbers.last_value_baseline}
+        return {name: {"mae": each.mae, "rmse": each.rmse} for name, each in errors.items()}
+    return {}
 
 
 def _chunk_figures(scores: Floats, measure: str) -> list[ChunkFigures]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from streamens.evaluation.comparison.measures import MEASURES, OF_PREDICTIONS
+from streamens.evaluation.comparison.measures import MEASURES, OF_ANOMALIES
 from streamens.evaluation.comparison.results import AcrossStreams, Comparison, StreamResult
-from streamens.evaluation.wording import counted, decimal, p_value, percent, size, teaching
+from streamens.evaluation.wording import counted, decimal, p_value, size, teaching
 
 
 class Grid(NamedTuple):
@@ -17,7 +17,7 @@ class Grid(NamedTuple):
 def terms(comparison: Comparison) -> str:
     labels = teaching(comparison.delay, comparison.label_fraction, comparison.ask_rate)
     chunks = f"A chunk is {comparison.chunk_size:,} records."
-    return f"{labels} {chunks}" if comparison.measure in OF_PREDICTIONS else chunks
+    return chunks if comparison.measure in OF_ANOMALIES else f"{labels} {chunks}"
 
 
 def extent(stream: StreamResult) -> str:
@@ -36,10 +36,9 @@ def scores(stream: StreamResult) -> Grid:
         ]
         for each in stream.entrants
     ]
-    baselines = {"majority": stream.majority_accuracy, "no-change": stream.no_change_accuracy}
-    for name, accuracy in baselines.items():
-        if accuracy is not None:
-            rows.append([f"{name} baseline", percent(accuracy), *[""] * (len(measures) + 1)])
+    for baseline, figures in stream.baselines.items():
+        cells = [measure.show(figures[name]) if name in figures else "" for name, measure in measures.items()]
+        rows.append([f"{baseline.replace('_', '-')} baseline", *cells, "", ""])
     return Grid(["entrant", *(measure.title for measure in measures.values()), "time", "state size"], rows)
 
 

@@ -16,6 +16,7 @@ from streamens.evaluation.report.sections import (
     classes,
     ensemble,
     ranks,
+    regression,
     streams,
     verdict,
     voters,
@@ -23,7 +24,7 @@ from streamens.evaluation.report.sections import (
 from streamens.evaluation.wording import counted, listed
 
 # Each has `section(replayed) -> Section | None`, and gives None where it has nothing to show.
-REPLAY_SECTIONS = accuracy, classes, ensemble, anomalies, voters
+REPLAY_SECTIONS = accuracy, classes, regression, ensemble, anomalies, voters
 MOST_SOURCES_NAMED = 3
 
 _HEAD = Html(

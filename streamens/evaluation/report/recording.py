@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from streamens.config.schema import Config
 from streamens.evaluation.ranking import Ranking
+from streamens.evaluation.report.errors import Errors
 from streamens.evaluation.summary import Summary
 from streamens.evaluation.timeline import Timeline
-from streamens.outcome import NO_CLASS, Drift, Insight, Judged, Outcome, Status
+from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Outcome, Status
 from streamens.records.arrays import grown
 
 JUDGED, RIGHT, MAJORITY, NO_CHANGE = range(4)  # the series of `Recording.guesses`
@@ -34,6 +35,7 @@ class Recording:
         self.classes: list[str] = []
         self.confusion = np.zeros((0, 0), dtype=np.int64)  # [truth, prediction]
         self.calibration = np.zeros((2, 3, CALIBRATION_BINS))  # of the prediction, and of the positive class
+        self.errors = Errors()
         self.drifts: list[Drift] = []
         self.scores = Timeline()
         self.peaks = Timeline(np.fmax, np.nan)
@@ -50,7 +52,11 @@ class Recording:
         if outcome.judged is not None:
             # A label event stands among the records of its batch, but which it followed is not known here.
             count = len(outcome.judged.truth)
-            self._add_judged(outcome.judged, before + np.arange(count) * records // max(count, 1))
+            positions = before + np.arange(count) * records // max(count, 1)
+            if isinstance(outcome.judged, JudgedNumbers):
+                self.errors.add(outcome.judged, positions)
+            else:
+                self._add_judged(outcome.judged, positions)
         if records and "anomaly_score" in outcome.table.column_names:
             self._add_scores(outcome.table, outcome.anomaly_truth, np.arange(before, self.stop))
         for drift in outcome.drifts[: MOST_DRIFTS - len(self.drifts)]:

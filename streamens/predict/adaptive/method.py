@@ -15,7 +15,7 @@ from streamens.predict.adaptive.stacker import FIRST_NOISE, Said, Stack, stack_r
 from streamens.predict.adaptive.trees import LiveTrees
 from streamens.predict.history import Chunk, History
 from streamens.predict.members.registry import chosen_kinds
-from streamens.predict.method import Steps
+from streamens.predict.method import Method, Steps
 from streamens.records.receipts import Receipts
 from streamens.state import State
 
@@ -23,7 +23,7 @@ MOST_WEIGHT = 4.0  # on a stream with no errors, weights would otherwise grow fo
 FIRST_WEIGHTS = {"last label": 0.0, "class shares": 0.0}  # every other expert starts with an even share
 
 
-class Adaptive:
+class Adaptive(Method[Steps]):
     """Live trees, linear models, neighbours and the order of labels, stacked.
 
     The experts learn from each label on their own. The stacker learns from what they said when the record

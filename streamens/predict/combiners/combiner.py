@@ -16,6 +16,10 @@ class Combiner:
     needs_probabilities: ClassVar[bool] = True
     window: ClassVar[int | None] = None  # overrides `predict.window`
 
+    def aim(self, window: Window, chunk: Chunk) -> Chunk:
+        """What the chunk's members are to learn."""
+        return chunk
+
     def review(self, window: Window, chunk: Chunk) -> None:
         """The chunk's members have just been added: make room for them, and set merits."""
         window.evict()

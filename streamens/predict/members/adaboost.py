@@ -19,6 +19,10 @@ class AdaBoost(TreeKind, frozen=True):
     trees: TreeCount = 20
     max_depth: Depth = 3
 
+    @property
+    def regresses(self) -> bool:
+        return False
+
     def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
         grove = Grove(chunk, random)
         limits = Limits(len(grove.features), 1, self.max_depth)

@@ -10,7 +10,7 @@ from streamens.trees.exact import Limits
 
 
 class DecisionTree(TreeKind, frozen=True):
-    """Every split is the best by Gini over all features."""
+    """Every split is the best over all features."""
 
     min_leaf: Count = 2
     max_depth: Depth = 30

@@ -1,4 +1,4 @@
-"""scikit-learn's and river's classifiers, built from an import path and put behind one interface."""
+"""scikit-learn's and river's models, built from an import path and put behind one interface."""
 
 import inspect
 from importlib import import_module
@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from streamens.predict.members.kind import Floats, Ints
+from streamens.records.lessons import Answers
 from streamens_connectors.errors import ConfigError, suggest
 
 Parameters: TypeAlias = dict[str, dict[str, Any]]  # keyword arguments, by path
@@ -18,7 +19,7 @@ BLOCK = 256  # records in each call to scikit-learn: enough to make up for the c
 class Estimator(Protocol):
     gives_probabilities: bool
 
-    def fit(self, matrix: Floats, labels: Ints) -> None: ...
+    def fit(self, matrix: Floats, labels: Answers) -> None: ...
 
     def predict(self, matrix: Floats, rows: Ints) -> Floats:
         """`rows` are distinct numbers that belong to the records, however they are batched."""
@@ -34,24 +35,27 @@ class Sklearn:
         self.gives_probabilities = hasattr(model, "predict_proba")
         self._model = model
 
-    def fit(self, matrix: Floats, labels: Ints) -> None:
+    def fit(self, matrix: Floats, labels: Answers) -> None:
         self._model.fit(matrix, labels)
 
     def predict(self, matrix: Floats, rows: Ints) -> Floats:
-        said = np.empty((len(rows), len(self._model.classes_)))
+        classes = getattr(self._model, "classes_", None)
+        said = np.empty((len(rows), 1 if classes is None else len(classes)))
         blocks, places = np.divmod(rows, BLOCK)
         for number in np.unique(blocks):
             inside = blocks == number
             block = np.zeros((BLOCK, matrix.shape[1]))
             block[places[inside]] = matrix[inside]
-            if self.gives_probabilities:
+            if classes is None:
+                said[inside] = self._model.predict(block).reshape(BLOCK, 1)[places[inside]]
+            elif self.gives_probabilities:
                 said[inside] = self._model.predict_proba(block)[places[inside]]
             else:
-                said[inside] = self._model.predict(block)[places[inside], None] == self._model.classes_
+                said[inside] = self._model.predict(block)[places[inside], None] == classes
         return said
 
 
-class River:
+class RiverClassifier:
     """Learns its chunk in order. Features are keyed by their column's number."""
 
     def __init__(self, model: Any) -> None:
@@ -59,7 +63,7 @@ class River:
         self._model = model
         self._classes = 0
 
-    def fit(self, matrix: Floats, labels: Ints) -> None:
+    def fit(self, matrix: Floats, labels: Answers) -> None:
         from river.multiclass import OneVsRestClassifier
 
         self._classes = int(labels.max()) + 1
@@ -84,20 +88,37 @@ class River:
         return said
 
 
-def estimator(path: str, parameters: Parameters, seed: int) -> Estimator:
-    """An untrained classifier."""
+class RiverRegressor:
+    """As `RiverClassifier`, for a number."""
+
+    gives_probabilities = False
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def fit(self, matrix: Floats, labels: Answers) -> None:
+        for record, label in zip(matrix.tolist(), labels.tolist(), strict=True):
+            self._model.learn_one(dict(enumerate(record)), label)
+
+    def predict(self, matrix: Floats, rows: Ints) -> Floats:
+        said = [self._model.predict_one(dict(enumerate(record))) for record in matrix.tolist()]
+        return np.array(said, dtype=np.float64).reshape(len(rows), 1)
+
+
+def estimator(path: str, parameters: Parameters, seed: int, is_numeric: bool) -> Estimator:
+    """An untrained classifier or regressor."""
     model = _built(path, parameters, seed)
     if path.startswith("river:"):
-        from river.base import Classifier
+        from river.base import Classifier, Regressor
 
-        if isinstance(model, Classifier):
-            return River(model)
+        if isinstance(model, Regressor if is_numeric else Classifier):
+            return RiverRegressor(model) if is_numeric else RiverClassifier(model)
     else:
-        from sklearn.base import ClassifierMixin
+        from sklearn.base import ClassifierMixin, RegressorMixin
 
-        if isinstance(model, ClassifierMixin):
+        if isinstance(model, RegressorMixin if is_numeric else ClassifierMixin):
             return Sklearn(model)
-    raise ConfigError(f"member {path!r} is not a classifier")
+    raise ConfigError(f"member {path!r} is not a {'regressor' if is_numeric else 'classifier'}")
 
 
 def is_path(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Any scikit-learn or river classifier, by import path.
+"""Any scikit-learn or river classifier or regressor, by import path.
 
 Their objects are opaque, so the state is the training records and a seed, and `load` trains again.
 """
@@ -13,34 +13,43 @@ from streamens.predict.history import Chunk
 from streamens.predict.members.estimators import Estimator, Parameters, estimator
 from streamens.predict.members.kind import Floats, Ints, Kind, Model, normalised
 from streamens.records.design import Design
+from streamens.records.lessons import Answers
 from streamens.state import State
 from streamens_connectors.errors import ConfigError
 
 TRIAL_RECORDS = 90  # enough for the classifiers that cross-validate, or wait for a first batch
+FURTHEST = 100.0  # in the chunk's standard deviations: a regressor that diverges must not swamp the others
 
 _warned: set[str] = set()
 
 
 class Trained(NamedTuple):
-    """A classifier that fails on some chunk says that chunk's class shares, and does not end the stream."""
+    """One that fails on some chunk says that chunk's class shares or mean, and does not end the stream."""
 
     design: Design
     estimator: Estimator | None
     shares: Floats
+    is_numeric: bool
 
     def predict(self, values: Floats, rows: Ints) -> Floats:
         if self.estimator is None:
             return np.tile(self.shares, (len(rows), 1))
         with repeatably():
             said = self.estimator.predict(self.design.matrix(values, rows), rows)
-        return normalised(np.where(np.isfinite(said).all(axis=1, keepdims=True), said.clip(0), self.shares))
+        said = np.where(np.isfinite(said).all(axis=1, keepdims=True), said, self.shares)
+        return said.clip(-FURTHEST, FURTHEST) if self.is_numeric else normalised(said.clip(0))
 
 
 class Foreign(Kind, frozen=True):
-    """`parameters` are by path, since one classifier's parameter may be the path of another."""
+    """`parameters` are by path, since one model's parameter may be the path of another."""
 
     path: str
     parameters: Parameters
+    is_numeric: bool = False
+
+    @property
+    def regresses(self) -> bool:
+        return self.is_numeric
 
     @property
     def gives_probabilities(self) -> bool:
@@ -61,11 +70,12 @@ class Foreign(Kind, frozen=True):
             if self.path not in _warned:
                 _warned.add(self.path)
                 logging.getLogger("streamens").warning(
-                    "Member %s failed on a chunk, and says the class shares for any such chunk: %s",
+                    "Member %s failed on a chunk, and says the average label for any such chunk: %s",
                     self.path,
                     error,
                 )
-        return Trained(Design(**fitted["design"]), model, np.bincount(labels) / len(labels))
+        shares = np.zeros(1) if self.is_numeric else np.bincount(labels) / len(labels)
+        return Trained(Design(**fitted["design"]), model, shares, self.is_numeric)
 
     def check(self) -> None:
         """Try it on made-up records, so that what cannot work is refused at start."""
@@ -81,15 +91,16 @@ class Foreign(Kind, frozen=True):
 
     def _tried(self) -> Estimator:
         try:
-            return self._trained(*_trial(), seed=0)
+            matrix, labels = _trial()
+            return self._trained(matrix, labels - 1.0 if self.is_numeric else labels, seed=0)
         except ConfigError:
             raise
         except Exception as error:
             raise ConfigError(f"member {self.path!r} cannot be used: {error}") from None
 
-    def _trained(self, matrix: Floats, labels: Ints, seed: int) -> Estimator:
+    def _trained(self, matrix: Floats, labels: Answers, seed: int) -> Estimator:
         with repeatably():
-            model = estimator(self.path, self.parameters, seed)
+            model = estimator(self.path, self.parameters, seed, self.is_numeric)
             model.fit(matrix.copy(), labels)
             model.predict(matrix[:1], np.arange(1))
         return model

@@ -17,20 +17,26 @@ MAX_LEAVES = 1024  # bounds a member's size, however large the chunk
 
 
 class Trees(NamedTuple):
-    """Trees whose leaves add up to class probabilities."""
+    """Trees whose leaves add up to class probabilities, or average to a number."""
 
     forest: Forest
     shares: Floats  # [tree, leaf, class]
+    is_numeric: bool = False
 
     def predict(self, values: Floats, rows: Ints) -> Floats:
-        return normalised(_add_leaves(self.shares, find_leaves(self.forest, values, rows)))
+        sums = _add_leaves(self.shares, find_leaves(self.forest, values, rows))
+        return sums / len(self.shares) if self.is_numeric else normalised(sums)
 
 
 class TreeKind(Kind, frozen=True):
     """A kind whose `fit` returns `packed` trees."""
 
+    @property
+    def regresses(self) -> bool:
+        return True
+
     def load(self, fitted: State) -> Model:
-        return Trees(Forest(**fitted["forest"]), fitted["shares"])
+        return Trees(Forest(**fitted["forest"]), fitted["shares"], fitted["is_numeric"])
 
 
 class Grove:
@@ -41,6 +47,9 @@ class Grove:
         self.columns = np.ascontiguousarray(chunk.values.T)
         self._chunk = chunk
         self._random = random
+        ones = np.ones(len(chunk.labels))
+        self._classes = np.zeros(len(ones), dtype=np.int64) if chunk.is_numeric else chunk.labels
+        self._amounts = chunk.labels if chunk.is_numeric else ones
         self._order = np.argsort(self.columns, axis=1, kind="stable")
 
     def bootstrap(self) -> Floats:
@@ -56,20 +65,25 @@ class Grove:
         return Forest.empty(1, min(MAX_LEAVES, len(self._chunk.labels)))
 
     def grow(self, limits: Limits, weights: Floats | None = None, features: Ints | None = None) -> Trees:
-        """The best tree by Gini. By default it sees every record once, and every feature."""
+        """The best tree. By default it sees every record once, and every feature."""
         weights = np.ones(len(self._chunk.labels)) if weights is None else weights
         features = self.features if features is None else features
         order = self._order[features]
         order = order[weights[order] > 0].reshape(len(features), -1)
-        sample = Sorted(self.columns, self._chunk.is_category, self._chunk.labels, weights, features, order)
+        sample = Sorted(
+            self.columns, self._chunk.is_category, self._classes, self._amounts, weights, features, order
+        )
         tree = self.sapling()
         grow_exact(tree, 0, sample, limits, self.seed())
         return self.with_leaves(tree, weights)
 
     def with_leaves(self, tree: Forest, weights: Floats) -> Trees:
-        """A grown tree, with the class frequencies of the records that reach each leaf."""
+        """A grown tree, with the class frequencies, or the mean, of the records that reach each leaf."""
         labels, classes = self._chunk.labels, self._chunk.classes
         leaves = find_leaves(tree, self._chunk.values, np.arange(len(labels)))[:, 0].astype(np.int64)
+        if self._chunk.is_numeric:
+            sizes, sums = np.bincount(leaves, weights), np.bincount(leaves, weights * labels)
+            return Trees(tree, (sums / np.where(sizes > 0, sizes, 1))[None, :, None], is_numeric=True)
         counts = np.bincount(leaves * classes + labels, weights, (leaves.max() + 1) * classes)
         return Trees(tree, normalised(counts.reshape(-1, classes).astype(np.float64))[None])
 
@@ -84,7 +98,7 @@ def packed(trees: list[Trees]) -> State:
         name: np.concatenate([getattr(tree.forest, name)[:, : 2 * leaves - 1] for tree in trees])
         for name in Forest._fields
     }
-    return {"forest": forest, "shares": shares}
+    return {"forest": forest, "shares": shares, "is_numeric": trees[0].is_numeric}
 
 
 @kernel

@@ -36,11 +36,16 @@ class Kind(Section, frozen=True):
     """
 
     @property
+    def regresses(self) -> bool:
+        """Whether it can be fitted to a number, whose standard score is then its one output."""
+        return False
+
+    @property
     def gives_probabilities(self) -> bool:
         return True
 
     def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
-        """The model as plain data. The chunk has several classes, all present, and a varying feature."""
+        """The model as plain data. In the chunk a feature and the label vary, and no class is absent."""
         raise NotImplementedError
 
     def load(self, fitted: State) -> Model:

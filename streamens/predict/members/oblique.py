@@ -82,6 +82,10 @@ class RotationForest(ObliqueKind, frozen=True):
 
     group_size: Terms = 3
 
+    @property
+    def regresses(self) -> bool:
+        return False
+
     def draw_sums(self, matrix: Floats, chunk: Chunk, random: np.random.Generator) -> tuple[Ints, Floats]:
         width = matrix.shape[1]
         size = min(self.group_size, width)

@@ -43,8 +43,14 @@ def chosen_kinds(settings: PredictSettings, default: tuple[str, ...] = ()) -> di
             raise ConfigError(f"predict.members names {name!r} twice")
         if name in MEMBERS:
             kinds[name] = _configured(name, parameters.get(name, {}))
+            if settings.is_regression and not kinds[name].regresses:
+                able = [other for other, kind in MEMBERS.items() if kind().regresses]
+                raise ConfigError(
+                    f"member {name!r} cannot predict a number. Choose from: {', '.join(able)}, "
+                    "or a path such as sklearn:linear_model.Ridge"
+                )
         elif is_path(name):
-            kinds[name] = foreign = Foreign(name, parameters)
+            kinds[name] = foreign = Foreign(name, parameters, settings.is_regression)
             foreign.check()
         else:
             raise ConfigError(

@@ -20,14 +20,14 @@ FLOOR = 0.01  # added to each opinion of a label, so that one wrong label cannot
 LEAST_WEIGHT = 1e-6  # a source can come back from this, and arithmetic on it is never denormal
 
 
-class WarmStarted:
+class WarmStarted(Method[Steps]):
     """A weighted mean of the stream's own method and the sources. The sources begin with all the weight.
 
     The own method learns exactly as it would with no sources. Each label moves weight to the voices that
     expected it when its record was scored.
     """
 
-    def __init__(self, own: Method, panel: Panel, seed: int, receipts: Receipts) -> None:
+    def __init__(self, own: Method[Steps], panel: Panel, seed: int, receipts: Receipts) -> None:
         self._panel = panel
         self._own = own
         self._seed = seed

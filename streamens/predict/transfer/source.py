@@ -15,6 +15,7 @@ from streamens.records.design import varying
 from streamens.records.features import MAX_CATEGORIES, Feature
 from streamens.state import State
 from streamens.trees.forest import Forest
+from streamens_connectors.errors import ConfigError
 
 RECORDS_KEPT = 2000  # of the source's latest labelled ones, however large its chunks were
 STAND_IN = RandomForest(trees=20, min_leaf=3)
@@ -40,6 +41,8 @@ class Source:
         """From what `Engine.state` gave. None if that engine had learnt no label."""
         if not engine["predict"] or not (stage := engine["predict"]["stage"])["history"]["learnt"]:
             return None
+        if stage["settings"]["task"] != "classification":
+            raise ConfigError(f"predict.warm_start: {name} predicts a number, and has no classes to lend")
         method = stage["method"]["own"] if engine["predict"].get("warm_start") else stage["method"]
         layout, names = engine["encoder"]["layout"], engine["intake"]["classes"]["names"]
         classes = [names[code] for code in stage["codes"]]

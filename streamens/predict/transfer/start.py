@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from streamens.config.schema import Config
+from streamens.predict.class_stage import ClassStage
 from streamens.predict.members.kind import Ints
 from streamens.predict.names import Names
 from streamens.predict.registry import PANELS
-from streamens.predict.stage import PredictStage
 from streamens.predict.transfer.overlap import Overlap
 from streamens.predict.transfer.panel import Panel
 from streamens.predict.transfer.source import Source
@@ -25,7 +25,7 @@ SourceReader = Callable[[str], list[Source]]  # from an entry of `predict.warm_s
 class WarmStart:
     """Does nothing for a pipeline that names no checkpoint, or whose stored models began with none."""
 
-    def __init__(self, config: Config, classes: Classes, names: Names, stage: PredictStage) -> None:
+    def __init__(self, config: Config, classes: Classes, names: Names, stage: ClassStage) -> None:
         self._config = config
         self._classes = classes
         self._names = names

@@ -12,7 +12,7 @@ from streamens.predict.counts import running_counts
 from streamens.predict.history import Chunk, History
 from streamens.predict.members.kind import Ints, normalised
 from streamens.predict.members.linear import Linear
-from streamens.predict.method import Steps
+from streamens.predict.method import Method, Steps
 from streamens.predict.recent import Recent
 from streamens.predict.views.cca import cca
 from streamens.predict.views.co_em import co_em
@@ -37,7 +37,7 @@ FITS: dict[str, Callable[[PredictSettings], Fit]] = {
 }
 
 
-class TwoViews:
+class TwoViews(Method[Steps]):
     """A linear model, fitted afresh at each refit on the latest labels and the latest unlabelled records.
 
     Until there are two classes and a feature that varies, it predicts from the counts of the labels.
@@ -62,9 +62,6 @@ class TwoViews:
         steps.probabilities[scored, :known] = self._model.predict(steps.values, scored)
         steps.probabilities[scored, known:] = 0
 
-    def train(self, history: History) -> None:
-        """Labels wait for the next refit."""
-
     def refit(self, recent: Recent, history: History) -> None:
         labelled, latest = history.latest(history.chunk_size), recent.latest()
         if labelled.classes < 2 or not len(labelled.labels):
@@ -84,15 +81,6 @@ class TwoViews:
             bias = bias - np.concatenate(centres) @ weights
         design = Design(*map(np.concatenate, zip(*designs, strict=True)))
         self._model = Linear(design, np.ascontiguousarray(weights.T), bias)
-
-    def guesses(self, slots: Ints) -> dict[str, Ints]:
-        return {}
-
-    def expert_weights(self) -> dict[str, float]:
-        return {}
-
-    def member_weights(self) -> dict[str, float]:
-        return {}
 
     def state(self) -> State:
         model = self._model and self._model._asdict() | {"design": self._model.design._asdict()}

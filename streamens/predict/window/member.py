@@ -4,12 +4,16 @@ import numpy as np
 
 from streamens.predict.history import Chunk
 from streamens.predict.members.kind import Floats, Ints, Kind
+from streamens.records.arrays import standardised
 from streamens.records.design import varying
 from streamens.state import State
 
 
 class Member:
-    """Its model knows only the classes of its own chunk. Here they are put back in the stream's order."""
+    """Its model knows only the classes of its own chunk. Here they are put back in the stream's order.
+
+    A number is learnt as its standard score in the chunk, so that no kind depends on the label's unit.
+    """
 
     def __init__(self, kind: Kind, state: State) -> None:
         self.name: str = state["name"]
@@ -20,19 +24,27 @@ class Member:
 
     @classmethod
     def trained(cls, name: str, kind: Kind, chunk: Chunk, born: int, random: np.random.Generator) -> "Member":
-        """A chunk of one class, or with nothing to tell its records apart, gives its class shares."""
-        classes, labels, counts = np.unique(chunk.labels, return_inverse=True, return_counts=True)
-        fitted = None
-        if len(classes) > 1 and len(varying(chunk.values)):
-            fitted = kind.fit(chunk._replace(labels=labels, classes=len(classes)), random)
-        model = {"classes": classes, "shares": counts / len(labels), "fitted": fitted}
-        return cls(kind, {"name": name, "born": born, "merit": 1.0, **model})
+        """If the labels or the records are all alike, it gives the chunk's class shares, or its mean."""
+        model: State
+        if chunk.is_numeric:
+            scores, mean, deviation = standardised(chunk.labels)
+            own, model = chunk._replace(labels=scores), {"mean": mean, "deviation": deviation, "shares": 0.0}
+        else:
+            classes, labels, counts = np.unique(chunk.labels, return_inverse=True, return_counts=True)
+            own = chunk._replace(labels=labels, classes=len(classes))
+            model = {"classes": classes, "shares": counts / len(labels)}
+        can_learn = np.ptp(chunk.labels) > 0 and len(varying(chunk.values))
+        fitted = kind.fit(own, random) if can_learn else None
+        return cls(kind, {"name": name, "born": born, "merit": 1.0, "fitted": fitted, **model})
 
     def predict(self, values: Floats, rows: Ints, outputs: int) -> Floats:
         """As [row, output]. A class that it never saw gets nothing."""
-        said = np.zeros((len(rows), outputs))
-        own = self._state["shares"] if self._model is None else self._model.predict(values, rows)
-        said[:, self._state["classes"]] = own
+        said, state = np.zeros((len(rows), outputs)), self._state
+        own = state["shares"] if self._model is None else self._model.predict(values, rows)
+        if "classes" in state:
+            said[:, state["classes"]] = own
+        else:
+            said[:] = state["mean"] + state["deviation"] * own
         return said
 
     def state(self) -> State:

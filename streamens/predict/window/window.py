@@ -31,12 +31,13 @@ class Window:
     def newest(self) -> list[Member]:
         return [member for member in self.members if member.born == self.members[-1].born]
 
-    def add(self, history: History) -> Chunk:
-        """Train one member of each kind on the current chunk, and return the chunk."""
+    def add(self, history: History, aim: Callable[["Window", Chunk], Chunk] | None = None) -> Chunk:
+        """Train a member of each kind on the current chunk as `aim` recasts it, and return the chunk."""
         if self._provisional:
             del self.members[-len(self._kinds) :]
         chunk, self._provisional = history.chunk(), not history.chunk_is_complete
-        self.members += [self._trained(name, chunk, history.learnt) for name in self._kinds]
+        taught = aim(self, chunk) if aim else chunk
+        self.members += [self._trained(name, taught, history.learnt) for name in self._kinds]
         return chunk
 
     def evict(self, worth: Callable[[Member], float] = lambda member: member.born) -> None:
@@ -57,20 +58,20 @@ class Window:
             [
                 self._cross_validated(member, chunk)
                 if member in newest and len(rows) > 1
-                else member.predict(chunk.values, rows, chunk.classes)
+                else member.predict(chunk.values, rows, chunk.outputs)
                 for member in self.members
             ]
         )
 
     def _cross_validated(self, member: Member, chunk: Chunk) -> Floats:
         """Folds are stretches of the stream. Shuffled ones would flatter it where neighbours are alike."""
-        said = np.empty((len(chunk.labels), chunk.classes))
+        said = np.empty((len(chunk.labels), chunk.outputs))
         for fold in np.array_split(np.arange(len(said)), min(FOLDS, len(said))):
             rest = chunk._replace(
                 values=np.delete(chunk.values, fold, 0), labels=np.delete(chunk.labels, fold)
             )
             said[fold] = self._trained(member.name, rest, member.born).predict(
-                chunk.values, fold, chunk.classes
+                chunk.values, fold, chunk.outputs
             )
         return said
 

@@ -7,15 +7,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
-from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_PREDICTIONS
+from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_NUMBERS, OF_PREDICTIONS
 from streamens.pipeline import Engine
-from streamens.runtime.contest.river import PREFIX, RiverMethod
+from streamens.runtime.contest.river import PREFIX, RiverClassifier, RiverRegressor
 from streamens.runtime.source import Source, open_source
 from streamens_connectors.errors import ConfigError, suggest
 
 MOST_ENTRANTS = 32  # every pair is tested, and the correction for 496 pairs already hides all but the obvious
 SHARED_KEYS = {
     "label": "--label",
+    "predict.task": "--task",
     "anomaly.truth": "--anomaly-truth",
     "labels.delay": "--delay",
     "labels.fraction": "--label-fraction",
@@ -61,7 +62,8 @@ def agree(entrants: Sequence[Entrant], of_anomalies: bool, measure: str | None, 
         raise ConfigError(
             "anomaly scores are compared against the truth: name its field with --anomaly-truth"
         )
-    measures = list(OF_ANOMALIES if of_anomalies else OF_PREDICTIONS)
+    of_labels = OF_NUMBERS if entrants[0].config.predict.is_regression else OF_PREDICTIONS
+    measures = list(OF_ANOMALIES if of_anomalies else of_labels)
     measure = (measure or measures[0]).replace("-", "_")
     if measure not in measures:
         raise ConfigError(f"--measure: no {measure!r} in this comparison. {suggest(measure, measures)}")
@@ -89,5 +91,6 @@ def is_river(config: Config) -> bool:
 
 def make_engine(config: Config) -> Engine:
     if is_river(config):
-        return Engine(config, lambda settings, seed, _: RiverMethod(settings.method, seed))
+        kind = RiverRegressor if config.predict.is_regression else RiverClassifier
+        return Engine(config, lambda settings, seed, _: kind(settings.method, seed))
     return Engine(config)

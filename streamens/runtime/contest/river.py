@@ -1,33 +1,39 @@
-"""A river classifier as an entrant. It gets the same features, and the same labels at the same moments."""
+"""A river model as an entrant. It gets the same features, and the same labels at the same moments."""
 
 import ast
 import inspect
+import math
 import pickle
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamens.predict.history import History
-from streamens.predict.method import SCORE, Steps
+from streamens.predict.method import SCORE, AnySteps, Method, Steps
+from streamens.predict.regression.steps import NumberSteps
+from streamens.records.features import MAX_MAGNITUDE
 from streamens.state import State
 from streamens_connectors.errors import ConfigError, InputError, suggest
 
 PREFIX = "river:"
 
+Record = dict[str, Any]
 
-class RiverMethod:
+
+class RiverMethod(Method[AnySteps]):
     """Learns each label as it comes, as it would in river's own `progressive_val_score`."""
 
+    base: str  # the class in `river.base` that the model must be of
+
     def __init__(self, name: str, seed: int) -> None:
-        from river.base import Classifier
+        from river import base
 
         self._name, self._seed = name, seed
         self._model = self._build()
         self._final = [*getattr(self._model, "steps", {"": self._model}).values()][-1]
-        if not isinstance(self._final, Classifier):
-            raise ConfigError("that is not a classifier")
+        if not isinstance(self._final, getattr(base, self.base)):
+            raise ConfigError(f"that is not a {self.base.lower()}")
         self._nominal: list[str] | None = None  # the categories that it gets as they are, and not one-hot
 
     def _build(self, **defaults: Any) -> Any:
@@ -41,31 +47,30 @@ class RiverMethod:
         """river's trees can split on categories, if told of them when they are made."""
         columns = [str(column) for column, each in enumerate(is_category) if each]
         is_tree = self._final is self._model and "nominal_attributes" in repr(self._model._get_params())
-        if not (columns and is_tree):
+        if not (columns and is_tree and self.base == "Classifier"):  # regressors' leaves are linear models
             return []
         self._model = self._final = self._build(nominal_attributes=columns)
         return columns
 
-    def run(self, steps: Steps) -> None:
-        if steps.classes > 2 and not self._final._multiclass:
-            raise InputError(f"{self._name} takes two classes, and the stream has more")
+    def _replay(
+        self, steps: Steps | NumberSteps, labels: list[Any], score: Callable[[int, Record], None]
+    ) -> None:
+        """A label is None where the step scores."""
         is_category = steps.is_category.tolist()
         if self._nominal is None:
             self._nominal = self._declare_categories(is_category)
         try:
-            for slot, label in zip(steps.slot.tolist(), steps.label.tolist(), strict=True):
+            for slot, label in zip(steps.slot.tolist(), labels, strict=True):
                 record = self._record(steps.values[slot].tolist(), is_category)
-                if label == SCORE:
-                    said = self._probabilities(record)
-                    steps.probabilities[slot] = [said.get(each, 0.0) for each in range(steps.classes)]
+                if label is None:
+                    score(slot, record)
                 else:
-                    self._model.learn_one(record, label if self._final._multiclass else bool(label))
+                    self._model.learn_one(record, label)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{self._name} failed on this stream: {error!r}") from None
-        steps.probabilities[steps.scored] = np.nan_to_num(steps.probabilities[steps.scored])
 
-    def _record(self, values: list[float], is_category: list[bool]) -> dict[str, Any]:
-        record: dict[str, Any] = {}
+    def _record(self, values: list[float], is_category: list[bool]) -> Record:
+        record: Record = {}
         for column, value in enumerate(values):
             if value != value:  # missing, which river expects to be left out
                 continue
@@ -77,30 +82,44 @@ class RiverMethod:
                 record[f"{column}={value}"] = 1.0
         return record
 
-    def _probabilities(self, record: dict[str, Any]) -> dict[Any, float]:
-        try:
-            return dict(self._model.predict_proba_one(record))
-        except NotImplementedError:
-            return {self._model.predict_one(record): 1.0}
-
-    def train(self, history: History) -> None:
-        """It has learnt every label already."""
-
-    def guesses(self, slots: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
-        return {}
-
-    def expert_weights(self) -> dict[str, float]:
-        return {}
-
-    def member_weights(self) -> dict[str, float]:
-        return {}
-
     def state(self) -> State:
         """Only ever measured for its size."""
         return {"pickle": np.frombuffer(pickle.dumps(self._model), dtype=np.uint8)}
 
     def restore(self, state: State) -> None:
         raise ConfigError(f"{self._name} can be compared, but not restored")
+
+
+class RiverClassifier(RiverMethod[Steps]):
+    base = "Classifier"
+
+    def run(self, steps: Steps) -> None:
+        if steps.classes > 2 and not self._final._multiclass:
+            raise InputError(f"{self._name} takes two classes, and the stream has more")
+
+        def score(slot: int, record: Record) -> None:
+            try:
+                said = self._model.predict_proba_one(record)
+            except NotImplementedError:
+                said = {self._model.predict_one(record): 1.0}
+            steps.probabilities[slot] = [said.get(each, 0.0) for each in range(steps.classes)]
+
+        spelt = int if self._final._multiclass else bool
+        self._replay(steps, [None if each == SCORE else spelt(each) for each in steps.label.tolist()], score)
+        steps.probabilities[steps.scored] = np.nan_to_num(steps.probabilities[steps.scored])
+
+
+class RiverRegressor(RiverMethod[NumberSteps]):
+    """Where it has nothing to say, or diverges past any label, the estimate stays at the labels' mean."""
+
+    base = "Regressor"
+
+    def run(self, steps: NumberSteps) -> None:
+        def score(slot: int, record: Record) -> None:
+            if (said := self._model.predict_one(record)) is not None and abs(said) <= MAX_MAGNITUDE:
+                steps.estimates[slot] = said
+
+        self._replay(steps, [None if math.isnan(each) else each for each in steps.target.tolist()], score)
 
 
 def _built(node: ast.expr, defaults: dict[str, Any]) -> Any:

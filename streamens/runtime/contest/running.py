@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from streamens.evaluation.comparison.scorecards import AnomalyCard, PredictionCard
+from streamens.evaluation.comparison.scorecards import card_for
 from streamens.evaluation.comparison.standings import Run
 from streamens.outcome import Outcome
 from streamens.runtime.checkpoint import pack
@@ -65,7 +65,7 @@ def run_all(
 
 def run_one(job: Job, show: Progress) -> Run:
     terms = job.terms
-    card = (AnomalyCard if terms.of_anomalies else PredictionCard)(terms.config.predict.chunk_size)
+    card = card_for(terms.measure, terms.config.predict.chunk_size)
     seconds = since = 0.0
 
     def observe(outcome: Outcome) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamens.outcome import NO_CLASS, Judged, Outcome, Status
+from streamens.outcome import NO_CLASS, Judged, JudgedNumbers, Outcome, Status
 from streamens.runtime.monitoring import catalogue
 from streamens.runtime.monitoring.ledger import Labels, Ledger, Metric
 
@@ -17,6 +17,9 @@ def record_outcome(ledger: Ledger, partition: str, outcome: Outcome) -> None:
     if outcome.judged is not None:
         ledger.add(catalogue.DRIFTS, len(outcome.drifts), partition)
         ledger.observe_all(catalogue.LABEL_DELAY, outcome.label_waits)
+    if isinstance(outcome.judged, JudgedNumbers):
+        _record_errors(ledger, partition, outcome.judged)
+    elif outcome.judged is not None:
         _record_predictions(ledger, outcome.table)
         _record_judged(ledger, partition, outcome.judged)
     if "wants_label" in outcome.table.column_names:
@@ -52,6 +55,17 @@ def _record_judged(ledger: Ledger, partition: str, judged: Judged) -> None:
         results = "true_positive", "false_positive", "false_negative"
         for result, count in zip(results, by_class[code].tolist(), strict=True):
             ledger.add(catalogue.CLASS_RESULTS, count, judged.classes[code], result)
+
+
+def _record_errors(ledger: Ledger, partition: str, judged: JudgedNumbers) -> None:
+    truth, predicted, lower, upper, mean, last_value = judged.answered()
+    ledger.add(catalogue.JUDGED, len(truth), partition)
+    for predictor, guess in {"model": predicted, "mean": mean, "last_value": last_value}.items():
+        ledger.add(catalogue.ABSOLUTE_ERROR, float(np.abs(guess - truth).sum()), partition, predictor)
+        ledger.add(catalogue.SQUARED_ERROR, float(np.square(guess - truth).sum()), partition, predictor)
+    fell = {"below": truth < lower, "inside": (lower <= truth) & (truth <= upper), "above": truth > upper}
+    for result, records in fell.items():
+        ledger.add(catalogue.INTERVALS, int(np.count_nonzero(records)), partition, result)
 
 
 def _record_verdicts(ledger: Ledger, partition: str, results: pa.Table) -> None:

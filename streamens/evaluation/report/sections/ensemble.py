@@ -1,16 +1,16 @@
-"""Inside the classifier: whom it listened to, how much they differ, and which features matter."""
+"""Inside the model: whom it listened to, how much they differ, and which features matter."""
 
 from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.evaluation.diversity import disagreement, error_correlation
+from streamens.evaluation.diversity import Decomposition, disagreement, error_correlation
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import Html, Section, bar, legible, panel, rest, side_by_side, table
 from streamens.evaluation.report.recording import Replayed
 from streamens.evaluation.report.weights import weights_over_time
-from streamens.evaluation.wording import counted
+from streamens.evaluation.wording import amount, counted
 from streamens.outcome import Insight
 
 MOST_FEATURES = 16
@@ -25,7 +25,8 @@ def section(replayed: Replayed) -> Section | None:
         weights_over_time(replayed, attrgetter("member_weights"), "Member weights", members),
     ]
     if insight := replayed.insight:
-        parts += [_diversity(insight), _importance(insight)]
+        differences = _errors if replayed.config.predict.is_regression else _diversity
+        parts += [differences(insight), _importance(insight)]
     return Section("Inside the ensemble", parts) if any(parts) else None
 
 
@@ -48,6 +49,24 @@ def _diversity(insight: Insight) -> Html | None:
     )
 
 
+def _errors(insight: Insight) -> Html | None:
+    names, guesses = insight.members[:MOST_MEMBERS], insight.guesses[:, :MOST_MEMBERS]
+    if len(names) < 2 or not len(guesses):
+        return None
+    parts, errors = Decomposition.of(guesses, insight.truth), guesses - insight.truth[:, None]
+    figures = np.abs(errors).mean(axis=0), errors.mean(axis=0), parts.between.diagonal()
+    rows = [[legible(name), *map(amount, own)] for name, *own in zip(names, *figures, strict=True)]
+    caption = (
+        f"Over the last {counted(len(guesses), 'labelled record')}. The plain mean of these {len(names)} has "
+        f"a squared error of {amount(parts.squared_error)}: a bias of {amount(parts.bias)} squared, "
+        f"1/{len(names)} of their variance of {amount(parts.variance)}, and the rest from their covariance."
+    )
+    return side_by_side(
+        panel("Each member's error", caption, table(["member", "MAE", "bias", "variance"], rows)),
+        _pairs("Covariance", "Errors that two members share do not average out.", names, parts.between),
+    )
+
+
 def _pairs(title: str, caption: str, names: list[str], values: NDArray[np.float64]) -> Html | None:
     values = np.where(np.eye(len(names), dtype=np.bool_), np.nan, values)
     between = values[~np.isnan(values)]
@@ -61,7 +80,7 @@ def _pairs(title: str, caption: str, names: list[str], values: NDArray[np.float6
     )
     axes.tick_params(length=0, labelsize=8.5)
     return panel(
-        f"{title}: {between.mean():.2g} on average", caption, plots.picture(axes, f"{title} of each pair")
+        f"{title}: {between.mean():.3g} on average", caption, plots.picture(axes, f"{title} of each pair")
     )
 
 
@@ -76,5 +95,5 @@ def _importance(insight: Insight) -> Html | None:
     columns = side_by_side(
         *(table(["feature", "share"], part) for part in (rows[:half], rows[half:]) if part)
     )
-    caption = "Each feature's share of the Gini gain, in trees grown on the latest labelled records."
+    caption = "Each feature's share of the gain, in trees grown on the latest labelled records."
     return panel("Feature importance", caption, columns, rest(len(rows), len(ranked), "features"))

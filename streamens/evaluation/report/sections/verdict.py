@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from streamens.evaluation.report.markup import Content, legible, note, tag, tiles, warnings
 from streamens.evaluation.report.recording import Replayed
-from streamens.evaluation.summary import AnomalyFigures, PredictionFigures, Summary
-from streamens.evaluation.wording import counted, decimal, percent, teaching
+from streamens.evaluation.summary import AnomalyFigures, PredictionFigures, RegressionFigures, Summary
+from streamens.evaluation.wording import amount, counted, decimal, percent, r_squared, teaching
 
 MOST_WARNINGS = 20
 
@@ -15,14 +15,16 @@ def opening(replayed: Replayed) -> list[Content]:
     sentences: list[str] = []
     if summary.prediction and summary.prediction.judged:
         sentences += _on_prediction(summary.prediction)
-        if summary.drifts:
-            sentences.append(
-                f"Drift was noticed {'once' if summary.drifts == 1 else f'{summary.drifts:,} times'}."
-            )
+    if summary.regression:
+        sentences += _on_regression(summary.regression)
+    if summary.drifts:
+        sentences.append(
+            f"Drift was noticed {'once' if summary.drifts == 1 else f'{summary.drifts:,} times'}."
+        )
     if summary.anomaly and summary.anomaly.scored:
         sentences.append(_on_anomalies(summary.anomaly))
     setting = f"{counted(summary.records, 'record')}."
-    if summary.prediction:
+    if summary.prediction or summary.regression:
         setting += (
             f" The method is {config.predict.method}. "
             f"{teaching(config.labels.delay, config.labels.fraction, config.labels.ask_rate)}"
@@ -55,6 +57,18 @@ def _on_prediction(figures: PredictionFigures) -> Iterator[str]:
         )
 
 
+def _on_regression(figures: RegressionFigures) -> Iterator[str]:
+    if figures.mae is None:
+        return
+    baseline, rule = min(
+        (figures.mean_baseline.mae or 0, "guessing the mean"),
+        (figures.last_value_baseline.mae or 0, "repeating the last value"),
+    )
+    yield f"Predictions were off by {amount(figures.mae)} on average, against {amount(baseline)} for {rule}."
+    if figures.coverage is not None:
+        yield f"The 90% intervals held {figures.coverage:.1%} of the labels."
+
+
 def _on_anomalies(figures: AnomalyFigures) -> str:
     alerts = (
         f"{counted(figures.alerts, 'record')} raised an alert"
@@ -76,12 +90,18 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "no-change baseline", percent(prediction.no_change_accuracy)
         yield "balanced accuracy", percent(prediction.balanced_accuracy)
         yield "log loss", decimal(prediction.log_loss)
+    if (regression := summary.regression) and regression.mae is not None:
+        yield "MAE", amount(regression.mae)
+        yield "mean baseline", amount(regression.mean_baseline.mae)
+        yield "last-value baseline", amount(regression.last_value_baseline.mae)
+        yield "RMSE", amount(regression.rmse)
+        yield "R²", r_squared(regression.r2)
     if (anomaly := summary.anomaly) and anomaly.scored:
         yield "alert rate", percent(anomaly.alert_rate)
         if anomaly.anomalies:
             yield "average precision", decimal(anomaly.average_precision)
             yield "ROC AUC", decimal(anomaly.roc_auc)
-        if not prediction:
+        if not (prediction or regression):
             yield "alerts", f"{anomaly.alerts:,}"
             yield "records scored", f"{anomaly.scored:,}"
 

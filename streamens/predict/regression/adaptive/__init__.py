@@ -1,0 +1,1 @@
+"""The default regressor: experts that learn from each label, and a blend of them."""
