@@ -74,6 +74,10 @@ class Reader:
                                 self._numbered(batch, f"{_shown(path)}, {self._source.unit}")
                             )
 
+    def close(self) -> None:
+        """Reading to the end does this too."""
+        self._stack.close()
+
     def _open(self, path: str) -> Source:
         self._first_rows.append(self._rows)
         with _blaming(path), ExitStack() as stack:

@@ -61,7 +61,8 @@ def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_duration(kind):
         return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     if pa.types.is_timestamp(kind):
-        column = column.cast(pa.timestamp(kind.unit)).cast(pa.timestamp("us"), safe=False)  # in UTC
+        # In UTC, and no finer than Python's times. Making a coarse unit finer could overflow.
+        column = column.cast(pa.timestamp("us" if kind.unit == "ns" else kind.unit), safe=False)
     try:
         if not isinstance(kind, pa.BaseExtensionType):
             return column.cast(pa.int64() if pa.types.is_integer(kind) else pa.string())

@@ -55,6 +55,12 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read_csv, kind):
     assert (cells, found.rows, found.rejected) == (RECORDS, [0, 1, 2], [])
 
 
+def test_columns_lined_up_with_spaces_ask_for_their_flag(read_csv):
+    text = CLEAN.replace(",", "   ").replace("Lima", " Lima")
+    assert "--delimiter ' '" in read_csv(text).reader.notes[0]
+    assert read_csv(text, delimiter=" ").records == RECORDS
+
+
 def test_a_skipped_title_is_reported_and_can_be_overridden(read_csv):
     assert "header was taken from line 3" in read_csv(SAME_TABLE["title"]).reader.notes[0]
     assert read_csv("a,b,c\n" + CLEAN, skip_lines=1).records == RECORDS

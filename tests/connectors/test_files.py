@@ -156,3 +156,17 @@ def test_batches_stay_small_when_short_lines_follow_long_ones(tmp_path):
     assert max(len(batch.rows) for batch in batches) <= 2 * BATCH_ROWS
     in_turn = [sorted([*batch.rows, *(row for row, _ in batch.rejections)]) for batch in batches]
     assert [row for rows in in_turn for row in rows] == list(range(100_200))
+
+
+@pytest.mark.parametrize("others", [{}, {"x": [1, 2, 3, 4]}])
+def test_a_parquet_row_whose_list_cannot_be_read_is_rejected_alone(tmp_path, others):
+    times = pa.array([None, None, [2**62], None], pa.list_(pa.timestamp("us")))
+    table = pa.table({**others, "n": [[1], [0] * 3000, [3], [4]], "at": times})
+    found = contents(saved(tmp_path, "data.parquet", parquet_of(table)))
+    assert [record["n.0"] for record in found.records] == [1, 4]
+    assert [place for _, place, _ in found.rejected] == ["row 2", "row 3"]
+
+
+def test_a_parquet_list_may_not_hide_a_column(tmp_path):
+    with pytest.raises(InputError, match=r"'a\.0' names both"):
+        contents(saved(tmp_path, "data.parquet", parquet_of(pa.table({"a": [[1]], "a.0": [7]}))))

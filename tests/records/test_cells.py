@@ -105,3 +105,10 @@ def test_classes_keep_their_first_spelling_through_a_restore():
 def test_classes_past_the_cap_are_marked():
     codes = Classes(CELLS).encode(pa.array([*range(MAX_CLASSES + 1), 0]))
     assert codes[-3:].tolist() == [MAX_CLASSES - 1, OVER_CAP, 0]
+
+
+def test_a_stored_time_is_in_utc_and_never_wraps_round():
+    assert (
+        CELLS.texts(pa.array([1500], pa.timestamp("ns", "Asia/Tokyo")))[0].as_py().endswith("00:00:00.000001")
+    )
+    assert not CELLS.texts(pa.array([2**62], pa.timestamp("ms")))[0].as_py().startswith("1970")

@@ -36,6 +36,8 @@ class CsvSource(Source):
         self._padding = f'{BLANKS}"{self._delimiter}'
         if layout.title_lines:
             self.notes.append(f"the header was taken from line {lines.taken} (--skip-lines overrides this)")
+        if len(self._names) == 1 and layout.rows and all(" " in cells[0] for cells in layout.rows):
+            self.notes.append("it was read as one column (--delimiter ' ' parts cells at spaces)")
         if self._decimal == "," and options.decimal is None:
             self.notes.append("commas were read as decimal marks (--decimal overrides this)")
 
@@ -79,7 +81,8 @@ class CsvSource(Source):
         if '"' not in line:
             if fault := self._lines.fault(lines[index]):
                 raise InputError(fault)
-            return line.split(self._delimiter), 1
+            cells = line.split(self._delimiter)
+            return list(filter(None, cells)) if self._delimiter == " " else cells, 1
         reader = csv.reader([line, ""], delimiter=self._delimiter, skipinitialspace=True)
         cells = next(reader)
         if reader.line_num == 1:

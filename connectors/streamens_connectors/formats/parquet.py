@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
+from numpy.typing import NDArray
 
-from streamens_connectors.batch import Batch
+from streamens_connectors.batch import Batch, Rejection
+from streamens_connectors.errors import InputError
 from streamens_connectors.formats.source import BATCH_ROWS, FileOptions, Source, column_names, counting_from
 from streamens_connectors.limits import MAX_CELLS
-from streamens_connectors.messages import table_from_dicts
+from streamens_connectors.records import flat_record, table_of
 
 READ_BUFFER_BYTES = 2**16  # for each column; with none, Arrow loads a whole row group
 
@@ -37,15 +40,27 @@ class ParquetSource(Source):
         for batch in self._file.iter_batches(batch_size, use_threads=False):
             batch.validate(full=True)
             table = _without_structs(pa.Table.from_batches([batch])).rename_columns(self._names)
-            if self._lists:
-                records = table.select(self._lists).to_pylist(maps_as_pydicts="lossy")
-                items = table_from_dicts(records, self._spellings)
-                table = table.drop_columns(self._lists)
-                for name, column in zip(items.column_names, items.columns, strict=True):
-                    table = table.append_column(name, column)
+            rows = counting_from(done + 1, batch.num_rows)
             done += batch.num_rows
             self.progress = done / self._file.metadata.num_rows
-            yield Batch(table, counting_from(done - batch.num_rows + 1, batch.num_rows), [])
+            yield self._without_lists(table, rows) if self._lists else Batch(table, rows, [])
+
+    def _without_lists(self, table: pa.Table, rows: NDArray[np.int64]) -> Batch:
+        lists = {name: table[name].combine_chunks() for name in self._lists}
+        records, rejections, kept = [], [], np.ones(len(rows), dtype=np.bool_)
+        for index, row in enumerate(rows.tolist()):
+            try:
+                cells = {name: lists[name][index].as_py(maps_as_pydicts="lossy") for name in lists}
+                records.append(flat_record(cells))
+            except (ValueError, OverflowError) as error:  # past a limit of ours, or of Python's dates
+                rejections.append(Rejection(row, str(error)))
+                kept[index] = False
+        plain, items = table.filter(kept).drop_columns(self._lists), table_of(records, self._spellings)
+        for name, column in zip(items.column_names, items.columns, strict=True):
+            if name in self._names and name not in lists:
+                raise InputError(f"{name!r} names both a column and an item of a list: rename one")
+            plain = plain.append_column(name, column)
+        return Batch(plain, rows[kept], rejections)
 
 
 def _without_structs(table: pa.Table) -> pa.Table:
