@@ -18,8 +18,12 @@ from streamens.runtime.daemon.transaction import commit
 from streamens.runtime.observer import Observer
 from streamens_connectors.kafka.interface import Assignment, Interrupted, Messages, Place, no_messages
 
-# How long a step gathers messages: short beside the latency that people expect, long beside a commit.
-GATHER_SECONDS = 0.05
+# From one step to the next: short beside the latency that people expect, long beside a commit.
+STEP_SECONDS = 0.05
+# Messages gather at the broker during a step too, so after a long one it is enough to wait for a fetch.
+FETCH_SECONDS = 0.015
+# Partitions fall due for snapshots together, and a record should not wait behind two of them.
+BETWEEN_SNAPSHOTS_SECONDS = 0.5
 FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.2, 10
 QUIET_SECONDS = 60  # between warnings of one outage; a session that lasts this long ends the outage
 
@@ -33,6 +37,7 @@ class Worker:
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
         self._reading: set[Place] | None = None
+        self._step_at = self._snapshot_at = 0.0  # the earliest for the next of each
         self._failures = 0
         self._stopping = False
 
@@ -65,7 +70,7 @@ class Worker:
         deadline = time.monotonic() + pause * random.uniform(0.5, 1)  # so workers do not return in step
         while not self._stopping and time.monotonic() < deadline:
             self._observer.heartbeat()
-            time.sleep(GATHER_SECONDS)
+            time.sleep(STEP_SECONDS)
 
     def _serve(self, session: Session) -> None:
         assignment = None
@@ -118,28 +123,34 @@ class Worker:
         if wanted.keys() != self._reading:
             session.reader.assign(wanted)
             self._reading = set(wanted)
-        return session.reader.poll(GATHER_SECONDS)
+        arrived = session.reader.poll(max(self._step_at - time.monotonic(), FETCH_SECONDS))
+        self._step_at = time.monotonic() + STEP_SECONDS
+        return arrived
 
     def _advance(self, session: Session, partition: Partition, arrived: dict[Place, Messages]) -> Work | None:
         place, position = session.topics.place("input", partition.number), partition.position
         messages = arrived.get(place) or no_messages(position.offset)
-        high_offset = session.reader.high_offset(place)
+        high_offset, high_label = session.reader.high_offset(place), 0
         if self._settings.labels:
-            place = session.topics.place("labels", partition.number)
-            if place in arrived:
-                partition.labels.add(arrived[place])
+            label_place = session.topics.place("labels", partition.number)
+            if label_place in arrived:
+                partition.labels.add(arrived[label_place])
+            high_label = max(session.reader.high_offset(label_place) or 0, partition.labels.end)
         labels = partition.labels.release(messages, high_offset is not None and messages.end >= high_offset)
         if high_offset is not None:
-            last_label = (session.reader.high_offset(place) if self._settings.labels else 0) or 0
-            label_lag = max(last_label, partition.labels.end) - labels.end
-            self._observer.lag(partition.number, max(high_offset - messages.end, 0), label_lag)
+            self._observer.lag(partition.number, max(high_offset - messages.end, 0), high_label - labels.end)
         if (messages.end, labels.end) == (position.offset, position.label_offset):
             return None
         self._advice.look_at(messages, session.topics.partitions)
         return partition.advance(session.topics, messages, labels)
 
     def _due_snapshots(self) -> list[Partition]:
-        """Those that cannot wait; or else one, because packing several at once would show as latency."""
+        """Those that cannot wait, or else at most one."""
         partitions = self._ownership.ready.values()
-        needed = [partition for partition in partitions if partition.needs_snapshot()]
-        return needed or [each for each in partitions if each.wants_snapshot(self._snapshot_interval)][:1]
+        due = [partition for partition in partitions if partition.needs_snapshot()]
+        if not due and time.monotonic() >= self._snapshot_at:
+            due = [each for each in partitions if each.wants_snapshot(self._snapshot_interval)]
+            due = sorted(due, key=lambda partition: partition.unsaved)[-1:]
+        if due:
+            self._snapshot_at = time.monotonic() + BETWEEN_SNAPSHOTS_SECONDS
+        return due
