@@ -31,20 +31,17 @@ log = logging.getLogger("streamens")
 class Sent(NamedTuple):
     messages: int
     rejected: int
-    partitions: int
 
 
 def produce(
-    source: Source, config: Config, key: str | None, partitions: int | None, rate: float | None
+    source: Source, config: Config, key: str | None, partitions: int | None, rate: int | None
 ) -> Sent:
     """Each row as a JSON message, in the partition that Java's producer would choose for its key."""
     settings, cells = kafka_settings(config), Cells(config.fields)
     if key is not None and source.fields is not None and key not in source.fields:
         raise ConfigError(f"no field {key!r} to key the messages by. {suggest(key, source.fields)}")
     partitions = _input_partitions(settings, partitions)
-    burst = (
-        MOST_MESSAGES_A_POLL if rate is None else int(min(rate / BURSTS_A_SECOND + 1, MOST_MESSAGES_A_POLL))
-    )
+    burst = min(rate // BURSTS_A_SECOND + 1, MOST_MESSAGES_A_POLL) if rate else MOST_MESSAGES_A_POLL
     sent = rejected = 0
     try:
         with closing(open_client(settings.client, connection_for(settings)).producer(None)) as producer:
@@ -53,7 +50,7 @@ def produce(
                 for row, cause in rejections[: max(MOST_WARNINGS - rejected, 0)]:
                     log.warning("%s: %s", source.place(row), cause)
                 rejected += len(rejections)
-                if rate is not None:
+                if rate:
                     time.sleep(max(began + sent / rate - time.monotonic(), 0))
                 keys = cells.texts(column(table, key))
                 chosen = partitions_of(keys, partitions)
@@ -65,7 +62,7 @@ def produce(
                 sent += len(rows)
     except (Interrupted, Refused, InputError) as error:
         raise type(error)(f"{error}. At least the first {sent:,} messages were sent.") from None
-    return Sent(sent, rejected, partitions)
+    return Sent(sent, rejected)
 
 
 def _send(producer: Producer, place: Place, keys: pa.StringArray, table: pa.Table) -> None:
@@ -85,11 +82,11 @@ def _bursts(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
 
 def _input_partitions(settings: KafkaSettings, wanted: int | None) -> int:
     with first_contact(settings) as admin:
-        if settings.input not in admin.describe([settings.input]):
+        if (topic := admin.describe([settings.input]).get(settings.input)) is None:
             if not settings.create_topics:
                 raise Refused(f"the topic {settings.input} does not exist, and kafka.create_topics is false")
-            admin.create(settings.input, wanted or 1, {})
-        found = admin.describe([settings.input])[settings.input].partitions
+            topic = admin.create(settings.input, wanted or 1, {})
+    found = topic.partitions
     if wanted not in (None, found):
         raise Refused(f"--partitions {wanted}: the topic {settings.input} exists already, with {found}")
     return found

@@ -84,7 +84,8 @@ class Site:
         ]
         # Not our own producer, which waits half a second for an idempotent one's id.
         settings = {"max.in.flight": 1, "message.max.bytes": 1 << 20, "queue.buffering.max.messages": 0}
-        producer, errors = Producer({"bootstrap.servers": self.broker.address, **settings}), []
+        settings |= {"bootstrap.servers": self.broker.address, "allow.auto.create.topics": False}
+        producer, errors = Producer(settings), []
         for key, value in zip(keys or [None] * len(values), values, strict=True):
             producer.produce(
                 topic or self.input, value, key, partition, lambda error, _: errors.append(error)

@@ -47,7 +47,7 @@ class Admin:
         policy: str | None = described["topic"].get(name, {}).get("cleanup.policy", {}).get("value")
         return policy
 
-    def create(self, name: str, partitions: int, settings: dict[str, str]) -> None:
+    def create(self, name: str, partitions: int, settings: dict[str, str]) -> Topic:
         """With the brokers' default replication. Losing the race to another worker is no error."""
         with translated(f"creating {name}"):
             try:
@@ -56,7 +56,7 @@ class Admin:
                 pass
             except CREATION_REFUSALS as error:
                 raise Refused(f"the brokers refused to create {name} ({type(error).__name__})") from None
-        self._await(name, 1)
+        return self._await(name, 1)
 
     def grow(self, name: str, partitions: int) -> None:
         # The error says that it has that many already.
@@ -64,7 +64,7 @@ class Admin:
             self._admin.create_partitions({name: partitions})
         self._await(name, partitions)
 
-    def _await(self, name: str, partitions: int) -> None:
+    def _await(self, name: str, partitions: int) -> Topic:
         """The controller answers before the brokers have heard, and they list a partition before its
         leader has opened the log. So wait until each leader will say where its log ends."""
         deadline = time.monotonic() + APPEAR_SECONDS
@@ -73,7 +73,7 @@ class Admin:
                 ends = {TopicPartition(name, number): OffsetSpec.LATEST for number in range(topic.partitions)}
                 with translated(f"waiting for {name}"), suppress(errors.RetriableError):
                     self._admin.list_partition_offsets(ends)
-                    return
+                    return topic
             time.sleep(RETRY_BACKOFF_MS / 1000)
         raise Interrupted(f"the topic {name} has not appeared in {APPEAR_SECONDS} s")
 

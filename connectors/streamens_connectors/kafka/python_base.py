@@ -45,6 +45,8 @@ def connect(kind: type, connection: Connection, **settings: Any) -> Any:
 
     def watched_network(**config: Any) -> KafkaNetClient:
         networks.append(KafkaNetClient(**config))
+        # The library accepts these two settings, but never hands them to the part that asks for metadata.
+        networks[0].cluster.config.update(allow_auto_create_topics=False, retry_backoff_ms=RETRY_BACKOFF_MS)
         _record_failures(networks[0]._manager, failures)
         return networks[0]
 
@@ -115,7 +117,7 @@ def _common_settings(connection: Connection) -> dict[str, Any]:
 
 
 def ssl_context(tls: Tls) -> ssl.SSLContext:
-    """Our own context, because the library's `ssl_crlfile` raises and its `ssl_ciphers` is ignored."""
+    """Our own context, because the library's `ssl_crlfile` raises."""
     with _loading("ca_file", tls.ca_file):
         context = ssl.create_default_context(cafile=tls.ca_file)
     if tls.crl_file:

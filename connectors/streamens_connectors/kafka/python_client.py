@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, TopicPartition, errors
@@ -36,7 +35,6 @@ CONSUMER_SETTINGS = {
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
     "isolation_level": "read_committed",
-    "allow_auto_create_topics": False,
     "metrics_enabled": False,
 }
 
@@ -179,10 +177,10 @@ class PythonProducer:
         self._producer = connect(
             KafkaProducer,
             connection,
+            enable_idempotence=True,
             transactional_id=transactional_id,
             transaction_timeout_ms=int(connection.timeout * 1000),
             max_block_ms=int(connection.timeout * 1000),
-            allow_auto_create_topics=False,
             batch_size=256 * 1024,
             linger_ms=1000,  # a flush ends the wait; until then the sender leaves the interpreter to us
             delivery_timeout_ms=int(connection.timeout * 2000) + 1000,
@@ -202,16 +200,15 @@ class PythonProducer:
             self._producer.begin_transaction()
 
     def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
-        topic, partition = place
-        now, messages = int(time.time() * 1000), zip(keys, values, strict=True)
+        """Not the library's send, which repeats its checks for each message, and wakes the sender for each
+        partition. This way a transaction's partitions are added in one request, at the flush."""
+        target, now = TopicPartition(*place), int(time.time() * 1000)
         with translated(f"writing to {place}"):
-            if partition not in self._producer.partitions_for(topic):
+            if place.partition not in self._producer.partitions_for(place.topic):
                 raise Interrupted(f"writing to {place}: the producer has not heard of that partition yet")
-            for key, value in islice(messages, 1):
-                self._sent.append(self._producer.send(topic, value, key, None, partition, now))
-            # That checked the partition and added it to the transaction. Doing so again for each of the
-            # rest would take as long as writing them.
-            append, target = self._producer._accumulator.append, TopicPartition(topic, partition)
+            if (transaction := self._producer._transaction_manager).is_transactional():
+                transaction.maybe_add_partition_to_transaction(target)
+            append, messages = self._producer._accumulator.append, zip(keys, values, strict=True)
             self._sent += [append(target, now, key, value, [])[0] for key, value in messages]
 
     def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:

@@ -1,6 +1,7 @@
 """What both clients promise, on a real broker."""
 
 import time
+from contextlib import suppress
 
 import pytest
 from kafka import TopicPartition
@@ -21,6 +22,23 @@ def test_a_topic_can_be_used_as_soon_as_it_is_created(either):
     reader = either.closing(either.client().reader())
     either.create(partitions=30)
     assert {reader.bounds(Place(either.input, number)) for number in range(30)} == {(0, 0)}
+
+
+def test_asking_for_a_topic_does_not_create_it(either):
+    """The brokers would, by default: with one partition, and without compaction."""
+    client, absent = either.client(session_seconds=1), Place(either.input, 0)
+    member, reader, producer = map(
+        either.closing, (client.member(either.group, either.input), client.reader(), client.producer(None))
+    )
+    reader.assign({absent: 0})
+    for ask in (member.poll, lambda: reader.poll(0.1)):
+        with suppress(Interrupted):
+            ask()
+    with pytest.raises(Interrupted):
+        producer.send(absent, [None], [b"value"])
+        producer.flush()
+    with either.admin() as admin:
+        assert either.input not in admin.list_topics()
 
 
 def test_bytes_come_back_as_they_were_sent(either, place):
@@ -142,10 +160,9 @@ def test_a_message_that_the_broker_turns_down_is_not_lost_in_silence(either, tra
 
 def test_a_commit_has_a_time_limit(either, place):
     _, assignment = joined(either)
-    producer = either.closing(either.client().producer(either.group))
+    producer = either.closing(either.client(session_seconds=2).producer(either.group))
     producer.begin()
     producer.deliver(place, [b"key"], [b"value"])
-    producer._timeout = 0.3  # only now, so that a slow machine cannot fail the lines above
     with either.broker.frozen(), pytest.raises(Interrupted):
         producer.commit({place: Offset(1, "")}, assignment)
 
