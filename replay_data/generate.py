@@ -130,6 +130,21 @@ def deliveries(draw: Random) -> Iterator[Record]:
         yield event
 
 
+def demand(draw: Random) -> Iterator[Record]:
+    """Twelve weeks of a town's electricity. Half-way, solar panels begin to cut into it on sunny days."""
+    weather = cloud = habit = 0.0
+    for step in range(12 * 7 * 48):
+        seconds, sun = step * 1800, max(2 * daylight(step * 1800 + 2 * 3600) - 1, 0)
+        weather, cloud = 0.99 * weather + draw.gauss(0, 0.5), 0.9 * cloud + draw.gauss(0, 0.6)
+        habit = 0.95 * habit + draw.gauss(0, 0.4)
+        degrees, sunshine = 7 + 6 * daylight(seconds) + weather, sun / (1 + math.exp(cloud))
+        is_weekend = seconds // DAY % 7 >= 5
+        used = 40 + (18 if is_weekend else 30) * daylight(seconds) + 1.5 * max(14 - degrees, 0) + habit
+        used += draw.gauss(0, 0.6) - (30 * sunshine if step >= 6 * 7 * 48 else 0)
+        readings = {"degrees": round(degrees, 1), "sunshine": round(sunshine, 2), "megawatts": round(used, 1)}
+        yield {"time": stamp(seconds)} | readings
+
+
 def as_csv(records: Iterable[Record]) -> str:
     rows, text = list(records), io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
@@ -148,6 +163,7 @@ def streams() -> dict[str, str]:
         "payments.csv": as_csv(payments(Random(SEED))),
         "host_metrics.csv": as_csv(host_metrics(Random(SEED))),
         "logins.csv": as_csv(logins(Random(SEED))),
+        "demand.csv": as_csv(demand(Random(SEED))),
         "deliveries.jsonl": as_json_lines(deliveries(Random(SEED))),
     }
 

@@ -15,9 +15,9 @@ from streamens.state import State
 KNOTS = 17  # a number's curve is a slope, and a broken line with a knot at each half of a deviation
 SLOW, FAST = range(2)
 # A weight's doubt is its variance, in units of the noise. It starts at FIRST_DOUBT, and grows at each use.
-FIRST_DOUBT = (1.0, 1.0)
-KNOT_DOUBT = (0.1, 0.1)
-WANDER = (1e-6, 3e-4)
+FIRST_DOUBT = 1.0
+KNOT_DOUBT = 0.1  # less, so that a curve begins as a straight line
+WANDER = (1e-6, 3e-4)  # slow and fast
 BIAS_WANDER = (1e-5, 1e-2)
 
 
@@ -84,7 +84,7 @@ def _run(
             for term in range(used):
                 row = terms[term]
                 if doubts[row, pace] == 0:
-                    doubts[row, pace] = KNOT_DOUBT[pace] if is_knot[term] else FIRST_DOUBT[pace]
+                    doubts[row, pace] = KNOT_DOUBT if is_knot[term] else FIRST_DOUBT
                 surprise += doubts[row, pace] * inputs[term] ** 2
             for term in range(used):
                 row = terms[term]
