@@ -76,15 +76,12 @@ class ClusterBranch:
         self._known = {id_: each._replace(cohesion=None) for id_, each in self._known.items()}
         for cluster, id_ in enumerate(self._identities.ids.tolist()):
             traits = contrast.traits(found.clusters == cluster, found.clusters != cluster)
-            self._known[id_] = ClusterStatus(
-                id_, 0, float(found.cohesion[cluster]), [each.text for each in traits]
-            )
+            self._known[id_] = ClusterStatus(id_, 0, float(found.cohesion[cluster]), [*map(str, traits)])
 
     def describe(self, status: Status) -> Status:
+        known = (self._known[id_]._replace(records=int(self._tally[id_])) for id_ in sorted(self._known))
         return status._replace(
-            clusters=[
-                self._known[id_]._replace(records=int(self._tally[id_])) for id_ in sorted(self._known)
-            ],
+            clusters=[each for each in known if each.records or each.cohesion is not None],
             over_cap=status.over_cap | {"cluster_ids": self._identities.reused},
         )
 

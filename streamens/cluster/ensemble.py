@@ -1,12 +1,14 @@
 """From a sample of records to clusters in which any later record can be placed."""
 
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from streamens.cluster.consensus.spectral import gaps
 from streamens.cluster.groups import LEFT_OUT, Groups
-from streamens.cluster.regions import Regions
+from streamens.cluster.kmeans import MOST_ROUNDS
+from streamens.cluster.regions import Recipe, Regions
 from streamens.cluster.registry import Method
 from streamens.records.design import Floats, Ints
 from streamens.records.features import Features
@@ -15,6 +17,7 @@ from streamens.state import State
 CLUSTERINGS = 10
 # Base clusters must be small to follow a curved shape: with 8 the coarsest bridged the gap between rings.
 COARSEST, FINEST = 16, 40
+FOCUSES = 0, 1, 2, 3
 RECORDS_PER_GROUP = 6  # with fewer, the groups of different clusterings hardly overlap
 ROUNDS = 5  # of k-means: more made the base clusterings better, and the consensus no better
 MOST_FOUND = 16  # by `auto`, which needs base clusterings finer than the result
@@ -50,11 +53,15 @@ class Fit(NamedTuple):
     cohesion: Floats  # by cluster: the share of its records' fellows in base clusters that are in it too
 
 
-def base_clusterings(sample: Features, count: int, random: np.random.Generator) -> Regions:
-    """Fine ones, of different sizes and from different starts."""
+def _base_clusterings(sample: Features, count: int, random: np.random.Generator) -> Regions:
+    """Fine ones, which differ in size, in how they weigh the features, and in their starts."""
     finest = max(min(FINEST, len(sample.values) // RECORDS_PER_GROUP), 2 * count)
     sizes = np.geomspace(max(finest * COARSEST / FINEST, count), finest, CLUSTERINGS)
-    return Regions.of(sample, sizes.round().astype(int).tolist(), random, ROUNDS)
+    return Regions.of(sample, _recipes(sizes.round().astype(int).tolist(), ROUNDS), random)
+
+
+def _recipes(sizes: list[int], rounds: int) -> list[Recipe]:
+    return [Recipe(size, rounds, focus) for size, focus in zip(sizes, cycle(FOCUSES))]
 
 
 def fit(
@@ -65,7 +72,7 @@ def fit(
     before: Ints | None = None,
 ) -> Fit:
     """`count` is None to find the number of clusters. `before` is where the last fit places the sample."""
-    regions = base_clusterings(sample, count or 2, random)
+    regions = _base_clusterings(sample, count or 2, random)
     if not regions.centres:
         return Fit(Placer(regions, []), np.zeros(len(sample.values), dtype=np.int64), np.ones(1))
     found = regions.find(sample.values)
@@ -73,7 +80,8 @@ def fit(
     count = count or _count(groups, min(MOST_FOUND, method.most_clusters), in_force)
     base = groups
     if not method.fine:
-        base = Groups.of(Regions.of(sample, [count] * CLUSTERINGS, random).find(sample.values))
+        coarse = Regions.of(sample, _recipes([count] * CLUSTERINGS, MOST_ROUNDS), random)
+        base = Groups.of(coarse.find(sample.values))
     fresh = _settled(regions, found, groups, _largest(method.merge(base, count), count))
     if before is None or in_force > count:
         return fresh

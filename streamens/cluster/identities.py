@@ -13,7 +13,7 @@ from streamens.state import State
 
 EXEMPLARS = 32  # records kept for each id; their mean is then good to a fifth of a deviation
 ALIKE = 1.0  # in deviations: a cluster whose means are all this near those of a lapsed one is its return
-LEAST_VARIANCE = 0.01  # of a column, so that a constant one may differ a little
+LEAST_VARIANCE = 0.25  # so that a column which is steady within the cluster may still differ a little
 
 
 class Identities:
@@ -39,7 +39,7 @@ class Identities:
             if ids[cluster] == LEFT_OUT:
                 ids[cluster] = self._free(ids)
             self._exemplars.pop(ids[cluster], None)
-            self._exemplars[int(ids[cluster])] = records[-EXEMPLARS:].copy()
+            self._exemplars[int(ids[cluster])] = records[:: -(-len(records) // EXEMPLARS)].copy()
         self.ids = ids
 
     def _inherit(self, ids: Ints, shared: Ints) -> None:

@@ -12,35 +12,54 @@ from streamens.state import State
 LIMIT = 4.0  # in standard deviations, or every wild value would get a cluster to itself
 
 
+class Recipe(NamedTuple):
+    """How to make one clustering."""
+
+    size: int
+    rounds: int = MOST_ROUNDS
+    # The power of `_evenness` by which each column is weighed. Standard scores alone let a rare flag or
+    # a long tail outweigh a feature that parts the records in two.
+    focus: int = 0
+
+
 class Regions(NamedTuple):
     """There are no clusterings if nothing tells the records apart."""
 
     design: Design
+    weights: list[Floats]  # for each clustering, by column
     centres: list[Floats]  # for each clustering, [cluster, column]
 
     @classmethod
-    def of(
-        cls, records: Encoded, sizes: Iterable[int], random: np.random.Generator, rounds: int = MOST_ROUNDS
-    ) -> "Regions":
-        """One k-means of each size, each from a start of its own."""
-        regions = cls(Design.of(records), [])
-        if not len(regions.design.feature):
-            return regions
-        matrix = regions.matrix(records.values)
-        return regions._replace(centres=[kmeans(matrix, size, random, rounds) for size in sizes])
+    def of(cls, records: Encoded, recipes: Iterable[Recipe], random: np.random.Generator) -> "Regions":
+        """One k-means for each recipe, each from a start of its own."""
+        regions = cls(Design.of(records), [], [])
+        if len(regions.design.feature):
+            matrix = regions.matrix(records.values)
+            evenness = _evenness(matrix)
+            for size, rounds, focus in recipes:
+                regions.weights.append(weights := evenness**focus)
+                regions.centres.append(kmeans(matrix * weights, size, random, rounds))
+        return regions
 
     def find(self, values: Floats) -> list[Ints]:
         """For each clustering, each record's cluster."""
-        matrix = self.matrix(values)
-        return [nearest(matrix, centres) for centres in self.centres]
+        matrix, clusterings = self.matrix(values), zip(self.weights, self.centres, strict=True)
+        return [nearest(matrix * weights, centres) for weights, centres in clusterings]
 
     def matrix(self, values: Floats) -> Floats:
         """Stored by column, as k-means reads it."""
         return np.asfortranarray(self.design.matrix(values).clip(-LIMIT, LIMIT))
 
     def state(self) -> State:
-        return {"design": self.design._asdict(), "centres": self.centres}
+        return self._asdict() | {"design": self.design._asdict()}
 
     @classmethod
     def restored(cls, state: State) -> "Regions":
-        return cls(Design(**state["design"]), state["centres"])
+        return cls(**state | {"design": Design(**state["design"])})
+
+
+def _evenness(matrix: Floats) -> Floats:
+    """Mean deviation over standard: 1 for two equal modes, 0.8 for a Gaussian, near 0 for a rare flag."""
+    deviations = matrix.std(axis=0)
+    typical = np.abs(matrix - np.median(matrix, axis=0)).mean(axis=0)
+    return np.asarray(typical / np.where(deviations > 0, deviations, 1))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.records.design import MISSING, NUMBER, Design, Floats
-from streamens.records.features import Features
+from streamens.records.features import Feature, Features
 
 MOST_TRAITS = 3
 LEAST_EFFECT = 0.8  # the difference of the means, in deviations; below this the ranges mostly overlap
@@ -17,9 +17,11 @@ RANGE = np.array([0.1, 0.9])
 
 
 class Trait(NamedTuple):
-    column: int  # of the design
-    is_higher: bool
-    text: str
+    what: str  # such as "latency high"
+    figures: str
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.figures}"
 
 
 class Contrast:
@@ -36,37 +38,32 @@ class Contrast:
         inside, outside = self._matrix[own], self._matrix[others]
         variance = (inside.var(axis=0) + outside.var(axis=0)) / 2 + LEAST_VARIANCE
         effects = (inside.mean(axis=0) - outside.mean(axis=0)) / np.sqrt(variance)
-        least = max(LEAST_EFFECT, SHARE_OF_FIRST * np.abs(effects).max(initial=0))
+        least = max(LEAST_EFFECT, SHARE_OF_FIRST * min(np.abs(effects).max(initial=0), FARTHEST))
         # Which category the records have says more than which they lack.
         lacks = (effects < 0) & (self._design.code >= 0)
         by_feature: dict[int, int] = {}
         for column in np.lexsort((-np.abs(effects), lacks)).tolist():
             if abs(effects[column]) >= least:
                 by_feature.setdefault(self._design.feature[column], column)
-        return [
-            Trait(
-                column,
-                is_higher := bool(effects[column] > 0),
-                self._text(column, is_higher, own, others, them),
-            )
-            for column in list(by_feature.values())[:MOST_TRAITS]
-        ]
+        columns = list(by_feature.values())[:MOST_TRAITS]
+        return [self._trait(column, effects[column] > 0, own, others, them) for column in columns]
 
-    def _text(
+    def _trait(
         self, column: int, is_higher: bool, own: NDArray[np.bool_], others: NDArray[np.bool_], them: str
-    ) -> str:
+    ) -> Trait:
         index, code = self._design.feature[column], self._design.code[column]
         feature = self._sample.layout[index]
         if code == NUMBER:
             inside, outside = (_range(self._sample.values[rows, index]) for rows in (own, others))
-            return f"{feature.name} {'high' if is_higher else 'low'}: {inside} ({them} {outside})"
-        if code == MISSING:
-            what = " missing"
-        else:
-            names = feature.categories or []
-            what = f"={names[int(code)]}" if code < len(names) else " past the cap on categories"
+            return Trait(f"{feature.name} {'high' if is_higher else 'low'}", f"{inside} ({them} {outside})")
+        what = f"{feature.name} missing" if code == MISSING else category_named(feature, int(code))
         inside, outside = (f"{self._matrix[rows, column].mean():.0%}" for rows in (own, others))
-        return f"{feature.name}{what}: {inside} ({them} {outside})"
+        return Trait(what, f"{inside} ({them} {outside})")
+
+
+def category_named(feature: Feature, code: int) -> str:
+    names = feature.categories or []
+    return f"{feature.name}={names[code] if code < len(names) else '(past the cap on categories)'}"
 
 
 def _range(values: Floats) -> str:

@@ -30,7 +30,7 @@ def check_report(path: Path, others: Iterable[str | Path | None]) -> None:
 def record(replay: Replay) -> Recording:
     """The observer to run the replay with. The pipeline's results stay the same."""
     replay.source = InPieces(replay.source, lambda rows: max(int(rows * PIECE_SHARE), SMALLEST_PIECE))
-    return Recording(replay.engine.status)
+    return Recording(replay.config, replay.engine.status)
 
 
 def write_replay(

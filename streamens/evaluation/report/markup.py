@@ -52,6 +52,10 @@ def note(text: str) -> Html:
     return tag("p", text, class_="note")
 
 
+def lines(texts: Iterable[str]) -> Html:
+    return tag("div", *(tag("div", text) for text in texts))
+
+
 def tiles(figures: Iterable[tuple[str, str]]) -> Html:
     return tag("dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in figures))
 

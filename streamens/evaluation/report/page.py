@@ -14,7 +14,9 @@ from streamens.evaluation.report.sections import (
     accuracy,
     anomalies,
     classes,
+    clusters,
     ensemble,
+    kinds,
     ranks,
     regression,
     streams,
@@ -24,7 +26,7 @@ from streamens.evaluation.report.sections import (
 from streamens.evaluation.wording import counted, listed
 
 # Each has `section(replayed) -> Section | None`, and gives None where it has nothing to show.
-REPLAY_SECTIONS = accuracy, classes, regression, ensemble, anomalies, voters
+REPLAY_SECTIONS = accuracy, classes, regression, ensemble, anomalies, kinds, voters, clusters
 MOST_SOURCES_NAMED = 3
 
 _HEAD = Html(

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from streamens.config.schema import Config
 from streamens.evaluation.ranking import Ranking
+from streamens.evaluation.report.alerts import AlertSample
 from streamens.evaluation.report.errors import Errors
+from streamens.evaluation.report.shares import ClusterShares
 from streamens.evaluation.summary import Summary
 from streamens.evaluation.timeline import Timeline
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Outcome, Status
@@ -28,7 +30,7 @@ MOST_DRIFTS = 1000
 class Recording:
     """Watches a replay. Positions count the records scored."""
 
-    def __init__(self, status: Callable[[], Status]) -> None:
+    def __init__(self, config: Config, status: Callable[[], Status]) -> None:
         self.start: int | None = None  # past 0 if the replay went on from a checkpoint
         self.stop = 0
         self.guesses = Timeline()
@@ -39,6 +41,8 @@ class Recording:
         self.drifts: list[Drift] = []
         self.scores = Timeline()
         self.peaks = Timeline(np.fmax, np.nan)
+        self.alerts = AlertSample(config)
+        self.clusters = ClusterShares()
         self.samples: list[Status] = []
         self._alerts: list[dict[str, Any]] = []
         self._status = status
@@ -58,7 +62,9 @@ class Recording:
             else:
                 self._add_judged(outcome.judged, positions)
         if records and "anomaly_score" in outcome.table.column_names:
-            self._add_scores(outcome.table, outcome.anomaly_truth, np.arange(before, self.stop))
+            self._add_scores(outcome, np.arange(before, self.stop))
+        if records and "cluster" in outcome.table.column_names:
+            self.clusters.add(outcome.table, np.arange(before, self.stop))
         for drift in outcome.drifts[: MOST_DRIFTS - len(self.drifts)]:
             # A partition counts only its own records.
             self.drifts.append(drift if drift.record >= before else drift._replace(record=self.stop))
@@ -84,20 +90,21 @@ class Recording:
                 bins = (said * CALIBRATION_BINS).astype(np.int64).clip(0, CALIBRATION_BINS - 1)
                 sums += [np.bincount(bins, each, CALIBRATION_BINS) for each in (None, said, truth == claimed)]
 
-    def _add_scores(
-        self, table: pa.Table, truth: NDArray[np.float64] | None, positions: NDArray[np.int64]
-    ) -> None:
+    def _add_scores(self, outcome: Outcome, positions: NDArray[np.int64]) -> None:
+        table, truth = outcome.table, outcome.anomaly_truth
         scores, alerts = table["anomaly_score"].to_numpy(), table["alert"].fill_null(False).to_numpy()
         truth = np.full(len(scores), np.nan) if truth is None else truth
         for series, values in enumerate([~np.isnan(scores), np.nan_to_num(scores), alerts, truth == 1]):
             self.scores.add(positions, series, values)
         self.peaks.add(positions, 0, scores)
         self.peaks.add(positions[alerts], 1, scores[alerts])
+        table = table.append_column("truth", pa.array(truth)).append_column("position", pa.array(positions))
+        if outcome.records is not None:
+            self.alerts.add(outcome.records, table)
         alerted = np.flatnonzero(alerts)
         top = alerted[self._highest_nearby(positions[alerted], scores[alerted])]
         if len(top):
-            found = table.take(top).append_column("truth", pa.array(truth[top]))
-            self._alerts += found.append_column("position", pa.array(positions[top])).to_pylist()
+            self._alerts += table.take(top).to_pylist()
             self._alerts = self.top_alerts()
 
     def top_alerts(self) -> list[dict[str, Any]]:

@@ -91,7 +91,11 @@ def test_a_replay_has_every_section_and_the_report_changes_no_result(tmp_path):
 
 def test_without_labels_there_are_only_anomalies(tmp_path):
     path = report(tmp_path, "replay", SAMPLES / "logins.csv", "--config", SAMPLES / "logins.toml")
-    assert re.findall("<h2>(.*?)</h2>", path.read_text(encoding="utf-8")) == ["Anomalies", "Detectors"]
+    assert re.findall("<h2>(.*?)</h2>", path.read_text(encoding="utf-8")) == [
+        "Anomalies",
+        "Kinds of alert",
+        "Detectors",
+    ]
     assert {"recall", "true anomaly", "guessing"} <= {*plotted_text(path)}
 
 

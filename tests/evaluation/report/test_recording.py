@@ -5,6 +5,7 @@ import pytest
 from sklearn import calibration, metrics
 
 from streamens.config.loading import load_config
+from streamens.config.schema import Config
 from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.report.page import replay_page
 from streamens.evaluation.report.recording import Recording, Replayed
@@ -17,7 +18,7 @@ class Stream:
 
     def __init__(self):
         self.records = 0
-        self.recording = Recording(self.status)
+        self.recording = Recording(Config(), self.status)
 
     def status(self):
         weights = {f"name {number}": 1 / (number + 1 + self.records % 7) for number in range(200)}

@@ -1,0 +1,69 @@
+"""Samples of a replay's alerts and of its other records, from which the report tells kinds of alert."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.cluster.branch import without_time
+from streamens.cluster.kinds import kinds_of
+from streamens.cluster.sample import Reservoir
+from streamens.config.schema import Config
+from streamens.records.arrays import grown
+from streamens.records.encoder import Encoder
+from streamens.records.features import Features
+
+MOST_ALERTS = 2000
+MOST_NORMAL = 1000
+
+
+class AlertKind(NamedTuple):
+    alerts: list[dict[str, Any]]  # those in the sample: output rows, with their `truth` and `position`
+    traits: list[str]
+
+
+class AlertSample:
+    """It encodes the records that it keeps by itself, since each partition has codes of its own."""
+
+    def __init__(self, config: Config) -> None:
+        self.alerts = 0
+        self._config = config
+        self._encoder = Encoder(config)
+        self._samples = Reservoir(MOST_NORMAL, config.seed), Reservoir(MOST_ALERTS, config.seed)
+        self._rows: dict[int, dict[str, Any]] = {}  # by position
+
+    def add(self, records: pa.Table, results: pa.Table) -> None:
+        """`results` has the output fields, `truth` and `position`."""
+        positions, is_alert = results["position"].to_numpy(), results["alert"].to_numpy()
+        normal, alerts = self._samples
+        self.alerts += int(is_alert.sum())
+        chosen = np.flatnonzero(np.where(is_alert, alerts.may_keep(positions), normal.may_keep(positions)))
+        for segment in self._encoder.encode(records.take(chosen)):
+            rows, chosen = np.split(chosen, [len(segment.values)])
+            for sample, own in ((normal, ~is_alert[rows]), (alerts, is_alert[rows])):
+                sample.add(segment.values[own], positions[rows[own]])
+        kept = results.filter(is_alert & alerts.may_keep(positions))
+        self._rows |= {row["position"]: row for row in kept.to_pylist()}
+        if len(self._rows) > 2 * MOST_ALERTS:
+            self._rows = {position: self._rows[position] for position in alerts.kept()[1].tolist()}
+
+    def kinds(self) -> list[AlertKind]:
+        """The largest first."""
+        (normal, _), (alerts, positions) = (sample.kept() for sample in self._samples)
+        if not len(positions):
+            return []
+        layout, rows = self._encoder.layout, [self._rows[position] for position in positions.tolist()]
+        values = np.vstack([grown(part, (len(part), len(layout)), np.nan) for part in (normal, alerts)])
+        is_alert = np.arange(len(values)) >= len(normal)
+        sample, config = without_time(Features(values, layout)), self._config
+        found = kinds_of(sample, is_alert, self._causes(rows), config.anomaly.per, config.seed)
+        return [AlertKind([rows[at] for at in kind.alerts], [*map(str, kind.traits)]) for kind in found]
+
+    def _causes(self, rows: list[dict[str, Any]]) -> NDArray[np.float64]:
+        """The features and rules that the reasons name. A value may be strange only for its moment."""
+        names = [*(feature.name for feature in self._encoder.layout), *self._config.rules]
+        patterns = [re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])") for name in names]
+        columns = [[each.search(row["reasons"] or "") is not None for row in rows] for each in patterns]
+        return np.array(columns, dtype=np.float64).reshape(-1, len(rows)).T
