@@ -26,7 +26,7 @@ from streamens.records.events import Events, Intake, column
 from streamens.records.join import Schedule
 from streamens.records.parts import Part, cut, split
 from streamens.records.windows import Windows
-from streamens.state import State
+from streamens.state import State, refuse_change
 from streamens_connectors.errors import ConfigError, suggest
 
 FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time
@@ -176,11 +176,7 @@ class Engine:
 
     def restore(self, state: State) -> None:
         """Continue from `state`. A stage that has been turned on since then starts afresh."""
-        if state["label"] not in (None, self.config.label):
-            raise ConfigError(
-                f"label is {self.config.label!r}, but the stored models predict {state['label']!r}: "
-                "change it back, or start afresh"
-            )
+        refuse_change("label", self.config.label, state["label"] or self.config.label)
         if self._predict and state["predict"]:
             self._predict.stage.check(state["predict"]["stage"])
         self._records = state["records"]

@@ -1,6 +1,6 @@
 """The errors that a user can mend. Their messages name the place and the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 MOST_NAMES_SHOWN = 30
@@ -20,6 +20,12 @@ class InputError(StreamensError, ValueError):
 
 class OutputError(StreamensError):
     """The results cannot be written."""
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a sentence: `a, b and 3 more`."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

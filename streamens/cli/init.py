@@ -31,7 +31,10 @@ OFFERED: dict[str, dict[str, Any]] = {
 
 @takes_settings(omit=["--config"])
 def init(sources: Sources, settings: Settings) -> None:
-    """Print a commented configuration for this data."""
+    """Print a commented configuration for this data.
+
+    A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
+    """
     config = settings.load()
 
     from streamens.runtime.sample import sample

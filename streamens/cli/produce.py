@@ -21,7 +21,10 @@ def produce(
     ] = None,
     rate: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most messages a second.")] = None,
 ) -> None:
-    """Send a file to the input topic that --config names, one JSON message a row."""
+    """Send a file to the input topic that --config names, one JSON message a row.
+
+    A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
+    """
     from streamens.runtime.daemon.connection import kafka_settings
     from streamens.runtime.produce import produce as send
     from streamens.runtime.source import open_source

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.settings import FLAGS, JsonFlag, ReportFlag, Settings, Sources, takes_settings
+from streamens.cli.settings import FILES, FLAGS, JsonFlag, ReportFlag, Settings, Sources, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import print_json, progress_bar, stop_on_signal
 from streamens_connectors.errors import ConfigError, InputError
@@ -19,12 +19,11 @@ MAX_PARTITIONS = 1024  # each has a whole pipeline in memory
 
 OutputFlag = Annotated[
     Path | None,
-    typer.Option(
-        "--output", "-o", metavar="FILE", help="Write each record's result: .csv, .jsonl or .parquet."
-    ),
+    typer.Option("--output", "-o", metavar="FILE", help="Write the results: .csv, .jsonl or .parquet."),
 ]
 RejectionsFlag = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write every rejected row's place and cause.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Write every rejected row's place and cause.", rich_help_panel=FILES),
 ]
 LimitFlag = Annotated[
     int | None, typer.Option(metavar="N", help="Stop after this many rows.", rich_help_panel=LONG_RUNS)
@@ -73,6 +72,7 @@ def replay(
     """Run a file through the pipeline, and see what it would have done.
 
     Each record is predicted and scored for anomaly, and only then learnt from.
+    A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
     """
     config = settings.load()
     if (key is None) != (partitions is None):

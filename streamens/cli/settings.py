@@ -22,27 +22,28 @@ class Flag(NamedTuple):
     kind: Any = str  # a bool flag that begins with --no- sets its key to false
     metavar: str | None = None
     group: str | None = None
-    help: str | None = None  # where the key's own description would mislead
+    help: str | None = None  # where the key's own description would mislead, or is too long
 
 
 FLAGS = {
-    "--label": Flag("label", str, "COL"),
-    "--task": Flag("predict.task", str, "NAME"),
+    # The common case: these must fit the first screen of --help, a line each.
+    "--label": Flag("label", str, "COL", help="The field to predict, if any."),
+    "--task": Flag("predict.task", str, "NAME", help="classification (the default) or regression."),
+    "--positive": Flag("predict.positive", str, "CLASS", help="The class that matters, such as fraud."),
+    "--delay": Flag("labels.delay", str, "N", help="Learn labels N records (or 2h, 1d) late."),
+    "--anomaly-truth": Flag("anomaly.truth", str, "COL", help="A 0/1 field to judge the alerts against."),
     "--no-anomaly": Flag("anomaly.enabled", bool, help="Do not score records for anomaly."),
-    "--seed": Flag("seed", int, "N"),
     "--method": Flag("predict.method", str, "NAME", PREDICTION),
     "--member": Flag("predict.members", list[str], "NAME", PREDICTION),
     "--warm-start": Flag("predict.warm_start", list[str], "CHECKPOINT", PREDICTION),
     "--predictions": Flag("predict.predictions", list[str], "COL", PREDICTION),
     "--cluster-ids": Flag("predict.cluster_ids", list[str], "COL", PREDICTION),
-    "--delay": Flag("labels.delay", str, "N", PREDICTION),
     "--label-fraction": Flag("labels.fraction", float, "F", PREDICTION),
     "--ask-rate": Flag("labels.ask_rate", float, "F", PREDICTION),
-    "--positive": Flag("predict.positive", str, "CLASS", PREDICTION),
     "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
     "--class-weight": Flag("predict.class_weight", str, "NAME", PREDICTION),
+    "--seed": Flag("seed", int, "N", PREDICTION),
     "--alert-rate": Flag("anomaly.alert_rate", float, "F", ANOMALIES),
-    "--anomaly-truth": Flag("anomaly.truth", str, "COL", ANOMALIES),
     "--anomaly-feedback": Flag("anomaly.feedback", str, "COL", ANOMALIES),
     "--per": Flag("anomaly.per", str, "COL", ANOMALIES),
     "--horizon": Flag("anomaly.horizon", int, "N", ANOMALIES),
@@ -71,12 +72,11 @@ Sources = Annotated[
     list[str],
     typer.Argument(
         metavar="SOURCE",
-        help="CSV, JSON Lines, Parquet or ARFF files; - for standard input; or river:NAME.",
-        show_default=False,
+        hidden=True,  # each command's own help has room to say what it is
     ),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
-ReportFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as an HTML page.")]
+ReportFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page of plots.")]
 
 
 class Settings(NamedTuple):

@@ -20,6 +20,7 @@ from streamens.evaluation.summary import (
     ratio,
 )
 from streamens.evaluation.wording import amount, cohesion, counted, decimal, error_size, percent, r_squared
+from streamens_connectors.errors import first_few
 
 # Longer lists are cut, to keep the summary near one screen. --json has the rest.
 MOST_LINES = 5
@@ -220,8 +221,7 @@ def _rest(count: int, advice: str = "see --json") -> list[Text]:
 
 
 def _names(names: Sequence[str], most: int = MOST_NAMES) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return printable(", ".join(names[:most])) + more
+    return printable(first_few(names, most))
 
 
 def _tally(counts: Mapping[str, int]) -> str:

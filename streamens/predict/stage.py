@@ -17,11 +17,10 @@ from streamens.records.arrays import put_rows
 from streamens.records.features import Feature, Features
 from streamens.records.lessons import CARRIED, Answers, Lessons
 from streamens.records.receipts import MOST_AT_ONCE, SPARE_SLOT, Receipts
-from streamens.state import State
-from streamens_connectors.errors import ConfigError
+from streamens.state import State, refuse_change
 
 # Stored models mean nothing if these change.
-SHAPING_KEYS = ("task", "method", "members", "chunk_size", "window")
+SHAPING_KEYS = ("task", "method", "members", "chunk_size", "window", "predictions", "cluster_ids")
 
 Said = TypeVar("Said", bound=tuple[Any, ...])  # a named tuple of arrays, each with a row for each record
 
@@ -163,22 +162,13 @@ class Stage(Generic[Said]):
     def check(self, state: State) -> None:
         """Refuse a state that was trained under other settings."""
         for key in SHAPING_KEYS:
-            now, before = (_shown(each) for each in (getattr(self._settings, key), state["settings"][key]))
-            if now != before:
-                raise ConfigError(
-                    f"predict.{key} is {now}, but the stored models were trained with {before}: "
-                    "change it back, or start afresh"
-                )
+            refuse_change(f"predict.{key}", getattr(self._settings, key), state["settings"][key])
 
     def restore(self, state: State) -> None:
         self._receipts.restore(state["receipts"])
         self._history.restore(state["history"])
         self.drift.restore(state["drift"])
         self.method.restore(state["method"])
-
-
-def _shown(setting: Any) -> str:
-    return repr(list(setting) if isinstance(setting, tuple) else setting)
 
 
 @kernel

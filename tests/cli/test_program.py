@@ -90,3 +90,12 @@ def test_a_full_disk_is_one_line_and_status_1(tmp_path):
     ran = run("replay", SAMPLES / "logins.csv", "--output", output)
     assert ran.status == 1
     assert ran.err.endswith(f"Error: {output}: cannot be written: No space left on device\n")
+
+
+def test_the_common_case_fits_the_first_screen_of_help():
+    environment = os.environ | {"COLUMNS": "80"}
+    shown = subprocess.run(
+        [*PROGRAM, "replay", "--help"], env=environment, capture_output=True, text=True
+    ).stdout
+    screen = "\n".join(shown.splitlines()[:24])
+    assert all(word in screen for word in ("SOURCE", "--label", "--delay", "--output", "--report", "--help"))

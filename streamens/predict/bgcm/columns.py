@@ -15,7 +15,6 @@ class Columns:
     def __init__(self, settings: PredictSettings, names: Names) -> None:
         self._settings = settings
         self._names = names
-        self.fields = {"predictions": list(settings.predictions), "cluster_ids": list(settings.cluster_ids)}
 
     def predictions(self, values: Floats) -> list[Ints]:
         """For each field of predictions, each record's class."""

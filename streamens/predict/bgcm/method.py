@@ -18,7 +18,6 @@ from streamens.predict.window.ensemble import ChunkEnsemble
 from streamens.records.arrays import grown
 from streamens.records.receipts import Receipts
 from streamens.state import State
-from streamens_connectors.errors import ConfigError
 
 # For each record of the chunk, since a prior competes with its group's size. A quarter of this gains a
 # point where clusters are classes, and loses five where they are not.
@@ -106,19 +105,12 @@ class Bgcm(ChunkEnsemble):
 
     def state(self) -> State:
         return super().state() | {
-            "fields": self._columns.fields,
             "chunk": self._chunk and self._chunk._asdict(),
             "regions": self._regions and self._regions.state(),
             "shares": self._solution,
         }
 
     def restore(self, state: State) -> None:
-        for key, now in self._columns.fields.items():
-            if (before := state["fields"][key]) != now:
-                raise ConfigError(
-                    f"predict.{key} is {now}, but the stored models were trained with {before}: "
-                    "change it back, or start afresh"
-                )
         super().restore(state)
         self._solution = state["shares"]
         if state["chunk"]:

@@ -23,6 +23,13 @@ class Linear(NamedTuple):
     def predict(self, values: Floats, rows: Ints) -> Floats:
         return softmax(logits(self.design.matrix(values, rows), self.weights, self.bias))
 
+    def state(self) -> State:
+        return self._asdict() | {"design": self.design._asdict()}
+
+    @classmethod
+    def restored(cls, state: State) -> "Linear":
+        return cls(Design(**state["design"]), state["weights"], state["bias"])
+
 
 class LinearKind(Kind, frozen=True):
     """`C` is the inverse of the penalty on large weights, as in scikit-learn."""
@@ -36,10 +43,10 @@ class LinearKind(Kind, frozen=True):
         design = Design.of(chunk)
         with repeatably():
             weights, bias = self.coefficients(design.matrix(chunk.values), chunk.labels)
-        return {"design": design._asdict(), "weights": np.ascontiguousarray(weights), "bias": bias}
+        return Linear(design, np.ascontiguousarray(weights), bias).state()
 
     def load(self, fitted: State) -> Model:
-        return Linear(Design(**fitted["design"]), fitted["weights"], fitted["bias"])
+        return Linear.restored(fitted)
 
 
 class LogisticRegression(LinearKind, frozen=True):

@@ -106,9 +106,7 @@ class Agreeing(Panel):
         )
 
     def state(self) -> State:
-        return {"models": [model._asdict() | {"design": model.design._asdict()} for model in self._models]}
+        return {"models": [model.state() for model in self._models]}
 
     def restore(self, state: State) -> None:
-        self._models = tuple(
-            Linear(**each | {"design": Design(**each["design"])}) for each in state["models"]
-        )
+        self._models = tuple(map(Linear.restored, state["models"]))

@@ -9,6 +9,7 @@ from streamens.predict.transfer.source import Source
 from streamens.records.classes import MAX_CLASSES, Classes
 from streamens.records.features import Feature
 from streamens.state import State
+from streamens_connectors.errors import first_few
 
 ENOUGH = 32  # records or labels to judge by: the first few may well have only a rare field or a new class
 MOST_LISTED = 12
@@ -58,6 +59,4 @@ def _fault(source: Source, what: str, its: list[str], ours: list[str]) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(map(repr, names[:MOST_LISTED])) + more or "none"
+    return first_few([*map(repr, dict.fromkeys(names))], MOST_LISTED) or "none"

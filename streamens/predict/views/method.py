@@ -83,13 +83,10 @@ class TwoViews(Method[Steps]):
         self._model = Linear(design, np.ascontiguousarray(weights.T), bias)
 
     def state(self) -> State:
-        model = self._model and self._model._asdict() | {"design": self._model.design._asdict()}
-        return {"counts": self._counts, "model": model}
+        return {"counts": self._counts, "model": self._model and self._model.state()}
 
     def restore(self, state: State) -> None:
-        self._counts = state["counts"]
-        if model := state["model"]:
-            self._model = Linear(Design(**model["design"]), model["weights"], model["bias"])
+        self._counts, self._model = state["counts"], state["model"] and Linear.restored(state["model"])
 
 
 def _designs(chunk: Chunk, sides: Ints) -> list[Design]:

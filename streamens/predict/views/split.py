@@ -6,6 +6,7 @@ import numpy as np
 
 from streamens.predict.members.kind import Ints
 from streamens.records.features import Feature
+from streamens_connectors.errors import first_few
 
 NEITHER = -1
 MOST_NAMED = 8  # in a warning, for each view
@@ -53,5 +54,4 @@ def _field(feature: Feature) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    more = [f"and {len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
-    return f"[{', '.join([*map(repr, names[:MOST_NAMED]), *more])}]"
+    return f"[{first_few([*map(repr, names)], MOST_NAMED)}]"
