@@ -22,9 +22,13 @@ _USUAL, _SEEN, _EVIDENCE, _USUAL_SIZE, _LATE_SIZE = range(5)
 
 
 class DriftDetector:
-    """Page's cumulative sum test, on whether each prediction was wrong, or each interval missed."""
+    """Page's cumulative sum test, on whether each prediction was wrong, or each interval missed.
 
-    def __init__(self) -> None:
+    A drift is held back until the errors' size has also grown by the factor `least_growth`.
+    """
+
+    def __init__(self, least_growth: float = 0.0) -> None:
+        self._least_growth = least_growth
         self.count = 0
         self._sums = np.zeros(5)
 
@@ -34,7 +38,7 @@ class DriftDetector:
         A size is NaN where nothing was predicted.
         """
         found = np.empty((len(wrong), 3))
-        found = found[: _scan(self._sums, wrong, sizes, found)]
+        found = found[: _scan(self._sums, self._least_growth, wrong, sizes, found)]
         self.count += len(found)
         return [(int(at), before, lately) for at, before, lately in found.tolist()]
 
@@ -48,6 +52,7 @@ class DriftDetector:
 @kernel
 def _scan(
     sums: NDArray[np.float64],
+    least_growth: float,
     wrong: NDArray[np.bool_],
     sizes: NDArray[np.float64],
     found: NDArray[np.float64],
@@ -62,8 +67,8 @@ def _scan(
             usual = max(sums[_USUAL], 1 / sums[_SEEN])
             risen = min(usual + RISE + 0.5 * np.sqrt(usual * (1 - usual)), 0.99)
             sums[_EVIDENCE] += np.log(risen / usual if error else (1 - risen) / (1 - usual))
-            sums[_EVIDENCE] = max(sums[_EVIDENCE], 0)
-            if sums[_EVIDENCE] >= ALARM:
+            sums[_EVIDENCE] = min(max(sums[_EVIDENCE], 0), ALARM)
+            if sums[_EVIDENCE] == ALARM and sums[_LATE_SIZE] >= least_growth * sums[_USUAL_SIZE]:
                 found[drifts, 0], found[drifts, 1] = index, sums[_USUAL_SIZE]
                 found[drifts, 2] = sums[_LATE_SIZE]
                 drifts += 1

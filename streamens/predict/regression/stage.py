@@ -4,6 +4,7 @@ import numpy as np
 
 from streamens.config.predict import PredictSettings
 from streamens.outcome import Insight
+from streamens.predict.drift import DriftDetector
 from streamens.predict.history import Chunk
 from streamens.predict.importance import importance
 from streamens.predict.method import MethodMaker
@@ -16,12 +17,15 @@ from streamens.records.features import Feature
 from streamens.records.lessons import Answers
 from streamens.state import State
 
+LEAST_GROWTH = 1.4  # errors that come in runs miss their intervals in runs too, with no drift at all
+
 
 class NumberStage(Stage[Estimates]):
     """Methods learn believable labels. The baselines, the interval and the drift test see the true ones."""
 
     def __init__(self, settings: PredictSettings, seed: int, span: int, make: MethodMaker) -> None:
         super().__init__(settings, seed, span, make)
+        self.drift = DriftDetector(LEAST_GROWTH)
         self._tally = no_labels()
         self._errors = Errors.none()
 

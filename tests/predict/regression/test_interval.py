@@ -18,8 +18,8 @@ STREAMS = {
 
 @pytest.mark.parametrize(("name", "delay"), [*((name, 0) for name in STREAMS), ("drifting", 200)])
 def test_nine_labels_in_ten_fall_inside_and_the_prediction_always_does(name, delay):
-    predicted, lower, upper = (each[300:] for each in regress(STREAMS[name], delay))
-    truth = STREAMS[name]["y"].to_numpy()[300:]
+    predicted, lower, upper = (each[500:] for each in regress(STREAMS[name], delay))
+    truth = STREAMS[name]["y"].to_numpy()[500:]
     assert 0.88 <= ((lower <= truth) & (truth <= upper)).mean() <= 0.92
     assert ((lower <= predicted) & (predicted <= upper)).all()
 

@@ -17,8 +17,8 @@ SLOW, FAST = range(2)
 # A weight's doubt is its variance, in units of the noise. It starts at FIRST_DOUBT, and grows at each use.
 FIRST_DOUBT = 1.0
 KNOT_DOUBT = 0.1  # less, so that a curve begins as a straight line
-WANDER = (1e-6, 3e-4)  # slow and fast
-BIAS_WANDER = (1e-5, 1e-2)
+WANDER = (1e-5, 3e-3)  # slow and fast
+BIAS_WANDER = (1e-5, 1e-2)  # the level is what drifts most often
 
 
 class Curves(NamedTuple):

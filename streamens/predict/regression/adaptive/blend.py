@@ -14,7 +14,6 @@ FORGETTING = 0.005  # for each prompt label
 PROMPT = 200.0  # labels that wait much longer may be out of date, so more of them are remembered
 RIDGE = 0.02  # of an expert's own squared error: shares the weight among experts that err alike
 TYPICAL_RATE = 0.02
-LEAST_WEIGHT = 0.0
 TINY = 1e-150  # errors below this are nothing, and their products would underflow
 
 
@@ -73,12 +72,12 @@ def _improve(blend: Blend) -> None:
         slope = RIDGE * products[expert, expert] * weights[expert]
         for other in range(len(weights)):
             slope += products[expert, other] * weights[other]
-        if slope > most and weights[expert] > LEAST_WEIGHT:
+        if slope > most and weights[expert] > 0:
             giver, most = expert, slope
         if slope < least and usable[expert]:
             taker, least = expert, slope
     curvature = (1 + RIDGE) * (products[giver, giver] + products[taker, taker]) - 2 * products[giver, taker]
     if most > least and curvature > 0:
-        moved = min((most - least) / curvature, weights[giver] - LEAST_WEIGHT)
+        moved = min((most - least) / curvature, weights[giver])
         weights[giver] -= moved
         weights[taker] += moved

@@ -13,12 +13,12 @@ from streamens.trees.forest import Forest, find_leaves
 from streamens.trees.growing import Growth, Leaves, Sample, grow
 
 TREES_PER_CHUNK = 2  # as for classes: one grown on the chunk alone, and one on several
-GROWTH = Growth(candidates=10, min_split=8, max_depth=24, smoothing=2.0)
+GROWTH = Growth(candidates=24, min_split=8, max_depth=24, smoothing=1.0)
 MAX_LEAVES = 256
 
 SLOW, JOINT = range(2)
 SLOW_HORIZON = 100.0  # labels that a slow leaf averages over
-JOINT_RATE = 0.3  # how much of the whole forest's error one label takes away
+JOINT_RATE = 0.5  # how much of the whole forest's error one label takes away
 
 
 class Live(NamedTuple):

@@ -24,7 +24,7 @@ OF_FEATURES = (
     "slow curves", "fast curves",
     "curves and slow leaves", "curves and joint leaves",
 )  # fmt: skip
-OF_ORDER = ("last label", "last label and slow change", "last label and joint change", "last error")
+OF_ORDER = ("last label", "slow change", "joint change", "last error")
 
 
 class AdaptiveRegressor(Method[NumberSteps]):
