@@ -25,33 +25,22 @@ from streamens.cluster.registry import METHODS
 RECORDS = 4000
 CHUNK_SIZES = 1000, 2000, 4000, 16_000, 64_000
 # Each river clusterer gets the best of its grid and of two scalers, chosen with the truth in hand.
-SCALERS = preprocessing.StandardScaler, preprocessing.MinMaxScaler
+SCALERS = {preprocessing.StandardScaler: 1, preprocessing.MinMaxScaler: 5}  # factors, so one grid suits both
 GRIDS = {
-    cluster.KMeans: {"n_clusters": [7], "halflife": [0.02, 0.1, 0.5], "sigma": [0.1, 1], "mu": [0, 0.5]},
-    cluster.STREAMKMeans: {
-        "n_clusters": [7],
-        "chunk_size": [10, 100],
-        "halflife": [0.1, 0.5],
-        "sigma": [0.1, 1],
-    },
+    cluster.KMeans: {"n_clusters": [7], "halflife": [0.02, 0.1, 0.5], "sigma": [0.1, 1], "mu": [0, 1.5]},
+    cluster.STREAMKMeans: {"n_clusters": [7], "chunk_size": [100], "halflife": [0.1, 0.5], "sigma": [0.1, 1]},
     cluster.CluStream: {
         "n_macro_clusters": [7],
         "max_micro_clusters": [30],
-        "halflife": [0.1, 0.5],
+        "halflife": [0.5],
         "sigma": [0.1, 1],
     },
     cluster.DBSTREAM: {
-        "clustering_threshold": [0.4, 0.6, 2, 3],
+        "clustering_threshold": [2, 2.5, 3, 4],
         "fading_factor": [0.001],
         "intersection_factor": [0.3, 0.9],
     },
-    cluster.DenStream: {
-        "epsilon": [0.2, 0.4, 1, 2],
-        "decaying_factor": [0.005],
-        "beta": [0.5],
-        "mu": [3],
-        "n_samples_init": [100],
-    },
+    cluster.DenStream: {"epsilon": [1.5, 2, 3], "decaying_factor": [0.005], "n_samples_init": [100]},
 }
 
 
@@ -122,7 +111,7 @@ def rivers_own(values, truth, scaler, model):
     found = []
     for row in values.tolist():
         scaler.learn_one(x := dict(enumerate(row)))
-        x = scaler.transform_one(x)
+        x = {name: SCALERS[type(scaler)] * value for name, value in scaler.transform_one(x).items()}
         found.append(model.predict_one(x) if len(found) >= WARM_UP else -1)
         model.learn_one(x)
     return nmi(truth[WARM_UP:], found[WARM_UP:])
@@ -131,16 +120,16 @@ def rivers_own(values, truth, scaler, model):
 def river(seeds):
     values, truth = streams(0)["ImageSegments"]
 
-    def score(kind, scaler, settings, seed=0):
-        seeded = {"seed": seed} if "sigma" in settings else {}
-        return rivers_own(values, truth, scaler(), kind(**settings, **seeded))
+    def scores(kind, scaler, settings):
+        seeded = [{"seed": seed} for seed in seeds] if "sigma" in settings else [{}]
+        return [rivers_own(values, truth, scaler(), kind(**settings, **each)) for each in seeded]
 
     print("| ImageSegments | NMI | Setting |\n|---|---:|---|")
     print(f"| streamens | {spread([ours(values, truth, seed) for seed in seeds])} | `--clusters 7` |")
     for kind, grid in GRIDS.items():
         choices = product(SCALERS, (dict(zip(grid, each, strict=True)) for each in product(*grid.values())))
-        scaler, settings = max(choices, key=lambda choice: score(kind, *choice))
-        figures = [score(kind, scaler, settings, seed) for seed in (seeds if "sigma" in grid else [0])]
+        runs = ((scores(kind, *choice), *choice) for choice in choices)
+        figures, scaler, settings = max(runs, key=lambda run: np.mean(run[0]))
         print(f"| {kind.__name__} | {spread(figures)} | {scaler.__name__}, {settings} |", flush=True)
 
 

@@ -1,17 +1,18 @@
 """From a sample of records to clusters in which any later record can be placed."""
 
+from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
-from streamens.cluster.consensus.spectral import gaps
+from streamens.cluster.count import find_count
 from streamens.cluster.groups import LEFT_OUT, Groups
 from streamens.cluster.kmeans import MOST_ROUNDS
 from streamens.cluster.regions import Recipe, Regions
 from streamens.cluster.registry import Method
 from streamens.records.design import Floats, Ints
-from streamens.records.features import Features
+from streamens.records.features import Feature, Features
 from streamens.state import State
 
 CLUSTERINGS = 10
@@ -20,11 +21,9 @@ COARSEST, FINEST = 16, 40
 FOCUSES = 0, 1, 2, 3
 RECORDS_PER_GROUP = 6  # with fewer, the groups of different clusterings hardly overlap
 ROUNDS = 5  # of k-means: more made the base clusterings better, and the consensus no better
-MOST_FOUND = 16  # by `auto`, which needs base clusterings finer than the result
-CLEAR_GAP = 2.3  # a single Gaussian has gaps of up to 2
-# The clusters in force stay until others are clearly better, or ids would flicker between near-equals.
-LOYALTY = 1.3  # the factor on the gap at their number
-TOLERANCE = 1.1  # and on the leak of the new ones
+BLUR = 12  # terms that make a sum near enough Gaussian
+# The clusters in force stay unless their leak is this many times that of new ones, or ids would flicker.
+TOLERANCE = 1.1
 
 
 class Placer(NamedTuple):
@@ -77,7 +76,9 @@ def fit(
         return Fit(Placer(regions, []), np.zeros(len(sample.values), dtype=np.int64), np.ones(1))
     found = regions.find(sample.values)
     groups, in_force = Groups.of(found), 0 if before is None else len(np.unique(before))
-    count = count or _count(groups, min(MOST_FOUND, method.most_clusters), in_force)
+    if count is None:
+        blurred = partial(_blurred, regions.matrix(sample.values), random)
+        count = find_count(groups, blurred, method.most_clusters, in_force)
     base = groups
     if not method.fine:
         coarse = Regions.of(sample, _recipes([count] * CLUSTERINGS, MOST_ROUNDS), random)
@@ -90,10 +91,11 @@ def fit(
     return old if holds and len(old.cohesion) >= len(fresh.cohesion) else fresh
 
 
-def _count(groups: Groups, most: int, in_force: int) -> int:
-    clearness = np.concatenate([[0, CLEAR_GAP], gaps(groups, most)])
-    clearness[in_force : in_force + 1] *= LOYALTY if in_force > 1 else 1
-    return int(clearness.argmax())
+def _blurred(matrix: Floats, random: np.random.Generator) -> Groups:
+    """Base clusterings of one cloud with the sample's covariance, which sums of random records form."""
+    sums = sum(matrix[random.integers(len(matrix), size=len(matrix))] for _ in range(BLUR))
+    cloud = Features(np.ascontiguousarray(sums), (Feature(""),) * matrix.shape[1])
+    return Groups.of(_base_clusterings(cloud, 2, random).find(cloud.values))
 
 
 def _largest(clusters: Ints, count: int) -> Ints:

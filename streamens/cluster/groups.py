@@ -111,10 +111,10 @@ def _coded(row: Iterable[Any]) -> Ints:
     if isinstance(row, np.ndarray) and row.ndim == 1 and row.dtype.kind in "iub":
         return renumbered(row)
     seen: dict[Any, int] = {}
+    labels = _listed(row)
     try:
         codes = [
-            LEFT_OUT if label is None or label != label else seen.setdefault(label, len(seen))
-            for label in _listed(row)
+            LEFT_OUT if each is None or each != each else seen.setdefault(each, len(seen)) for each in labels
         ]
     except (TypeError, ValueError):
         raise InputError("labels: give a row for each clustering, of numbers, texts, None or NaN") from None

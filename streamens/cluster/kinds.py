@@ -78,7 +78,8 @@ def _signals(design: Design, values: Floats, is_alert: NDArray[np.bool_]) -> Flo
     scores = (alerts - normal.mean(axis=0)) / np.maximum(normal.std(axis=0), LEAST_DEVIATION)
     signals = np.sign(scores) * ((np.abs(scores) - USUAL) / (EXTREME - USUAL)).clip(0, 1)
     # In a field of many categories every one is rare, so one counts only if alerts gather in it.
-    gathered = alerts.sum(axis=0) >= FEWEST_ALIKE * np.maximum(len(alerts) * normal.mean(axis=0), 1)
+    at_most = (np.sqrt(np.abs(normal).sum(axis=0)) + 1) ** 2 / len(normal)  # its share, two errors up
+    gathered = alerts.sum(axis=0) >= FEWEST_ALIKE * np.maximum(len(alerts) * at_most, 1)
     return np.asarray(signals * ((design.code == NUMBER) | gathered))
 
 

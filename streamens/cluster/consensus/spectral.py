@@ -4,9 +4,7 @@ import numpy as np
 
 from streamens.cluster.groups import Groups, Labels, renumbered
 from streamens.cluster.kmeans import best_kmeans
-from streamens.records.design import Floats, Ints
-
-NEAR_ZERO = 0.004  # eigenvalues below this differ only by a few stray records
+from streamens.records.design import Ints
 
 
 def hbgf(labels: Labels, k: int | None = None, *, seed: int = 0) -> Ints:
@@ -22,10 +20,3 @@ def hbgf(labels: Labels, k: int | None = None, *, seed: int = 0) -> Ints:
     points = groups.members @ groups.spectrum[1][:, :k]
     lengths = np.sqrt((points**2).sum(axis=1, keepdims=True))
     return renumbered(best_kmeans(points / np.where(lengths > 0, lengths, 1), k, np.random.default_rng(seed)))
-
-
-def gaps(groups: Groups, most: int) -> Floats:
-    """For 2, 3 and so on up to `most` clusters: how many times more it costs to cut off one more."""
-    values = groups.spectrum[0]
-    costs = values[1 : most + 1] - values[0] + NEAR_ZERO
-    return costs[1:] / costs[:-1]
