@@ -37,7 +37,7 @@ class Alerts:
     def passed(self, ballots: Floats, scores: Floats) -> Flags:
         evidence = self._mean_evidence(ballots)
         # A count of votes cannot see how gross a record is, and one silent voter would hide it.
-        gross = (evidence > self._gross_evidence) & ~np.isnan(scores) & self._gross_passes
+        gross = (evidence > self._gross_evidence) & self._gross_passes
         return np.asarray(gross | (scores + TIE_BREAK * evidence > self._threshold.value))
 
     def learn(self, block: Floats, scores: Floats, forced: Flags) -> None:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.detect.arrays import Floats, Ints, stacked
+from streamens.detect.arrays import Flags, Floats, Ints, stacked
 from streamens.detect.bank import Bank, mean_evidence
 from streamens.detect.detectors.base import Fit
 from streamens.detect.forecaster import Forecaster
+from streamens.detect.habit import Habit, Recent
+from streamens.detect.levels import Levels
 from streamens.detect.persistence import Persistence
 from streamens.detect.sample import Sample
 from streamens.detect.scaling import Scaled, Scaler
@@ -22,6 +24,7 @@ class Recipe(NamedTuple):
 
     detectors: Mapping[str, Fit]
     horizon: int
+    alert_rate: float
     seed: int
 
 
@@ -29,8 +32,11 @@ class Finding(NamedTuple):
     """What one bank made of some records, and all that it takes to say why."""
 
     rows: Ints  # the records' places in their batch
-    evidence: Floats  # [record, detector]
+    evidence: Floats  # [record, detector]: for the score
+    news: Floats  # and for alerts
     warm: bool
+    wanders: Flags  # [feature]
+    offsets: Floats  # [record, feature]: from the slow levels
     expected: Floats  # [record, feature]: the forecasts
     errors: Floats  # [feature]: the unit of their residuals
     scaled: Scaled
@@ -43,14 +49,16 @@ class Baseline:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._forecaster = Forecaster()
+        self._levels = Levels(recipe.horizon)
         self._persistence = Persistence()
+        self._habit = Habit(recipe.alert_rate, recipe.horizon)
         self._sample = Sample.empty()
         self._is_number = self._is_category = np.empty(0, dtype=np.bool_)
         self._bank: Bank | None = None
         self._inflation = 1.0
         self._fitted_at = self._count = 0
         self._block_end = FIRST_FIT
-        self._block: dict[str, list[Floats]] = {"values": [], "residuals": [], "evidence": []}
+        self._block: dict[str, list[Floats]] = {"values": [], "offsets": [], "residuals": [], "evidence": []}
 
     def judge(self, features: Features, rows: Ints) -> list[Finding]:
         """Score these rows, then learn from them. There is no finding for a record before the first fit."""
@@ -59,16 +67,31 @@ class Baseline:
             now, rows = rows[: self._block_end - self._count], rows[self._block_end - self._count :]
             values = features.values[now]
             expected, residuals = self._forecaster.advance(values)
+            offsets = self._levels.advance(values)
             if self._bank is None:
-                evidence = np.empty((len(now), 0))
+                means = np.zeros(len(now))
             else:
-                scaled = self._bank.scaler.scale(values, residuals)
+                scaled = self._bank.scaler.scale(self._levels.judged(values, offsets), residuals)
                 evidence = self._bank.evidence(scaled)
-                warm = self._count >= WARM_UP
-                errors = self._forecaster.errors
-                weighed = self._persistence.advance(evidence / self._inflation)
-                findings.append(Finding(now, weighed, warm, expected, errors, scaled, self._bank.scaler))
-            for parts, part in zip(self._block.values(), (values, residuals, evidence), strict=True):
+                means = mean_evidence(evidence, evidence.shape[1])
+                finding = Finding(
+                    rows=now,
+                    evidence=evidence
+                    * self._persistence.advance(means / self._inflation)[:, None]
+                    / self._inflation,
+                    news=evidence * self._habit.advance(means)[:, None],
+                    warm=self._count >= WARM_UP,
+                    wanders=self._levels.wanders,
+                    offsets=offsets,
+                    expected=expected,
+                    errors=self._forecaster.errors,
+                    scaled=scaled,
+                    scaler=self._bank.scaler,
+                )
+                findings.append(finding)
+            for parts, part in zip(
+                self._block.values(), (values, offsets, residuals, means[:, None]), strict=True
+            ):
                 parts.append(part)
             self._count += len(now)
             if self._count == self._block_end:
@@ -80,14 +103,16 @@ class Baseline:
         if self._bank is None or self._count < WARM_UP:
             return None
         _, residuals = self._forecaster.peek(values)
-        evidence = self._bank.evidence(self._bank.scaler.scale(values, residuals))
-        return self._persistence.peek(evidence / self._inflation)
+        judged = self._levels.judged(values, self._levels.peek(values))
+        evidence = self._bank.evidence(self._bank.scaler.scale(judged, residuals))
+        means = mean_evidence(evidence, evidence.shape[1])
+        return evidence * self._persistence.peek(means / self._inflation)[:, None] / self._inflation
 
     def _finish_block(self, features: Features) -> None:
-        values, residuals, evidence = map(stacked, self._block.values())
+        values, offsets, residuals, means = map(stacked, self._block.values())
         serials = np.arange(self._fitted_at, self._count)
         draws = np.random.default_rng([self._recipe.seed, self._count]).random(len(serials))
-        block = Sample(values, residuals, mean_evidence(evidence, evidence.shape[1]), serials, draws)
+        block = Sample(values, offsets, residuals, means[:, 0], serials, draws)
         self._sample = self._sample.renewed(block, self._recipe.horizon)
         self._inflation = min(block.inflation(), self._sample.inflation())
         self._block = {name: [] for name in self._block}
@@ -101,11 +126,14 @@ class Baseline:
             self._sample = self._sample._replace(residuals=self._sample.residuals * conversion)
         else:
             self._forecaster = Forecaster()
+        vouched = self._sample.vouched(self._recipe.horizon, self._inflation)
+        self._levels.fit(self._sample.take(vouched), self._is_number)
         self._fit_bank()
 
     def _fit_bank(self) -> None:
-        detectors, horizon, seed = self._recipe
-        normal = self._sample.normal(self._is_number, horizon, self._inflation)
+        detectors, horizon, _, seed = self._recipe
+        sample = self._sample._replace(values=self._levels.judged(self._sample.values, self._sample.offsets))
+        normal = sample.take(sample.vouched(horizon, self._inflation) & ~sample.gross(self._is_number))
         self._bank = Bank(detectors, normal, self._is_number, self._is_category, [seed, self._fitted_at])
 
     def state(self) -> State:
@@ -115,6 +143,8 @@ class Baseline:
             "block_end": self._block_end,
             "inflation": self._inflation,
             "persistence": self._persistence.level,
+            "habit": self._habit.recent._asdict(),
+            "levels": self._levels.state(),
             "block": {name: stacked(parts) for name, parts in self._block.items() if parts},
             "sample": self._sample._asdict(),
             "is_number": self._is_number,
@@ -128,6 +158,8 @@ class Baseline:
         self._sample, self._inflation = Sample(**state["sample"]), state["inflation"]
         self._is_number, self._is_category = state["is_number"], state["is_category"]
         self._persistence = Persistence(state["persistence"])
+        self._habit.recent = Recent(**state["habit"])
+        self._levels.restore(state["levels"])
         self._forecaster.restore(state["forecaster"])
         if self._fitted_at:
             self._fit_bank()

@@ -27,12 +27,10 @@ class AnomalyBranch:
         schedule = self._join and self._join.schedule(
             events, events.feedback, np.zeros_like(events.is_record)
         )
-        seconds = events.record_seconds
         results = [
             self._stage.run(
                 part.features,
                 records[part.records],
-                None if seconds is None else seconds[part.records],
                 part.share_of(schedule).lessons if schedule else Lessons.none(),
             )
             for part in parts

@@ -3,11 +3,10 @@
 import numpy as np
 
 from streamens.detect.arrays import Floats
-from streamens.detect.bank import mean_evidence
 from streamens.kernel import kernel
 
 MEMORY = 8  # records in the running level of evidence
-ALARMING = 6.0  # mean evidence that mostly alerts anyway, so a run moves up among alerts and adds few
+ALARMING = 6.0  # mean evidence that few normal records reach, so a run moves up among the strangest only
 GAIN = 2.0  # for each unit above that which lasts
 STRONGEST = 2 * ALARMING  # that one record adds to the level, so that it takes a few to make a run
 
@@ -21,25 +20,20 @@ class Persistence:
     def __init__(self, level: float = 0.0) -> None:
         self.level = level
 
-    def advance(self, evidence: Floats) -> Floats:
-        """The [record, detector] evidence of consecutive records, raised where they form a run."""
-        means = mean_evidence(evidence, evidence.shape[1])
+    def advance(self, means: Floats) -> Floats:
+        """For the mean evidence of consecutive records, a factor that is above 1 where they form a run."""
         levels = np.empty(len(means))
         self.level = _follow(means, self.level, levels)
-        return _raised(evidence, means, levels)
+        return _factors(means, levels)
 
-    def peek(self, evidence: Floats) -> Floats:
+    def peek(self, means: Floats) -> Floats:
         """The same for each record as if it came next. Changes nothing."""
-        means = mean_evidence(evidence, evidence.shape[1])
-        return _raised(evidence, means, np.full(len(means), self.level))
+        return _factors(means, self.level)
 
 
-def _raised(evidence: Floats, means: Floats, levels: Floats) -> Floats:
+def _factors(means: Floats, levels: Floats | float) -> Floats:
     lasting = np.minimum(means, levels) - ALARMING
-    if not (lasting > 0).any():
-        return evidence
-    factors = 1 + GAIN * np.maximum(lasting, 0) / np.maximum(means, ALARMING)
-    return np.asarray(evidence * factors[:, None])
+    return np.asarray(1 + GAIN * np.maximum(lasting, 0) / np.maximum(means, ALARMING))
 
 
 @kernel

@@ -77,11 +77,14 @@ def _describe(finding: Finding, record: int, column: int, features: Features) ->
         )
         text, usual = (_category(feature.categories, code) for code in (int(value), int(counts.argmax())))
         return f"{_quoted(feature.name)}={text} ({seen}, usual {usual})"
-    if column < scaled.numbers.stop:
-        bounds, when = scaler.numbers.usual[column], ""
-    else:
+    if column >= scaled.numbers.stop:
         errors = finding.errors[index] * scaler.residuals.usual[column - scaled.residuals.start]
         bounds, when = finding.expected[record, index] + errors, " at this point"
+    elif finding.wanders[index]:
+        level = value - finding.offsets[record, index]
+        bounds, when = level + scaler.numbers.usual[column], " at this point"
+    else:
+        bounds, when = scaler.numbers.usual[column], ""
     seen, low, high = _numbers(value, *bounds.tolist())
     return f"{_quoted(feature.name)}={seen} (usual {low if low == high else f'{low} to {high}'}{when})"
 

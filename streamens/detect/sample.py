@@ -22,14 +22,16 @@ class Sample(NamedTuple):
     """Records in order of arrival. Everything is by [record] or [record, feature]."""
 
     values: Floats
-    residuals: Floats
+    offsets: Floats  # from the slow levels
+    residuals: Floats  # of the forecasts
     evidence: Floats  # the detectors' mean when it was scored, before it was learnt from
     serials: Ints
     draws: Floats  # uniform in [0, 1); the records with the lowest are kept
 
     @classmethod
     def empty(cls) -> "Sample":
-        return cls(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), np.empty(0, np.int64), np.empty(0))
+        table = np.empty((0, 0))
+        return cls(table, table, table, np.empty(0), np.empty(0, np.int64), np.empty(0))
 
     def renewed(self, block: "Sample", horizon: int) -> "Sample":
         """With a finished block added: an even sample of about SIZE of the latest `horizon` records."""
@@ -40,6 +42,7 @@ class Sample(NamedTuple):
         )
         return Sample(
             stacked([old.values, new.values]),
+            stacked([old.offsets, new.offsets]),
             stacked([old.residuals, new.residuals]),
             np.concatenate([old.evidence, new.evidence]),
             np.concatenate([old.serials, new.serials]),
@@ -49,15 +52,15 @@ class Sample(NamedTuple):
     def inflation(self) -> float:
         """How many times too surprised the detectors were by the typical record.
 
-        Where values wander, or cycle more slowly than the past is long, every new record lies outside
-        the sample. Evidence is divided by this, so that it means the same there as on steady data.
+        Where the data drifts, or cycles more slowly than the past is long, every new record lies outside
+        the sample. Scores are divided by this, so that they mean the same there as on steady data.
         """
         return min(
             max(float(np.sort(self.evidence)[len(self.evidence) // 2]) / USUAL_EVIDENCE, 1), MOST_INFLATION
         )
 
-    def normal(self, is_number: Flags, horizon: int, inflation: float) -> "Sample":
-        """Without the records on probation, so that a burst cannot vouch for itself, nor gross outliers."""
+    def vouched(self, horizon: int, inflation: float) -> Flags:
+        """The records that are not on probation, so that a burst cannot vouch for itself."""
         now = self.serials[-1]
         probation = min(max(PROBATION * now, LEAST_PROBATION), PROBATION * horizon)
         strange = self.evidence > STRANGE * inflation
@@ -65,7 +68,11 @@ class Sample(NamedTuple):
         if strange.mean() < LASTING_SHARE:
             # An incident counts once however long it ran, so the next one like it still alerts.
             held[1:] |= strange[1:] & strange[:-1]
-        return self.take(~(held | trickle(_beyond_gap(self.values.T[is_number]))))
+        return np.asarray(~held)
+
+    def gross(self, is_number: Flags) -> Flags:
+        """The far outliers, if they come one by one."""
+        return trickle(_beyond_gap(self.values.T[is_number]))
 
     def take(self, chosen: Flags) -> "Sample":
         rows = np.flatnonzero(chosen)

@@ -39,7 +39,7 @@ class Scales(NamedTuple):
 
     @classmethod
     def fit(cls, values: Floats, wanted: Flags) -> "Scales":
-        columns = _with_enough_values(values, wanted)
+        columns = with_enough_values(values, wanted)
         levels = quantiles(values.T[columns], PERCENTILES)
         least, low, lower, centre, upper, high, most = levels.T[[0, 1, 25, 50, 75, 99, 100]]
         # The mean deviation lies between the quartiles' span, which makes every long tail look
@@ -64,7 +64,7 @@ class Scaler:
     def __init__(self, values: Floats, residuals: Floats, is_number: Flags, is_category: Flags) -> None:
         self.numbers = Scales.fit(values, is_number)
         self.residuals = Scales.fit(residuals, is_number)
-        self.categories = _with_enough_values(values, is_category)
+        self.categories = with_enough_values(values, is_category)
         self.counts = np.zeros((len(self.categories), MAX_CATEGORIES + 1))
         for counts, codes in zip(self.counts, values.T[self.categories], strict=True):
             counts[:] = np.bincount(codes[~np.isnan(codes)].astype(np.int64), minlength=len(counts))
@@ -92,7 +92,7 @@ class Scaler:
         return Scaled(deviations, numbers, categories, errors)
 
 
-def _with_enough_values(values: Floats, wanted: Flags) -> Ints:
+def with_enough_values(values: Floats, wanted: Flags) -> Ints:
     return np.flatnonzero(wanted & ((~np.isnan(values)).sum(axis=0) >= LEAST_VALUES))
 
 

@@ -18,3 +18,8 @@ def next_block_end(count: int, horizon: int, settled: bool) -> int:
 def next_fit(count: int, horizon: int) -> int:
     """When the detectors are next fitted: often while the past is short, as each record still adds much."""
     return count + min(count // 2, horizon // 3, LONGEST_FIT) if count >= WARM_UP else WARM_UP
+
+
+def longest_incident(horizon: int) -> int:
+    """For how many records a sudden change is an incident, each record of which alerts."""
+    return horizon // 16

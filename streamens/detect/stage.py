@@ -47,7 +47,8 @@ class AnomalyStage:
         if not (detectors or settings.votes or self._rules.names):
             raise ConfigError("anomaly.detectors is empty and there is no rule, so nothing would vote")
         self._cells = Cells(config.fields)
-        self._baselines = Baselines(Recipe(detectors, settings.horizon, config.seed), settings.max_keys)
+        recipe = Recipe(detectors, settings.horizon, settings.alert_rate, config.seed)
+        self._baselines = Baselines(recipe, settings.max_keys)
         self._has_detectors = bool(detectors)
         self._ballots = Ballots(list(detectors), self._rules.names)
         self._forcing = self._ballots.rules.start + np.flatnonzero(self._rules.always_alert)
@@ -60,9 +61,7 @@ class AnomalyStage:
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
 
-    def run(
-        self, features: Features, table: pa.Table, seconds: Floats | None, feedback: Lessons
-    ) -> Detections:
+    def run(self, features: Features, table: pa.Table, feedback: Lessons) -> Detections:
         """`table` holds the same records as raw cells, for the rules and for `per`."""
         count = len(features.values)
         score, alert = np.empty(count), np.empty(count, dtype=np.bool_)
@@ -75,13 +74,14 @@ class AnomalyStage:
             findings = []
             if self._has_detectors:
                 findings = self._baselines.judge(part, None if keys is None else keys[start:stop])
-            ballots = self._cast(part, findings, results[start:stop])
-            score[start:stop], alert[start:stop], why = self._decide(part, findings, ballots)
+            ballots, news = self._cast(part, findings, results[start:stop])
+            score[start:stop] = self._score(findings, ballots)
+            alert[start:stop], why = self._decide(part, findings, news, ~np.isnan(score[start:stop]))
             for row, text in why.items():
                 reasons[start + row] = text
             due = int(np.searchsorted(feedback.after, stop))
             self._confirm(ballots, feedback.between(taught, due))
-            self._learn(ballots)
+            self._learn(news)
             start, taught = stop, due
         if taught < len(feedback.after):
             self._confirm(
@@ -109,32 +109,37 @@ class AnomalyStage:
             return None
         return self._cells.keys(table[self._settings.per])
 
-    def _cast(self, features: Features, findings: list[Finding], results: Floats) -> Floats:
+    def _cast(self, features: Features, findings: list[Finding], results: Floats) -> tuple[Floats, Floats]:
+        """The ballots for the score, and those for alerts, in which the detectors give only their news."""
         if self._settings.votes:
             self._ballots.enrol(features)
         ballots = np.full((len(results), len(self._ballots.names)), np.nan)
-        for finding in findings:
-            ballots[finding.rows, self._ballots.detectors] = finding.evidence
         ballots[:, self._ballots.rules] = results
         if self._settings.votes:
             ballots[:, self._ballots.fields] = self._ballots.field_votes(features)
-        return ballots
+        news = ballots.copy()
+        for finding in findings:
+            ballots[finding.rows, self._ballots.detectors] = finding.evidence
+            news[finding.rows, self._ballots.detectors] = finding.news
+        return ballots, news
+
+    def _score(self, findings: list[Finding], ballots: Floats) -> Floats:
+        if not self._is_warm:
+            return np.full(len(ballots), np.nan)
+        warm = np.full(len(ballots), not self._has_detectors)
+        for finding in findings:
+            warm[finding.rows] = finding.warm
+        return np.where(warm, self._consensus.score(self._ballots.votes(ballots)), np.nan)
 
     def _decide(
-        self, features: Features, findings: list[Finding], ballots: Floats
-    ) -> tuple[Floats, Flags, dict[int, str]]:
-        votes = self._ballots.votes(ballots)
-        score = np.full(len(ballots), np.nan)
-        if self._is_warm:
-            warm = np.full(len(ballots), not self._has_detectors)
-            for finding in findings:
-                warm[finding.rows] = finding.warm
-            score = np.where(warm, self._consensus.score(votes), np.nan)
-        strange = self._alerts.passed(ballots, score)
-        alert = strange | self._forced(ballots)
+        self, features: Features, findings: list[Finding], news: Floats, warm: Flags
+    ) -> tuple[Flags, dict[int, str]]:
+        votes = self._ballots.votes(news)
+        strange = warm & self._alerts.passed(news, self._consensus.score(votes)) if warm.any() else warm
+        alert = strange | self._forced(news)
         if not alert.any():
-            return score, alert, {}
-        return score, alert, explain(alert, strange, features, findings, votes, self._ballots)
+            return alert, {}
+        return alert, explain(alert, strange, features, findings, votes, self._ballots)
 
     def _forced(self, ballots: Floats) -> Flags:
         return np.asarray((ballots.take(self._forcing, axis=1) == 1).any(axis=1))

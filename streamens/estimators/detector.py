@@ -91,7 +91,7 @@ class ConsensusDetector(base.AnomalyDetector):
 
     def _learn(self, features: Features) -> None:
         no_fields = pa.table({"": pa.nulls(len(features.values))})  # only rules read the raw cells
-        self._stage.run(features, no_fields, None, Lessons.none())
+        self._stage.run(features, no_fields, Lessons.none())
 
     def _peek(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         return self._stage.peek(Features(values, self._encoder.layout))

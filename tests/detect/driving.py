@@ -20,7 +20,7 @@ def numbers(values):
 def run(stage, values, layout=None, feedback=None, **cells):
     features = Features(values, layout) if layout else numbers(values)
     table = pa.table({"x0": values[:, 0], **cells})
-    found = stage.run(features, table, None, feedback or Lessons.none())
+    found = stage.run(features, table, feedback or Lessons.none())
     return Detections(found.score, found.alert, found.reasons.to_pylist())
 
 

@@ -7,19 +7,18 @@ from tests.detect.driving import gaussian, make_stage, run
 
 
 def test_against_plain_numpy():
-    evidence = np.random.default_rng(0).exponential(7, (200, 3))
-    means, level, expected = evidence.mean(axis=1), 0, []
+    means, level, expected = np.random.default_rng(0).gamma(3, 7 / 3, 200), 0, []
     for mean in means:
         expected.append(mean + GAIN * max(min(mean, level) - ALARMING, 0))
         level += (min(mean, STRONGEST) - level) / MEMORY
     assert (expected > means).any()
-    np.testing.assert_allclose(Persistence().advance(evidence).mean(axis=1), expected)
+    np.testing.assert_allclose(Persistence().advance(means) * means, expected)
 
 
 def test_a_peek_is_what_the_next_record_would_get():
-    persistence, evidence = Persistence(7.0), np.array([[9.0, np.nan, 11.0]])
+    persistence, evidence = Persistence(7.0), np.array([10.0])
     peeked = persistence.peek(evidence)
-    assert np.nanmean(peeked) == 12
+    assert peeked == 1.2
     np.testing.assert_array_equal(persistence.advance(evidence), peeked)
 
 

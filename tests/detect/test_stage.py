@@ -37,6 +37,7 @@ def test_batches_and_restores_change_nothing(settings):
     rng = np.random.default_rng(0)
     values = gaussian(2500, 4)
     values[:, 1] += 40 * np.sin(np.arange(2500) / 9)
+    values[:, 3] = (values[:, 3] - 100).cumsum()
     values[rng.random(values.shape) < 0.02] = np.nan
     values[1500:1520, 2] = 200
     hosts = rng.choice(list("abcd"), 2500)
@@ -87,13 +88,14 @@ def test_new_columns_join_quietly():
 
 def test_a_stream_with_no_features_is_never_scored():
     nothing = Features(np.empty((1500, 0)), ())
-    found = make_stage().run(nothing, pa.table({"id": np.arange(1500)}), None, Lessons.none())
+    found = make_stage().run(nothing, pa.table({"id": np.arange(1500)}), Lessons.none())
     assert np.isnan(found.score).all()
     assert not found.alert.any()
 
 
 def test_peeking_gives_the_next_score_and_changes_nothing():
     values = gaussian(1502, 2) + 40 * np.sin(np.arange(1502) / 9)[:, None]
+    values[:, 1] += np.arange(1502)
     stage = make_stage()
     run(stage, values[:1500])
     peeked = stage.peek(numbers(values[[1501, 1500]]))
