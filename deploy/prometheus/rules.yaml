@@ -132,6 +132,30 @@ groups:
           summary: "{{ $labels.job }}: partition {{ $labels.partition }} trails a baseline by {{ $value | humanizePercentage }}"
           runbook: docs/operating.md#streamensmodelbelowbaseline
 
+      # The same for a regression. On a random walk nothing beats the last value, so a tenth is allowed.
+      - alert: StreamensErrorAboveBaseline
+        expr: |
+          sum by (job, partition) (increase(streamens_absolute_error_total{predictor="model"}[1h]))
+          > 1.1 * min by (job, partition) (
+            sum by (job, partition, predictor) (increase(streamens_absolute_error_total{predictor!="model"}[1h]))
+          )
+          and sum by (job, partition) (increase(streamens_judged_total[1h])) > 1000
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}: the error of partition {{ $labels.partition }} is over a tenth above a baseline's"
+          runbook: docs/operating.md#streamenserrorabovebaseline
+
+      - alert: StreamensIntervalsMissed
+        expr: |
+          sum by (job, partition) (increase(streamens_intervals_total{result="inside"}[1h]))
+          / (sum by (job, partition) (increase(streamens_intervals_total[1h])) > 1000) < 0.8
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}: the 90% intervals of partition {{ $labels.partition }} hold {{ $value | humanizePercentage }} of labels"
+          runbook: docs/operating.md#streamensintervalsmissed
+
       - alert: StreamensLabelsStopped
         expr: |
           sum by (job) (increase(streamens_labels_total{outcome="learnt"}[1h])) == 0

@@ -161,3 +161,30 @@ tests:
         exp_samples:
           - {labels: '{alertname="StreamensDrift"}', value: 1}
           - {labels: '{alertname="StreamensModelBelowBaseline"}', value: 1}
+
+  - name: one regression falls behind, one is sound, and one has too few labels to tell
+    interval: 1m
+    input_series:
+      - {series: 'streamens_judged_total{job="streamens", partition="0"}', values: 0+100x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="0", predictor="model"}', values: 0+60x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="0", predictor="mean"}', values: 0+90x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="0", predictor="last_value"}', values: 0+50x60}
+      - {series: 'streamens_intervals_total{job="streamens", partition="0", result="inside"}', values: 0+70x60}
+      - {series: 'streamens_intervals_total{job="streamens", partition="0", result="above"}', values: 0+30x60}
+      - {series: 'streamens_judged_total{job="streamens", partition="1"}', values: 0+100x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="1", predictor="model"}', values: 0+52x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="1", predictor="mean"}', values: 0+90x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="1", predictor="last_value"}', values: 0+50x60}
+      - {series: 'streamens_intervals_total{job="streamens", partition="1", result="inside"}', values: 0+88x60}
+      - {series: 'streamens_intervals_total{job="streamens", partition="1", result="above"}', values: 0+12x60}
+      - {series: 'streamens_judged_total{job="streamens", partition="2"}', values: 0+2x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="2", predictor="model"}', values: 0+9x60}
+      - {series: 'streamens_absolute_error_total{job="streamens", partition="2", predictor="last_value"}', values: 0+1x60}
+      - {series: 'streamens_intervals_total{job="streamens", partition="2", result="inside"}', values: 0+1x60}
+      - {series: 'streamens_intervals_total{job="streamens", partition="2", result="above"}', values: 0+1x60}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="StreamensErrorAboveBaseline"}', value: 1}
+          - {labels: '{alertname="StreamensIntervalsMissed"}', value: 1}

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, Sources, takes_settings
+from streamens.cli.startup import import_arrow_without_pandas
 
 
-@takes_settings(omit=[PREDICTION, ANOMALIES, CLUSTERS, FIELDS, "--label", "--no-anomaly", "--seed"])
+@takes_settings(omit=[PREDICTION, ANOMALIES, CLUSTERS, FIELDS, "--label", "--task", "--no-anomaly", "--seed"])
 def produce(
     sources: Sources,
     settings: Settings,
@@ -25,6 +26,7 @@ def produce(
 
     A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
     """
+    import_arrow_without_pandas()
     from streamens.runtime.daemon.connection import kafka_settings
     from streamens.runtime.produce import produce as send
     from streamens.runtime.source import open_source

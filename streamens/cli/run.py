@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from streamens.cli.startup import import_arrow_without_pandas
 from streamens.config.loading import load_config
 
 MOST_WORKERS = 256
@@ -21,6 +22,7 @@ def run(
     ] = False,
 ) -> None:
     """Score a Kafka topic until stopped, each record exactly once."""
+    import_arrow_without_pandas()
     from streamens.runtime.daemon.processes import run_daemon
 
     run_daemon(load_config(config), workers, verbose)

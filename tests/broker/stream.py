@@ -7,10 +7,18 @@ import numpy as np
 from streamens.config.loading import load_config
 from streamens.pipeline import Engine
 from streamens.runtime.observer import Observer
-from streamens_connectors.messages import decode, encode
+from streamens_connectors.messages import decode_in_parts, encode
 from tests.broker.site import eventually
 
 ROLES = 'label = "fraud"\nid = "id"\nevent = "kind"\n'
+REGRESSION_AND_CLUSTERS = """label = "x0"
+id = "id"
+[predict]
+task = "regression"
+[clusters]
+count = 3
+chunk_size = 128
+"""
 FEATURES = 10
 
 
@@ -39,7 +47,7 @@ def replayed(config, events):
     payloads = [
         each if each is None or isinstance(each, bytes) else json.dumps(each).encode() for each in events
     ]
-    table, rows, _ = decode(payloads, range(len(payloads)))
+    [(table, rows, _)] = decode_in_parts(payloads, range(len(payloads)))
     return list(map(json.loads, encode(Engine(load_config(config)).step(table, rows).table)))
 
 
@@ -60,6 +68,7 @@ class Run(Observer):
 
     def __init__(self, site, config):
         self.steps, self.restored, self.lags, self.statuses, self._status = [], {}, {}, {}, {}
+        self.snapshots = 0
         self.thread = site.thread(config, self)
 
     def owned(self, partition, status, restored):
@@ -72,6 +81,9 @@ class Run(Observer):
 
     def lag(self, partition, messages, labels):
         self.lags[partition] = messages, labels
+
+    def snapshot(self, partition, size, written_at):
+        self.snapshots += 1
 
     def total(self, name):
         return sum(getattr(step, name) for step in self.steps)

@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.error import URLError
@@ -13,24 +14,29 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 import yaml
 
+from streamens.config.loading import load_config
 from streamens.runtime.monitoring.catalogue import METRICS
+from streamens.runtime.monitoring.server import serve
 from tests.broker.server import free_ports
 from tests.broker.site import Site, eventually
-from tests.broker.stream import payments, split_labels
+from tests.broker.stream import REGRESSION_AND_CLUSTERS, payments, split_labels
 from tests.runtime.monitoring.scraping import Scrape, get, promtool, route, tool
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"
-GRAFANA_VARIABLES = {"$job": "streamens", "$__rate_interval": "10m", "$window": "10m"}
+GRAFANA_VARIABLES = {'job="$job"': 'job=~"streamens-.+"', "$__rate_interval": "10m", "$window": "10m"}
 PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
 PARTITIONS, ROUNDS, RECORDS = 2, 2, 1200
 
 
 class Prometheus:
-    def __init__(self, directory, metrics_url):
-        target = {"job_name": "streamens", "static_configs": [{"targets": [urlsplit(metrics_url).netloc]}]}
+    def __init__(self, directory, urls):
+        jobs = [
+            {"job_name": f"streamens-{name}", "static_configs": [{"targets": [urlsplit(url).netloc]}]}
+            for name, url in urls.items()
+        ]
         timing = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-        settings = {"global": timing, "rule_files": [str(RULES)], "scrape_configs": [target]}
+        settings = {"global": timing, "rule_files": [str(RULES)], "scrape_configs": jobs}
         (directory / "prometheus.yml").write_text(yaml.safe_dump(settings))
         self._address = f"127.0.0.1:{free_ports(1)[0]}"
         command = [
@@ -70,35 +76,45 @@ class Prometheus:
 
 class Watched(NamedTuple):
     site: Site
-    url: str
+    urls: dict[str, str]
     prometheus: Prometheus
 
 
 @pytest.fixture(scope="module")
 def watched(request, tmp_path_factory):
+    """Two pipelines, which between them have every metric."""
     tool("prometheus")
-    with Site(request.getfixturevalue("broker"), tmp_path_factory.mktemp("watched")) as site:
+    broker, directory = request.getfixturevalue("broker"), tmp_path_factory.mktemp("watched")
+    with (
+        Site(broker, directory) as site,
+        Site(broker, directory) as other,
+        serve(load_config(other_config := other.write_config(REGRESSION_AND_CLUSTERS))) as served,
+    ):
         site.create(partitions=PARTITIONS)
         topics = {"labels": f"{site.input}.labels", "alerts": f"{site.input}.alerts"}
         daemon = site.spawn("run", site.write_config(PIPELINE, **topics))
-        url = eventually(lambda: daemon.logged("metrics"))[0]["url"]
-        prometheus = site.closing(Prometheus(site.directory, url))
-        eventually(lambda: get(route(url, "readyz"))[0] == 200 and prometheus.is_ready())
+        other.create()
+        other.thread(other_config, served.monitor)
+        urls = {"classes": eventually(lambda: daemon.logged("metrics"))[0]["url"], "numbers": served.url}
+        prometheus = site.closing(Prometheus(directory, urls))
+        eventually(lambda: get(route(urls["classes"], "readyz"))[0] == 200 and prometheus.is_ready())
         # Twice, so that every series is scraped both before and after it rises.
         for rounds in range(1, ROUNDS + 1):
+            other.send(payments(RECORDS, rounds, f"r{rounds}-"))
             for partition in range(PARTITIONS):
                 records, labels = split_labels(payments(RECORDS, 10 * rounds + partition, f"r{rounds}-"))
                 site.send([*records, b"not JSON", None], partition=partition)
                 site.send(
                     [{"id": records[0]["id"], "confirmed": 0}, *labels], None, partition, topics["labels"]
                 )
-            learnt = f'streamens_labels_total{{outcome="learnt"}} == {rounds * PARTITIONS * RECORDS}'
-            eventually(lambda learnt=learnt: prometheus.values(learnt))
-        yield Watched(site, url, prometheus)
+            for name, count in (("classes", PARTITIONS * RECORDS), ("numbers", RECORDS)):
+                learnt = f'streamens_labels_total{{job="streamens-{name}", outcome="learnt"}}'
+                eventually(partial(prometheus.values, f"{learnt} == {rounds * count}"))
+        yield Watched(site, urls, prometheus)
 
 
 def test_the_counts_are_those_of_the_topics(watched):
-    site, scrape = watched.site, Scrape.of(watched.url)
+    site, scrape = watched.site, Scrape.of(watched.urls["classes"])
     results, batches = [message.json for message in site.read(site.results)], ROUNDS * PARTITIONS
     outcomes = {"scored": batches * RECORDS, "rejected": batches, "tombstone": batches, "lost": 0}
     assert scrape.by("outcome", "records_total") == outcomes
@@ -113,10 +129,11 @@ def test_the_counts_are_those_of_the_topics(watched):
 
 
 def test_every_metric_is_exported_and_promtool_finds_no_fault(watched):
-    text = get(watched.url)[1]
-    exported = set(re.findall(r"^# TYPE (streamens_\w+) (\w+)$", text, re.MULTILINE))
+    texts = [get(url)[1] for url in watched.urls.values()]
+    exported = set(re.findall(r"^# TYPE (streamens_\w+) (\w+)$", "".join(texts), re.MULTILINE))
     assert exported == {(metric.name, metric.kind) for metric in METRICS}
-    promtool("check", "metrics", text=text)
+    for text in texts:
+        promtool("check", "metrics", text=text)
 
 
 def test_every_query_of_the_dashboard_returns_data(watched):

@@ -7,18 +7,18 @@ import pytest
 from kafka import TopicPartition
 from kafka.structs import OffsetAndMetadata
 
-from streamens.runtime.daemon import state_topic
+from streamens.runtime.daemon import state_topic, worker
 from streamens_connectors.kafka.admin import Admin
 from tests.broker.site import eventually
-from tests.broker.stream import ROLES, Run, payments, replayed, without_position
+from tests.broker.stream import REGRESSION_AND_CLUSTERS, ROLES, Run, payments, replayed, without_position
 
 EVENTS = payments(900)
 
 
-def crashed(site):
+def crashed(site, settings=ROLES):
     """A snapshot at offset 300, and a commit at 600. The last 300 events are still to be scored."""
     site.create()
-    config = site.write_config(ROLES, snapshot_interval="1h")  # however long the kernels take to compile
+    config = site.write_config(settings, snapshot_interval="1h")  # however long kernels take to compile
     site.send(EVENTS[:300])
     Run(site, config).scored(300).stop()
     site.send(EVENTS[300:600])
@@ -56,6 +56,30 @@ def test_a_crash_is_replayed_from_a_snapshot_in_many_pieces(either, monkeypatch)
     assert run.restored[0].replayed == 300
     assert {b"0", b"1", b"2", b"bookmark"} <= {each.key for each in either.read(either.state)}
     assert without_position(either.read(either.results)) == replayed(config, EVENTS)
+
+
+def test_a_regression_with_clusters_equals_a_replay_across_a_stop_and_a_crash(site):
+    config = crashed(site, REGRESSION_AND_CLUSTERS)
+    Run(site, config).scored(300)
+
+    results = without_position(site.read(site.results))
+    assert results == replayed(config, EVENTS)
+    assert all(each["lower"] < each["upper"] and type(each["prediction"]) is float for each in results[-300:])
+    assert len({each["cluster"] for each in results[300:]} - {None}) >= 3
+
+
+def test_snapshots_that_fall_due_together_are_written_apart(site, monkeypatch):
+    monkeypatch.setattr(worker, "BETWEEN_SNAPSHOTS_SECONDS", 0)
+    site.create(partitions=3)
+    run = Run(site, site.write_config(ROLES, snapshot_interval="0s"))
+    run.until(lambda: run.snapshots == 3)
+    monkeypatch.setattr(worker, "BETWEEN_SNAPSHOTS_SECONDS", 3600)
+    for partition in range(3):
+        site.send(EVENTS[:10], partition=partition)
+        run.scored(10 * (partition + 1))
+    assert run.snapshots == 3 + 1
+    run.stop()
+    assert run.snapshots == 3 + 3
 
 
 def test_a_clean_stop_leaves_nothing_to_replay(site):
