@@ -4,13 +4,14 @@ import hashlib
 import logging
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,7 +41,14 @@ def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     # numba stamps its cache with the function's own file, and so misses an edit to a callee elsewhere.
     dispatcher._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    dispatcher._cache.load_overload = partial(_load, dispatcher._cache)
     return cast(Function, dispatcher)
+
+
+def _load(stored: Any, signature: Any, context: Any) -> Any:
+    """numba's own loader first imports the whole compiler, which takes half a second and is not needed."""
+    rtsys.initialize(context)
+    return stored._load_overload(signature, context)
 
 
 @cache
