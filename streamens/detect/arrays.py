@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.lanes import LANES, aligned_zeros
 from streamens.records.arrays import grown
 
 Floats = NDArray[np.float64]
@@ -22,9 +23,19 @@ def stacked(parts: list[Floats]) -> Floats:
     return np.concatenate([widened(part, width) for part in parts])
 
 
+def in_lanes(columns: Singles) -> Singles:
+    """[column, record] values as [group, column, lane], with zeros to fill the last group."""
+    width, groups = len(columns), -(-columns.shape[1] // LANES)
+    grouped = aligned_zeros(groups * width * LANES).reshape(groups, width, LANES)
+    grouped[:] = grown(columns, (width, groups * LANES)).reshape(width, groups, LANES).swapaxes(0, 1)
+    return grouped
+
+
 def quantiles(rows: Floats, shares: Floats) -> Floats:
     """[row, share]: values of each row at these shares of its order, skipping NaN; NaN if it has no other."""
     ordered = np.sort(rows, axis=1)
+    if not np.isnan(ordered[:, -1]).any():
+        return ordered.take(((rows.shape[1] - 1) * shares + 0.5).astype(np.int64), axis=1)
     last = np.maximum(rows.shape[1] - 1 - np.isnan(ordered).sum(axis=1), 0)
     places = (last[:, None] * shares + 0.5).astype(np.int64)
     return np.asarray(ordered[np.arange(len(rows))[:, None], places])

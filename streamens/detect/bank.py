@@ -1,7 +1,6 @@
 """The detectors, fitted together on one sample."""
 
 import math
-import zlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -27,11 +26,8 @@ class Bank:
         values, residuals = backfilled(sample.values), backfilled(sample.residuals)
         self.scaler = Scaler(sample.values, sample.residuals, is_number, is_category)
         scaled = self.scaler.scale(values, residuals)
-        self._detectors = [
-            fit(scaled, np.random.default_rng([*seed, zlib.crc32(name.encode())]))
-            for name, fit in fits.items()
-            if len(self.scaler.features)
-        ]
+        rng = np.random.default_rng(seed)
+        self._detectors = [fit(scaled, rng) for fit in fits.values() if len(self.scaler.features)]
         self._count = len(fits)
         moving = len(self.scaler.residuals.columns) > 0
         self._tails = Tails.fit(self._strangeness(scaled), MOVING_SLOPE if moving else LEAST_SLOPE)

@@ -1,6 +1,7 @@
 """Every feature on one scale: how many deviations a value lies from the usual."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -74,11 +75,12 @@ class Scaler:
 
     def is_outside(self, deviations: Singles) -> Flags:
         """Whether each of these [record, column] deviations lies outside its column's usual range."""
-        common = np.tile([0, COMMON_CATEGORY], (len(self.categories), 1))
-        low, high = np.concatenate(
-            [self.numbers.usual_deviations(), common, self.residuals.usual_deviations()]
-        ).T
-        return np.asarray((deviations < low) | (deviations > high))
+        return np.asarray((deviations < self._usual[:, 0]) | (deviations > self._usual[:, 1]))
+
+    @cached_property
+    def _usual(self) -> Singles:
+        common = np.full((len(self.categories), 2), (0, COMMON_CATEGORY), dtype=np.float32)
+        return np.concatenate([self.numbers.usual_deviations(), common, self.residuals.usual_deviations()])
 
     def scale(self, values: Floats, residuals: Floats) -> Scaled:
         numbers = slice(0, len(self.numbers.columns))
@@ -93,7 +95,8 @@ class Scaler:
 
 
 def with_enough_values(values: Floats, wanted: Flags) -> Ints:
-    return np.flatnonzero(wanted & ((~np.isnan(values)).sum(axis=0) >= LEAST_VALUES))
+    missing = np.isnan(values.T, order="C").sum(axis=1)
+    return np.flatnonzero(wanted & (len(values) - missing >= LEAST_VALUES))
 
 
 def _rarities(counts: Floats) -> Floats:

@@ -70,9 +70,10 @@ class Cells:
         return pc.if_else(missing, None, texts) if missing.true_count else texts
 
     def present(self, column: Column) -> NDArray[np.bool_]:
-        """Which cells are not missing. It spares decimals the cost of being spelt."""
+        """Which cells are not missing. It spares numbers the cost of being spelt."""
         column = plain_column(column)
-        if pa.types.is_floating(column.type) and not self._missing_numbers:
+        is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+        if is_number and not self._missing_numbers:
             return ~np.isnan(column.to_numpy(zero_copy_only=False))  # type: ignore[no-any-return]
         return np.asarray(self.texts(column).is_valid().to_numpy(zero_copy_only=False))
 

@@ -7,7 +7,7 @@ from streamens.config.anomaly import DEFAULT_DETECTORS, AnomalySettings
 from streamens.detect.bank import mean_evidence
 from streamens.detect.detectors import DETECTORS, chosen_detectors
 from streamens.detect.detectors.histogram import BINS, Bins
-from streamens.detect.detectors.isolation import DEPTH, LEAVES, TREES
+from streamens.detect.detectors.isolation import DEPTH, TREES
 from streamens.detect.detectors.neighbours import ANCHORS, NEAREST
 from streamens.detect.detectors.projections import project
 from streamens.detect.forecaster import Forecaster
@@ -80,10 +80,13 @@ def test_isolation_walk():
     columns, thresholds, lengths = detector._forest
     trees, nodes = np.arange(TREES)[:, None], np.ones((TREES, 50), dtype=int)
     for _ in range(DEPTH):
-        nodes = 2 * nodes + (records[columns[trees, nodes], np.arange(50)] > thresholds[trees, nodes])
-    reached = lengths[trees, nodes - LEAVES]
+        right = records[columns[trees, nodes], np.arange(50)] > thresholds[trees, nodes]
+        nodes = np.where(columns[trees, nodes] < 0, nodes, 2 * nodes + right)
+    reached = lengths[trees, nodes]
     assert (reached >= 1).all()
-    np.testing.assert_allclose(detector.strangeness(scaled(records)), DEPTH / (reached.mean(axis=0) + 1))
+    np.testing.assert_allclose(
+        detector.strangeness(scaled(records)), DEPTH / (reached.mean(axis=0) + 1), rtol=1e-5
+    )
 
 
 def test_evidence_is_minus_the_log_of_the_tail_probability():

@@ -23,7 +23,7 @@ class Votes(NamedTuple):
     @classmethod
     def graded(cls, names: tuple[str, ...], evidence: Floats) -> "Votes":
         """The votes of detectors that give evidence and no verdict of their own."""
-        return cls(names, evidence, np.where(np.isnan(evidence), np.nan, evidence > FIRING_EVIDENCE))
+        return cls(names, evidence, (evidence > FIRING_EVIDENCE) + 0 * evidence)  # NaN stays NaN
 
     def beside(self, other: "Votes") -> "Votes":
         """These voters and those of `other`, on the same records."""

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamens.detect.arrays import Floats, Ints, Singles
+from streamens.detect.arrays import Floats, Ints, Singles, in_lanes
 from streamens.detect.scaling import Scaled
 from streamens.kernel import kernel
+from streamens.lanes import LANES, aligned_zeros, load, splat, store, where_less
 
 TREES = 24
 DEPTH = 7
@@ -17,32 +17,34 @@ TRIES = 4  # columns tried at a node in search of one that is not constant there
 
 
 class Forest(NamedTuple):
-    """Complete trees, [tree, node]: the root is node 1, and node n has the children 2n and 2n + 1.
+    """By [tree, node]: the root is node 1, and node n has the children 2n and 2n + 1."""
 
-    Every walk takes DEPTH steps, so that many records can walk in step. A branch that ends early has
-    infinite thresholds from there on, and keeps left.
-    """
-
-    columns: NDArray[np.uint32]
+    columns: Ints  # -1 for a node that is not cut
     thresholds: Singles
-    lengths: Floats  # [tree, leaf]: the cuts that it would take to isolate a record there
+    lengths: Singles  # at a leaf, the cuts that it would take to isolate a record there
 
 
 class IsolationTrees:
-    """Random cuts set an outlier apart sooner than a usual record (Liu, Ting and Zhou, 2008)."""
+    """Random cuts set an outlier apart sooner than a usual record (Liu, Ting and Zhou, 2008).
+
+    These trees are so small that making every cut on many records at once is several times quicker than
+    walking each record down, as `streamens.trees` does.
+    """
 
     def __init__(self, sample: Scaled, rng: np.random.Generator) -> None:
-        shape = TREES, LEAVES
-        self._forest = Forest(np.zeros(shape, np.uint32), np.full(shape, np.inf, np.float32), np.zeros(shape))
-        members = rng.integers(sample.deviations.shape[1], size=shape)
+        shape = TREES, 2 * LEAVES
+        self._forest = Forest(np.full(shape, -1), np.zeros(shape, np.float32), np.zeros(shape, np.float32))
+        members = rng.integers(sample.deviations.shape[1], size=(TREES, LEAVES))
         bounds = np.zeros((2 * LEAVES, 2), dtype=np.int64)
-        _grow(self._forest, sample.deviations, members, rng.random((*shape, 2)), bounds)
+        _grow(self._forest, sample.deviations, members, rng.random((TREES, LEAVES, 2)), bounds)
 
     def strangeness(self, records: Scaled) -> Floats:
-        count = records.deviations.shape[1]
-        total = np.zeros(count)
-        _add_lengths(*self._forest, records.deviations, np.empty(count, dtype=np.uint32), total)
-        return TREES * DEPTH / (total + TREES)
+        groups = in_lanes(records.deviations)
+        total = np.zeros(len(groups) * LANES, dtype=np.float32)
+        _add_lengths(
+            self._forest, groups, np.empty(LEAVES, np.int64), aligned_zeros(2 * LEAVES * LANES), total
+        )
+        return TREES * DEPTH / (total[: records.deviations.shape[1]].astype(np.float64) + TREES)
 
 
 @kernel
@@ -71,9 +73,7 @@ def _grow(forest: Forest, sample: Singles, members: Ints, draws: Floats, bounds:
                         break
                     column = (column + 1) % len(sample)
             if middle == start < stop:
-                depth = int(math.log2(node))
-                leaf = (node << (DEPTH - depth)) - LEAVES
-                forest.lengths[tree, leaf] = depth + _cuts_to_isolate(stop - start)
+                forest.lengths[tree, node] = int(math.log2(node)) + _cuts_to_isolate(stop - start)
                 stop = start
             if node < LEAVES:
                 bounds[2 * node, 0], bounds[2 * node, 1] = start, middle
@@ -89,23 +89,21 @@ def _cuts_to_isolate(count: int) -> float:
 
 
 @kernel
-def _add_lengths(
-    columns: NDArray[np.uint32],
-    thresholds: Singles,
-    lengths: Floats,
-    records: Singles,
-    nodes: NDArray[np.uint32],
-    total: Floats,
-) -> None:
-    # Unsigned indices spare each read a test for a negative one.
-    cells, count = records.reshape(-1), np.uint64(len(nodes))
+def _add_lengths(forest: Forest, groups: Singles, cuts: Ints, reached: Singles, total: Singles) -> None:
+    """From the leaves up, `reached` takes for each node the length that each lane would get from there."""
+    width = groups.shape[1]
     for tree in range(TREES):
-        column, threshold, length = columns[tree], thresholds[tree], lengths[tree]
-        for record in range(count):
-            nodes[record] = 1
-        for _ in range(DEPTH):
-            for record in range(count):
-                node = nodes[record]
-                nodes[record] = 2 * node + (cells[column[node] * count + record] > threshold[node])
-        for record in range(count):
-            total[record] += length[nodes[record] - np.uint32(LEAVES)]
+        columns, thresholds, count = forest.columns[tree], forest.thresholds[tree], 0
+        for node in range(2 * LEAVES - 1, 0, -1):
+            if columns[node] >= 0:
+                cuts[count] = node
+                count += 1
+            elif node == 1 or columns[node // 2] >= 0:
+                store(reached, node * LANES, splat(forest.lengths[tree, node]))
+        for group in range(len(groups)):
+            for cut in range(count):
+                node = cuts[cut]
+                values = load(groups, (group * width + columns[node]) * LANES)
+                left, right = load(reached, 2 * node * LANES), load(reached, (2 * node + 1) * LANES)
+                store(reached, node * LANES, where_less(splat(thresholds[node]), values, right, left))
+            store(total, group * LANES, load(total, group * LANES) + load(reached, LANES))

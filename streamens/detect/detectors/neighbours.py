@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from streamens.detect.arrays import Floats, Singles
+from streamens.detect.arrays import Floats, Singles, in_lanes
 from streamens.detect.scaling import Scaled
 from streamens.kernel import kernel
+from streamens.lanes import LANES, aligned_zeros, load, splat, store, where_less
 
 ANCHORS = 128  # records to measure from; so few that a rare cluster seldom holds enough to vouch for itself
 NEAREST = 5
-TILE = 256  # records measured at once, so that their columns stay in the cache from one anchor to the next
 
 
 class Neighbours:
@@ -19,28 +19,26 @@ class Neighbours:
         self._anchors = np.ascontiguousarray(sample.deviations.T[chosen])
 
     def strangeness(self, records: Scaled) -> Floats:
-        distances = np.empty(records.deviations.shape[1])
-        for start in range(0, len(distances), TILE):
-            tile = np.ascontiguousarray(records.deviations[:, start : start + TILE])
-            nearest = np.full((NEAREST, tile.shape[1]), np.inf, dtype=np.float32)
-            _keep_nearest(self._anchors, tile, np.empty(tile.shape[1], dtype=np.float32), nearest)
-            distances[start : start + TILE] = np.sqrt(nearest[-1])
-        return distances
+        groups = in_lanes(records.deviations)
+        squares = np.empty(len(groups) * LANES, dtype=np.float32)
+        _fill_squares(self._anchors, groups, aligned_zeros(NEAREST * LANES), squares)
+        return np.sqrt(squares[: records.deviations.shape[1]]).astype(np.float64)
 
 
 @kernel
-def _keep_nearest(anchors: Singles, columns: Singles, squares: Singles, nearest: Singles) -> None:
-    """Leaves each record's smallest squared distances in `nearest`, in order, with no branch on the data."""
-    for anchor in range(len(anchors)):
-        for record in range(len(squares)):
-            squares[record] = 0
-        for column in range(len(columns)):
-            place = anchors[anchor, column]
-            for record in range(len(squares)):
-                offset = columns[column, record] - place
-                squares[record] += offset * offset
-        for rank in range(len(nearest)):
-            for record in range(len(squares)):
-                kept, offered = nearest[rank, record], squares[record]
-                nearest[rank, record] = min(kept, offered)
-                squares[record] = max(kept, offered)
+def _fill_squares(anchors: Singles, groups: Singles, nearest: Singles, squares: Singles) -> None:
+    """`nearest` keeps each lane's smallest squared distances in order, with no branch on the data."""
+    width = groups.shape[1]
+    for group in range(len(groups)):
+        for rank in range(NEAREST):
+            store(nearest, rank * LANES, splat(np.float32(np.inf)))
+        for anchor in range(len(anchors)):
+            offered = splat(np.float32(0))
+            for column in range(width):
+                offsets = load(groups, (group * width + column) * LANES) - splat(anchors[anchor, column])
+                offered += offsets * offsets
+            for rank in range(NEAREST):
+                kept = load(nearest, rank * LANES)
+                store(nearest, rank * LANES, where_less(kept, offered, kept, offered))
+                offered = where_less(kept, offered, offered, kept)
+        store(squares, group * LANES, load(nearest, (NEAREST - 1) * LANES))
