@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from streamens.config.loading import load_config
 from streamens.detect.consensus import CONSENSUS
 from streamens.predict.members.registry import MEMBERS
-from streamens.predict.registry import METHODS, PANELS
+from streamens.predict.registry import METHODS, PANELS, REGRESSION_METHODS
 from streamens.runtime.resume import Plan
 from streamens.runtime.session import play, prepare
 
@@ -30,6 +30,10 @@ def main(examples: Path) -> None:
     choices += [{"members": [member]} for member in MEMBERS]
     for predict in choices:
         replay(examples / "payments.csv", predict=predict, anomaly={"enabled": False})
+    choices = [{"method": method} for method in REGRESSION_METHODS]
+    choices += [{"members": [member]} for member in ("forest-rc", "random-trees")]
+    for predict in choices:
+        replay(examples / "demand.csv", predict=predict, anomaly={"enabled": False})
     replay(examples / "payments.csv", labels={"ask_rate": 0.1})
     with TemporaryDirectory() as folder:
         replay(examples / "payments.csv", Path(folder))

@@ -27,19 +27,14 @@ _MOST_BYTES_AT_ONCE = MAX_RECORD_BYTES
 _SAMPLED = 16
 
 
-def decode(payloads: Sequence[bytes | None], rows: Rows, spellings: Iterable[str] = ()) -> Batch:
-    """One JSON object from each payload. `rows` are their places in the input.
-
-    A key that differs from one of `spellings` only in letter case takes that spelling.
-    """
-    records, accepted, rejections = _records(payloads, rows)
-    return Batch(table_of(records, spellings), accepted, rejections)
-
-
 def decode_in_parts(
     payloads: Sequence[bytes | None], rows: Rows, spellings: Sequence[str] = ()
 ) -> Iterator[Batch]:
-    """As `decode`, but in several batches if the records share so few fields that one would be huge."""
+    """One JSON object from each payload, in one batch unless they share so few fields that it would be huge.
+
+    `rows` are their places in the input. A key that differs from one of `spellings` only in letter case
+    takes that spelling.
+    """
     if (table := _flat_table(payloads, spellings)) is not None:
         yield Batch(table, np.asarray(rows, dtype=np.int64), [])
         return

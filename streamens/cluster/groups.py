@@ -92,7 +92,7 @@ class Groups:
 
 
 def one_hot(clusters: Ints) -> Floats:
-    return (clusters[:, None] == np.arange(clusters.max() + 1)).astype(np.float64)
+    return np.asarray(clusters[:, None] == np.arange(clusters.max() + 1), dtype=np.float64)
 
 
 def overlaps(first: Ints, second: Ints) -> Ints:

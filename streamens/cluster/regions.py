@@ -55,7 +55,7 @@ class Regions(NamedTuple):
 
     @classmethod
     def restored(cls, state: State) -> "Regions":
-        return cls(**state | {"design": Design(**state["design"])})
+        return cls(Design(**state["design"]), state["weights"], state["centres"])
 
 
 def _evenness(matrix: Floats) -> Floats:

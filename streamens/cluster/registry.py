@@ -30,7 +30,7 @@ class Method(NamedTuple):
     most_clusters: int = MOST_CLUSTERS
 
 
-def _median_of_the_commonest(groups: Groups, _: int) -> Ints:
+def _median_of_the_commonest(groups: Groups, _count: int) -> Ints:
     _, pattern_of, copies = np.unique(groups.codes, axis=1, return_inverse=True, return_counts=True)
     common = np.isin(pattern_of, np.argsort(-copies, kind="stable")[:MOST_PATTERNS])
     clusters = np.full(groups.records, LEFT_OUT)

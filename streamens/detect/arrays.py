@@ -35,7 +35,7 @@ def quantiles(rows: Floats, shares: Floats) -> Floats:
     """[row, share]: values of each row at these shares of its order, skipping NaN; NaN if it has no other."""
     ordered = np.sort(rows, axis=1)
     if not np.isnan(ordered[:, -1]).any():
-        return ordered.take(((rows.shape[1] - 1) * shares + 0.5).astype(np.int64), axis=1)
+        return np.asarray(ordered.take(((rows.shape[1] - 1) * shares + 0.5).astype(np.int64), axis=1))
     last = np.maximum(rows.shape[1] - 1 - np.isnan(ordered).sum(axis=1), 0)
     places = (last[:, None] * shares + 0.5).astype(np.int64)
     return np.asarray(ordered[np.arange(len(rows))[:, None], places])

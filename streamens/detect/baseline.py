@@ -74,11 +74,10 @@ class Baseline:
                 scaled = self._bank.scaler.scale(self._levels.judged(values, offsets), residuals)
                 evidence = self._bank.evidence(scaled)
                 means = mean_evidence(evidence, evidence.shape[1])
+                boost = self._persistence.advance(means / self._inflation)
                 finding = Finding(
                     rows=now,
-                    evidence=evidence
-                    * self._persistence.advance(means / self._inflation)[:, None]
-                    / self._inflation,
+                    evidence=evidence * boost[:, None] / self._inflation,
                     news=evidence * self._habit.advance(means)[:, None],
                     warm=self._count >= WARM_UP,
                     wanders=self._levels.wanders,
@@ -89,9 +88,8 @@ class Baseline:
                     scaler=self._bank.scaler,
                 )
                 findings.append(finding)
-            for parts, part in zip(
-                self._block.values(), (values, offsets, residuals, means[:, None]), strict=True
-            ):
+            learnt = values, offsets, residuals, means[:, None]
+            for parts, part in zip(self._block.values(), learnt, strict=True):
                 parts.append(part)
             self._count += len(now)
             if self._count == self._block_end:

@@ -46,7 +46,8 @@ class Levels:
 
     def peek(self, values: Floats) -> Floats:
         """The same for each record as if it came next. Changes nothing."""
-        return values - grown(self._tracks.level, values.shape[1:], np.nan)
+        levels: Floats = grown(self._tracks.level, values.shape[1:], np.nan)
+        return values - levels
 
     def judged(self, values: Floats, offsets: Floats) -> Floats:
         """The values, with offsets in the place of those that wander."""

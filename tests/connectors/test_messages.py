@@ -12,8 +12,13 @@ from hypothesis import strategies as st
 from streamens_connectors import messages
 from streamens_connectors.errors import InputError
 from streamens_connectors.limits import MAX_DEPTH, MAX_FIELDS, MAX_RECORD_BYTES
-from streamens_connectors.messages import decode, decode_in_parts, encode, table_from_dicts
+from streamens_connectors.messages import decode_in_parts, encode, table_from_dicts
 from streamens_connectors.values import spell
+
+
+def decode(payloads, rows, spellings):
+    [batch] = decode_in_parts(payloads, rows, spellings)
+    return batch
 
 
 def decoded(*payloads, spellings=()):
@@ -132,7 +137,7 @@ def test_a_message_means_the_same_alone_and_in_a_batch(payloads):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_the_quick_path_for_flat_messages_gives_the_same_table(seed):
+def test_the_quick_path_for_flat_messages_gives_the_same_table(seed, monkeypatch):
     chooser = random.Random(seed)
     keys = [
         '"a"',
@@ -158,6 +163,8 @@ def test_the_quick_path_for_flat_messages_gives_the_same_table(seed):
         for _ in range(chooser.choice([1, 5, 40]))
     ]
     rows = range(len(payloads))
-    [quick], plain = decode_in_parts(payloads, rows, ["a"]), decode(payloads, rows, ["a"])
+    quick = decode(payloads, rows, ["a"])
+    monkeypatch.setattr(messages, "_flat_table", lambda *_: None)
+    plain = decode(payloads, rows, ["a"])
     assert quick.table.to_pydict() == plain.table.to_pydict()
     assert (quick.rows.tolist(), quick.rejections) == (plain.rows.tolist(), plain.rejections)

@@ -16,9 +16,7 @@ class Run(NamedTuple):
     steps: Steps
     slots: NDArray[np.int64]
     row: NDArray[np.int64]  # for each step, its record's place in `slots`
-    scaled: NDArray[
-        np.float32
-    ]  # [row, feature]: standard scores; a category keeps its code, or -1 if missing
+    scaled: NDArray[np.float32]  # [row, feature]: standard scores, or a category's code (-1 if missing)
 
 
 class Training(NamedTuple):

@@ -11,9 +11,9 @@ from streamens.predict.method import SCORE
 from streamens.records.arrays import grown
 from streamens.state import State
 
-TRANSITION_MEMORY = 0.99  # kept each time that a class is followed by anything
-SHARE_MEMORY = 0.998  # kept at each label
-LEAST_COUNT = 1e-9  # keeps decayed counts clear of denormal numbers
+TRANSITION_MEMORY = np.float32(0.99)  # kept each time that a class is followed by anything
+SHARE_MEMORY = np.float32(0.998)  # kept at each label
+LEAST_COUNT = np.float32(1e-9)  # keeps decayed counts clear of denormal numbers
 
 
 class Counts(NamedTuple):
@@ -65,10 +65,8 @@ def _run(
     for step in range(len(rows)):
         row, learnt, last = rows[step], labels[step], latest[0]
         if learnt == SCORE:
-            followers, everyone = (
-                np.float32(2),
-                np.float32(1),
-            )  # one count spread evenly, and one for a repeat
+            # One count spread evenly, and one for a repeat.
+            followers, everyone = np.float32(2), np.float32(1)
             for label in range(classes):
                 followers += transitions[last, label]
                 everyone += shares[label]
@@ -79,10 +77,8 @@ def _run(
             opinions[row, first, last] += 1 / followers
         else:
             for label in range(classes):
-                transitions[last, label] = transitions[last, label] * np.float32(
-                    TRANSITION_MEMORY
-                ) + np.float32(LEAST_COUNT)
-                shares[label] = shares[label] * np.float32(SHARE_MEMORY) + np.float32(LEAST_COUNT)
+                transitions[last, label] = transitions[last, label] * TRANSITION_MEMORY + LEAST_COUNT
+                shares[label] = shares[label] * SHARE_MEMORY + LEAST_COUNT
             transitions[last, learnt] += 1
             shares[learnt] += 1
             latest[0] = learnt
