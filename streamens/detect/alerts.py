@@ -27,7 +27,8 @@ class Alerts:
     def __init__(self, rate: float, ballots: Ballots, consensus: Consensus) -> None:
         self._ballots, self._consensus = ballots, consensus
         self._threshold = Threshold(rate)
-        self._least_evidence, self._gross_evidence = -LEAST_EVIDENCE * math.log(rate), GROSS - math.log(rate)
+        self._implied_evidence = -math.log(rate)
+        self._gross_evidence = self._implied_evidence + GROSS
         self._gross_passes = False
 
     @property
@@ -69,15 +70,17 @@ class Alerts:
     def _update(self) -> None:
         if (voting := self._threshold.voting()) is None:
             return
-        # Two imagined records, on which all the detectors that are voting agree.
-        imagined = np.full((2, len(self._ballots.names)), np.nan)
+        # Three imagined records, on which all the detectors that are voting agree.
+        imagined = np.full((3, len(self._ballots.names)), np.nan)
         detectors = np.flatnonzero(voting[self._ballots.detectors])
-        imagined[:, detectors] = [[self._least_evidence], [self._gross_evidence]]
-        least, gross = self._threshold.update(self._rank, imagined)
+        levels = LEAST_EVIDENCE * self._implied_evidence, self._implied_evidence, self._gross_evidence
+        imagined[:, detectors] = np.array(levels)[:, None]
+        least, implied, gross = self._threshold.update(self._rank, imagined)
         if len(detectors):
             # Scores are low while an old regime leaves the sample. A threshold that followed them
-            # down would be too low once it has gone.
-            self._threshold.value = max(self._threshold.value, least)
+            # down would be too low once it has gone, so it takes most blocks to go below the implied.
+            floor = max(min(self._threshold.upper_quartile, implied), least)
+            self._threshold.value = max(self._threshold.value, floor)
         self._gross_passes = gross > self._threshold.value
 
     def _rank(self, ballots: Floats) -> Floats:

@@ -27,6 +27,7 @@ class Threshold:
 
     def __init__(self, rate: float) -> None:
         self.value = math.nan
+        self.upper_quartile = math.nan  # of the blocks' own thresholds
         self._rate = rate
         self._ballots: list[Floats] = []  # by block, those of its highest-scoring records
         self._sizes: list[int] = []
@@ -48,7 +49,8 @@ class Threshold:
         """Score the kept records afresh, as the weights have moved. Gives the scores of `others` too."""
         scores = iter(score(stacked([*self._ballots, others])).tolist())
         blocks = [sorted(islice(scores, len(ballots)), reverse=True) for ballots in self._ballots]
-        self.value = median_low(map(self._estimate, blocks, self._sizes))
+        estimates = sorted(map(self._estimate, blocks, self._sizes))
+        self.value, self.upper_quartile = median_low(estimates), estimates[round(0.75 * (len(estimates) - 1))]
         return list(scores)
 
     def _estimate(self, highest: list[float], size: int) -> float:

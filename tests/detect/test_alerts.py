@@ -74,6 +74,13 @@ def test_a_lasting_shift_becomes_normal_within_the_horizon(horizon, columns):
     assert alert[-1]
 
 
+@pytest.mark.parametrize("deviations", [3, 10])
+def test_the_budget_holds_once_the_old_regime_has_left_the_past(deviations):
+    values = gaussian(60_000, 5)
+    values[30_000:] += 5 * deviations
+    assert run(make_stage(), values).alert[40_000:].sum() <= 2 * 20
+
+
 @pytest.mark.parametrize("bad", [np.nan, 1e100, -1e100])  # an infinity reaches the stage as 1e100
 @pytest.mark.parametrize("row", [5, 1000])
 def test_one_bad_value_spoils_nothing(bad, row):
