@@ -14,6 +14,7 @@ SHARE_OF_FIRST = 0.3  # a trait must be at least this strong, beside the first, 
 FARTHEST = 4.0  # deviations; one wild value should not hide a difference between all the others
 LEAST_VARIANCE = 0.01  # of a column, so that among constants the larger difference wins
 RANGE = np.array([0.1, 0.9])
+MOST_INTRUDERS = 0.1  # of the others, within a range that is said to lie between them
 
 
 class Trait(NamedTuple):
@@ -46,7 +47,21 @@ class Contrast:
             if abs(effects[column]) >= least:
                 by_feature.setdefault(self._design.feature[column], column)
         columns = list(by_feature.values())[:MOST_TRAITS]
-        return [self._trait(column, effects[column] > 0, own, others, them) for column in columns]
+        traits = [self._trait(column, effects[column] > 0, own, others, them) for column in columns]
+        return traits or self._in_between(own, others, them)
+
+    def _in_between(self, own: NDArray[np.bool_], others: NDArray[np.bool_], them: str) -> list[Trait]:
+        """The numbers that are neither high nor low, since the others lie on both sides."""
+        low, high = np.quantile(self._matrix[own], RANGE, axis=0)
+        below, above = (self._matrix[others] < low).mean(axis=0), (self._matrix[others] > high).mean(axis=0)
+        apart = (below + above > 1 - MOST_INTRUDERS) & (np.minimum(below, above) > MOST_INTRUDERS)
+        traits = []
+        for column in np.flatnonzero(apart & (self._design.code == NUMBER))[:MOST_TRAITS]:
+            index = self._design.feature[column]
+            inside = _range(self._sample.values[own, index])
+            figures = f"{inside} ({them} {below[column]:.0%} below, {above[column]:.0%} above)"
+            traits.append(Trait(f"{self._sample.layout[index].name} in between", figures))
+        return traits
 
     def _trait(
         self, column: int, is_higher: bool, own: NDArray[np.bool_], others: NDArray[np.bool_], them: str

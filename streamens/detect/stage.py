@@ -76,7 +76,7 @@ class AnomalyStage:
                 findings = self._baselines.judge(part, None if keys is None else keys[start:stop])
             ballots, news = self._cast(part, findings, results[start:stop])
             score[start:stop] = self._score(findings, ballots)
-            alert[start:stop], why = self._decide(part, findings, news, ~np.isnan(score[start:stop]))
+            alert[start:stop], why = self._decide(part, findings, news, score[start:stop])
             for row, text in why.items():
                 reasons[start + row] = text
             due = int(np.searchsorted(feedback.after, stop))
@@ -132,13 +132,15 @@ class AnomalyStage:
         return np.where(warm, self._consensus.score(self._ballots.votes(ballots)), np.nan)
 
     def _decide(
-        self, features: Features, findings: list[Finding], news: Floats, warm: Flags
+        self, features: Features, findings: list[Finding], news: Floats, score: Floats
     ) -> tuple[Flags, dict[int, str]]:
-        votes = self._ballots.votes(news)
+        votes, warm = self._ballots.votes(news), ~np.isnan(score)
         strange = warm & self._alerts.passed(news, self._consensus.score(votes)) if warm.any() else warm
         alert = strange | self._forced(news)
         if not alert.any():
             return alert, {}
+        # A forced alert with a high score names its features too, though they are no longer news.
+        strange = strange | (alert & warm & self._alerts.passed(news, score))
         return alert, explain(alert, strange, features, findings, votes, self._ballots)
 
     def _forced(self, ballots: Floats) -> Flags:

@@ -169,3 +169,10 @@ def test_the_default_needs_no_scikit_learn():
         "assert 'sklearn' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_cluster_that_lies_between_the_others_is_described_so():
+    clusters = summary_of(*HOSTS, "--ignore", "host", "--clusters", 3)["clusters"]
+    between = [each["traits"] for each in clusters if "in between" in each["traits"][0]]
+    assert len(between) == 1
+    assert any(trait.startswith("latency_ms in between: ") for trait in between[0])

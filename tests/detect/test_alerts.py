@@ -146,6 +146,13 @@ def test_an_always_alert_rule_alerts_even_in_warm_up():
     assert found.reasons[7] == "rules: negative"
 
 
+def test_a_forced_alert_names_its_features_after_they_have_stopped_being_news():
+    values = gaussian(13_000)
+    values[12_000:, 0] = -100
+    found = run(make_stage({"negative": {"when": "x0 < 0", "always_alert": True}}), values)
+    assert all(reasons.startswith("x0=-100 ") for reasons in found.reasons[12_000:])
+
+
 @pytest.mark.parametrize("share", [0, 0.03])
 def test_votes_alert_on_real_agreement_and_not_on_chance(share):
     rng = np.random.default_rng(0)
