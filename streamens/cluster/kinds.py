@@ -14,9 +14,10 @@ from streamens.records.features import Features
 
 MOST_KINDS = 16
 SIZES = range(12, 32, 2)  # of the base clusterings
-USUAL, EXTREME = 1.5, 4.0  # deviations. Past the second all are alike: a kind is where it is strange, not how
+USUAL, EXTREME = 2.0, 5.0  # deviations. Past the second all are alike: a kind is where it is strange, not how
 LEAST_DEVIATION = 1e-9  # of a column that is constant among the normal records
-FEWEST_ALIKE = 3  # alerts that must share a category, and how many times more than chance would have it
+GATHERING = 3  # times as many alerts as chance would put in a category, for it to count
+FLUKE = 0.01  # the odds that any category gathers so many by chance
 KEY_WEIGHT = 0.8  # enough to part the alerts of two keys that differ in nothing else
 DISTINCT = 0.7  # two kinds differ by this much in some signal, or they are one
 
@@ -79,13 +80,19 @@ def _signals(design: Design, values: Floats, is_alert: NDArray[np.bool_]) -> Flo
     signals = np.sign(scores) * ((np.abs(scores) - USUAL) / (EXTREME - USUAL)).clip(0, 1)
     # In a field of many categories every one is rare, so one counts only if alerts gather in it.
     at_most = (np.sqrt(np.abs(normal).sum(axis=0)) + 1) ** 2 / len(normal)  # its share, two errors up
-    gathered = alerts.sum(axis=0) >= FEWEST_ALIKE * np.maximum(len(alerts) * at_most, 1)
+    seen, expected = alerts.sum(axis=0), len(alerts) * at_most
+    is_fluke = scipy.special.pdtrc(np.maximum(seen - 1, 0), expected) * len(seen) > FLUKE
+    gathered = (seen >= GATHERING * expected) & ~is_fluke
     return np.asarray(signals * ((design.code == NUMBER) | gathered))
 
 
 def _merged(kinds: Ints, signals: Floats) -> Ints:
-    means = np.array([signals[kinds == kind].mean(axis=0) for kind in range(kinds.max() + 1)])
-    if len(means) == 1:
-        return kinds
-    tree = scipy.cluster.hierarchy.linkage(means, "average", "chebyshev")
-    return np.asarray(scipy.cluster.hierarchy.fcluster(tree, DISTINCT, "distance")[kinds] - 1)
+    """Kinds that are alike become one. Each alert then joins the nearest, as the cut may have strays."""
+    if kinds.max():
+        tree = scipy.cluster.hierarchy.linkage(_means(kinds, signals), "average", "chebyshev")
+        kinds = scipy.cluster.hierarchy.fcluster(tree, DISTINCT, "distance")[kinds] - 1
+    return np.unique(nearest(signals, _means(kinds, signals)), return_inverse=True)[1]
+
+
+def _means(kinds: Ints, signals: Floats) -> Floats:
+    return np.array([signals[kinds == kind].mean(axis=0) for kind in range(kinds.max() + 1)])
