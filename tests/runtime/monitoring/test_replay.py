@@ -18,6 +18,9 @@ def watched(source, limit=None, checkpoints=None):
     replay = prepare(plan, load_config(None, {"label": "fraud", "anomaly": {"enabled": False}}))
     with watch(replay, 0, lambda: False) as watcher:
         summary = play(replay, plan, checkpoints, [watcher.observe], watcher.stopped)
+        # The models are surveyed on a heartbeat, and at most once a second.
+        records = replay.engine.status().records
+        eventually(lambda: watcher.stopped() or Scrape.of(watcher.url).total("model_records") == records)
         return summary, Scrape.of(watcher.url)
 
 
