@@ -8,14 +8,21 @@ Without it, river's bundled and generated streams are used.
 
 import argparse
 import os
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 import numpy as np
 
 from benchmarks import peers
 from benchmarks.streams import accuracies, load
 
-REPEATS = 3  # our runs last a fraction of a second, so take the median of a few
+
+def side_by_side(table, delay):
+    """Our runs are short, so they are spread through the forest's: a slow spell of the machine hits both."""
+    runs = []
+    peers.streamens(table, delay)  # loads the kernels
+    forest = peers.river_forest(table, delay, pause=lambda: runs.append(peers.streamens(table, delay)))
+    ours = runs[0][0], fmean(seconds for _, seconds in runs)
+    return {"streamens": ours, "river forest": forest, "river tree": peers.river_tree(table, delay)}
 
 
 def main():
@@ -27,26 +34,18 @@ def main():
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
-    def ours(table):
-        return sorted(
-            (peers.streamens(table, options.delay) for _ in range(REPEATS)), key=lambda run: run[1]
-        )[REPEATS // 2]
-
-    learners = {
-        "streamens": ours,
-        "river forest": lambda table: peers.river_forest(table, options.delay),
-        "river tree": lambda table: peers.river_tree(table, options.delay),
-    }
-    if peers.HAS_MOA and not options.delay:
-        learners["MOA forest"] = peers.moa_forest
-
     print("Accuracy %, balanced accuracy %, records a second, and speed over river's forest")
-    print(f"{'':18}", *(f"{name:>32}" for name in learners))
     figures = []
     for name, whole in load(options.folder).items():
         table = whole[: options.rows]
-        runs = [learner(table) for learner in learners.values()]
-        figures.append([(*accuracies(table, said), table.num_rows / seconds) for said, seconds in runs])
+        runs = side_by_side(table, options.delay)
+        if peers.HAS_MOA and not options.delay:
+            runs["MOA forest"] = peers.moa_forest(table)
+        if not figures:
+            print(f"{'':18}", *(f"{learner:>32}" for learner in runs))
+        figures.append(
+            [(*accuracies(table, said), table.num_rows / seconds) for said, seconds in runs.values()]
+        )
         show(name, figures[-1])
     by_learner = np.array(figures).transpose(1, 2, 0)
     show(

@@ -14,6 +14,7 @@ from benchmarks.streams import categories, samples
 from streamens import Pipeline
 
 HAS_MOA = bool(importlib.util.find_spec("capymoa") and shutil.which("java"))
+PAUSES = 9
 
 
 def streamens(table, delay=0, **settings):
@@ -23,8 +24,9 @@ def streamens(table, delay=0, **settings):
     return predictions.combine_chunks(), perf_counter() - began
 
 
-def river_forest(table, delay=0):
-    return river_loop(forest.ARFClassifier(seed=1, nominal_attributes=categories(table)), table, delay)
+def river_forest(table, delay=0, pause=None):
+    model = forest.ARFClassifier(seed=1, nominal_attributes=categories(table))
+    return river_loop(model, table, delay, pause=pause)
 
 
 def river_forest_given(table, revealed, seed):
@@ -38,10 +40,15 @@ def river_tree(table, delay=0):
     return river_loop(tree.HoeffdingTreeClassifier(nominal_attributes=categories(table)), table, delay)
 
 
-def river_loop(model, table, delay=0, revealed=None):
+def river_loop(model, table, delay=0, revealed=None, pause=None):
+    """`pause` is called PAUSES times along the way, and its time is left out."""
     stream, waiting, predictions = samples(table), deque(), []
     began = perf_counter()
     for row, sample in enumerate(stream):
+        if pause and row % -(-len(stream) // PAUSES) == 0:
+            paused = perf_counter()
+            pause()
+            began += perf_counter() - paused
         predictions.append(model.predict_one(sample[0]))
         if revealed is None or revealed[row]:
             waiting.append(sample)
