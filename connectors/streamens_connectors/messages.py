@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -67,8 +66,10 @@ def table_from_dicts(dicts: Iterable[Mapping[Any, Any]], spellings: Iterable[str
 
 def encode(table: pa.Table) -> list[bytes]:
     """One JSON object for each row. NaN becomes null."""
-    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    return list(map(_ENCODER.encode, map(dict, map(zip, repeat(table.column_names), rows))))
+    names, columns = tuple(table.column_names), [column.to_pylist() for column in table.columns]
+    if names and all(map(str.isidentifier, names)):  # as in all results; a struct is quicker than a dict
+        return list(map(_ENCODER.encode, map(_flat_struct(names), *columns)))
+    return [_ENCODER.encode(dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
 
 
 def _flat_table(payloads: Sequence[Any], spellings: Iterable[str]) -> pa.Table | None:
@@ -82,18 +83,18 @@ def _flat_table(payloads: Sequence[Any], spellings: Iterable[str]) -> pa.Table |
             return None
         if not are_flat(sample) or any(respellings(names, spellings)):
             return None
-        columns = zip(*map(msgspec.structs.astuple, map(_flat_decoder(names).decode, payloads)), strict=True)
+        structs = map(msgspec.json.Decoder(_flat_struct(names)).decode, payloads)
+        columns = zip(*map(msgspec.structs.astuple, structs), strict=True)
         return pa.Table.from_arrays(list(map(column_of, columns)), names=list(names))
     except (*_FAILURES, TypeError):
         return None
 
 
 @lru_cache(maxsize=16)
-def _flat_decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+def _flat_struct(names: tuple[str, ...]) -> type[msgspec.Struct]:
     keys = {f"field_{index}": name for index, name in enumerate(names)}
     fields: list[Any] = [(field, str | float | int | bool | None, None) for field in keys]
-    flat = msgspec.defstruct("Flat", fields, rename=keys, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(flat)
+    return msgspec.defstruct("Flat", fields, rename=keys, forbid_unknown_fields=True, gc=False)
 
 
 def _records(payloads: Sequence[Any], rows: Rows) -> tuple[list[Record], NDArray[np.int64], list[Rejection]]:
