@@ -46,6 +46,8 @@ class RiverSource:
         is_wanted = dataset.task == "Regression" if config.predict.is_regression else is_class
         if is_wanted and config.label is None and config.anomaly.truth != self._target:
             config = replace(config, label=self._target)
+        if dataset.task == "Regression" and config.label is None and config.anomaly.truth != self._target:
+            self.notes.append(f"The target of {name} is a number. To predict it, use --task regression.")
         self.config = config
         self.fields = None if dataset.sparse else table_from_dicts([self._record(*first[:2])]).column_names
 

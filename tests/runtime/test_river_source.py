@@ -19,8 +19,10 @@ def test_the_target_is_the_anomaly_truth_when_named(name):
     assert summary["anomaly"]["roc_auc"] > 0.9
 
 
-def test_a_number_is_not_a_label():
-    assert summary_of("river:WaterFlow")["prediction"] is None
+def test_a_number_is_the_label_only_for_regression():
+    summary = summary_of("river:WaterFlow")
+    assert summary["prediction"] is None and "use --task regression" in summary["warnings"][-1]
+    assert summary_of("river:WaterFlow", "--task", "regression")["regression"]["r2"] > 0
 
 
 @pytest.mark.parametrize("name", datasets.synth.__all__)
