@@ -26,7 +26,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"
 GRAFANA_VARIABLES = {'job="$job"': 'job=~"streamens-.+"', "$__rate_interval": "10m", "$window": "10m"}
 PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
-PARTITIONS, ROUNDS, RECORDS = 2, 2, 1200
+PARTITIONS, ROUNDS, RECORDS = 2, 3, 1200
 
 
 class Prometheus:
@@ -98,7 +98,8 @@ def watched(request, tmp_path_factory):
         urls = {"classes": eventually(lambda: daemon.logged("metrics"))[0]["url"], "numbers": served.url}
         prometheus = site.closing(Prometheus(directory, urls))
         eventually(lambda: get(route(urls["classes"], "readyz"))[0] == 200 and prometheus.is_ready())
-        # Twice, so that every series is scraped both before and after it rises.
+        # A rate needs a scrape before and after a rise, and a class has no series until it is predicted.
+        # So one round teaches, the next starts every series, and the last raises it.
         for rounds in range(1, ROUNDS + 1):
             other.send(payments(RECORDS, rounds, f"r{rounds}-"))
             for partition in range(PARTITIONS):
