@@ -136,11 +136,13 @@ class AnomalyStage:
     ) -> tuple[Flags, dict[int, str]]:
         votes, warm = self._ballots.votes(news), ~np.isnan(score)
         strange = warm & self._alerts.passed(news, self._consensus.score(votes)) if warm.any() else warm
-        alert = strange | self._forced(news)
+        forced = self._forced(news)
+        if forced.any():
+            # A forced alert with a high score names its features too, though they are no longer news.
+            strange = strange | (forced & warm & self._alerts.passed(news, score))
+        alert = strange | forced
         if not alert.any():
             return alert, {}
-        # A forced alert with a high score names its features too, though they are no longer news.
-        strange = strange | (alert & warm & self._alerts.passed(news, score))
         return alert, explain(alert, strange, features, findings, votes, self._ballots)
 
     def _forced(self, ballots: Floats) -> Flags:
