@@ -53,7 +53,8 @@ class Contrast:
     def _in_between(self, own: NDArray[np.bool_], others: NDArray[np.bool_], them: str) -> list[Trait]:
         """The numbers that are neither high nor low, since the others lie on both sides."""
         low, high = np.quantile(self._matrix[own], RANGE, axis=0)
-        below, above = (self._matrix[others] < low).mean(axis=0), (self._matrix[others] > high).mean(axis=0)
+        outside = self._matrix[others]
+        below, above = (outside < low).mean(axis=0), (outside > high).mean(axis=0)
         apart = (below + above > 1 - MOST_INTRUDERS) & (np.minimum(below, above) > MOST_INTRUDERS)
         traits = []
         for column in np.flatnonzero(apart & (self._design.code == NUMBER))[:MOST_TRAITS]:

@@ -44,9 +44,10 @@ class RiverSource:
         if "label" in (config.label, config.anomaly.truth):
             self._target = "label"
         is_wanted = dataset.task == "Regression" if config.predict.is_regression else is_class
-        if is_wanted and config.label is None and config.anomaly.truth != self._target:
+        has_no_role = config.label is None and config.anomaly.truth != self._target
+        if has_no_role and is_wanted:
             config = replace(config, label=self._target)
-        if dataset.task == "Regression" and config.label is None and config.anomaly.truth != self._target:
+        elif has_no_role and dataset.task == "Regression":
             self.notes.append(f"The target of {name} is a number. To predict it, use --task regression.")
         self.config = config
         self.fields = None if dataset.sparse else table_from_dicts([self._record(*first[:2])]).column_names
