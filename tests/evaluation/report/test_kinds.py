@@ -77,4 +77,5 @@ def test_the_page_tells_each_hosts_incident_and_each_cluster(tmp_path):
     assert seen["scripts"] == 0 and all(seen["pictures"]) and not seen["overflows"]
     for host, feature in (("<script>$web$", "memory"), ("database", "latency"), ("batch", "cpu")):
         assert re.search(rf"host={re.escape(host)}: all\s+{feature}\w+ high", seen["text"])
-        assert re.search(rf"host={re.escape(host)}: (99|100)% \(others 0%\)", seen["text"])
+    for host, share in (("<script>$web$", 100), ("database", 99), ("batch", 100)):
+        assert f"host={host}: {share}% (others 0%)" in seen["text"]
