@@ -3,17 +3,28 @@
 import hashlib
 import logging
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+import numpy as np
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NUMBA_DISABLE_JIT=1 runs kernels as plain Python, for debuggers, coverage and checked indices.
+JIT_ENABLED = not numba.config.DISABLE_JIT
+
+_COMPILING = "Compiling kernels. This can take a minute or two, and happens once per install."
+_NO_CACHE = (
+    "Compiled kernels cannot be written to disk, so every start compiles them again, which can take a "
+    "minute or two. Set NUMBA_CACHE_DIR to a writable folder."
+)
 
 _ROOT = Path(__file__).parent.parent
 _OWN_IMPORT = re.compile(r"^from (streamens\.[\w.]+) import", re.MULTILINE)
@@ -38,17 +49,46 @@ def bare(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
-    # numba stamps its cache with the function's own file, and so misses an edit to a callee elsewhere.
-    dispatcher._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
-    dispatcher._cache.load_overload = partial(_load, dispatcher._cache)
+    if not JIT_ENABLED:
+        # Machine code overflows and divides by zero in silence, and kernels rely on that.
+        return np.errstate(all="ignore")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    is_cached = _enable_caching(dispatcher)
+    # Not one of numba's event listeners, which would also run inside the host program's own compilations.
+    dispatcher._compiler.compile = partial(_compile, dispatcher._compiler.compile, is_cached)
     return cast(Function, dispatcher)
+
+
+def _enable_caching(dispatcher: Any) -> bool:
+    """False if there is no folder to write to."""
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError as error:
+        if "no locator available" not in str(error):
+            raise
+        return False
+    stored = dispatcher._cache
+    # numba stamps its cache with the function's own file, and so misses an edit to a callee elsewhere.
+    stored._cache_file._source_stamp = _fingerprint(Path(dispatcher.py_func.__code__.co_filename))
+    stored.load_overload = partial(_load, stored)
+    stored.save_overload = partial(_save, stored.save_overload)
+    return True
 
 
 def _load(stored: Any, signature: Any, context: Any) -> Any:
     """numba's own loader first imports the whole compiler, which takes half a second and is not needed."""
     rtsys.initialize(context)
-    return stored._load_overload(signature, context)
+    try:
+        return stored._load_overload(signature, context)
+    except OSError:  # the folder has become unusable since the import, so compile
+        return None
+
+
+def _save(save: Callable[..., None], *arguments: Any) -> None:
+    try:
+        save(*arguments)
+    except OSError:  # a full disk, say: the code is still good in memory
+        _warn_once(_NO_CACHE)
 
 
 @cache
@@ -60,24 +100,49 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
-class _Compilation(event.TimingListener):  # type: ignore[misc]
-    """Explains the pause, once a process, and adds up its length."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        super().on_start(started)
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("streamens."):
-            self.said = True
-            logging.getLogger("streamens").warning(
-                "Compiling kernels. This can take a minute or two, and happens once per install."
-            )
+def _compile(compile_function: Callable[..., Any], is_cached: bool, *arguments: Any) -> Any:
+    _warn_once(_COMPILING if is_cached else _NO_CACHE)
+    with _CLOCK.paused():
+        return compile_function(*arguments)
 
 
-_COMPILATION = _Compilation()
-event.register("numba:compile", _COMPILATION)
+@cache
+def _warn_once(message: str) -> None:
+    """Only called under numba's compiler lock, so two threads cannot both be first."""
+    logging.getLogger("streamens").warning(message)
+
+
+class _PausableClock:
+    """One for all threads, because a step waits for the kernels that its second thread compiles."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pauses = 0  # compiling a kernel compiles its callees
+        self._paused_at = 0.0
+        self._paused_seconds = 0.0
+
+    def read(self) -> float:
+        with self._lock:
+            return (self._paused_at if self._pauses else perf_counter()) - self._paused_seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._lock:
+            if not self._pauses:
+                self._paused_at = perf_counter()
+            self._pauses += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pauses -= 1
+                if not self._pauses:
+                    self._paused_seconds += perf_counter() - self._paused_at
+
+
+_CLOCK = _PausableClock()
 
 
 def clock() -> float:
-    """Seconds, like `perf_counter`, but it stands still while kernels are compiled."""
-    return perf_counter() - (float(_COMPILATION.duration) if _COMPILATION.done else 0.0)
+    """Seconds, like `perf_counter`, but it stands still while any thread compiles one of our kernels."""
+    return _CLOCK.read()

@@ -15,11 +15,9 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from streamens.kernel import kernel
+from streamens.kernel import JIT_ENABLED, kernel
 
 LANES = 16
-
-intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
@@ -47,7 +45,39 @@ def _is_packed(array: Any) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
 
-@intrinsic
+class _PlainLanes(np.ndarray[Any, np.dtype[np.float32]]):
+    """Lanes with the compiler off. They are values: after `a = b`, `a += c` must leave `b` alone."""
+
+    def __iadd__(self, other: Any) -> Any:
+        return self + other
+
+    def __isub__(self, other: Any) -> Any:
+        return self - other
+
+    def __imul__(self, other: Any) -> Any:
+        return self * other
+
+
+def _plain(values: Any) -> _PlainLanes:
+    return np.full(LANES, values, np.float32).view(_PlainLanes)
+
+
+def _intrinsic(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """An operation that generates its own code; with the compiler off, `plain` stands in for it."""
+    return lambda typing: extending.intrinsic(typing) if JIT_ENABLED else plain
+
+
+def _checked_view(array: NDArray[np.float32], start: int) -> NDArray[np.float32]:
+    """Raises for what would not compile, and for what machine code would read or write out of bounds."""
+    if array.dtype != np.float32 or not array.flags.c_contiguous:
+        raise TypeError("lanes need a C-contiguous array of float32")
+    start = int(start)  # a narrow integer could wrap around below
+    if not 0 <= start <= array.size - LANES:
+        raise IndexError(f"lanes {start} to {start + LANES - 1} are outside an array of size {array.size}")
+    return array.reshape(-1)[start : start + LANES]
+
+
+@_intrinsic(lambda array, start: _plain(_checked_view(array, start)))
 def load(typing: Any, array: Any, start: Any) -> Any:
     """The lanes that begin at `array.flat[start]`. Bounds are not checked."""
 
@@ -57,7 +87,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return (_LANES(array, types.intp), generate) if _is_packed(array) else None
 
 
-@intrinsic
+@_intrinsic(lambda array, start, lanes: np.copyto(_checked_view(array, start), lanes))
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """Write lanes from `array.flat[start]` on. Bounds are not checked."""
 
@@ -67,7 +97,7 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.void(array, types.intp, _LANES), generate) if _is_packed(array) else None
 
 
-@intrinsic
+@_intrinsic(_plain)
 def splat(typing: Any, value: Any) -> Any:
     """One value in every lane."""
 
@@ -78,7 +108,7 @@ def splat(typing: Any, value: Any) -> Any:
     return _LANES(types.float32), generate
 
 
-@intrinsic
+@_intrinsic(lambda left, right, then, otherwise: _plain(np.where(left < right, then, otherwise)))
 def where_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """`np.where(left < right, then, otherwise)`."""
 
