@@ -48,13 +48,13 @@ def _is_packed(array: Any) -> bool:
 class _PlainLanes(np.ndarray[Any, np.dtype[np.float32]]):
     """Lanes with the compiler off. They are values: after `a = b`, `a += c` must leave `b` alone."""
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
         return self + other
 
-    def __isub__(self, other: Any) -> Any:
+    def __isub__(self, other: Any) -> Any:  # type: ignore[misc]
         return self - other
 
-    def __imul__(self, other: Any) -> Any:
+    def __imul__(self, other: Any) -> Any:  # type: ignore[misc]
         return self * other
 
 
