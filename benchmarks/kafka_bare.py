@@ -30,7 +30,7 @@ def copy_with_kafka_python(address, source, target, group):
                 for record in records:
                     producer.send(target, record.value, record.key, None, record.partition)
             producer.flush()
-            offsets = {place: OffsetAndMetadata(records[-1].offset + 1) for place, records in polled.items()}
+            offsets = {each: OffsetAndMetadata(records[-1].offset + 1) for each, records in polled.items()}
             producer.send_offsets_to_transaction(offsets, consumer.group_metadata())
             producer.commit_transaction()
 

@@ -16,10 +16,11 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 import numpy as np
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer
+from confluent_kafka import TopicPartition as LibraryPartition
 
 from streamens_connectors.kafka import open_client
-from streamens_connectors.kafka.interface import Place
+from streamens_connectors.kafka.interface import TopicPartition
 from tests.broker.server import Broker
 from tests.broker.site import Site, eventually
 from tests.broker.stream import ROLES, compile_kernels, payments, split_labels
@@ -50,14 +51,14 @@ def fill(site, count, late_labels=False):
 
 def progress(site, group, total, process):
     """The time and the count of committed messages after each commit, until all are."""
-    places = [TopicPartition(site.input, number) for number in range(PARTITIONS)]
+    topic_partitions = [LibraryPartition(site.input, number) for number in range(PARTITIONS)]
     settings = {"bootstrap.servers": site.broker.address, "isolation.level": "read_uncommitted"}
     with closing(Consumer({"group.id": group, **settings})) as consumer:
         done = 0
         while done < total:
             assert process.poll() is None, "the process has ended"
             time.sleep(0.02)
-            if (now := sum(max(place.offset, 0) for place in consumer.committed(places))) > done:
+            if (now := sum(max(each.offset, 0) for each in consumer.committed(topic_partitions))) > done:
                 done = now
                 yield time.perf_counter(), done
 
@@ -100,7 +101,7 @@ def trickle(site):
                 for partition in range(PARTITIONS):
                     start = (ticks * PARTITIONS + partition) * each % CHUNK
                     keys = [b"%f" % time.time()] * each
-                    producer.send(Place(site.input, partition), keys, values[start : start + each])
+                    producer.send(TopicPartition(site.input, partition), keys, values[start : start + each])
                 ticks += 1
 
     sender = threading.Thread(target=send)
@@ -115,11 +116,11 @@ def trickle(site):
 def arrivals(site):
     """For each result as a read_committed consumer gets it: its partition, and when it was sent and seen."""
     reader = site.closing(open_client("confluent-kafka", site.connection).reader())
-    reader.assign({Place(site.results, number): 0 for number in range(PARTITIONS)})
+    reader.assign({TopicPartition(site.results, number): 0 for number in range(PARTITIONS)})
     while True:
-        for place, messages in reader.poll(0.005).items():
+        for topic_partition, messages in reader.poll(0.005).items():
             seen = time.time()
-            yield from ((place.partition, float(key), seen) for key in messages.keys)
+            yield from ((topic_partition.partition, float(key), seen) for key in messages.keys)
 
 
 def start_workers(site, count, **settings):

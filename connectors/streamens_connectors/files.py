@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
 from streamens_connectors.formats.opening import STANDARD_INPUT, open_bytes, open_source
-from streamens_connectors.formats.source import BATCH_ROWS, FileOptions, Source
+from streamens_connectors.formats.source import BATCH_ROWS, FileOptions, FileSource
 
 PLACED_BATCHES = 16  # how many of the latest batches keep their rows' line numbers
 
@@ -27,7 +27,7 @@ class _Positions(NamedTuple):
     positions: NDArray[np.int64]
 
 
-class Reader:
+class FileReader:
     """Yields batches once. Rows count from 0 through all the files; blank lines are not rows."""
 
     def __init__(self, paths: list[str], options: FileOptions) -> None:
@@ -78,7 +78,7 @@ class Reader:
         """Reading to the end does this too."""
         self._stack.close()
 
-    def _open(self, path: str) -> Source:
+    def _open(self, path: str) -> FileSource:
         self._first_rows.append(self._rows)
         with _blaming(path), ExitStack() as stack:
             self._raw = open_bytes(path, stack)
@@ -112,9 +112,9 @@ class Reader:
         return Batch(batch.table, first + np.searchsorted(positions, batch.rows), rejections)
 
 
-def read(paths: Iterable[str | os.PathLike[str]], options: FileOptions | None = None) -> Reader:
+def read(paths: Iterable[str | os.PathLike[str]], options: FileOptions | None = None) -> FileReader:
     """CSV, JSON Lines, Parquet or ARFF, plain or compressed. The path `-` is standard input."""
-    return Reader([os.fspath(path) for path in paths], options or FileOptions())
+    return FileReader([os.fspath(path) for path in paths], options or FileOptions())
 
 
 def _in_pieces(batch: Batch) -> Iterator[Batch]:

@@ -12,11 +12,11 @@ from streamens.cli.terminal import print_json, progress_bar
 from streamens.config.schema import Config
 from streamens_connectors.errors import ConfigError
 
-ENTRANTS = "Entrants (repeat a flag; every combination takes part)"
+CANDIDATES = "Candidates (repeat a flag; every combination takes part)"
 
 
-def _entrant_option(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=ENTRANTS)
+def _candidate_option(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=CANDIDATES)
 
 
 Streams = Annotated[
@@ -25,7 +25,7 @@ Streams = Annotated[
 ]
 MethodsFlag = Annotated[
     list[str] | None,
-    _entrant_option(
+    _candidate_option(
         "--method",
         metavar="NAME",
         help="A method, as in vote or vote:decision-tree+svm; a .toml file; or river:forest.ARFClassifier.",
@@ -33,14 +33,14 @@ MethodsFlag = Annotated[
 ]
 ConsensusFlag = Annotated[
     list[str] | None,
-    _entrant_option("--consensus", metavar="NAME", help="An anomaly consensus. Needs --anomaly-truth."),
+    _candidate_option("--consensus", metavar="NAME", help="An anomaly consensus. Needs --anomaly-truth."),
 ]
 ConfigsFlag = Annotated[
     list[Path] | None,
-    _entrant_option("--config", "-c", metavar="FILE", help="A TOML file. Flags override it."),
+    _candidate_option("--config", "-c", metavar="FILE", help="A TOML file. Flags override it."),
 ]
 SeedsFlag = Annotated[
-    list[int] | None, _entrant_option("--seed", metavar="N", help="The seed of every random choice.")
+    list[int] | None, _candidate_option("--seed", metavar="N", help="The seed of every random choice.")
 ]
 MeasureFlag = Annotated[
     str | None,
@@ -75,13 +75,13 @@ def compare(
     from streamens.cli.comparison import print_comparison
     from streamens.evaluation.comparison.measures import OF_ANOMALIES
     from streamens.evaluation.comparison.standings import conclude
-    from streamens.runtime.contest.entrants import Entrant, agree
-    from streamens.runtime.contest.running import run_all
+    from streamens.runtime.comparison.candidates import Candidate, agree
+    from streamens.runtime.comparison.running import run_all
     from streamens.runtime.reporting import check_report, write_comparison
 
     choices: list[list[Any]] = [each or [None] for each in (configs, methods, consensus, seeds)]
-    entrants = [Entrant(_name(each, choices), _config(settings, *each)) for each in product(*choices)]
-    first = entrants[0].config
+    candidates = [Candidate(_name(each, choices), _config(settings, *each)) for each in product(*choices)]
+    first = candidates[0].config
     of_anomalies = (
         len(consensus or ()) > 1
         or (measure or "").replace("-", "_") in OF_ANOMALIES
@@ -89,12 +89,12 @@ def compare(
     )
     if of_anomalies and (named := [each for each in methods or () if not _is_file(each)]):
         raise ConfigError(f"--method {named[0]}: anomaly methods are entered with --consensus")
-    terms = agree(entrants, of_anomalies, measure, limit)
+    terms = agree(candidates, of_anomalies, measure, limit)
     if report:
         check_report(report, [*sources, *(configs or ()), *filter(_is_file, methods or ())])
 
     with progress_bar() as show:
-        runs = run_all(sources, entrants, terms, workers or _cores(), show)
+        runs = run_all(sources, candidates, terms, workers or _cores(), show)
     comparison = conclude(runs, terms.measure, terms.config)
     if json:
         print_json(comparison)
@@ -105,7 +105,7 @@ def compare(
 
 
 def _name(chosen: tuple[Any, ...], choices: list[list[Any]]) -> str:
-    """Only what sets this entrant apart."""
+    """Only what sets this candidate apart."""
     *names, seed = chosen
     parts = [*map(str, names), f"seed {seed}"]
     return " ".join(part for part, among in zip(parts, choices, strict=True) if len(among) > 1)

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from streamens.config.schema import Config
 from streamens.records.conditions.syntax import FIELD, parse
 from streamens.records.conditions.tokens import Mistake
-from streamens_connectors.files import Reader, read
+from streamens_connectors.files import FileReader, read
 from streamens_connectors.formats.source import FileOptions
 
 
-def open_files(paths: Iterable[str | PathLike[str]], config: Config) -> Reader:
+def open_files(paths: Iterable[str | PathLike[str]], config: Config) -> FileReader:
     """The files as one stream, in which fields are spelt as the configuration spells them."""
     file = config.file
     options = FileOptions(
@@ -30,7 +30,7 @@ def open_files(paths: Iterable[str | PathLike[str]], config: Config) -> Reader:
     return read(paths, options)
 
 
-def with_declared(config: Config, reader: Reader) -> Config:
+def with_declared(config: Config, reader: FileReader) -> Config:
     """The configuration, with the categories that the file declares and the user has not overridden."""
     taken = {*config.fields.category, *config.fields.number, *config.roles.values()}
     declared = [name for name in reader.nominals if name not in taken]

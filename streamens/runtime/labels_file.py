@@ -12,7 +12,7 @@ from streamens.config.schema import Config
 from streamens.records.cells import Cells
 from streamens.records.reading import open_files
 from streamens.records.times import Times
-from streamens.runtime.source import Source
+from streamens.runtime.source import BatchSource
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import ConfigError, InputError, suggest
 from streamens_connectors.limits import MAX_FIELDS
@@ -38,7 +38,7 @@ class _Timed(NamedTuple):
 class WithLabels:
     """Each label comes after every record that is not later than it. Its row `n` is numbered `-1 - n`."""
 
-    def __init__(self, records: Source, path: str, config: Config) -> None:
+    def __init__(self, records: BatchSource, path: str, config: Config) -> None:
         needed = {"--id": config.id, "--time": config.time, "--label": config.label}
         if unnamed := [flag for flag, name in needed.items() if name is None]:
             raise ConfigError(f"--labels joins by id and time, so it needs {' and '.join(unnamed)}")

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from streamens.runtime.source import Source, reach
+from streamens.runtime.source import BatchSource, reach
 from streamens_connectors.batch import Batch
 
 
 class InPieces:
     """`size` is given the number of rows so far, and says how many may come next."""
 
-    def __init__(self, source: Source, size: Callable[[int], int]) -> None:
+    def __init__(self, source: BatchSource, size: Callable[[int], int]) -> None:
         self._source, self._size = source, size
         self.fields = source.fields
         self.progress = source.progress

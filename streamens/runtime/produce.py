@@ -15,11 +15,17 @@ from streamens.records.cells import Cells
 from streamens.records.events import column
 from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
 from streamens.runtime.partitions import NO_PARTITION, partitions_of
-from streamens.runtime.source import Source
+from streamens.runtime.source import BatchSource
 from streamens_connectors.batch import Batch
 from streamens_connectors.errors import ConfigError, InputError, suggest
 from streamens_connectors.kafka import open_client
-from streamens_connectors.kafka.interface import MOST_MESSAGES_A_POLL, Interrupted, Place, Producer, Refused
+from streamens_connectors.kafka.interface import (
+    MOST_MESSAGES_A_POLL,
+    FatalError,
+    Producer,
+    RetriableError,
+    TopicPartition,
+)
 from streamens_connectors.messages import encode
 
 BURSTS_A_SECOND = 20  # under --rate
@@ -34,7 +40,7 @@ class Sent(NamedTuple):
 
 
 def produce(
-    source: Source, config: Config, key: str | None, partitions: int | None, rate: int | None
+    source: BatchSource, config: Config, key: str | None, partitions: int | None, rate: int | None
 ) -> Sent:
     """Each row as a JSON message, in the partition that Java's producer would choose for its key."""
     settings, cells = kafka_settings(config), Cells(config.fields)
@@ -57,15 +63,20 @@ def produce(
                 chosen = np.where(chosen == NO_PARTITION, rows % partitions, chosen)
                 for partition in np.unique(chosen).tolist():
                     own = chosen == partition
-                    _send(producer, Place(settings.input, partition), keys.filter(own), table.filter(own))
+                    _send(
+                        producer,
+                        TopicPartition(settings.input, partition),
+                        keys.filter(own),
+                        table.filter(own),
+                    )
                 producer.flush()
                 sent += len(rows)
-    except (Interrupted, Refused, InputError) as error:
+    except (RetriableError, FatalError, InputError) as error:
         raise type(error)(f"{error}. At least the first {sent:,} messages were sent.") from None
     return Sent(sent, rejected)
 
 
-def _send(producer: Producer, place: Place, keys: pa.StringArray, table: pa.Table) -> None:
+def _send(producer: Producer, place: TopicPartition, keys: pa.StringArray, table: pa.Table) -> None:
     values = encode(table) if table.num_columns else [b"{}"] * len(keys)
     producer.send(place, keys.cast(pa.binary()).to_pylist(), values)
 
@@ -84,9 +95,11 @@ def _input_partitions(settings: KafkaSettings, wanted: int | None) -> int:
     with first_contact(settings) as admin:
         if (topic := admin.describe([settings.input]).get(settings.input)) is None:
             if not settings.create_topics:
-                raise Refused(f"the topic {settings.input} does not exist, and kafka.create_topics is false")
+                raise FatalError(
+                    f"the topic {settings.input} does not exist, and kafka.create_topics is false"
+                )
             topic = admin.create(settings.input, wanted or 1, {})
     found = topic.partitions
     if wanted not in (None, found):
-        raise Refused(f"--partitions {wanted}: the topic {settings.input} exists already, with {found}")
+        raise FatalError(f"--partitions {wanted}: the topic {settings.input} exists already, with {found}")
     return found

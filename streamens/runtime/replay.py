@@ -17,7 +17,7 @@ from streamens.outcome import Outcome, Status
 from streamens.pipeline import Engine
 from streamens.predict.transfer.start import SourceReader
 from streamens.runtime.read_ahead import read_ahead
-from streamens.runtime.source import Source, reach, without
+from streamens.runtime.source import BatchSource, reach, without
 from streamens.runtime.warm_start import read_sources
 from streamens.state import State
 from streamens_connectors.batch import Batch
@@ -57,7 +57,7 @@ class Stepper(Protocol):
 class Replay:
     """One pass over a source. `engine` is for a caller that brings something other than the usual one."""
 
-    def __init__(self, config: Config, source: Source, engine: Stepper | None = None) -> None:
+    def __init__(self, config: Config, source: BatchSource, engine: Stepper | None = None) -> None:
         self.config = config
         self.source = source
         self.engine: Stepper = engine or Engine(config)

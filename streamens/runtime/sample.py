@@ -12,13 +12,13 @@ from streamens_connectors.errors import InputError
 SAMPLE_ROWS = 10_000
 
 
-class Sample(NamedTuple):
+class SourcePreview(NamedTuple):
     config: Config  # with what the source knows
     records: int
     fields: list[FieldStatus]
 
 
-def sample(sources: list[str], config: Config) -> Sample:
+def sample(sources: list[str], config: Config) -> SourcePreview:
     """Refuses a configuration that `replay` would refuse."""
     source, config = open_source(sources, config, SAMPLE_ROWS)
     engine, encoder = Engine(config), Encoder(config)
@@ -30,4 +30,4 @@ def sample(sources: list[str], config: Config) -> Sample:
     if not records:
         raise InputError(f"{sources[0]}: no readable record to go by")
     engine.check_fields(sorted(names))
-    return Sample(config, records, encoder.status())
+    return SourcePreview(config, records, encoder.status())

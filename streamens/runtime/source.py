@@ -12,7 +12,7 @@ from streamens_connectors.batch import Batch
 from streamens_connectors.errors import InputError
 
 
-class Source(Protocol):
+class BatchSource(Protocol):
     """Batches that can be read once. Rows count up from 0; those of a labels file, down from -1."""
 
     @property
@@ -33,9 +33,9 @@ class Source(Protocol):
     def __iter__(self) -> Iterator[Batch]: ...
 
 
-def open_source(names: Sequence[str], config: Config, limit: int | None = None) -> tuple[Source, Config]:
+def open_source(names: Sequence[str], config: Config, limit: int | None = None) -> tuple[BatchSource, Config]:
     """Files or `-` as one stream, or `river:NAME`; and the configuration with what the source knows."""
-    source: Source
+    source: BatchSource
     if not any(name.startswith(PREFIX) for name in names):
         source = reader = open_files(names, config)
         config = with_declared(config, reader)
@@ -61,7 +61,7 @@ def without(batch: Batch, start: int, stop: int) -> Batch:
 
 
 class _FirstRows:
-    def __init__(self, source: Source, limit: int) -> None:
+    def __init__(self, source: BatchSource, limit: int) -> None:
         self._source, self._limit, self._read = source, limit, 0
         self.fields = source.fields
 

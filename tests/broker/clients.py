@@ -10,17 +10,17 @@ def joined(site, **changes):
     return member, eventually(member.poll)
 
 
-def settled_offset(member, place):
-    return eventually(lambda: member.committed(place))
+def settled_offset(member, topic_partition):
+    return eventually(lambda: member.committed(topic_partition))
 
 
-def read_to(reader, place, end, start=0):
-    reader.assign({place: start})
+def read_to(reader, topic_partition, end, start=0):
+    reader.assign({topic_partition: start})
     read = no_messages(start)
 
     def reached():
         nonlocal read
-        if more := reader.poll(0.05).get(place):
+        if more := reader.poll(0.05).get(topic_partition):
             read = read.followed_by(more)
         return read.end >= end
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from streamens_connectors.kafka.interface import Place
+from streamens_connectors.kafka.interface import TopicPartition
 from tests.broker.server import Broker, what_to_install
 from tests.broker.site import Site, eventually
 
@@ -30,15 +30,15 @@ def check(*commands):
 def show_results(site, count, commands):
     reader, seen, alerts = site.closing(site.client().reader()), 0, 0
     topics = {site.results: "result", f"{site.group}.alerts": "ALERT "}
-    reader.assign({Place(topic, number): 0 for topic in topics for number in range(PARTITIONS)})
+    reader.assign({TopicPartition(topic, number): 0 for topic in topics for number in range(PARTITIONS)})
     while seen < count:
         check(*commands)
-        for place, messages in reader.poll(0.2).items():
+        for topic_partition, messages in reader.poll(0.2).items():
             for value in messages.values:
-                is_result = place.topic == site.results
+                is_result = topic_partition.topic == site.results
                 seen, alerts = seen + is_result, alerts + (not is_result)
                 if seen % SHOW_EVERY == 0 if is_result else alerts <= MOST_ALERTS_SHOWN:
-                    say(f"{topics[place.topic]} {value.decode()}")
+                    say(f"{topics[topic_partition.topic]} {value.decode()}")
     say(f"\n{seen:,} results and {alerts} alerts.")
 
 

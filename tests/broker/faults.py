@@ -7,11 +7,12 @@ import time
 from collections import Counter, defaultdict
 from contextlib import closing
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer
+from confluent_kafka import TopicPartition as LibraryPartition
 from kafka.partitioner import murmur2
 
 from streamens_connectors.kafka import open_client
-from streamens_connectors.kafka.interface import Place
+from streamens_connectors.kafka.interface import TopicPartition
 from tests.broker.site import eventually
 from tests.broker.stream import ROLES, Run, compile_kernels, payments, split_labels, without_position
 from tests.cli.running import run
@@ -75,8 +76,8 @@ class Proof:
                 for event in next(bursts, []):
                     key = event["id"].encode()
                     topic = self._labels if self._labels and "kind" in event else self._site.input
-                    place = Place(topic, (murmur2(key) & 0x7FFFFFFF) % PARTITIONS)
-                    producer.send(place, [key], [json.dumps(event).encode()])
+                    topic_partition = TopicPartition(topic, (murmur2(key) & 0x7FFFFFFF) % PARTITIONS)
+                    producer.send(topic_partition, [key], [json.dumps(event).encode()])
                 producer.flush()
                 time.sleep(self._random.uniform(0, 0.15))
                 if number == strikes_after:
@@ -142,12 +143,14 @@ class Proof:
 
     def _is_drained(self):
         topics = filter(None, (self._site.input, self._labels))
-        places = [TopicPartition(topic, number) for topic in topics for number in range(PARTITIONS)]
+        topic_partitions = [
+            LibraryPartition(topic, number) for topic in topics for number in range(PARTITIONS)
+        ]
         settings = {"bootstrap.servers": self._site.broker.address, "group.id": self._site.group}
         with closing(Consumer(settings | {"isolation.level": "read_uncommitted"})) as consumer:
             is_drained = all(
-                place.offset == consumer.get_watermark_offsets(place)[1]
-                for place in consumer.committed(places)
+                each.offset == consumer.get_watermark_offsets(each)[1]
+                for each in consumer.committed(topic_partitions)
             )
         return self._site.members() == len(self._alive()) and is_drained
 
@@ -198,7 +201,7 @@ class Proof:
             "enable.auto.commit": False,
         }
         with closing(Consumer(settings)) as consumer:
-            consumer.assign([TopicPartition(self._site.results, number, 0) for number in range(PARTITIONS)])
+            consumer.assign([LibraryPartition(self._site.results, number, 0) for number in range(PARTITIONS)])
             seen = Counter()
             while seen["ends"] < PARTITIONS:
                 seen.update("ends" if each.error() else "messages" for each in consumer.consume(10_000, 0.1))

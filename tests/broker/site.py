@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from confluent_kafka import Producer
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import KafkaAdminClient
+from kafka import TopicPartition as LibraryPartition
 from kafka.admin import OffsetSpec
 
 from streamens.config.loading import load_config
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin
-from streamens_connectors.kafka.interface import Connection, Place
+from streamens_connectors.kafka.interface import Connection, TopicPartition
 
 # Only a failing test waits this long, so it allows for a loaded machine that has kernels to compile.
 PATIENCE = 240
@@ -104,21 +105,28 @@ class Site:
         """
         with self.admin() as admin:
             (described,) = admin.describe_topics([topic])
-            places = [TopicPartition(topic, number) for number in range(len(described["partitions"]))]
+            topic_partitions = [
+                LibraryPartition(topic, number) for number in range(len(described["partitions"]))
+            ]
             firsts, ends = (
-                {Place(*place): found.offset for place, found in admin.list_partition_offsets(specs).items()}
-                for specs in (dict.fromkeys(places, end) for end in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
+                {
+                    TopicPartition(*each): found.offset
+                    for each, found in admin.list_partition_offsets(specs).items()
+                }
+                for specs in (
+                    dict.fromkeys(topic_partitions, end) for end in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+                )
             )
-        unread = {place: first for place, first in firsts.items() if first < ends[place]}
+        unread = {each: first for each, first in firsts.items() if first < ends[each]}
         with closing(open_client("confluent-kafka", self.connection).reader()) as reader:
             reader.assign(unread)
             read, deadline = [], time.monotonic() + PATIENCE
             while unread:
                 assert time.monotonic() < deadline
-                for place, (*columns, end) in reader.poll(0.02).items():
-                    read += [Message(place.partition, *row) for row in zip(*columns, strict=True)]
-                    if end >= ends[place]:
-                        unread.pop(place, None)
+                for topic_partition, (*columns, end) in reader.poll(0.02).items():
+                    read += [Message(topic_partition.partition, *row) for row in zip(*columns, strict=True)]
+                    if end >= ends[topic_partition]:
+                        unread.pop(topic_partition, None)
         return sorted(read, key=lambda message: message[:2])
 
     def write_config(self, top="", **kafka):

@@ -33,7 +33,7 @@ def scores(comparison, measure="accuracy"):
     return {each["name"]: each["scores"][measure] for each in comparison["streams"][0]["entrants"]}
 
 
-def test_an_entrant_scores_what_it_would_in_a_replay_under_the_same_terms(data):
+def test_a_candidate_scores_what_it_would_in_a_replay_under_the_same_terms(data):
     terms = "--delay", 30, "--label-fraction", 0.5
     comparison = compared(data, *PAIR, *terms)
     single = "--method", "single", "--member", "decision-tree"
@@ -59,7 +59,7 @@ def test_an_error_in_a_worker_is_told_plainly_and_leaves_no_worker_behind(tmp_pa
 
 
 @pytest.mark.parametrize("delay", [0, 25])
-def test_a_river_entrant_scores_what_it_does_in_a_plain_loop(data, delay):
+def test_a_river_candidate_scores_what_it_does_in_a_plain_loop(data, delay):
     from river import linear_model, preprocessing
 
     name = "river:preprocessing.StandardScaler | linear_model.LogisticRegression(l2=0.01)"
@@ -76,14 +76,14 @@ def test_a_river_entrant_scores_what_it_does_in_a_plain_loop(data, delay):
     assert scores(comparison)[name] == right / len(records)
 
 
-def test_river_entrants_learn_from_categories(tmp_path):
+def test_river_candidates_learn_from_categories(tmp_path):
     path = tmp_path / "towns.csv"
     path.write_text("town,y\n" + "".join(f"t{each},{each % 2}\n" for each in np.arange(600) * 5 % 6))
     tree, linear = "river:tree.HoeffdingTreeClassifier", "river:linear_model.PAClassifier"
     assert min(scores(compared(path, "--label", "y", "--method", tree, "--method", linear)).values()) > 0.75
 
 
-def test_files_are_entrants_but_must_share_the_delay(data, tmp_path):
+def test_files_are_candidates_but_must_share_the_delay(data, tmp_path):
     first, second = tmp_path / "first.toml", tmp_path / "second.toml"
     first.write_text('label = "y"\n')
     second.write_text('label = "y"\nlabels.delay = 5\nfields.ignore = ["a"]\n')
@@ -116,7 +116,7 @@ def test_a_short_stream_gets_its_table_but_no_p_value(data):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--label", "y", "--method", "vote"], "takes 2 to 32 entrants, not 1"),
+        (["--label", "y", "--method", "vote"], "takes 2 to 32 candidates, not 1"),
         ([*PAIR, "--method", "adaptive"], "adaptive is entered twice"),
         ([*PAIR, "--method", "voet"], "Did you mean 'vote'?"),
         ([*PAIR, "--method", "vote:svn"], "Did you mean 'svm'?"),

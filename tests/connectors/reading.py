@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamens_connectors.files import Reader, read
+from streamens_connectors.files import FileReader, read
 from streamens_connectors.formats.source import FileOptions
 
 
@@ -10,7 +10,7 @@ class Contents(NamedTuple):
     records: list[dict]
     rows: list[int]
     rejected: list[tuple[int, str, str]]  # the row, its place within the file, and the cause
-    reader: Reader
+    reader: FileReader
 
 
 def contents(*paths, **options):

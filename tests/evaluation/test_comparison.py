@@ -8,7 +8,7 @@ from sklearn import metrics
 from streamens.config.loading import load_config
 from streamens.evaluation.comparison import scorecards
 from streamens.evaluation.comparison.scorecards import AnomalyCard, Marks, PredictionCard
-from streamens.evaluation.comparison.standings import Run, conclude
+from streamens.evaluation.comparison.standings import CandidateRun, conclude
 from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.significance import LEVEL
 from streamens.outcome import Status
@@ -27,13 +27,17 @@ def marked(card, make, columns, measure, cuts=()):
 
 
 def run_of(truth, probabilities, measure="accuracy"):
-    return Run(SUMMARY, marked(PredictionCard(100), predictions, (truth, probabilities), measure), 1.0, 1)
+    return CandidateRun(
+        SUMMARY, marked(PredictionCard(100), predictions, (truth, probabilities), measure), 1.0, 1
+    )
 
 
 def scoring(*chunks):
     """A short run whose accuracy and error on each chunk are as given."""
     by_chunk = dict.fromkeys(("accuracy", "mse"), np.array(chunks))
-    return Run(SUMMARY, Marks(100, dict.fromkeys(by_chunk, np.mean(chunks)), by_chunk, np.zeros(1)), 1.0, 1)
+    return CandidateRun(
+        SUMMARY, Marks(100, dict.fromkeys(by_chunk, np.mean(chunks)), by_chunk, np.zeros(1)), 1.0, 1
+    )
 
 
 def across(measure="accuracy", **figures):
@@ -130,20 +134,20 @@ def test_the_bootstrap_needs_two_chunks(records, tested):
     assert ("too short for a bootstrap" in comparison.verdict) != tested
 
 
-def test_entrants_judged_on_different_records_are_refused():
+def test_candidates_judged_on_different_records_are_refused():
     runs = {name: run_of(*noisy_guesses(np.random.default_rng(0), len(name), 2, 1)) for name in ("ab", "abc")}
     with pytest.raises(ConfigError, match="same records, but got: ab 2, abc 3"):
         conclude({"s": runs}, "accuracy", TERMS)
 
 
-def test_two_entrants_across_streams():
+def test_two_candidates_across_streams():
     low, high = np.full(6, 0.5), 0.5 + np.arange(1, 7) / 100
     assert "the difference is real: b beats a in accuracy (Wilcoxon" in across(a=low, b=high).verdict
     assert "a beats b in mean squared error" in across("mse", a=low, b=high).verdict
     assert "needs at least 6 streams" in across(a=low[:5], b=high[:5]).verdict
 
 
-def test_three_entrants_across_streams():
+def test_three_candidates_across_streams():
     comparison = across(c=[0.1] * 8, a=[0.9, 0.8] * 3 + [0.9] * 2, b=[0.85] * 8)
     ranked = [(each.name, each.mean_rank, each.significant) for each in comparison.across_streams.entrants]
     assert ranked == [("a", 1.375, False), ("b", 1.625, False), ("c", 3, True)]

@@ -11,7 +11,7 @@ from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
 from streamens_connectors.formats.delimited import read_regular
 from streamens_connectors.formats.lines import Block, Lines
-from streamens_connectors.formats.source import FileOptions, Source, batch_of, column_names, counting_from
+from streamens_connectors.formats.source import FileOptions, FileSource, batch_of, column_names, counting_from
 from streamens_connectors.limits import MAX_CELLS, MAX_FIELDS, MAX_RECORD_BYTES
 
 MAX_HEADER_LENGTH = 4 * MAX_RECORD_BYTES
@@ -27,7 +27,7 @@ _JAVA_DATE_CODES = {
 }
 
 
-class ArffSource(Source):
+class ArffSource(FileSource):
     def __init__(self, lines: Lines, options: FileOptions) -> None:
         super().__init__()
         self._lines = lines

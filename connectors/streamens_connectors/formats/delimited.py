@@ -14,12 +14,12 @@ from streamens_connectors.formats.asides import Asides
 from streamens_connectors.formats.csv_layout import read_layout
 from streamens_connectors.formats.decimals import decimal_mark, may_hold_numbers, plain_numerals
 from streamens_connectors.formats.lines import Block, Lines
-from streamens_connectors.formats.source import FileOptions, Source, batch_of, counting_from
+from streamens_connectors.formats.source import FileOptions, FileSource, batch_of, counting_from
 from streamens_connectors.limits import MAX_LINES_IN_ROW
 from streamens_connectors.values import BLANKS
 
 
-class CsvSource(Source):
+class CsvSource(FileSource):
     """Arrow reads the blocks in which each line is a good row. The standard library reads the others."""
 
     def __init__(self, lines: Lines, options: FileOptions) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
 from streamens_connectors.formats.lines import Block, Lines
-from streamens_connectors.formats.source import FileOptions, Source, counting_from
+from streamens_connectors.formats.source import FileOptions, FileSource, counting_from
 from streamens_connectors.messages import decode_in_parts
 from streamens_connectors.values import BLANKS
 
 
-class JsonLinesSource(Source):
+class JsonLinesSource(FileSource):
     def __init__(self, lines: Lines, options: FileOptions) -> None:
         super().__init__()
         self._lines, self._spellings = lines, options.spellings

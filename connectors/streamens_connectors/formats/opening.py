@@ -17,7 +17,7 @@ from streamens_connectors.formats.arff import ArffSource
 from streamens_connectors.formats.delimited import CsvSource
 from streamens_connectors.formats.json_lines import JsonLinesSource
 from streamens_connectors.formats.lines import Lines
-from streamens_connectors.formats.source import FileOptions, Source
+from streamens_connectors.formats.source import FileOptions, FileSource
 
 STANDARD_INPUT = "-"
 
@@ -30,7 +30,7 @@ _FORMATS = {
     ".parquet": "parquet",
     ".arff": "arff",
 }
-_TEXT_SOURCES: dict[str, Callable[[Lines, FileOptions], Source]] = {
+_TEXT_SOURCES: dict[str, Callable[[Lines, FileOptions], FileSource]] = {
     "csv": CsvSource,
     "jsonl": JsonLinesSource,
     "arff": ArffSource,
@@ -43,7 +43,7 @@ def open_bytes(path: str, stack: ExitStack) -> io.BufferedReader:
     return stack.enter_context(Path(path).open("rb"))
 
 
-def open_source(path: str, raw: io.BufferedReader, options: FileOptions, stack: ExitStack) -> Source:
+def open_source(path: str, raw: io.BufferedReader, options: FileOptions, stack: ExitStack) -> FileSource:
     if not hasattr(raw, "peek"):
         raw = io.BufferedReader(raw)
     stream = _decompressed(raw)

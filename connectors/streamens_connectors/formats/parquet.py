@@ -10,14 +10,20 @@ from numpy.typing import NDArray
 
 from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.errors import InputError
-from streamens_connectors.formats.source import BATCH_ROWS, FileOptions, Source, column_names, counting_from
+from streamens_connectors.formats.source import (
+    BATCH_ROWS,
+    FileOptions,
+    FileSource,
+    column_names,
+    counting_from,
+)
 from streamens_connectors.limits import MAX_CELLS
 from streamens_connectors.records import flat_record, table_of
 
 READ_BUFFER_BYTES = 2**16  # for each column; with none, Arrow loads a whole row group
 
 
-class ParquetSource(Source):
+class ParquetSource(FileSource):
     unit = "row"
 
     def __init__(self, stream: BinaryIO, options: FileOptions) -> None:

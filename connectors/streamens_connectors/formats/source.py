@@ -31,7 +31,7 @@ class FileOptions(NamedTuple):
     categories: tuple[str, ...] = ()  # columns in which any word is a value, even `Total`
 
 
-class Source(ABC):
+class FileSource(ABC):
     """One open file. Its batches are numbered by position in the file, in `unit`s from 1."""
 
     unit = "line"

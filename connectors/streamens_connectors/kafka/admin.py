@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
 
-from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, Interrupted, Refused
+from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError
 from streamens_connectors.kafka.python_base import connect, translated
 
 APPEAR_SECONDS = 60
@@ -55,7 +55,7 @@ class Admin:
             except errors.TopicAlreadyExistsError:
                 pass
             except CREATION_REFUSALS as error:
-                raise Refused(f"the brokers refused to create {name} ({type(error).__name__})") from None
+                raise FatalError(f"the brokers refused to create {name} ({type(error).__name__})") from None
         return self._await(name, 1)
 
     def grow(self, name: str, partitions: int) -> None:
@@ -75,7 +75,7 @@ class Admin:
                     self._admin.list_partition_offsets(ends)
                     return topic
             time.sleep(RETRY_BACKOFF_MS / 1000)
-        raise Interrupted(f"the topic {name} has not appeared in {APPEAR_SECONDS} s")
+        raise RetriableError(f"the topic {name} has not appeared in {APPEAR_SECONDS} s")
 
     def close(self) -> None:
         self._admin.close()

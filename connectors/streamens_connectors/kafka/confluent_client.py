@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import TopicPartition as LibraryPartition
 
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
@@ -15,11 +16,11 @@ from streamens_connectors.kafka.interface import (
     RETRY_BACKOFF_MS,
     Assignment,
     Connection,
-    Interrupted,
+    FatalError,
     Messages,
     Offset,
-    Place,
-    Refused,
+    RetriableError,
+    TopicPartition,
 )
 
 JOIN_POLL_SECONDS = 0.1
@@ -49,8 +50,8 @@ def translated(doing: str) -> Iterator[None]:
     except KafkaException as exception:
         error = exception.args[0]
         if error.code() in REFUSALS:
-            raise Refused(f"the brokers refused {doing}: {error.str()}") from None
-        raise Interrupted(f"{doing}: {error.str()}") from None
+            raise FatalError(f"the brokers refused {doing}: {error.str()}") from None
+        raise RetriableError(f"{doing}: {error.str()}") from None
 
 
 def _settings(connection: Connection, particular: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,12 +110,12 @@ class ConfluentMember:
         self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | membership))
         self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
 
-    def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        partitions = sorted(place.partition for place in places)
+    def _assigned(self, consumer: Consumer, topic_partitions: list[LibraryPartition]) -> None:
+        partitions = sorted(each.partition for each in topic_partitions)
         self._assignment = Assignment(partitions, consumer.consumer_group_metadata())
         consumer.assign([])  # the reader does the fetching
 
-    def _revoked(self, consumer: Consumer, places: list[TopicPartition]) -> None:
+    def _revoked(self, consumer: Consumer, topic_partitions: list[LibraryPartition]) -> None:
         self._assignment = None
 
     def poll(self) -> Assignment | None:
@@ -124,10 +125,10 @@ class ConfluentMember:
                 raise KafkaException(event.error())
         return self._assignment
 
-    def committed(self, place: Place) -> Offset | None:
+    def committed(self, topic_partition: TopicPartition) -> Offset | None:
         with translated(f"reading the offsets of the group {self._group}"):
             try:
-                (kept,) = self._consumer.committed([TopicPartition(*place)], OFFSET_WAIT_SECONDS)
+                (kept,) = self._consumer.committed([LibraryPartition(*topic_partition)], OFFSET_WAIT_SECONDS)
                 if kept.error:
                     raise KafkaException(kept.error)
             except KafkaException as exception:
@@ -147,7 +148,7 @@ class ConfluentMember:
 class ConfluentReader:
     def __init__(self, connection: Connection) -> None:
         self._timeout = connection.timeout
-        self._positions: dict[Place, int] = {}
+        self._positions: dict[TopicPartition, int] = {}
         reading = {
             "group.id": "streamens",  # demanded by the library, and never joined
             "enable.partition.eof": True,  # the one way to learn of markers after the last message
@@ -157,12 +158,12 @@ class ConfluentReader:
         }
         self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | reading))
 
-    def assign(self, offsets: Mapping[Place, int]) -> None:
+    def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
         self._positions = dict(offsets)
         with translated("reading"):
-            self._consumer.assign([TopicPartition(*place, offset) for place, offset in offsets.items()])
+            self._consumer.assign([LibraryPartition(*each, offset) for each, offset in offsets.items()])
 
-    def poll(self, seconds: float) -> dict[Place, Messages]:
+    def poll(self, seconds: float) -> dict[TopicPartition, Messages]:
         gathered: dict[tuple[str, int], list[Any]] = defaultdict(list)
         ends: dict[tuple[str, int], int] = {}
         with translated("reading"):
@@ -175,12 +176,12 @@ class ConfluentReader:
                 else:
                     raise KafkaException(error)
         arrived = {}
-        for place, position in self._positions.items():
-            events = gathered[place]
-            end = max(ends.get(place, position), events[-1].offset() + 1 if events else position)
+        for topic_partition, position in self._positions.items():
+            events = gathered[topic_partition]
+            end = max(ends.get(topic_partition, position), events[-1].offset() + 1 if events else position)
             if end > position:
-                self._positions[place] = end
-                arrived[place] = Messages(
+                self._positions[topic_partition] = end
+                arrived[topic_partition] = Messages(
                     [event.offset() for event in events],
                     [event.key() for event in events],
                     [event.value() for event in events],
@@ -189,13 +190,13 @@ class ConfluentReader:
                 )
         return arrived
 
-    def bounds(self, place: Place) -> tuple[int, int]:
-        with translated(f"finding the ends of {place}"):
-            return self._consumer.get_watermark_offsets(TopicPartition(*place), self._timeout)
+    def bounds(self, topic_partition: TopicPartition) -> tuple[int, int]:
+        with translated(f"finding the ends of {topic_partition}"):
+            return self._consumer.get_watermark_offsets(LibraryPartition(*topic_partition), self._timeout)
 
-    def high_offset(self, place: Place) -> int | None:
-        with translated(f"finding the end of {place}"):
-            _, high = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)
+    def high_offset(self, topic_partition: TopicPartition) -> int | None:
+        with translated(f"finding the end of {topic_partition}"):
+            _, high = self._consumer.get_watermark_offsets(LibraryPartition(*topic_partition), cached=True)
         return high if high >= 0 else None
 
     def close(self) -> None:
@@ -231,22 +232,28 @@ class ConfluentProducer:
         with translated("a transaction"):
             self._producer.begin_transaction()
 
-    def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
-        produce, on_delivery, (topic, partition) = self._producer.produce, self._on_delivery, place
-        with translated(f"writing to {place}"):
+    def send(
+        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes]
+    ) -> None:
+        produce, on_delivery, (topic, partition) = self._producer.produce, self._on_delivery, topic_partition
+        with translated(f"writing to {topic_partition}"):
             for key, value in zip(keys, values, strict=True):
                 produce(topic, value, key, partition, on_delivery)
 
-    def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
+    def deliver(
+        self, topic_partition: TopicPartition, keys: Sequence[bytes], values: Sequence[bytes]
+    ) -> list[int]:
         offsets: list[int] = []
 
         def note_offset(error: KafkaError | None, message: Any) -> None:
             self._note_failure(error, message)
             offsets.append(message.offset())
 
-        with translated(f"writing to {place}"):
+        with translated(f"writing to {topic_partition}"):
             for key, value in zip(keys, values, strict=True):
-                self._producer.produce(place.topic, value, key, place.partition, note_offset)
+                self._producer.produce(
+                    topic_partition.topic, value, key, topic_partition.partition, note_offset
+                )
         self.flush()
         return offsets
 
@@ -256,11 +263,11 @@ class ConfluentProducer:
             if self._failures:
                 raise KafkaException(self._failures[0])
         if unsent:
-            raise Interrupted(f"writing: {unsent} messages had no answer in {self._timeout:g} s")
+            raise RetriableError(f"writing: {unsent} messages had no answer in {self._timeout:g} s")
 
-    def commit(self, offsets: Mapping[Place, Offset], assignment: Assignment) -> None:
+    def commit(self, offsets: Mapping[TopicPartition, Offset], assignment: Assignment) -> None:
         self.flush()
-        positions = [TopicPartition(*place, *offset) for place, offset in offsets.items()]
+        positions = [LibraryPartition(*each, *offset) for each, offset in offsets.items()]
         with translated("committing"):
             self._producer.send_offsets_to_transaction(positions, assignment.generation, self._timeout)
             self._producer.commit_transaction(self._timeout)

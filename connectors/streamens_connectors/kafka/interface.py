@@ -19,11 +19,11 @@ RETRY_BACKOFF_MS = 10
 OFFSET_WAIT_SECONDS = 1
 
 
-class Interrupted(OSError):
+class RetriableError(OSError):
     """A broker or a transaction failed. The clients are spent, and new ones may do better."""
 
 
-class Refused(StreamensError):
+class FatalError(StreamensError):
     """The brokers said no, and will go on saying it until someone changes something."""
 
 
@@ -62,7 +62,7 @@ class Connection:
         return 2 * self.session_seconds
 
 
-class Place(NamedTuple):
+class TopicPartition(NamedTuple):
     topic: str
     partition: int
 
@@ -119,32 +119,32 @@ class Assignment(NamedTuple):
     generation: object  # the library's proof of membership, by which the broker refuses a stale commit
 
 
-class Member(Protocol):
-    """A place in the group that shares out a topic's partitions. It reads no messages."""
+class GroupMember(Protocol):
+    """Membership of the group that shares out a topic's partitions. It reads no messages."""
 
     def poll(self) -> Assignment | None:
         """The same object until the next rebalance. During one, waits a moment and may give None."""
 
-    def committed(self, place: Place) -> Offset | None:
+    def committed(self, topic_partition: TopicPartition) -> Offset | None:
         """The group's offset, or NO_OFFSET. None, after a moment, while a transaction may yet change it."""
 
     def close(self) -> None:
         """Leave the group."""
 
 
-class Reader(Protocol):
+class PartitionReader(Protocol):
     """Reads committed messages from chosen offsets."""
 
-    def assign(self, offsets: Mapping[Place, int]) -> None:
+    def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
         """Read these partitions, from these offsets, and no others."""
 
-    def poll(self, seconds: float) -> dict[Place, Messages]:
+    def poll(self, seconds: float) -> dict[TopicPartition, Messages]:
         """What arrives in this time, or sooner if a poll's worth is there."""
 
-    def bounds(self, place: Place) -> tuple[int, int]:
+    def bounds(self, topic_partition: TopicPartition) -> tuple[int, int]:
         """The first offset that is kept, and the end, which may stop short of open transactions."""
 
-    def high_offset(self, place: Place) -> int | None:
+    def high_offset(self, topic_partition: TopicPartition) -> int | None:
         """The end of an assigned partition as of the last fetch, if there has been one."""
 
     def close(self) -> None: ...
@@ -155,25 +155,29 @@ class Producer(Protocol):
 
     def begin(self) -> None: ...
 
-    def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None: ...
+    def send(
+        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes]
+    ) -> None: ...
 
-    def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
+    def deliver(
+        self, topic_partition: TopicPartition, keys: Sequence[bytes], values: Sequence[bytes]
+    ) -> list[int]:
         """Send, wait, and return the messages' offsets."""
 
     def flush(self) -> None:
         """Wait for every message sent, and raise unless all were written."""
 
-    def commit(self, offsets: Mapping[Place, Offset], assignment: Assignment) -> None:
+    def commit(self, offsets: Mapping[TopicPartition, Offset], assignment: Assignment) -> None:
         """Commit the messages and the offsets together, unless the group has moved past `assignment`."""
 
     def close(self) -> None: ...
 
 
 class Client(Protocol):
-    """One library. Whatever it or its products raise is Interrupted or Refused."""
+    """One library. Whatever it or its products raise is RetriableError or FatalError."""
 
-    def member(self, group: str, topic: str) -> Member: ...
+    def member(self, group: str, topic: str) -> GroupMember: ...
 
-    def reader(self) -> Reader: ...
+    def reader(self) -> PartitionReader: ...
 
     def producer(self, transactional_id: str | None) -> Producer: ...

@@ -10,7 +10,7 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
 from streamens_connectors.errors import ConfigError
-from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, Interrupted, Refused, Tls
+from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError, Tls
 
 SIGN_IN_FAILURES = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 REFUSALS = (
@@ -29,13 +29,13 @@ def translated(doing: str) -> Iterator[None]:
     try:
         yield
     except SIGN_IN_FAILURES as error:
-        raise Refused(
+        raise FatalError(
             f"the brokers refused the sign-in; check [kafka.sasl] and the password ({error})"
         ) from None
     except REFUSALS as error:
-        raise Refused(f"the brokers refused {doing}: {error}") from None
+        raise FatalError(f"the brokers refused {doing}: {error}") from None
     except errors.KafkaError as error:
-        raise Interrupted(f"{doing}: {error}") from None
+        raise RetriableError(f"{doing}: {error}") from None
 
 
 def connect(kind: type, connection: Connection, **settings: Any) -> Any:

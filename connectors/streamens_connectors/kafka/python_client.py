@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, errors
+from kafka import TopicPartition as LibraryPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata
@@ -17,10 +18,10 @@ from streamens_connectors.kafka.interface import (
     RETRY_BACKOFF_MS,
     Assignment,
     Connection,
-    Interrupted,
     Messages,
     Offset,
-    Place,
+    RetriableError,
+    TopicPartition,
 )
 from streamens_connectors.kafka.python_base import connect, translated
 
@@ -69,15 +70,15 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
         )
         self._consumer.subscribe([topic], listener=self)
 
-    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+    def on_partitions_revoked(self, revoked: Collection[LibraryPartition]) -> None:
         self._assignment = None
         # A rebalance that new metadata began would otherwise never be seen through.
         self._consumer._coordinator.request_rejoin()
 
-    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+    def on_partitions_assigned(self, assigned: Collection[LibraryPartition]) -> None:
         # Asked any later, the library may give generation -1, which the broker does not fence.
         generation = self._consumer.group_metadata()
-        self._assignment = Assignment(sorted(place.partition for place in assigned), generation)
+        self._assignment = Assignment(sorted(each.partition for each in assigned), generation)
 
     def poll(self) -> Assignment | None:
         # The library joins without waiting to hear of the topic, and as the leader would then share out
@@ -91,8 +92,8 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
             settled = self._consumer._coordinator.poll(timeout_ms=JOIN_POLL_MS)
         return self._assignment if settled else None
 
-    def committed(self, place: Place) -> Offset | None:
-        coordinator, asked = self._consumer._coordinator, TopicPartition(*place)
+    def committed(self, topic_partition: TopicPartition) -> Offset | None:
+        coordinator, asked = self._consumer._coordinator, LibraryPartition(*topic_partition)
         coordinator._offset_fetch_futures.clear()  # the late answer to an earlier call may be out of date
         with translated(f"reading the offsets of the group {self._group}"):
             try:
@@ -118,34 +119,36 @@ class PythonReader:
     def __init__(self, connection: Connection) -> None:
         self._consumer = connect(KafkaConsumer, connection, **CONSUMER_SETTINGS, fetch_max_wait_ms=100)
         self._consumer._fetcher.PartitionRecords = _CompactedRecords
-        self._positions: dict[TopicPartition, int] = {}
+        self._positions: dict[LibraryPartition, int] = {}
 
-    def assign(self, offsets: Mapping[Place, int]) -> None:
-        self._positions = {TopicPartition(*place): offset for place, offset in offsets.items()}
+    def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
+        self._positions = {LibraryPartition(*each): offset for each, offset in offsets.items()}
         self._consumer.assign(list(self._positions))
-        for place, offset in self._positions.items():
-            self._consumer.seek(place, offset)
+        for topic_partition, offset in self._positions.items():
+            self._consumer.seek(topic_partition, offset)
 
-    def poll(self, seconds: float) -> dict[Place, Messages]:
+    def poll(self, seconds: float) -> dict[TopicPartition, Messages]:
         deadline = time.monotonic() + seconds
-        gathered: dict[TopicPartition, list[Any]] = {place: [] for place in self._positions}
+        gathered: dict[LibraryPartition, list[Any]] = {each: [] for each in self._positions}
         room = MOST_MESSAGES_A_POLL
         with translated("reading"):
             while room and (left := deadline - time.monotonic()) > 0:
-                for place, records in self._consumer.poll(left * 1000, max_records=room).items():
-                    gathered[place] += records
+                for topic_partition, records in self._consumer.poll(left * 1000, max_records=room).items():
+                    gathered[topic_partition] += records
                     room -= len(records)
                 if room and deadline - time.monotonic() > BETWEEN_FETCHES_SECONDS:
                     time.sleep(BETWEEN_FETCHES_SECONDS)
         arrived = {}
-        for place, records in gathered.items():
+        for topic_partition, records in gathered.items():
             # Not position(), which costs a round of the I/O thread and may block.
-            end = self._consumer._subscription.position(place).offset
-            if end < self._positions[place]:
-                raise Interrupted(f"reading: {Place(*place)} was cut back to offset {end}")
-            if end > self._positions[place]:
-                self._positions[place] = end
-                arrived[Place(*place)] = Messages(
+            end = self._consumer._subscription.position(topic_partition).offset
+            if end < self._positions[topic_partition]:
+                raise RetriableError(
+                    f"reading: {TopicPartition(*topic_partition)} was cut back to offset {end}"
+                )
+            if end > self._positions[topic_partition]:
+                self._positions[topic_partition] = end
+                arrived[TopicPartition(*topic_partition)] = Messages(
                     [record.offset for record in records],
                     [record.key for record in records],
                     [record.value for record in records],
@@ -154,16 +157,16 @@ class PythonReader:
                 )
         return arrived
 
-    def bounds(self, place: Place) -> tuple[int, int]:
-        asked = TopicPartition(*place)
-        with translated(f"finding the ends of {place}"):
+    def bounds(self, topic_partition: TopicPartition) -> tuple[int, int]:
+        asked = LibraryPartition(*topic_partition)
+        with translated(f"finding the ends of {topic_partition}"):
             first, end = self._consumer.beginning_offsets([asked]), self._consumer.end_offsets([asked])
         return first[asked], end[asked]
 
-    def high_offset(self, place: Place) -> int | None:
-        if place not in self._positions:
+    def high_offset(self, topic_partition: TopicPartition) -> int | None:
+        if topic_partition not in self._positions:
             return None
-        offset: int | None = self._consumer.highwater(TopicPartition(*place))
+        offset: int | None = self._consumer.highwater(LibraryPartition(*topic_partition))
         return offset
 
     def close(self) -> None:
@@ -199,20 +202,26 @@ class PythonProducer:
         with translated("a transaction"):
             self._producer.begin_transaction()
 
-    def send(self, place: Place, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+    def send(
+        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes]
+    ) -> None:
         """Not the library's send, which repeats its checks for each message, and wakes the sender for each
         partition. This way a transaction's partitions are added in one request, at the flush."""
-        target, now = TopicPartition(*place), int(time.time() * 1000)
-        with translated(f"writing to {place}"):
-            if place.partition not in self._producer.partitions_for(place.topic):
-                raise Interrupted(f"writing to {place}: the producer has not heard of that partition yet")
+        target, now = LibraryPartition(*topic_partition), int(time.time() * 1000)
+        with translated(f"writing to {topic_partition}"):
+            if topic_partition.partition not in self._producer.partitions_for(topic_partition.topic):
+                raise RetriableError(
+                    f"writing to {topic_partition}: the producer has not heard of that partition yet"
+                )
             if (transaction := self._producer._transaction_manager).is_transactional():
                 transaction.maybe_add_partition_to_transaction(target)
             append, messages = self._producer._accumulator.append, zip(keys, values, strict=True)
             self._sent += [append(target, now, key, value, [])[0] for key, value in messages]
 
-    def deliver(self, place: Place, keys: Sequence[bytes], values: Sequence[bytes]) -> list[int]:
-        self.send(place, keys, values)
+    def deliver(
+        self, topic_partition: TopicPartition, keys: Sequence[bytes], values: Sequence[bytes]
+    ) -> list[int]:
+        self.send(topic_partition, keys, values)
         futures = self._sent[-len(values) :]
         self.flush()
         return [future.value.offset for future in futures]
@@ -226,14 +235,14 @@ class PythonProducer:
                     future.get(self._timeout)
         self._sent.clear()
 
-    def commit(self, offsets: Mapping[Place, Offset], assignment: Assignment) -> None:
+    def commit(self, offsets: Mapping[TopicPartition, Offset], assignment: Assignment) -> None:
         generation: Any = assignment.generation
         if generation.generation_id < 0:
-            raise Interrupted("committing: this worker is no longer in its group")
+            raise RetriableError("committing: this worker is no longer in its group")
         self.flush()
         positions = {
-            TopicPartition(*place): OffsetAndMetadata(offset, metadata + METADATA_END)
-            for place, (offset, metadata) in offsets.items()
+            LibraryPartition(*each): OffsetAndMetadata(offset, metadata + METADATA_END)
+            for each, (offset, metadata) in offsets.items()
         }
         transaction = self._producer._transaction_manager
         with translated("committing"):

@@ -1,4 +1,4 @@
-"""What entrants are judged by. Each measure is a function of a tally, and tallies add up over records.
+"""What candidates are judged by. Each measure is a function of a tally, and tallies add up over records.
 
 A prediction's tally is [records, right, squared error] by class. A regression's has one class, and the
 absolute error second. An anomaly score's is [normal records, anomalies] by level of score, highest first.

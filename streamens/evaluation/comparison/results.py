@@ -1,4 +1,7 @@
-"""What a comparison found. These names are the fields of `--json`; None means that a figure is undefined."""
+"""What a comparison found. These names are the fields of `--json`; None means that a figure is undefined.
+
+The candidates are listed under `entrants`, which is a released field.
+"""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-"""What is kept of one entrant's pass over one stream."""
+"""What is kept of one candidate's pass over one stream."""
 
 from array import array
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ _SHUFFLED_BLOCKS = np.random.default_rng(0).permutation(np.arange(4096 * BLOCKS)
 
 
 class Marks(NamedTuple):
-    """How an entrant did, by the name of each measure."""
+    """How a candidate did, by the name of each measure."""
 
     records: int  # those with a truth to be held against
     overall: dict[str, float]
@@ -116,7 +116,7 @@ class PredictionCard(Scorecard):
 
 
 class NumberCard(PredictionCard):
-    """Records with no prediction are left out. They are the same ones for every entrant."""
+    """Records with no prediction are left out. They are the same ones for every candidate."""
 
     measures = OF_NUMBERS
 
@@ -128,7 +128,7 @@ class NumberCard(PredictionCard):
 
 
 class AnomalyCard(Scorecard):
-    """Which records are kept depends on the truth alone, so every entrant keeps the same ones."""
+    """Which records are kept depends on the truth alone, so every candidate keeps the same ones."""
 
     measures = OF_ANOMALIES
 

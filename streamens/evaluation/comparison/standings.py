@@ -1,4 +1,4 @@
-"""From every entrant's marks on every stream to the result of a comparison."""
+"""From every candidate's marks on every stream to the result of a comparison."""
 
 from collections.abc import Mapping
 from itertools import combinations
@@ -26,8 +26,8 @@ from streamens.evaluation.summary import Summary
 from streamens_connectors.errors import ConfigError
 
 
-class Run(NamedTuple):
-    """One entrant's pass over one stream."""
+class CandidateRun(NamedTuple):
+    """One candidate's pass over one stream."""
 
     summary: Summary
     marks: Marks
@@ -35,11 +35,11 @@ class Run(NamedTuple):
     state_bytes: int
 
 
-Runs = Mapping[str, Run]  # by entrant
+Runs = Mapping[str, CandidateRun]  # by candidate
 
 
 def conclude(streams: Mapping[str, Runs], measure: str, terms: Config) -> Comparison:
-    """`terms` gives what the entrants share: the delay, the label fraction and the size of a chunk."""
+    """`terms` gives what the candidates share: the delay, the label fraction and the size of a chunk."""
     chunk_size = terms.predict.chunk_size
     results = [_on_stream(source, runs, measure, chunk_size) for source, runs in streams.items()]
     names = list(next(iter(streams.values())))
@@ -63,7 +63,7 @@ def conclude(streams: Mapping[str, Runs], measure: str, terms: Config) -> Compar
 def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> StreamResult:
     if len({run.marks.records for run in runs.values()}) > 1:
         counts = ", ".join(f"{name} {run.marks.records:,}" for name, run in runs.items())
-        raise ConfigError(f"{source}: the entrants must be judged on the same records, but got: {counts}")
+        raise ConfigError(f"{source}: the candidates must be judged on the same records, but got: {counts}")
     sign = MEASURES[measure].sign
     runs = dict(sorted(runs.items(), key=lambda item: -sign * item[1].marks.overall[measure]))
     summary, marks, *_ = next(iter(runs.values()))
@@ -71,7 +71,7 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
         each: _chunk_figures(np.array([run.marks.by_chunk[each] for run in runs.values()]), each)
         for each in marks.overall
     }
-    entrants = [
+    candidates = [
         Standing(
             name=name,
             scores={each: _defined(score) for each, score in run.marks.overall.items()},
@@ -82,7 +82,7 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
         for place, (name, run) in enumerate(runs.items())
     ]
     shortest = max(2 * chunk_size, BLOCKS)
-    testable = marks.records >= shortest and all(each.scores[measure] is not None for each in entrants)
+    testable = marks.records >= shortest and all(each.scores[measure] is not None for each in candidates)
     pairs = _pairs(runs, measure) if testable else []
     return StreamResult(
         source=source,
@@ -91,9 +91,9 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
         judged=marks.records,
         chunks=marks.records // chunk_size,
         baselines=_baselines(summary),
-        entrants=entrants,
+        entrants=candidates,
         pairs=pairs,
-        verdict=verdicts.on_stream(entrants, pairs, measure, marks.records, shortest),
+        verdict=verdicts.on_stream(candidates, pairs, measure, marks.records, shortest),
         warnings=list(dict.fromkeys(each for run in runs.values() for each in run.summary.warnings)),
     )
 
@@ -109,7 +109,7 @@ def _baselines(summary: Summary) -> dict[str, dict[str, float | None]]:
 
 
 def _chunk_figures(scores: Floats, measure: str) -> list[ChunkFigures]:
-    """`scores` is [entrant, chunk]. A chunk on which all tie is neither won nor lost."""
+    """`scores` is [candidate, chunk]. A chunk on which all tie is neither won nor lost."""
     scores = scores[:, ~np.isnan(scores).any(axis=0)].round(DIGITS)
     if not scores.size:
         return [ChunkFigures(0, 0, None, None) for _ in scores]
@@ -135,7 +135,7 @@ def _pairs(runs: Runs, measure: str) -> list[Pair]:
 
 
 def _across(names: list[str], merits: Floats) -> AcrossStreams:
-    """`merits` is [stream, entrant], and more is better."""
+    """`merits` is [stream, candidate], and more is better."""
     streams, ranked = len(merits), significance.ranks(merits)
     mean_ranks = ranked.mean(axis=0)
     if len(names) == 2:
@@ -150,7 +150,7 @@ def _across(names: list[str], merits: Floats) -> AcrossStreams:
         iman_davenport = ImanDavenport(chi_square, _defined(f), f_p_value)
         order = np.argsort(mean_ranks, kind="stable").tolist()
         against_first = significance.against_control(mean_ranks[order], 0, streams)
-    entrants = [
+    candidates = [
         Ranked(names[index], float(mean_ranks[index]), p, p is not None and max(p, p_value) < LEVEL)
         for index, p in zip(order, [None, *against_first], strict=True)
     ]
@@ -161,7 +161,7 @@ def _across(names: list[str], merits: Floats) -> AcrossStreams:
         significant=p_value < LEVEL,
         iman_davenport=iman_davenport,
         critical_difference=significance.critical_difference(streams, len(names)),
-        entrants=entrants,
+        entrants=candidates,
     )
 
 

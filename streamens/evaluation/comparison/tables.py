@@ -39,7 +39,7 @@ def scores(stream: StreamResult) -> Grid:
     for baseline, figures in stream.baselines.items():
         cells = [measure.show(figures[name]) if name in figures else "" for name, measure in measures.items()]
         rows.append([f"{baseline.replace('_', '-')} baseline", *cells, "", ""])
-    return Grid(["entrant", *(measure.title for measure in measures.values()), "time", "state size"], rows)
+    return Grid(["candidate", *(measure.title for measure in measures.values()), "time", "state size"], rows)
 
 
 def chunks(stream: StreamResult, deciding: str) -> Grid:
@@ -56,7 +56,7 @@ def chunks(stream: StreamResult, deciding: str) -> Grid:
         for each in stream.entrants
     ]
     titles = [f"normalised {'MSE' if name == 'mse' else MEASURES[name].title}" for name in names]
-    return Grid(["entrant", "chunks won", "chunks lost", "deviation", *titles], rows)
+    return Grid(["candidate", "chunks won", "chunks lost", "deviation", *titles], rows)
 
 
 def ranking(across: AcrossStreams) -> Grid:
@@ -64,4 +64,4 @@ def ranking(across: AcrossStreams) -> Grid:
         [each.name, f"{each.mean_rank:.2f}", "" if each.p_value is None else p_value(each.p_value)]
         for each in across.entrants
     ]
-    return Grid(["entrant", "mean rank", "p against the first"], rows)
+    return Grid(["candidate", "mean rank", "p against the first"], rows)

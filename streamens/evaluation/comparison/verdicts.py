@@ -11,14 +11,14 @@ FEWEST_FOR_WILCOXON = 6  # five wins out of five happen by chance one time in si
 
 
 def on_stream(
-    entrants: Sequence[Standing], pairs: Sequence[Pair], deciding: str, records: int, shortest: int
+    candidates: Sequence[Standing], pairs: Sequence[Pair], deciding: str, records: int, shortest: int
 ) -> str:
-    """`entrants` are best first."""
-    measure, leader = MEASURES[deciding], entrants[0]
-    if any(each.scores[deciding] is None for each in entrants):
+    """`candidates` are best first."""
+    measure, leader = MEASURES[deciding], candidates[0]
+    if any(each.scores[deciding] is None for each in candidates):
         return f"Nothing can be compared: too few records have a truth and a result to give {measure.title}."
     score = measure.show(leader.scores[deciding])
-    tied = [each.name for each in entrants if each.scores[deciding] == leader.scores[deciding]]
+    tied = [each.name for each in candidates if each.scores[deciding] == leader.scores[deciding]]
     lead = f"{listed(tied)} {'has' if len(tied) == 1 else 'share'} the best {measure.title}, {score}."
     if not pairs:
         return (
@@ -60,7 +60,7 @@ def overall(streams: Sequence[StreamResult], across: AcrossStreams | None, measu
         return f"{setting}, the differences in {measure.title} could be chance {evidence}."
     findings = _findings({each.name: (each.p_value or 0, each.significant) for each in others})
     return (
-        f"{setting}, the entrants really differ in {measure.title} {evidence}. {leader.name} has the best "
+        f"{setting}, the candidates really differ in {measure.title} {evidence}. {leader.name} has the best "
         f"mean rank, {leader.mean_rank:.2f}. Its lead {findings}, by Holm's test."
     )
 

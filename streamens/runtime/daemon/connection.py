@@ -10,7 +10,7 @@ from streamens.config.kafka import KafkaSettings
 from streamens.config.schema import Config
 from streamens_connectors.errors import ConfigError
 from streamens_connectors.kafka.admin import Admin
-from streamens_connectors.kafka.interface import Connection, Interrupted, Refused, Sasl, Tls
+from streamens_connectors.kafka.interface import Connection, FatalError, RetriableError, Sasl, Tls
 
 
 def kafka_settings(config: Config) -> KafkaSettings:
@@ -38,8 +38,8 @@ def first_contact(settings: KafkaSettings) -> Iterator[Admin]:
     """Brokers that have never answered are more likely misnamed than down, so this does not wait."""
     try:
         admin = Admin(connection_for(settings))
-    except Interrupted as error:
-        raise Refused(
+    except RetriableError as error:
+        raise FatalError(
             f"cannot reach Kafka. Check that it is running, and that kafka.brokers, [kafka.tls] and "
             f"[kafka.sasl] match its listener ({error})"
         ) from None

@@ -26,7 +26,7 @@ def with_label_events(config: Config) -> Config:
     return replace(config, event=config.event or EVENT_FIELD)
 
 
-def as_answers(table: pa.Table, config: Config, cells: Cells) -> pa.Table:
+def as_label_events(table: pa.Table, config: Config, cells: Cells) -> pa.Table:
     """Mark each row as a label, or as feedback if that is all it holds. None is ever a record."""
     has_label = cells.texts(column(table, config.label)).is_valid()
     has_feedback = cells.texts(column(table, config.anomaly.feedback)).is_valid()

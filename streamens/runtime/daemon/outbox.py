@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamens.runtime.daemon.scorer import Scored
-from streamens_connectors.kafka.interface import Messages, Place
+from streamens_connectors.kafka.interface import Messages, TopicPartition
 from streamens_connectors.messages import encode
 
 # A message over the brokers' default limit of 1 MiB would fail its transaction again and again.
@@ -26,13 +26,13 @@ class Outbox:
     def count(self, topic: str) -> int:
         return len(self.values.get(topic, ()))
 
-    def add(self, scored: Scored, source: Place) -> None:
+    def add(self, scored: Scored, source: TopicPartition) -> None:
         for index, cause in scored.rejections:
             self._add_dead_letter(scored.messages, index, cause, source)
         if len(scored.sources):
             self._add_results(scored, source)
 
-    def _add_results(self, scored: Scored, source: Place) -> None:
+    def _add_results(self, scored: Scored, source: TopicPartition) -> None:
         messages, sources = scored.messages, scored.sources
         table = scored.outcome.table.append_column("partition", pa.repeat(source.partition, len(sources)))
         values = encode(table.append_column("offset", pa.array(np.array(messages.offsets)[sources])))
@@ -54,7 +54,7 @@ class Outbox:
         self.keys["output"] += keys
         self.values["output"] += values
 
-    def _add_dead_letter(self, messages: Messages, index: int, cause: str, source: Place) -> None:
+    def _add_dead_letter(self, messages: Messages, index: int, cause: str, source: TopicPartition) -> None:
         key, value = messages.keys[index], messages.values[index] or b""
         letter = {
             "topic": source.topic,

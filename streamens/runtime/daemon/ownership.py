@@ -5,21 +5,21 @@ from collections import deque
 
 from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
-from streamens.runtime.daemon.history import Sliced
+from streamens.runtime.daemon.clients import Clients
 from streamens.runtime.daemon.labels import HeldLabels
 from streamens.runtime.daemon.partition import Partition
+from streamens.runtime.daemon.range_reader import Sliced
 from streamens.runtime.daemon.recovery import Recovery
-from streamens.runtime.daemon.session import Session
 from streamens.runtime.observer import Observer, Restored
 from streamens_connectors.errors import StreamensError
-from streamens_connectors.kafka.interface import Interrupted, Offset
+from streamens_connectors.kafka.interface import Offset, RetriableError
 
 # How long a restore may keep the worker from its other partitions.
 SLICE_SECONDS = 0.25
 
 
 class Ownership:
-    """Outlives a session, so models that are still at the committed offset need not be restored."""
+    """Outlives the clients, so models that are still at the committed offset need not be restored."""
 
     def __init__(self, config: Config, observer: Observer) -> None:
         self._config = config
@@ -45,25 +45,25 @@ class Ownership:
                 self._announce_restoring(number)
 
     def release(self) -> None:
-        """The session is over."""
+        """The clients are being closed."""
         self._set_aside()
         for number in list(self._announced):
             self._revoke(number)
 
-    def make_progress(self, session: Session) -> None:
+    def make_progress(self, clients: Clients) -> None:
         while self._unchecked:
             number = self._unchecked.popleft()
-            committed = session.member.committed(session.topics.place("input", number))
+            committed = clients.member.committed(clients.topics.locate("input", number))
             if committed is None:  # the last owner's transaction is open; the others need not wait for it
                 self._unchecked.append(number)
                 break
-            recovery = Recovery(self._config, session.topics, session.history, number)
+            recovery = Recovery(self._config, clients.topics, clients.range_reader, number)
             kept = self._in_memory.pop(number, None)
             if kept is not None and recovery.is_current(kept, committed):
                 self._make_ready(kept, Restored(0.0, 0, 0, 0))
             else:
                 self._announce_restoring(number)
-                self._restores.append(self._restore(session, recovery, number, committed))
+                self._restores.append(self._restore(clients, recovery, number, committed))
 
         deadline = time.monotonic() + SLICE_SECONDS
         while self._restores and time.monotonic() < deadline:
@@ -72,13 +72,13 @@ class Ownership:
             except StopIteration:
                 self._restores.popleft()
 
-    def _restore(self, session: Session, recovery: Recovery, number: int, committed: Offset) -> Sliced[None]:
+    def _restore(self, clients: Clients, recovery: Recovery, number: int, committed: Offset) -> Sliced[None]:
         try:
             partition, restored = yield from recovery.run(committed)
         except StreamensError:
             # A worker that was paused may be judging by an offset that its successor has left behind.
-            if session.member.committed(session.topics.place("input", number)) != committed:
-                raise Interrupted(f"partition {number} moved on while it was being restored") from None
+            if clients.member.committed(clients.topics.locate("input", number)) != committed:
+                raise RetriableError(f"partition {number} moved on while it was being restored") from None
             raise
         logs.info(
             "partition_ready",

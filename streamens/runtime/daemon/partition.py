@@ -6,8 +6,14 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamens.runtime.daemon.bookmark import LABEL_STEPS_BYTES, VERSION, Bookmark, Position, Snapshot
 from streamens.runtime.daemon.labels import HeldLabels
+from streamens.runtime.daemon.offset_metadata import (
+    LABEL_STEPS_BYTES,
+    VERSION,
+    OffsetMetadata,
+    Position,
+    SnapshotPointer,
+)
 from streamens.runtime.daemon.outbox import Outbox
 from streamens.runtime.daemon.scorer import Scored, Scorer
 from streamens.runtime.daemon.topics import Topics
@@ -18,7 +24,7 @@ from streamens_connectors.kafka.interface import Messages, Offset
 MOST_UNSAVED_MESSAGES = 500_000
 
 
-class Work(NamedTuple):
+class PendingStep(NamedTuple):
     """A partition's step, done but not yet committed."""
 
     outbox: Outbox
@@ -27,7 +33,7 @@ class Work(NamedTuple):
     serialise_seconds: float
 
     @classmethod
-    def nothing(cls) -> "Work":
+    def nothing(cls) -> "PendingStep":
         return cls(Outbox(), [], 0, 0.0)
 
     def report(self, committed_at: float) -> Step:
@@ -53,12 +59,12 @@ class Partition:
         self.scorer = scorer
         self.position = position
         self.labels = HeldLabels(position.label_offset)
-        self.snapshot: Snapshot | None = None  # None while no snapshot and replay lead to these models
+        self.snapshot: SnapshotPointer | None = None  # None while no snapshot and replay lead to these models
         self.unsaved = 0  # messages since the snapshot
         self.label_steps: list[tuple[int, int]] = []
         self.offered: Offset | None = None  # what the group has committed, if these models are current
 
-    def advance(self, topics: Topics, messages: Messages, labels: Messages) -> Work:
+    def advance(self, topics: Topics, messages: Messages, labels: Messages) -> PendingStep:
         """Score the messages, then learn the labels. The models are ahead of Kafka until a commit."""
         self.offered = None
         parts = []
@@ -72,9 +78,9 @@ class Partition:
 
         began, outbox = time.perf_counter(), Outbox()
         for scored, topic in parts:
-            outbox.add(scored, topics.place(topic, self.number))
+            outbox.add(scored, topics.locate(topic, self.number))
         tombstones = messages.values.count(None) + labels.values.count(None)
-        return Work(outbox, [scored for scored, _ in parts], tombstones, time.perf_counter() - began)
+        return PendingStep(outbox, [scored for scored, _ in parts], tombstones, time.perf_counter() - began)
 
     def _note_label_step(self, offset: int, label_offset: int) -> None:
         if self.snapshot is not None:
@@ -92,13 +98,13 @@ class Partition:
         is_old = abs(time.time() - self.snapshot.written_at) >= interval
         return self.unsaved >= (1 if is_old else MOST_UNSAVED_MESSAGES)
 
-    def note_snapshot(self, snapshot: Snapshot) -> None:
+    def note_snapshot(self, snapshot: SnapshotPointer) -> None:
         self.snapshot, self.unsaved, self.label_steps = snapshot, 0, []
 
     def offer(self, topics: Topics) -> Offset:
         """The offset to commit. If the group is later found to hold it, these models are still good."""
         assert self.snapshot is not None
         steps = tuple(self.label_steps)
-        bookmark = Bookmark(VERSION, topics.ids, self.position, self.snapshot, steps)
-        self.offered = Offset(self.position.offset, msgspec.json.encode(bookmark).decode())
+        metadata = OffsetMetadata(VERSION, topics.ids, self.position, self.snapshot, steps)
+        self.offered = Offset(self.position.offset, msgspec.json.encode(metadata).decode())
         return self.offered

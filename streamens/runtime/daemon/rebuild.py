@@ -1,12 +1,12 @@
-"""From a bookmark to the models as they stood there: load the snapshot, and do again all done since."""
+"""From offset metadata to the models as they stood there: load the snapshot, and do again all done since."""
 
 from collections.abc import Iterator
 
 from streamens.config.schema import Config
 from streamens.runtime.checkpoint import CheckpointError
 from streamens.runtime.daemon import logs
-from streamens.runtime.daemon.bookmark import Bookmark
-from streamens.runtime.daemon.history import History, Sliced
+from streamens.runtime.daemon.offset_metadata import OffsetMetadata
+from streamens.runtime.daemon.range_reader import RangeReader, Sliced
 from streamens.runtime.daemon.scorer import Scorer
 from streamens.runtime.daemon.state_topic import read_snapshot
 from streamens.runtime.daemon.topics import Topics
@@ -22,21 +22,21 @@ HOW_TO_START_AGAIN = (
 class Rebuild:
     """Sends nothing: the results of what it scores were committed before."""
 
-    def __init__(self, config: Config, topics: Topics, history: History, number: int) -> None:
+    def __init__(self, config: Config, topics: Topics, range_reader: RangeReader, number: int) -> None:
         self._topics = topics
-        self._history = history
+        self._range_reader = range_reader
         self._number = number
         self._config = config
         self.replayed = 0
         self.missing = 0
 
-    def run(self, bookmark: Bookmark) -> Sliced[Scorer]:
-        scorer = yield from self._load(bookmark)
-        labels = yield from self._read_labels(bookmark)
-        row = bookmark.snapshot.position.row
-        reading = self._read_input(bookmark)
-        unscored = no_messages(bookmark.snapshot.position.offset)
-        for offset, label_offset in _step_ends(bookmark):
+    def run(self, metadata: OffsetMetadata) -> Sliced[Scorer]:
+        scorer = yield from self._load(metadata)
+        labels = yield from self._read_labels(metadata)
+        row = metadata.snapshot.position.row
+        reading = self._read_input(metadata)
+        unscored = no_messages(metadata.snapshot.position.offset)
+        for offset, label_offset in _step_ends(metadata):
             while True:
                 due, unscored = unscored.split(offset)
                 if due.offsets:
@@ -45,57 +45,60 @@ class Rebuild:
                 yield
                 if unscored.end >= offset:
                     break
-                unscored = next(reading, no_messages(bookmark.position.offset))
+                unscored = next(reading, no_messages(metadata.position.offset))
             due, labels = labels.split(label_offset)
             if due.offsets:
                 scorer.learn(due)
                 self.replayed += len(due.offsets)
         next(reading, None)  # lets it release the partition
 
-        self.replayed += row - bookmark.snapshot.position.row
-        self.missing += bookmark.position.row - row
+        self.replayed += row - metadata.snapshot.position.row
+        self.missing += metadata.position.row - row
         if self.missing:
             cause = "Kafka no longer has these messages, so the models go on without having learnt from them"
             logs.warn("replay_incomplete", partition=self._number, missing=self.missing, cause=cause)
         return scorer
 
-    def _load(self, bookmark: Bookmark) -> Sliced[Scorer]:
-        scorer, place = Scorer(self._config), self._topics.place("state", self._number)
+    def _load(self, metadata: OffsetMetadata) -> Sliced[Scorer]:
+        scorer, topic_partition = Scorer(self._config), self._topics.locate("state", self._number)
         try:
-            if not self._is_same_topic("state", bookmark):
-                raise CheckpointError(f"{place}: the topic is new, so the snapshot is gone")
-            scorer.unpack((yield from read_snapshot(self._history, place, bookmark.snapshot)), str(place))
+            if not self._is_same_topic("state", metadata):
+                raise CheckpointError(f"{topic_partition}: the topic is new, so the snapshot is gone")
+            scorer.unpack(
+                (yield from read_snapshot(self._range_reader, topic_partition, metadata.snapshot)),
+                str(topic_partition),
+            )
         except CheckpointError as error:
             raise CheckpointError(f"{str(error).rstrip('.')}. {HOW_TO_START_AGAIN}") from None
         return scorer
 
-    def _read_labels(self, bookmark: Bookmark) -> Sliced[Messages]:
-        start, end = bookmark.snapshot.position.label_offset, bookmark.position.label_offset
+    def _read_labels(self, metadata: OffsetMetadata) -> Sliced[Messages]:
+        start, end = metadata.snapshot.position.label_offset, metadata.position.label_offset
         labels = no_messages(start)
-        if not self._is_same_topic("labels", bookmark):
+        if not self._is_same_topic("labels", metadata):
             self.missing += end - start
         elif start < end:
-            place = self._topics.place("labels", self._number)
-            self.missing += max(min(self._history.bounds(place)[0], end) - start, 0)
-            for more in self._history.read(place, start, end):
+            topic_partition = self._topics.locate("labels", self._number)
+            self.missing += max(min(self._range_reader.bounds(topic_partition)[0], end) - start, 0)
+            for more in self._range_reader.read(topic_partition, start, end):
                 labels = labels.followed_by(more)
                 yield
         return labels
 
-    def _read_input(self, bookmark: Bookmark) -> Iterator[Messages]:
-        if self._is_same_topic("input", bookmark):
-            place = self._topics.place("input", self._number)
-            end = min(bookmark.position.offset, self._history.bounds(place)[1])
-            yield from self._history.read(place, bookmark.snapshot.position.offset, end)
+    def _read_input(self, metadata: OffsetMetadata) -> Iterator[Messages]:
+        if self._is_same_topic("input", metadata):
+            topic_partition = self._topics.locate("input", self._number)
+            end = min(metadata.position.offset, self._range_reader.bounds(topic_partition)[1])
+            yield from self._range_reader.read(topic_partition, metadata.snapshot.position.offset, end)
 
-    def _is_same_topic(self, key: str, bookmark: Bookmark) -> bool:
-        return self._topics.ids.get(key) == bookmark.topic_ids.get(key)
+    def _is_same_topic(self, key: str, metadata: OffsetMetadata) -> bool:
+        return self._topics.ids.get(key) == metadata.topic_ids.get(key)
 
 
-def _step_ends(bookmark: Bookmark) -> Iterator[tuple[int, int]]:
+def _step_ends(metadata: OffsetMetadata) -> Iterator[tuple[int, int]]:
     """The offsets of the input and of the labels after each step."""
-    offset, label_offset = bookmark.snapshot.position.offset, bookmark.snapshot.position.label_offset
-    for more_input, more_labels in bookmark.label_steps:
+    offset, label_offset = metadata.snapshot.position.offset, metadata.snapshot.position.label_offset
+    for more_input, more_labels in metadata.label_steps:
         offset, label_offset = offset + more_input, label_offset + more_labels
         yield offset, label_offset
-    yield bookmark.position.offset, label_offset
+    yield metadata.position.offset, label_offset

@@ -4,38 +4,38 @@ import time
 
 from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
-from streamens.runtime.daemon.bookmark import Bookmark, Position, read_bookmark
 from streamens.runtime.daemon.connection import kafka_settings
-from streamens.runtime.daemon.history import History, Sliced
+from streamens.runtime.daemon.offset_metadata import OffsetMetadata, Position, read_metadata
 from streamens.runtime.daemon.partition import Partition
+from streamens.runtime.daemon.range_reader import RangeReader, Sliced
 from streamens.runtime.daemon.rebuild import Rebuild
 from streamens.runtime.daemon.scorer import Scorer
-from streamens.runtime.daemon.state_topic import last_bookmark
+from streamens.runtime.daemon.state_topic import last_metadata
 from streamens.runtime.daemon.topics import Topics
 from streamens.runtime.observer import Restored
-from streamens_connectors.kafka.interface import NO_OFFSET, Offset, Refused
+from streamens_connectors.kafka.interface import NO_OFFSET, FatalError, Offset
 
 
 class Recovery:
-    def __init__(self, config: Config, topics: Topics, history: History, number: int) -> None:
+    def __init__(self, config: Config, topics: Topics, range_reader: RangeReader, number: int) -> None:
         self._config = config
         self._settings = kafka_settings(config)
         self._topics = topics
-        self._history = history
+        self._range_reader = range_reader
         self._number = number
-        self._input = topics.place("input", number)
-        self._state = topics.place("state", number)
-        self._rebuild = Rebuild(config, topics, history, number)
+        self._input = topics.locate("input", number)
+        self._state = topics.locate("state", number)
+        self._rebuild = Rebuild(config, topics, range_reader, number)
         self._skipped = 0
 
     def run(self, committed: Offset) -> Sliced[tuple[Partition, Restored]]:
         began = time.monotonic()
-        bookmark = read_bookmark(committed.metadata, self._input)
-        if bookmark and bookmark.position.offset == committed.offset and not self._recreated(bookmark):
-            partition = yield from self._resume(bookmark)
+        metadata = read_metadata(committed.metadata, self._input)
+        if metadata and metadata.position.offset == committed.offset and not self._recreated(metadata):
+            partition = yield from self._resume(metadata)
             partition.offered = committed if partition.snapshot else None
         else:
-            partition = yield from self._start_unbookmarked(committed, bookmark)
+            partition = yield from self._start_without_metadata(committed, metadata)
         return partition, Restored(
             time.monotonic() - began, self._rebuild.replayed, self._rebuild.missing, self._skipped
         )
@@ -44,29 +44,31 @@ class Recovery:
         """Whether models that are still in memory can simply go on."""
         if partition.offered != committed:
             return False
-        bookmark = read_bookmark(committed.metadata, self._input)
+        metadata = read_metadata(committed.metadata, self._input)
         position = partition.position
         return (
-            bookmark is not None
-            and bookmark.topic_ids == self._topics.ids
+            metadata is not None
+            and metadata.topic_ids == self._topics.ids
             and self._is_kept("input", position.offset)
             and ("labels" not in self._topics.names or self._is_kept("labels", position.label_offset))
         )
 
-    def _resume(self, bookmark: Bookmark) -> Sliced[Partition]:
-        label_offset = bookmark.position.label_offset if "labels" in bookmark.topic_ids else None
-        position = self._checked(bookmark.position.offset, bookmark.position.row, label_offset)
-        scorer = yield from self._rebuild.run(bookmark)
+    def _resume(self, metadata: OffsetMetadata) -> Sliced[Partition]:
+        label_offset = metadata.position.label_offset if "labels" in metadata.topic_ids else None
+        position = self._checked(metadata.position.offset, metadata.position.row, label_offset)
+        scorer = yield from self._rebuild.run(metadata)
         partition = Partition(self._number, scorer, position)
-        is_unbroken = position == bookmark.position and not self._rebuild.missing
-        if is_unbroken and bookmark.topic_ids == self._topics.ids:  # otherwise it needs a new snapshot
-            partition.snapshot, partition.label_steps = bookmark.snapshot, list(bookmark.label_steps)
+        is_unbroken = position == metadata.position and not self._rebuild.missing
+        if is_unbroken and metadata.topic_ids == self._topics.ids:  # otherwise it needs a new snapshot
+            partition.snapshot, partition.label_steps = metadata.snapshot, list(metadata.label_steps)
             partition.unsaved = self._rebuild.replayed
         return partition
 
-    def _start_unbookmarked(self, committed: Offset, bookmark: Bookmark | None) -> Sliced[Partition]:
+    def _start_without_metadata(
+        self, committed: Offset, metadata: OffsetMetadata | None
+    ) -> Sliced[Partition]:
         """A new partition; or stored models that no offset leads to, which are never dropped unasked."""
-        stored = bookmark or (yield from last_bookmark(self._history, self._state))
+        stored = metadata or (yield from last_metadata(self._range_reader, self._state))
         offset = None if committed == NO_OFFSET else committed.offset
         if stored is None:
             return Partition(self._number, Scorer.new(self._config), self._checked(offset, 0, None))
@@ -74,13 +76,13 @@ class Recovery:
         recreated = self._recreated(stored)
         cause = self._why_orphaned(recreated, committed)
         if self._settings.orphaned_state == "stop":
-            raise Refused(
+            raise FatalError(
                 f"{self._input}: {cause}, but it has been scored before. For one run, set "
                 'kafka.orphaned_state to "adopt" to go on with the stored models, or to "discard" to start '
                 "with new ones."
             )
         if "input" in recreated:
-            offset, row = (None if bookmark else offset), 0
+            offset, row = (None if metadata else offset), 0
         else:
             offset, row = (stored.position.offset if offset is None else offset), stored.position.row
         has_labels = "labels" in stored.topic_ids and "labels" not in recreated
@@ -91,8 +93,8 @@ class Recovery:
         logs.warn(event, partition=self._number, cause=cause, offset=position.offset)
         return Partition(self._number, scorer, position)
 
-    def _recreated(self, bookmark: Bookmark) -> list[str]:
-        return [key for key, now in self._topics.ids.items() if bookmark.topic_ids.get(key, now) != now]
+    def _recreated(self, metadata: OffsetMetadata) -> list[str]:
+        return [key for key, now in self._topics.ids.items() if metadata.topic_ids.get(key, now) != now]
 
     def _why_orphaned(self, recreated: list[str], committed: Offset) -> str:
         if recreated:
@@ -108,12 +110,12 @@ class Recovery:
         return Position(self._readable("input", offset), row, label_offset)
 
     def _is_kept(self, topic: str, offset: int) -> bool:
-        first, end = self._history.bounds(self._topics.place(topic, self._number))
+        first, end = self._range_reader.bounds(self._topics.locate(topic, self._number))
         return first <= offset <= end
 
     def _readable(self, topic: str, offset: int | None) -> int:
-        place = self._topics.place(topic, self._number)
-        first, end = self._history.bounds(place)
+        topic_partition = self._topics.locate(topic, self._number)
+        first, end = self._range_reader.bounds(topic_partition)
         if offset is None or first <= offset <= end:
             return first if offset is None else offset
         if offset < first:
@@ -121,7 +123,9 @@ class Recovery:
         else:
             cause = f"it ends at offset {end}, though it had been read to {offset}"
         if self._settings.lost_records == "stop":
-            raise Refused(f'{place}: {cause}. To go on from what is left, set kafka.lost_records = "skip".')
-        logs.warn("records_lost", topic=place.topic, partition=self._number, cause=cause)
+            raise FatalError(
+                f'{topic_partition}: {cause}. To go on from what is left, set kafka.lost_records = "skip".'
+            )
+        logs.warn("records_lost", topic=topic_partition.topic, partition=self._number, cause=cause)
         self._skipped += max(first - offset, 0)
         return min(max(offset, first), end)

@@ -18,7 +18,7 @@ from streamens.records.reading import named_fields
 from streamens.runtime.checkpoint import pack, restoring, unpack
 from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.cooldown import Cooldown
-from streamens.runtime.daemon.labels import as_answers
+from streamens.runtime.daemon.labels import as_label_events
 from streamens.runtime.warm_start import read_sources
 from streamens_connectors.batch import Rejection
 from streamens_connectors.kafka.interface import Messages
@@ -70,7 +70,7 @@ class Scorer:
         if len(payloads) < len(rows):  # a tombstone is skipped, but keeps its row
             rows = rows[[value is not None for value in messages.values]]
         for events in decode_in_parts(payloads, rows, named_fields(self._config)):
-            table = as_answers(events.table, self._config, self._cells) if answers else events.table
+            table = as_label_events(events.table, self._config, self._cells) if answers else events.table
             decode_seconds = time.perf_counter() - began
             outcome = self._engine.step(table, events.rows)
             sources = outcome.table["row"].to_numpy() - first_row

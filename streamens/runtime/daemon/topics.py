@@ -4,7 +4,7 @@ from streamens.config.kafka import KafkaSettings
 from streamens.runtime.daemon import logs
 from streamens_connectors.errors import suggest
 from streamens_connectors.kafka.admin import Admin, Topic
-from streamens_connectors.kafka.interface import Interrupted, Place, Refused
+from streamens_connectors.kafka.interface import FatalError, RetriableError, TopicPartition
 
 # Only closed segments are compacted, and the default gigabyte would hold hours of dead snapshots.
 STATE_SETTINGS = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": "3600000"}
@@ -27,12 +27,12 @@ class Topics:
 
     @property
     def ids(self) -> dict[str, str]:
-        """Of the topics whose offsets a bookmark holds."""
+        """Of the topics that the offset metadata points into."""
         return {key: topic.id for key, topic in self.found.items() if key in ("input", *CO_PARTITIONED)}
 
-    def place(self, key: str, partition: int) -> Place:
+    def locate(self, key: str, partition: int) -> TopicPartition:
         """Where an input partition's messages go. A key keeps its order, whatever the topic's size."""
-        return Place(self.names[key], partition % self.found[key].partitions)
+        return TopicPartition(self.names[key], partition % self.found[key].partitions)
 
     def lacking(self) -> list[str]:
         """The keys of the topics that are absent, or have too few partitions."""
@@ -48,7 +48,7 @@ def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:
     topics = Topics(settings, admin)
     if "input" not in topics.found:
         others = admin.names()
-        raise Refused(
+        raise FatalError(
             f"kafka.input: the topic {settings.input!r} does not exist. "
             + (
                 suggest(settings.input, others)
@@ -59,12 +59,12 @@ def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:
     if topics.lacking():
         topics = _supply(settings, admin, topics)
     if "labels" in topics.found and topics.found["labels"].partitions != topics.partitions:
-        raise Refused(
+        raise FatalError(
             f"kafka.labels: {settings.labels} has {topics.found['labels'].partitions} partitions and "
             f"{settings.input} has {topics.partitions}. A label finds its record only if they are equal."
         )
     if (policy := admin.cleanup_policy(topics.names["state"])) not in ("compact", None):
-        raise Refused(
+        raise FatalError(
             f"kafka.state: {topics.names['state']} has cleanup.policy={policy}, under which Kafka would "
             "delete the models of a quiet partition. Set cleanup.policy=compact."
         )
@@ -73,7 +73,7 @@ def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:
 
 def _supply(settings: KafkaSettings, admin: Admin, topics: Topics) -> Topics:
     if not settings.create_topics:
-        raise Refused(f"kafka.create_topics is false, so run:\n{_commands(settings, topics)}")
+        raise FatalError(f"kafka.create_topics is false, so run:\n{_commands(settings, topics)}")
     try:
         for key in topics.lacking():
             if key in topics.found:
@@ -81,10 +81,10 @@ def _supply(settings: KafkaSettings, admin: Admin, topics: Topics) -> Topics:
             else:
                 admin.create(topics.names[key], topics.partitions, STATE_SETTINGS if key == "state" else {})
             logs.info("topic_ready", topic=topics.names[key], partitions=topics.partitions)
-    except Refused as error:
-        raise Refused(f"{error}. Have someone who may run:\n{_commands(settings, topics)}") from None
+    except FatalError as error:
+        raise FatalError(f"{error}. Have someone who may run:\n{_commands(settings, topics)}") from None
     if (topics := Topics(settings, admin)).lacking() or "input" not in topics.found:
-        raise Interrupted("some brokers have not heard of the new topics yet")
+        raise RetriableError("some brokers have not heard of the new topics yet")
     return topics
 
 

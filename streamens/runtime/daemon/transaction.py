@@ -3,35 +3,35 @@
 import time
 from collections.abc import Mapping
 
-from streamens.runtime.daemon.partition import Partition, Work
-from streamens.runtime.daemon.session import Session
-from streamens.runtime.daemon.state_topic import BOOKMARK_KEY, write_snapshot
+from streamens.runtime.daemon.clients import Clients
+from streamens.runtime.daemon.partition import Partition, PendingStep
+from streamens.runtime.daemon.state_topic import METADATA_KEY, write_snapshot
 from streamens.runtime.observer import Observer
-from streamens_connectors.kafka.interface import Assignment, Offset, Place
+from streamens_connectors.kafka.interface import Assignment, Offset, TopicPartition
 
 
 def commit(
-    session: Session,
+    clients: Clients,
     assignment: Assignment,
-    steps: Mapping[Partition, Work],
+    steps: Mapping[Partition, PendingStep],
     snapshots: Mapping[Partition, bytes],
     observer: Observer,
 ) -> None:
     """Results, snapshots and offsets, all or none. Scoring and packing are done, so it is short."""
-    producer, topics, began = session.producer, session.topics, time.perf_counter()
-    offsets: dict[Place, Offset] = {}
+    producer, topics, began = clients.producer, clients.topics, time.perf_counter()
+    offsets: dict[TopicPartition, Offset] = {}
     producer.begin()
     for partition, work in steps.items():
         for topic, values in work.outbox.values.items():
-            producer.send(topics.place(topic, partition.number), work.outbox.keys[topic], values)
+            producer.send(topics.locate(topic, partition.number), work.outbox.keys[topic], values)
 
-        state = topics.place("state", partition.number)
+        state = topics.locate("state", partition.number)
         if partition in snapshots:
             partition.note_snapshot(write_snapshot(producer, state, snapshots[partition], partition.position))
-        offset = offsets[topics.place("input", partition.number)] = partition.offer(topics)
-        producer.send(state, [BOOKMARK_KEY], [offset.metadata.encode()])
-        if "labels" in topics.names:  # only so that tools can show this topic's lag; the bookmark decides
-            offsets[topics.place("labels", partition.number)] = Offset(partition.position.label_offset, "")
+        offset = offsets[topics.locate("input", partition.number)] = partition.offer(topics)
+        producer.send(state, [METADATA_KEY], [offset.metadata.encode()])
+        if "labels" in topics.names:  # only so that tools can show this topic's lag; the metadata decides
+            offsets[topics.locate("labels", partition.number)] = Offset(partition.position.label_offset, "")
     # The offsets are the one fence: the broker refuses them from a worker that has lost its partitions.
     producer.commit(offsets, assignment)
 

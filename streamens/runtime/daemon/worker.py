@@ -9,14 +9,20 @@ from streamens.config.duration import seconds
 from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.advice import Advice
+from streamens.runtime.daemon.clients import Clients
 from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
 from streamens.runtime.daemon.ownership import Ownership
-from streamens.runtime.daemon.partition import Partition, Work
-from streamens.runtime.daemon.session import Session
+from streamens.runtime.daemon.partition import Partition, PendingStep
 from streamens.runtime.daemon.transaction import commit
 from streamens.runtime.observer import Observer
-from streamens_connectors.kafka.interface import Assignment, Interrupted, Messages, Place, no_messages
+from streamens_connectors.kafka.interface import (
+    Assignment,
+    Messages,
+    RetriableError,
+    TopicPartition,
+    no_messages,
+)
 
 # From one step to the next: short beside the latency that people expect, long beside a commit.
 STEP_SECONDS = 0.05
@@ -25,7 +31,7 @@ FETCH_SECONDS = 0.015
 # Partitions fall due for snapshots together, and a record should not wait behind two of them.
 BETWEEN_SNAPSHOTS_SECONDS = 0.5
 FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.2, 10
-QUIET_SECONDS = 60  # between warnings of one outage; a session that lasts this long ends the outage
+QUIET_SECONDS = 60  # between warnings of one outage; clients that last this long end the outage
 
 
 class Worker:
@@ -36,7 +42,7 @@ class Worker:
         self._advice = Advice(config)
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
-        self._reading: set[Place] | None = None
+        self._reading: set[TopicPartition] | None = None
         self._step_at = self._snapshot_at = 0.0  # the earliest for the next of each
         self._failures = 0
         self._stopping = False
@@ -51,12 +57,12 @@ class Worker:
         while not self._stopping:
             began = time.monotonic()
             try:
-                with closing(Session(self._settings, self._transactional_id)) as session:
+                with closing(Clients(self._settings, self._transactional_id)) as clients:
                     try:
-                        self._serve(session)
+                        self._serve(clients)
                     finally:
                         self._ownership.release()
-            except Interrupted as error:
+            except RetriableError as error:
                 self._observer.disconnected()
                 self._failures = 1 if time.monotonic() - began > QUIET_SECONDS else self._failures + 1
                 if self._failures == 1 or time.monotonic() - warned_at > QUIET_SECONDS:
@@ -72,77 +78,79 @@ class Worker:
             self._observer.heartbeat()
             time.sleep(STEP_SECONDS)
 
-    def _serve(self, session: Session) -> None:
+    def _serve(self, clients: Clients) -> None:
         assignment = None
         while not self._stopping:
             self._observer.heartbeat()
-            session.check_topics()
-            previous, assignment = assignment, session.member.poll()
+            clients.check_topics()
+            previous, assignment = assignment, clients.member.poll()
             if assignment is None:
                 continue
             if assignment is not previous:
-                self._take(session, assignment)
-            self._ownership.make_progress(session)
+                self._take(clients, assignment)
+            self._ownership.make_progress(clients)
             if self._ownership.ready or not self._ownership.is_restoring:
-                self._step(session, assignment)
+                self._step(clients, assignment)
         if assignment is not None:
             for partition in self._ownership.ready.values():
                 if partition.wants_snapshot(interval=0):  # so that its next owner has nothing to replay
                     snapshots = {partition: partition.scorer.pack()}
-                    commit(session, assignment, {partition: Work.nothing()}, snapshots, self._observer)
+                    commit(clients, assignment, {partition: PendingStep.nothing()}, snapshots, self._observer)
 
-    def _take(self, session: Session, assignment: Assignment) -> None:
-        session.check_topics(now=True)
+    def _take(self, clients: Clients, assignment: Assignment) -> None:
+        clients.check_topics(now=True)
         logs.info("assigned", partitions=assignment.partitions)
         self._ownership.assign(assignment.partitions)
         self._reading = None
-        self._observer.joined(session.topics.partitions)
+        self._observer.joined(clients.topics.partitions)
 
-    def _step(self, session: Session, assignment: Assignment) -> None:
-        arrived = self._poll(session)
+    def _step(self, clients: Clients, assignment: Assignment) -> None:
+        arrived = self._poll(clients)
         steps = {}
         for partition in self._ownership.ready.values():
-            if work := self._advance(session, partition, arrived):
+            if work := self._advance(clients, partition, arrived):
                 steps[partition] = work
         snapshots = {partition: partition.scorer.pack() for partition in self._due_snapshots()}
         if steps or snapshots:
-            steps = dict.fromkeys(snapshots, Work.nothing()) | steps
-            commit(session, assignment, steps, snapshots, self._observer)
+            steps = dict.fromkeys(snapshots, PendingStep.nothing()) | steps
+            commit(clients, assignment, steps, snapshots, self._observer)
             for partition in snapshots:
                 self._advice.pass_on(partition.number, partition.scorer.status())
             if self._failures:
                 logs.info("recovered", failures=self._failures)
                 self._failures = 0
 
-    def _poll(self, session: Session) -> dict[Place, Messages]:
+    def _poll(self, clients: Clients) -> dict[TopicPartition, Messages]:
         wanted = {}
         for number, partition in self._ownership.ready.items():
-            wanted[session.topics.place("input", number)] = partition.position.offset
+            wanted[clients.topics.locate("input", number)] = partition.position.offset
             if self._settings.labels and not partition.labels.is_full:
-                wanted[session.topics.place("labels", number)] = partition.labels.end
+                wanted[clients.topics.locate("labels", number)] = partition.labels.end
         if wanted.keys() != self._reading:
-            session.reader.assign(wanted)
+            clients.reader.assign(wanted)
             self._reading = set(wanted)
-        arrived = session.reader.poll(max(self._step_at - time.monotonic(), FETCH_SECONDS))
+        arrived = clients.reader.poll(max(self._step_at - time.monotonic(), FETCH_SECONDS))
         self._step_at = time.monotonic() + STEP_SECONDS
         return arrived
 
-    def _advance(self, session: Session, partition: Partition, arrived: dict[Place, Messages]) -> Work | None:
-        place, position = session.topics.place("input", partition.number), partition.position
-        messages = arrived.get(place) or no_messages(position.offset)
-        high_offset, high_label = session.reader.high_offset(place), 0
+    def _advance(
+        self, clients: Clients, partition: Partition, arrived: dict[TopicPartition, Messages]
+    ) -> PendingStep | None:
+        input_partition, position = clients.topics.locate("input", partition.number), partition.position
+        messages = arrived.get(input_partition) or no_messages(position.offset)
+        high_offset, high_label = clients.reader.high_offset(input_partition), 0
         if self._settings.labels:
-            label_place = session.topics.place("labels", partition.number)
-            if label_place in arrived:
-                partition.labels.add(arrived[label_place])
-            high_label = max(session.reader.high_offset(label_place) or 0, partition.labels.end)
+            labels_partition = clients.topics.locate("labels", partition.number)
+            if labels_partition in arrived:
+                partition.labels.add(arrived[labels_partition])
+            high_label = max(clients.reader.high_offset(labels_partition) or 0, partition.labels.end)
         labels = partition.labels.release(messages, high_offset is not None and messages.end >= high_offset)
         if high_offset is not None:
             self._observer.lag(partition.number, max(high_offset - messages.end, 0), high_label - labels.end)
         if (messages.end, labels.end) == (position.offset, position.label_offset):
             return None
-        self._advice.look_at(messages, session.topics.partitions)
-        return partition.advance(session.topics, messages, labels)
+        self._advice.look_at(messages, clients.topics.partitions)
+        return partition.advance(clients.topics, messages, labels)
 
     def _due_snapshots(self) -> list[Partition]:
         """Those that cannot wait, or else at most one."""

@@ -1,6 +1,6 @@
 """Every metric. A name that has been released stays; docs/metrics.md lists them all."""
 
-from streamens.runtime.monitoring.ledger import PARTITION, Metric
+from streamens.runtime.monitoring.store import PARTITION, Metric
 
 # Fine around the 250 ms that a healthy worker stays under, and on to the hour that a backlog can add.
 LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600)

@@ -12,7 +12,7 @@ from streamens.outcome import Status
 from streamens.runtime.monitoring import catalogue
 from streamens.runtime.monitoring.figures import Totals, record_condition, record_outcome, totals
 from streamens.runtime.monitoring.health import Health
-from streamens.runtime.monitoring.ledger import Ledger
+from streamens.runtime.monitoring.store import MetricStore
 from streamens.runtime.observer import Observer, Restored, Step
 
 # Asking the models for their condition costs more with each field and partition. So they are asked once a
@@ -24,28 +24,28 @@ SURVEY_SHARE = 0.01
 class Monitor(Observer):
     def __init__(self, config: Config) -> None:
         self.health = Health(seconds(config.metrics.stuck_after, "metrics.stuck_after"))
-        self._ledger = ledger = Ledger()
+        self._store = store = MetricStore()
         self._topics = config.kafka.topics if config.kafka else {}
         self._status_of: dict[int, Callable[[], Status]] = {}
         self._counted: dict[int, Totals] = {}
         self._changed: set[int] = set()
         self._survey_at = 0.0
 
-        ledger.set(catalogue.BUILD, 1, version("streamens"))
+        store.set(catalogue.BUILD, 1, version("streamens"))
         if config.anomaly.enabled:
-            ledger.set(catalogue.ALERT_BUDGET, config.anomaly.alert_rate)
-        ledger.add(catalogue.INTERRUPTIONS, 0)
-        ledger.add(catalogue.ASSIGNMENTS, 0)
+            store.set(catalogue.ALERT_BUDGET, config.anomaly.alert_rate)
+        store.add(catalogue.INTERRUPTIONS, 0)
+        store.add(catalogue.ASSIGNMENTS, 0)
         for outcome in ("scored", "rejected", "tombstone", "lost"):
-            ledger.add(catalogue.RECORDS, 0, outcome)
+            store.add(catalogue.RECORDS, 0, outcome)
 
     def collect(self) -> Iterator[Family]:
         """The one method for a scrape's thread."""
-        checks = Ledger()
+        checks = MetricStore()
         checks.set(catalogue.HEALTHY, self.health.why_unhealthy() is None)
         checks.set(catalogue.READY, self.health.why_unready() is None)
         yield from checks.collect()
-        yield from self._ledger.collect()
+        yield from self._store.collect()
 
     def heartbeat(self) -> None:
         self.health.beat()
@@ -55,28 +55,28 @@ class Monitor(Observer):
             self._survey_at = began + max(SURVEY_SECONDS, (monotonic() - began) / SURVEY_SHARE)
 
     def joined(self, partitions: int) -> None:
-        self._ledger.set(catalogue.INPUT_PARTITIONS, partitions)
-        self._ledger.add(catalogue.ASSIGNMENTS, 1)
+        self._store.set(catalogue.INPUT_PARTITIONS, partitions)
+        self._store.add(catalogue.ASSIGNMENTS, 1)
         self.health.joined = True
 
     def disconnected(self) -> None:
         self.health.joined = False
-        self._ledger.add(catalogue.INTERRUPTIONS, 1)
+        self._store.add(catalogue.INTERRUPTIONS, 1)
 
     def restoring(self, partition: int) -> None:
         self.health.restoring |= {partition}
         self._forget(partition)
-        self._ledger.set(catalogue.PARTITION_READY, 0, str(partition))
+        self._store.set(catalogue.PARTITION_READY, 0, str(partition))
 
     def owned(self, partition: int, status: Callable[[], Status], restored: Restored) -> None:
         self._status_of[partition] = status
         self._counted.pop(partition, None)
         self._survey(partition)
-        self._ledger.observe(catalogue.RESTORE, restored.seconds)
-        self._ledger.add(catalogue.RESTORE_MESSAGES, restored.replayed, "replayed")
-        self._ledger.add(catalogue.RESTORE_MESSAGES, restored.missing, "missing")
-        self._ledger.add(catalogue.RECORDS, restored.skipped, "lost")
-        self._ledger.set(catalogue.PARTITION_READY, 1, str(partition))
+        self._store.observe(catalogue.RESTORE, restored.seconds)
+        self._store.add(catalogue.RESTORE_MESSAGES, restored.replayed, "replayed")
+        self._store.add(catalogue.RESTORE_MESSAGES, restored.missing, "missing")
+        self._store.add(catalogue.RECORDS, restored.skipped, "lost")
+        self._store.set(catalogue.PARTITION_READY, 1, str(partition))
         self.health.restoring -= {partition}
 
     def revoked(self, partition: int) -> None:
@@ -84,46 +84,46 @@ class Monitor(Observer):
         self.health.restoring -= {partition}
 
     def committed(self, steps: dict[int, Step], seconds: float) -> None:
-        self._ledger.observe(catalogue.STAGE, seconds, "commit")
+        self._store.observe(catalogue.STAGE, seconds, "commit")
         for partition, step in steps.items():
             self.stepped(partition, step)
 
     def stepped(self, partition: int, step: Step) -> None:
         """Count a step that will not be undone."""
-        ledger = self._ledger
-        ledger.add(catalogue.RECORDS, step.results, "scored")
-        ledger.add(catalogue.RECORDS, step.dead_letters, "rejected")
-        ledger.add(catalogue.RECORDS, step.tombstones, "tombstone")
+        store = self._store
+        store.add(catalogue.RECORDS, step.results, "scored")
+        store.add(catalogue.RECORDS, step.dead_letters, "rejected")
+        store.add(catalogue.RECORDS, step.tombstones, "tombstone")
         if "alerts" in self._topics:
-            ledger.add(catalogue.ALERT_MESSAGES, step.alerts_sent, "sent")
-            ledger.add(catalogue.ALERT_MESSAGES, step.alerts_held, "held")
+            store.add(catalogue.ALERT_MESSAGES, step.alerts_sent, "sent")
+            store.add(catalogue.ALERT_MESSAGES, step.alerts_held, "held")
         if len(step.latencies):
-            ledger.observe_all(catalogue.LATENCY, step.latencies)
+            store.observe_all(catalogue.LATENCY, step.latencies)
         if step.outcomes:  # a step that only writes a snapshot has no batch to time
             self._changed.add(partition)
             for stage, spent in step.seconds.items():
-                ledger.observe(catalogue.STAGE, spent, stage)
+                store.observe(catalogue.STAGE, spent, stage)
         for outcome in step.outcomes:
-            record_outcome(ledger, str(partition), outcome)
+            record_outcome(store, str(partition), outcome)
 
     def lag(self, partition: int, messages: int, labels: int) -> None:
-        self._ledger.set(catalogue.LAG, messages, str(partition), "input")
+        self._store.set(catalogue.LAG, messages, str(partition), "input")
         if "labels" in self._topics:
-            self._ledger.set(catalogue.LAG, labels, str(partition), "labels")
+            self._store.set(catalogue.LAG, labels, str(partition), "labels")
 
     def snapshot(self, partition: int, size: int, written_at: float) -> None:
-        self._ledger.set(catalogue.SNAPSHOT_SIZE, size, str(partition))
-        self._ledger.set(catalogue.SNAPSHOT_TIME, written_at, str(partition))
+        self._store.set(catalogue.SNAPSHOT_SIZE, size, str(partition))
+        self._store.set(catalogue.SNAPSHOT_TIME, written_at, str(partition))
 
     def _survey(self, partition: int) -> None:
         """Read a partition's models. The counts that they arrived with are not this worker's to report."""
         status = self._status_of[partition]()
-        record_condition(self._ledger, str(partition), status)
+        record_condition(self._store, str(partition), status)
         now = totals(status)
         before = self._counted.get(partition, now)
         for (counter, labels), total in now.items():
             # A field's counts can fall when its kind is settled, and a counter must not.
-            self._ledger.add(counter, max(total - before.get((counter, labels), 0), 0), *labels)
+            self._store.add(counter, max(total - before.get((counter, labels), 0), 0), *labels)
         self._counted[partition] = now
 
     def _forget(self, partition: int) -> None:
@@ -131,4 +131,4 @@ class Monitor(Observer):
         self._status_of.pop(partition, None)
         self._counted.pop(partition, None)
         self._changed.discard(partition)
-        self._ledger.forget(str(partition))
+        self._store.forget(str(partition))

@@ -5,19 +5,20 @@ import threading
 from contextlib import closing
 
 import pytest
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
+from kafka import TopicPartition as LibraryPartition
 
 from streamens_connectors.errors import ConfigError
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import (
     Assignment,
     Connection,
-    Interrupted,
+    FatalError,
     Offset,
-    Place,
-    Refused,
+    RetriableError,
     Sasl,
     Tls,
+    TopicPartition,
 )
 from streamens_connectors.kafka.python_base import ssl_context
 from tests.broker.clients import joined, read_to
@@ -31,8 +32,8 @@ def test_a_negative_generation_is_refused(site):
     unfenced = Assignment([0], assignment.generation._replace(generation_id=-1, member_id=""))
     producer = site.closing(site.client().producer(site.group))
     producer.begin()
-    with pytest.raises(Interrupted, match="no longer in its group"):
-        producer.commit({Place(site.input, 0): Offset(1, "")}, unfenced)
+    with pytest.raises(RetriableError, match="no longer in its group"):
+        producer.commit({TopicPartition(site.input, 0): Offset(1, "")}, unfenced)
 
 
 def test_a_member_does_not_join_until_it_has_heard_of_its_topic(site):
@@ -57,16 +58,19 @@ def test_a_join_for_new_partitions_that_ends_between_polls_is_seen_through(site)
 def test_reads_past_the_empty_control_batch_that_compaction_leaves(site):
     eager = {"segment.ms": "50", "delete.retention.ms": "50", "min.cleanable.dirty.ratio": "0"}
     site.create(settings={"cleanup.policy": "compact", **eager})
-    place, producer = Place(site.input, 0), site.closing(site.client().producer(site.group))
+    topic_partition, producer = (
+        TopicPartition(site.input, 0),
+        site.closing(site.client().producer(site.group)),
+    )
     producer.begin()
-    producer.deliver(place, [b"key"], [b"aborted"])
+    producer.deliver(topic_partition, [b"key"], [b"aborted"])
     site.closing(site.client().producer(site.group))
 
     def library_raises():
         site.send([b"new"], [b"key"])
         with KafkaConsumer(bootstrap_servers=site.broker.address, isolation_level="read_committed") as bare:
-            bare.assign([TopicPartition(*place)])
-            bare.seek(TopicPartition(*place), 0)
+            bare.assign([LibraryPartition(*topic_partition)])
+            bare.seek(LibraryPartition(*topic_partition), 0)
             try:
                 bare.poll(1000)
             except RuntimeError:
@@ -74,7 +78,7 @@ def test_reads_past_the_empty_control_batch_that_compaction_leaves(site):
 
     eventually(library_raises)
     reader = site.closing(site.client().reader())
-    assert set(read_to(reader, place, reader.bounds(place)[1]).values) == {b"new"}
+    assert set(read_to(reader, topic_partition, reader.bounds(topic_partition)[1]).values) == {b"new"}
 
 
 def test_a_revocation_list_is_honoured(broker, tmp_path):
@@ -91,7 +95,7 @@ def test_a_revocation_list_is_honoured(broker, tmp_path):
 
     connect_with_new_list(10)
     subprocess.run([*authority, "-revoke", broker.certificate], cwd=tmp_path, check=True)
-    with pytest.raises(Interrupted, match="certificate revoked"):
+    with pytest.raises(RetriableError, match="certificate revoked"):
         connect_with_new_list(1.5)
 
 
@@ -103,7 +107,7 @@ def test_a_missing_tls_file_is_named(key, tmp_path):
 
 def test_a_failed_connection_leaves_no_thread():
     before = set(threading.enumerate())
-    with pytest.raises(Interrupted), closing(Admin(Connection((f"127.0.0.1:{free_ports(1)[0]}",), 0.2))):
+    with pytest.raises(RetriableError), closing(Admin(Connection((f"127.0.0.1:{free_ports(1)[0]}",), 0.2))):
         pass
     assert set(threading.enumerate()) <= before
 
@@ -111,5 +115,5 @@ def test_a_failed_connection_leaves_no_thread():
 @pytest.mark.parametrize(("mechanism", "password"), [("SCRAM-SHA-512", "wrong"), ("PLAIN", PASSWORD)])
 def test_a_refused_sign_in_is_not_taken_for_an_outage(broker, mechanism, password):
     tls, sasl = Tls(ca_file=str(broker.certificate)), Sasl(mechanism, USERNAME, password)
-    with pytest.raises(Refused, match="refused the sign-in"):
+    with pytest.raises(FatalError, match="refused the sign-in"):
         Admin(Connection((broker.secure_address,), 10, tls, sasl))

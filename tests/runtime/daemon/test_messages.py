@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamens_connectors.kafka.interface import Offset, Place
+from streamens_connectors.kafka.interface import Offset, TopicPartition
 from tests.broker.clients import joined
 from tests.broker.site import Site
 from tests.broker.stream import ROLES, Run, payments, replayed, split_labels, without_position
@@ -85,9 +85,9 @@ def test_gaps_in_offsets_count_neither_as_rows_nor_as_lag(either):
         for value, is_kept in ((b'{"x": 1}', True), (b'{"x": 2}', False), (b'{"x": 3}', True)):
             producer = upstream.closing(upstream.client().producer(upstream.group))
             producer.begin()
-            producer.deliver(Place(either.input, 0), [b"key"], [value])
+            producer.deliver(TopicPartition(either.input, 0), [b"key"], [value])
             if is_kept:
-                producer.commit({Place(upstream.input, 0): Offset(0, "")}, assignment)
+                producer.commit({TopicPartition(upstream.input, 0): Offset(0, "")}, assignment)
     run = Run(either, either.write_config()).scored(2)
 
     run.until(lambda: run.lags.get(0) == (0, 0))

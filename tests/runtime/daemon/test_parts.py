@@ -9,12 +9,18 @@ import pytest
 from streamens.config.kafka import KafkaSettings
 from streamens.config.loading import load_config
 from streamens.runtime.daemon import advice, cooldown, logs
-from streamens.runtime.daemon.bookmark import VERSION, Bookmark, Position, Snapshot, read_bookmark
 from streamens.runtime.daemon.connection import connection_for
 from streamens.runtime.daemon.labels import HeldLabels
+from streamens.runtime.daemon.offset_metadata import (
+    VERSION,
+    OffsetMetadata,
+    Position,
+    SnapshotPointer,
+    read_metadata,
+)
 from streamens.runtime.daemon.partition import Partition
 from streamens_connectors.errors import ConfigError
-from streamens_connectors.kafka.interface import Messages, Place, no_messages
+from streamens_connectors.kafka.interface import Messages, TopicPartition, no_messages
 
 KAFKA = {"brokers": ["127.0.0.1:9"], "input": "payments"}
 
@@ -57,25 +63,27 @@ def test_labels_wait_for_the_input_to_reach_their_time():
     assert held.release(no_messages(1), caught_up=True).offsets == [2]
 
 
-def test_the_largest_bookmark_fits_an_offsets_metadata():
+def test_the_largest_offset_metadata_fits_the_brokers_limit():
     far = Position(2**63 - 1, 2**63 - 1, 2**63 - 1)
     partition = Partition(0, None, far)
-    partition.note_snapshot(Snapshot(2**63 - 2, 2**63 - 1, "f" * 64, 2**32, 1e10 + 0.001, far))
+    partition.note_snapshot(SnapshotPointer(2**63 - 2, 2**63 - 1, "f" * 64, 2**32, 1e10 + 0.001, far))
     while not partition.needs_snapshot():
         partition.label_steps.append((0, 1))
     ids = dict.fromkeys(("input", "labels", "state"), "f" * 36)
-    bookmark = Bookmark(VERSION, ids, far, partition.snapshot, tuple(partition.label_steps))
-    assert len(text := msgspec.json.encode(bookmark)) <= 4096
-    assert read_bookmark(text, Place("payments", 0)) == bookmark
+    metadata = OffsetMetadata(VERSION, ids, far, partition.snapshot, tuple(partition.label_steps))
+    assert len(text := msgspec.json.encode(metadata)) <= 4096
+    assert read_metadata(text, TopicPartition("payments", 0)) == metadata
 
 
-def test_a_version_1_bookmark_still_opens():
-    place = '{"offset": 9, "row": 8, "label_offset": 7}'
-    snapshot = f'{{"start": 1, "end": 2, "sha256": "ab", "size": 3, "written_at": 4.0, "position": {place}}}'
-    places = f'"position": {place}, "snapshot": {snapshot}'
-    text = f'{{"streamens": 1, "topic_ids": {{}}, {places}, "label_steps": [[1, 2]]}}'
-    assert read_bookmark(text, Place("payments", 0)).snapshot.position == Position(9, 8, 7)
-    assert read_bookmark("another program's note", Place("payments", 0)) is None
+def test_version_1_offset_metadata_still_opens():
+    position = '{"offset": 9, "row": 8, "label_offset": 7}'
+    snapshot = (
+        f'{{"start": 1, "end": 2, "sha256": "ab", "size": 3, "written_at": 4.0, "position": {position}}}'
+    )
+    positions = f'"position": {position}, "snapshot": {snapshot}'
+    text = f'{{"streamens": 1, "topic_ids": {{}}, {positions}, "label_steps": [[1, 2]]}}'
+    assert read_metadata(text, TopicPartition("payments", 0)).snapshot.position == Position(9, 8, 7)
+    assert read_metadata("another program's note", TopicPartition("payments", 0)) is None
 
 
 @pytest.mark.parametrize(("partitions", "warned"), [(1, []), (2, ["shop", "all"])])

@@ -203,17 +203,17 @@ def test_added_partitions_start_cold_and_the_other_topics_grow(either):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda bookmark: bookmark["snapshot"].update(sha256="0"), "missing or damaged"),
-        (lambda bookmark: bookmark.update(streamens=2), "a newer streamens"),
-        (lambda bookmark: bookmark.pop("position"), "damaged bookmark"),
+        (lambda metadata: metadata["snapshot"].update(sha256="0"), "missing or damaged"),
+        (lambda metadata: metadata.update(streamens=2), "a newer streamens"),
+        (lambda metadata: metadata.pop("position"), "damaged offset metadata"),
     ],
 )
 def test_state_that_cannot_be_used_is_refused_and_left_alone(site, spoil, cause):
     config = crashed(site)
     before = site.read(site.state)
-    bookmark = before[-1].json
-    spoil(bookmark)
-    set_offset(site, 600, json.dumps(bookmark))
+    metadata = before[-1].json
+    spoil(metadata)
+    set_offset(site, 600, json.dumps(metadata))
     assert cause in Run(site, config).refusal()
     assert site.read(site.state) == before
 

@@ -1,4 +1,4 @@
-"""Every entrant over every stream, in worker processes."""
+"""Every candidate over every stream, in worker processes."""
 
 import multiprocessing
 import os
@@ -15,15 +15,16 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from streamens.evaluation.comparison.scorecards import card_for
-from streamens.evaluation.comparison.standings import Run
+from streamens.evaluation.comparison.standings import CandidateRun
 from streamens.outcome import Outcome
 from streamens.runtime.checkpoint import pack
-from streamens.runtime.contest.entrants import Entrant, Terms, is_river, make_engine, open_stream
+from streamens.runtime.comparison.candidates import Candidate, Terms, is_river, make_engine, open_stream
 from streamens.runtime.pieces import InPieces
 from streamens.runtime.replay import Replay
 from streamens_connectors.errors import ConfigError, InputError
 
-WARM_UP_ROWS = 600  # enough to load every kernel and library, which the first entrant would otherwise pay for
+# Enough to load every kernel and library, which the first candidate would otherwise pay for.
+WARM_UP_ROWS = 600
 RIVER_ROWS = 500  # river takes about a second over these, so that progress shows
 REFRESH_SECONDS = 0.2
 
@@ -34,21 +35,21 @@ _board: Any = None  # in a worker: [job, rows and share], in memory that it shar
 
 class Job(NamedTuple):
     source: str
-    entrant: Entrant
+    candidate: Candidate
     terms: Terms
 
 
 def run_all(
-    sources: Sequence[str], entrants: Sequence[Entrant], terms: Terms, workers: int, show: Progress
-) -> dict[str, dict[str, Run]]:
-    """The runs by source and entrant. A mistake in any of them is refused before the first starts."""
+    sources: Sequence[str], candidates: Sequence[Candidate], terms: Terms, workers: int, show: Progress
+) -> dict[str, dict[str, CandidateRun]]:
+    """The runs by source and candidate. A mistake in any of them is refused before the first starts."""
     _check_sources(sources)
-    jobs = [Job(source, entrant, terms) for source in sources for entrant in entrants]
+    jobs = [Job(source, candidate, terms) for source in sources for candidate in candidates]
     for job in jobs:
         try:
             _replay(job)
         except ConfigError as error:
-            raise ConfigError(f"{job.entrant.name} on {job.source}: {error}") from None
+            raise ConfigError(f"{job.candidate.name} on {job.source}: {error}") from None
 
     board = multiprocessing.RawArray("d", 2 * len(jobs))
 
@@ -60,10 +61,10 @@ def run_all(
     else:
         runs = _in_workers(jobs, workers, board, refresh)
     results = iter(runs)
-    return {source: {entrant.name: next(results) for entrant in entrants} for source in sources}
+    return {source: {candidate.name: next(results) for candidate in candidates} for source in sources}
 
 
-def run_one(job: Job, show: Progress) -> Run:
+def run_one(job: Job, show: Progress) -> CandidateRun:
     terms = job.terms
     card = card_for(terms.measure, terms.config.predict.chunk_size)
     seconds = since = 0.0
@@ -89,7 +90,9 @@ def run_one(job: Job, show: Progress) -> Run:
         first = "".join(f" The first row: {each.place}: {each.cause}" for each in summary.rejections[:1])
         raise InputError(f"{job.source}: no record could be read.{first}")
     show(replay.rows, 1.0)
-    return Run(summary, card.marks(terms.measure), seconds, len(pack(replay.engine.state(), replay.config)))
+    return CandidateRun(
+        summary, card.marks(terms.measure), seconds, len(pack(replay.engine.state(), replay.config))
+    )
 
 
 def _replay(job: Job) -> Replay:
@@ -101,12 +104,14 @@ def _check_sources(sources: Sequence[str]) -> None:
     paths = [Path(source).resolve() for source in sources]
     for source, path in zip(sources, paths, strict=True):
         if source == "-" or path.is_fifo():
-            raise InputError(f"{source}: each entrant reads the stream afresh, so save it to a file first")
+            raise InputError(f"{source}: each candidate reads the stream afresh, so save it to a file first")
         if paths.count(path) > 1:
             raise InputError(f"{source} is named twice, and would count as two streams")
 
 
-def _in_workers(jobs: Sequence[Job], workers: int, board: Any, refresh: Callable[[], None]) -> list[Run]:
+def _in_workers(
+    jobs: Sequence[Job], workers: int, board: Any, refresh: Callable[[], None]
+) -> list[CandidateRun]:
     context = multiprocessing.get_context("spawn")  # forking is unsafe once Arrow has threads
     others = multiprocessing.active_children()
     with ProcessPoolExecutor(min(workers, len(jobs)), context, _join, (board,)) as pool:
@@ -140,7 +145,7 @@ def _leave_with_parent() -> None:
         os._exit(1)
 
 
-def _work(index: int, job: Job) -> Run:
+def _work(index: int, job: Job) -> CandidateRun:
     return run_one(job, partial(_post, _board, index, lambda: None))
 
 

@@ -1,13 +1,13 @@
 """Where a partition stands, and how to rebuild its models to exactly that point.
 
-Every transaction commits the bookmark twice: as the metadata of the group's offset, which is what a
-takeover reads, and to the state topic, where it outlives the group's offsets.
+Every transaction commits this twice: as the metadata of the group's offset, which is what a takeover
+reads, and to the state topic, where it outlives the group's offsets.
 """
 
 import msgspec
 
 from streamens.runtime.checkpoint import CheckpointError
-from streamens_connectors.kafka.interface import Place
+from streamens_connectors.kafka.interface import TopicPartition
 
 VERSION = 1
 # Brokers refuse offset metadata over 4,096 bytes by default; all but the label steps fits in the rest.
@@ -20,7 +20,7 @@ class Position(msgspec.Struct, frozen=True):
     label_offset: int  # the next to read from the labels topic
 
 
-class Snapshot(msgspec.Struct, frozen=True):
+class SnapshotPointer(msgspec.Struct, frozen=True):
     start: int  # its pieces lie from this offset of the state topic
     end: int  # to just before this one
     sha256: str
@@ -29,11 +29,11 @@ class Snapshot(msgspec.Struct, frozen=True):
     position: Position
 
 
-class Bookmark(msgspec.Struct, frozen=True):
+class OffsetMetadata(msgspec.Struct, frozen=True):
     streamens: int  # the version of this format
     topic_ids: dict[str, str]
     position: Position
-    snapshot: Snapshot
+    snapshot: SnapshotPointer
     # Two topics have no common order, so this is the one that was taken since the snapshot: read so many
     # more offsets of the input, then so many of the labels.
     label_steps: tuple[tuple[int, int], ...]
@@ -43,15 +43,17 @@ class _Versioned(msgspec.Struct):
     streamens: int
 
 
-def read_bookmark(text: str | bytes, place: Place) -> Bookmark | None:
+def read_metadata(text: str | bytes, topic_partition: TopicPartition) -> OffsetMetadata | None:
     """None if it is not ours, such as the empty metadata that resetting an offset leaves."""
     try:
         version = msgspec.json.decode(text, type=_Versioned).streamens
     except msgspec.DecodeError:
         return None
     if version > VERSION:
-        raise CheckpointError(f"{place}: a newer streamens has written its state. Upgrade this worker.")
+        raise CheckpointError(
+            f"{topic_partition}: a newer streamens has written its state. Upgrade this worker."
+        )
     try:
-        return msgspec.json.decode(text, type=Bookmark)
+        return msgspec.json.decode(text, type=OffsetMetadata)
     except msgspec.DecodeError as error:
-        raise CheckpointError(f"{place}: damaged bookmark: {error}") from None
+        raise CheckpointError(f"{topic_partition}: damaged offset metadata: {error}") from None

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from streamens.config.schema import Config
 from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_NUMBERS, OF_PREDICTIONS
 from streamens.pipeline import Engine
-from streamens.runtime.contest.river import PREFIX, RiverClassifier, RiverRegressor
-from streamens.runtime.source import Source, open_source
+from streamens.runtime.comparison.river import PREFIX, RiverClassifier, RiverRegressor
+from streamens.runtime.source import BatchSource, open_source
 from streamens_connectors.errors import ConfigError, suggest
 
-MOST_ENTRANTS = 32  # every pair is tested, and the correction for 496 pairs already hides all but the obvious
+# Every pair is tested, and the correction for 496 pairs already hides all but the obvious.
+MOST_CANDIDATES = 32
 SHARED_KEYS = {
     "label": "--label",
     "predict.task": "--task",
@@ -24,16 +25,17 @@ SHARED_KEYS = {
 }
 
 
-class Entrant(NamedTuple):
+class Candidate(NamedTuple):
     name: str
     config: Config
 
 
 class Terms(NamedTuple):
-    """What holds for every entrant."""
+    """What holds for every candidate."""
 
     measure: str  # the one that decides
-    config: Config  # the first entrant's, which gives the size of a chunk and the seed of a generated stream
+    # The first candidate's, which gives the size of a chunk and the seed of a generated stream.
+    config: Config
     limit: int | None = None
 
     @property
@@ -41,40 +43,42 @@ class Terms(NamedTuple):
         return self.measure in OF_ANOMALIES
 
 
-def agree(entrants: Sequence[Entrant], of_anomalies: bool, measure: str | None, limit: int | None) -> Terms:
+def agree(
+    candidates: Sequence[Candidate], of_anomalies: bool, measure: str | None, limit: int | None
+) -> Terms:
     """The terms of a fair comparison, or the reason that there can be none."""
-    names = [entrant.name for entrant in entrants]
-    if not 2 <= len(names) <= MOST_ENTRANTS:
+    names = [candidate.name for candidate in candidates]
+    if not 2 <= len(names) <= MOST_CANDIDATES:
         raise ConfigError(
-            f"a comparison takes 2 to {MOST_ENTRANTS} entrants, not {len(names)}: "
+            f"a comparison takes 2 to {MOST_CANDIDATES} candidates, not {len(names)}: "
             "name each with --method, --consensus, --config or --seed"
         )
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ConfigError(f"{repeated[0]} is entered twice. To vary only its luck, repeat --seed.")
     for key, flag in SHARED_KEYS.items():
-        values = {entrant.name: attrgetter(key)(entrant.config) for entrant in entrants}
+        values = {candidate.name: attrgetter(key)(candidate.config) for candidate in candidates}
         if len(set(values.values())) > 1:
             found = ", ".join(f"{value!r} in {name}" for name, value in values.items())
             raise ConfigError(
-                f"{key} must be the same for every entrant, but is {found}. {flag} sets it for all."
+                f"{key} must be the same for every candidate, but is {found}. {flag} sets it for all."
             )
-    if of_anomalies and entrants[0].config.anomaly.truth is None:
+    if of_anomalies and candidates[0].config.anomaly.truth is None:
         raise ConfigError(
             "anomaly scores are compared against the truth: name its field with --anomaly-truth"
         )
-    of_labels = OF_NUMBERS if entrants[0].config.predict.is_regression else OF_PREDICTIONS
+    of_labels = OF_NUMBERS if candidates[0].config.predict.is_regression else OF_PREDICTIONS
     measures = list(OF_ANOMALIES if of_anomalies else of_labels)
     measure = (measure or measures[0]).replace("-", "_")
     if measure not in measures:
         raise ConfigError(f"--measure: no {measure!r} in this comparison. {suggest(measure, measures)}")
-    return Terms(measure, entrants[0].config, limit)
+    return Terms(measure, candidates[0].config, limit)
 
 
-def open_stream(name: str, entrant: Entrant, terms: Terms) -> tuple[Source, Config]:
-    """The stream, and the entrant's configuration with only the stage that is being compared."""
-    source, config = open_source([name], replace(entrant.config, seed=terms.config.seed), terms.limit)
+def open_stream(name: str, candidate: Candidate, terms: Terms) -> tuple[BatchSource, Config]:
+    """The stream, and the candidate's configuration with only the stage that is being compared."""
+    source, config = open_source([name], replace(candidate.config, seed=terms.config.seed), terms.limit)
     anomaly = replace(config.anomaly, enabled=terms.of_anomalies)
-    config = replace(config, seed=entrant.config.seed, anomaly=anomaly)
+    config = replace(config, seed=candidate.config.seed, anomaly=anomaly)
     if config.label is None and not terms.of_anomalies:
         raise ConfigError(
             "name what to compare against: the label (--label), or the anomaly truth (--anomaly-truth)"

@@ -37,7 +37,7 @@ class _Histogram(NamedTuple):
     total: float
 
 
-class Ledger:
+class MetricStore:
     """A Prometheus collector. It holds plain numbers, so a scrape reaches no model."""
 
     def __init__(self) -> None:

@@ -5,16 +5,16 @@ from contextlib import ExitStack, closing
 
 from streamens.config.kafka import KafkaSettings
 from streamens.runtime.daemon.connection import connection_for
-from streamens.runtime.daemon.history import History
+from streamens.runtime.daemon.range_reader import RangeReader
 from streamens.runtime.daemon.topics import Topics, ensure_topics
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin
-from streamens_connectors.kafka.interface import Interrupted
+from streamens_connectors.kafka.interface import RetriableError
 
 RECHECK_SECONDS = 0.5
 
 
-class Session:
+class Clients:
     def __init__(self, settings: KafkaSettings, transactional_id: str) -> None:
         self._settings = settings
         connection = connection_for(settings)
@@ -22,10 +22,12 @@ class Session:
         with ExitStack() as opened:
             self._admin = opened.enter_context(closing(Admin(connection)))
             self.topics = ensure_topics(settings, self._admin)
-            # Reusing the id aborts whatever the last session left open.
+            # Reusing the id aborts whatever the last producer left open.
             self.producer = opened.enter_context(closing(client.producer(transactional_id)))
             self.reader = opened.enter_context(closing(client.reader()))
-            self.history = History(opened.enter_context(closing(client.reader())), 2 * connection.timeout)
+            self.range_reader = RangeReader(
+                opened.enter_context(closing(client.reader())), 2 * connection.timeout
+            )
             self.member = opened.enter_context(closing(client.member(settings.group_id, settings.input)))
             self._opened = opened.pop_all()
         self._connection = connection
@@ -37,14 +39,14 @@ class Session:
             return
         try:
             found = Topics(self._settings, self._admin).found
-        except Interrupted:
+        except RetriableError:
             # One broker of several may be restarting, which is no reason to leave the group.
             if now or time.monotonic() - self._answered_at > self._connection.timeout:
                 raise
             self._check_at = time.monotonic() + RECHECK_SECONDS
             return
         if found != self.topics.found:
-            raise Interrupted("a topic was deleted, recreated or given more partitions")
+            raise RetriableError("a topic was deleted, recreated or given more partitions")
         self._answered_at = time.monotonic()
         self._check_at = self._answered_at + self._connection.session_seconds
 

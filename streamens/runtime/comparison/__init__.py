@@ -1,0 +1,1 @@
+"""The running of `streamens compare`: candidates, and their passes over the streams."""

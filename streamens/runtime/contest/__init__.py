@@ -1,1 +1,0 @@
-"""The running of `streamens compare`: entrants, and their passes over the streams."""
