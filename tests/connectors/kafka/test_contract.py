@@ -21,7 +21,7 @@ from tests.broker.site import eventually
 
 
 @pytest.fixture
-def locate(either):
+def topic_partition(either):
     either.create(partitions=2)
     return TopicPartition(either.input, 0)
 
