@@ -1,110 +1,19 @@
 """The four promises, for everything that the registries name."""
 
 import copy
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from streamens.detect.consensus import CONSENSUS
-from streamens.detect.detectors import DETECTORS
 from streamens.pipeline import FEWEST_FOR_THREADS
-from streamens.predict.members.registry import MEMBERS
-from streamens.predict.registry import METHODS, PANELS, REGRESSION_METHODS
 from streamens.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
-from tests.contract.streams import as_events, awkward_records, engine_for, feed, run, with_numbers
+from tests.contract.cases import CASES, RECORDS, events_for, unbroken
+from tests.contract.streams import awkward_records, engine_for, feed, run
 
-RECORDS = awkward_records(900)
-COMMON = {"id": "key", "fields": {"ignore": ["at", "seen"]}}
-
-
-def predicting(**predict):
-    return COMMON | {
-        "label": "label",
-        "labels": {"delay": 7},
-        "predict": {"chunk_size": 100, "window": 3, **predict},
-        "anomaly": {"enabled": False},
-    }
-
-
-def detecting(**anomaly):
-    return {
-        "id": "key",
-        "fields": {"ignore": ["at", "label"]},
-        "anomaly": {"feedback": "seen", "horizon": 1000, **anomaly},
-    }
-
-
-def regressing(**predict):
-    return predicting(task="regression", **predict)
-
-
-SOURCES = ["one", "another"]
-OPINIONS = {"method": "bgcm", "predictions": ["colour", "flag"], "cluster_ids": ["seen"]}
-EVERYTHING = {
-    "label": "label",
-    "id": "key",
-    "time": "at",
-    "predict": {"chunk_size": 100, "window": 3, "positive": "sideways", "threshold": 0.3},
-    "anomaly": {"feedback": "seen", "per": "flag", "alert_rate": 0.01, "horizon": 1000},
-    "windows": {"run": {"aggregate": "mean", "field": "x", "per": "colour", "over": "10m"}},
-    "rules": {"high": {"when": "run > 1 and colour != 'red'"}},
-}
-CASES = {
-    **{f"method {name}": predicting(method=name) for name in METHODS if name not in PANELS},
-    **{
-        f"method {name} warm": predicting(method=name, warm_start=SOURCES)
-        for name in ("adaptive", "bgcm", *PANELS)
-    },
-    **{f"member {name}": predicting(method="average", members=[name]) for name in MEMBERS},
-    **{f"method {name} for numbers": regressing(method=name) for name in REGRESSION_METHODS},
-    **{
-        f"member {name} for numbers": regressing(members=[name])
-        for name, kind in MEMBERS.items()
-        if kind().regresses
-    },
-    "scarce numbers": regressing(chunk_size=40, last_label=False) | {"labels": {"fraction": 0.1}},
-    "events with numbers": EVERYTHING
-    | {"predict": regressing()["predict"], "event": "kind", "labels": {"max_waiting": 50}},
-    **{f"detector {name}": detecting(detectors=[name]) for name in DETECTORS},
-    **{f"consensus {name}": detecting(consensus=name) for name in CONSENSUS},
-    "warm with no label": {"id": "key", "predict": {"warm_start": SOURCES}, "anomaly": {"enabled": False}},
-    "warm events": predicting(warm_start=SOURCES)
-    | {"event": "kind", "labels": {"max_waiting": 50}, "anomaly": {"feedback": "seen"}},
-    "opinions": predicting(**OPINIONS) | {"fields": {"ignore": ["at"]}},
-    "opinions in events": predicting(**OPINIONS | {"cluster_ids": []})
-    | {"event": "kind", "labels": {"max_waiting": 50}, "anomaly": {"feedback": "seen"}},
-    "balanced": predicting(class_weight="balanced", last_label=False),
-    "defaults": COMMON | {"label": "label"},
-    "scarce labels": predicting(chunk_size=40) | {"labels": {"fraction": 0.1}},
-    **{
-        f"views {name}": predicting(
-            method="co-regularization", disagreement=name, views=[["x", "late"], ["y", "colour"]]
-        )
-        for name in ("exponential", "bhattacharyya")
-    },
-    "asking with refits": predicting(method="co-em") | {"labels": {"ask_rate": 0.2}},
-    "asking": predicting() | {"labels": {"ask_rate": 0.2}},
-    "asking late": predicting() | {"labels": {"ask_rate": 0.2, "delay": 7}},
-    "asking in time": EVERYTHING | {"labels": {"ask_rate": 0.2, "delay": "20m", "max_waiting": 20}},
-    "asking with events": EVERYTHING | {"event": "kind", "labels": {"ask_rate": 0.2, "max_waiting": 50}},
-    "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
-    "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
-}
 every_case = pytest.mark.parametrize("case", CASES)
-
-
-def events_for(case, records=RECORDS):
-    records = with_numbers(records) if case.endswith("numbers") else records
-    return as_events(records) if "event" in CASES[case] else records
-
-
-@cache
-def unbroken(case):
-    return run(CASES[case], events_for(case))[0]
 
 
 def random_cuts(case, count):

@@ -1,0 +1,51 @@
+"""Results pinned to a file, so that none changes by accident.
+
+When a model is changed on purpose, pin its new results: `python -m tests.golden.pinning`.
+"""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from streamens import Pipeline
+from streamens.config.loading import load_config
+from streamens.records.reading import open_files
+from tests.cli.running import SAMPLES
+from tests.contract.cases import CASES, unbroken
+
+FILE = Path(__file__).with_name("results.json.gz")
+ROWS_PINNED = 60  # of each stream, evenly spaced: a model that goes astray stays astray
+STREAMS = {path.name: path for path in sorted(SAMPLES.iterdir()) if path.suffix in (".csv", ".jsonl")}
+NAMES = [*CASES, *STREAMS]
+
+
+def results(name):
+    if name in CASES:
+        output = unbroken(name)["output"]
+    else:
+        settings = STREAMS[name].with_suffix(".toml")
+        pipeline, batches = Pipeline(settings), open_files([STREAMS[name]], load_config(settings))
+        output = [row for batch in batches for row in pipeline.process(batch.table).table.to_pylist()]
+    return {
+        "rows": output[:: -(len(output) // ROWS_PINNED)],
+        "alerts": [row["row"] for row in output if row.get("alert")],
+    }
+
+
+def read(path):
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def write(path, value):
+    path.write_bytes(gzip.compress(json.dumps(value, separators=(",", ":")).encode(), mtime=0))
+
+
+def roughly(rows):
+    """numpy's and BLAS's last bits differ between processors, and probabilities are rounded."""
+    return [pytest.approx(row, rel=1e-5, abs=1e-5) for row in rows]
+
+
+if __name__ == "__main__":
+    write(FILE, {name: results(name) for name in NAMES})
