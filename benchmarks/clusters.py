@@ -17,9 +17,9 @@ import pyarrow as pa
 from river import cluster, datasets, preprocessing
 from sklearn import datasets as generators
 from sklearn.metrics import normalized_mutual_info_score
+from streamens.cluster.branch import WARM_UP
 
 from streamens import Pipeline
-from streamens.cluster.branch import WARM_UP
 from streamens.cluster.registry import METHODS
 
 RECORDS = 4000

@@ -19,8 +19,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamens.config.schema import Config
-from streamens.records.encoder import Encoder
-from streamens.records.reading import open_files
+from streamens.schema.encoder import Encoder
+from streamens.schema.reading import open_files
 from streamens_connectors.writers import open_writer
 
 GROWTH = 10

@@ -9,7 +9,7 @@ from time import thread_time
 import numpy as np
 
 from streamens.config.loading import load_config
-from streamens.pipeline import Engine
+from streamens.engine import Engine
 from streamens.runtime.monitoring.monitor import Monitor
 from streamens.runtime.observer import Restored, Step
 from streamens_connectors.messages import table_from_dicts

@@ -13,10 +13,10 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.streams import accuracies, load
 from streamens.config.loading import load_config
-from streamens.pipeline import Engine
-from streamens.predict.registry import make_method
-from streamens.predict.views.method import TwoViews
-from streamens.records.holdback import drawn
+from streamens.engine import Engine
+from streamens.models.catalogue.views.method import TwoViews
+from streamens.models.registry import make_method
+from streamens.stream.holdback import drawn
 
 
 def ours(table, share, seed, key="fraction", make=make_method, **predict):

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from streamens.config.loading import load_config
 from streamens.detect.consensus import CONSENSUS
-from streamens.predict.members.registry import MEMBERS
-from streamens.predict.registry import METHODS, PANELS, REGRESSION_METHODS
+from streamens.models.catalogue.members.registry import MEMBERS
+from streamens.models.registry import METHODS, PANELS, REGRESSION_METHODS
 from streamens.runtime.resume import Plan
 from streamens.runtime.session import play, prepare
 

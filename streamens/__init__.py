@@ -3,15 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from streamens_connectors.errors import ConfigError, InputError, StreamensError
+from streamens.errors import ConfigError, InputError, StreamensError
 
 if TYPE_CHECKING:
-    from streamens.api import Pipeline
     from streamens.estimators.classifier import ChunkEnsembleClassifier
     from streamens.estimators.detector import ConsensusDetector
+    from streamens.estimators.regressor import ChunkEnsembleRegressor
+    from streamens.pipeline import Pipeline
 
 __all__ = [
     "ChunkEnsembleClassifier",
+    "ChunkEnsembleRegressor",
     "ConfigError",
     "ConsensusDetector",
     "InputError",
@@ -21,8 +23,9 @@ __all__ = [
 
 # Imported on first use, so that `streamens --help` does not wait for numba.
 _HOMES = {
-    "Pipeline": "streamens.api",
+    "Pipeline": "streamens.pipeline",
     "ChunkEnsembleClassifier": "streamens.estimators.classifier",
+    "ChunkEnsembleRegressor": "streamens.estimators.regressor",
     "ConsensusDetector": "streamens.estimators.detector",
 }
 

@@ -27,7 +27,7 @@ _NO_CACHE = (
 )
 
 _ROOT = Path(__file__).parent.parent
-_OWN_IMPORT = re.compile(r"^from (streamens\.[\w.]+) import", re.MULTILINE)
+_OWN_IMPORT = re.compile(r"^from (streamens\.[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -95,7 +95,10 @@ def _save(save: Callable[..., None], *arguments: Any) -> None:
 def _fingerprint(path: Path) -> str:
     """A hash of a source file and of every module of ours that it imports, however indirectly."""
     source = path.read_text(encoding="utf-8")
-    imported = (_ROOT / f"{module.replace('.', '/')}.py" for module in _OWN_IMPORT.findall(source))
+    imported = []
+    for module, names in _OWN_IMPORT.findall(source):
+        home = _ROOT / module.replace(".", "/")
+        imported += [home.with_suffix(".py"), *(home / f"{name}.py" for name in re.findall(r"\w+", names))]
     parts = [source, *(_fingerprint(module) for module in imported if module.exists())]
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 

@@ -127,7 +127,7 @@ def test_with_the_compiler_off_lanes_are_values_and_their_bounds_are_checked():
     code = """
 import json
 import numpy as np
-from streamens.lanes import aligned_zeros, load, splat, store, where_less
+from streamens.simd import aligned_zeros, load, splat, store, where_less
 
 def error(function, *arguments):
     try:

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import InputError
 from streamens_connectors.formats.opening import STANDARD_INPUT, open_bytes, open_source
 from streamens_connectors.formats.source import BATCH_ROWS, FileOptions, FileSource
 

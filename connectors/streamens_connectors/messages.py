@@ -1,6 +1,7 @@
 """JSON in and out: the one decoder for JSON Lines and for Kafka."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import InputError
 from streamens_connectors.limits import MAX_CELLS, MAX_DEPTH, MAX_FIELDS, MAX_RECORD_BYTES, TOO_LARGE
-from streamens_connectors.records import Record, are_flat, flat_record, respellings, table_of
+from streamens_connectors.records import Record, are_flat, flat_record, respellings, spelt_record, table_of
 from streamens_connectors.values import column_of
 
 Rows = Sequence[int] | NDArray[np.int64]
@@ -24,6 +25,7 @@ _FAILURES = (msgspec.MsgspecError, ValueError, RecursionError)
 # Decoded JSON can take thirty times the room of its text, so large batches are checked a record at a time.
 _MOST_BYTES_AT_ONCE = MAX_RECORD_BYTES
 _SAMPLED = 16
+_SURROGATE = re.compile("[\\ud800-\\udfff]")
 
 
 def decode_in_parts(
@@ -62,6 +64,17 @@ def table_from_dicts(dicts: Iterable[Mapping[Any, Any]], spellings: Iterable[str
         return table_of(records, spellings)
     except UnicodeEncodeError as error:
         raise InputError(f"a record holds text that is not Unicode: {error.object[:40]!r}") from None
+
+
+def record_from_dict(given: Mapping[Any, Any], spellings: tuple[str, ...] = ()) -> Record:
+    """A Python caller's one record, flat and spelt as in the table that `table_from_dicts` would make."""
+    if not isinstance(given, dict | Mapping):
+        raise InputError(f"the record is a {type(given).__name__}, not a dict")
+    record = spelt_record(given, spellings)
+    for text in record.values():
+        if type(text) is str and not text.isascii() and _SURROGATE.search(text):
+            raise InputError(f"a record holds text that is not Unicode: {text[:40]!r}")
+    return record
 
 
 def encode(table: pa.Table) -> list[bytes]:

@@ -1,13 +1,14 @@
 """From records as dicts to columns."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 from streamens_connectors.limits import MAX_DEPTH, MAX_FIELDS, MAX_NAME_LENGTH
 from streamens_connectors.values import BLANKS, column_of
 
@@ -23,6 +24,21 @@ def flat_record(record: Mapping[Any, Any]) -> Record:
     flat: Record = {}
     _flatten(record.items(), "", 1, flat)
     return flat
+
+
+def spelt_record(record: Mapping[Any, Any], spellings: tuple[str, ...]) -> Record:
+    """`flat_record`, with the names spelt as in `table_of`."""
+    is_plain = type(record) is dict and _SCALARS.issuperset(map(type, record.values()))
+    if is_plain and _are_final(tuple(record), spellings):
+        return record  # type: ignore[return-value]
+    flat = flat_record(record)
+    return _respelt(flat, sorted(respellings(flat, spellings)))
+
+
+@lru_cache(maxsize=64)
+def _are_final(names: tuple[Any, ...], spellings: tuple[str, ...]) -> bool:
+    """A stream's records mostly have the same names, which are then checked once."""
+    return are_flat([dict.fromkeys(names)]) and not any(respellings(names, spellings))
 
 
 def are_flat(records: Sequence[Record]) -> bool:

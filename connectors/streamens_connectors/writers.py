@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from streamens_connectors.errors import ConfigError, OutputError
+from streamens.errors import ConfigError, OutputError
 from streamens_connectors.messages import encode
 
 ROW_GROUP_ROWS = 65_536

@@ -19,7 +19,7 @@ from streamens.cli.produce import produce
 from streamens.cli.replay import replay
 from streamens.cli.run import run
 from streamens.cli.terminal import LogHandler, printable
-from streamens_connectors.errors import OutputError, StreamensError
+from streamens.errors import OutputError, StreamensError
 
 FAILED = 1
 USER_ERROR = 2

@@ -10,7 +10,7 @@ import typer
 from streamens.cli.settings import CLUSTERS, JsonFlag, ReportFlag, Settings, takes_settings
 from streamens.cli.terminal import print_json, progress_bar
 from streamens.config.schema import Config
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 
 CANDIDATES = "Candidates (repeat a flag; every combination takes part)"
 

@@ -22,9 +22,9 @@ def inspect(
     json: JsonFlag = False,
 ) -> None:
     """Check a checkpoint, and show what is inside."""
-    from streamens.runtime.checkpoint import restoring
     from streamens.runtime.checkpoint_folder import read_checkpoint
     from streamens.runtime.contents import contents
+    from streamens.snapshot.components import restoring
 
     found = read_checkpoint(checkpoint)
     with restoring(str(checkpoint), "cannot describe it"):

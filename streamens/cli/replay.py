@@ -11,7 +11,7 @@ import typer
 from streamens.cli.settings import FILES, FLAGS, JsonFlag, ReportFlag, Settings, Sources, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import print_json, progress_bar, stop_on_signal
-from streamens_connectors.errors import ConfigError, InputError
+from streamens.errors import ConfigError, InputError
 
 LONG_RUNS, AS_ON_KAFKA = "Long runs", "As on Kafka"
 ABOUT_LABELS = ("predict.", "labels.")

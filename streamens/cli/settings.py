@@ -11,7 +11,7 @@ import typer
 
 from streamens.config.loading import load_config
 from streamens.config.schema import Config
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 
 PREDICTION, ANOMALIES, FIELDS, FILES = "Prediction", "Anomalies", "Fields", "Reading files"
 CLUSTERS = "Clusters"

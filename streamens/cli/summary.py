@@ -10,6 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from streamens.cli.terminal import plain_console, printable
+from streamens.errors import first_few
 from streamens.evaluation.summary import (
     AnomalyFigures,
     Cluster,
@@ -20,7 +21,6 @@ from streamens.evaluation.summary import (
     ratio,
 )
 from streamens.evaluation.wording import amount, cohesion, counted, decimal, error_size, percent, r_squared
-from streamens_connectors.errors import first_few
 
 # Longer lists are cut, to keep the summary near one screen. --json has the rest.
 MOST_LINES = 5

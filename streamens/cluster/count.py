@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streamens.arrays import Floats
 from streamens.cluster.groups import Groups
-from streamens.records.design import Floats
 
 MOST_FOUND = 16  # the base clusterings must be finer than the result
 NEAR_ZERO = 0.004  # costs below this differ only by a few stray records

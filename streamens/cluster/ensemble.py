@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.arrays import Floats, Ints
 from streamens.cluster.count import find_count
 from streamens.cluster.groups import LEFT_OUT, Groups
 from streamens.cluster.kmeans import MOST_ROUNDS
 from streamens.cluster.regions import Recipe, Regions
 from streamens.cluster.registry import Method
-from streamens.records.design import Floats, Ints
-from streamens.records.features import Feature, Features
-from streamens.state import State
+from streamens.schema.features import Feature, Features
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 CLUSTERINGS = 10
 # Base clusters must be small to follow a curved shape: with 8 the coarsest bridged the gap between rings.
@@ -42,8 +43,11 @@ class Placer(NamedTuple):
         return {"regions": self.regions.state(), "shares": self.shares}
 
     @classmethod
-    def restored(cls, state: State) -> "Placer":
-        return cls(Regions.restored(state["regions"]), state["shares"])
+    def restored(cls, state: State, features: int, ids: Ints) -> "Placer":
+        regions = Regions.restored(state["regions"], features)
+        return cls(
+            regions, checks.arrays(state, "shares", [(len(each), len(ids)) for each in regions.centres])
+        )
 
 
 class Fit(NamedTuple):

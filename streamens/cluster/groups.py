@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy  # loads each of its packages on first use
 
+from streamens.arrays import Floats, Ints
+from streamens.errors import ConfigError, InputError
 from streamens.libraries import repeatably
-from streamens.records.design import Floats, Ints
-from streamens_connectors.errors import ConfigError, InputError
 
 LEFT_OUT = -1
 MOST_GROUPS = 4000  # some functions compare every two

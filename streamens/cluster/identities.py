@@ -4,12 +4,12 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from streamens.arrays import Floats, Ints, grown
 from streamens.cluster.ensemble import Fit
 from streamens.cluster.groups import LEFT_OUT, overlaps
 from streamens.config.cluster import MOST_CLUSTERS
-from streamens.records.arrays import grown
-from streamens.records.design import Floats, Ints
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 EXEMPLARS = 32  # records kept for each id; their mean is then good to a fifth of a deviation
 ALIKE = 1.0  # in deviations: a cluster whose means are all this near those of a lapsed one is its return
@@ -70,4 +70,5 @@ class Identities:
         return {"ids": self.ids, "reused": self.reused, "exemplars": [*map(list, self._exemplars.items())]}
 
     def restore(self, state: State) -> None:
-        self.ids, self.reused, self._exemplars = state["ids"], state["reused"], dict(state["exemplars"])
+        self.ids = checks.indices(state, "ids", None, below=MOST_CLUSTERS)
+        self.reused, self._exemplars = checks.count(state, "reused"), dict(state["exemplars"])

@@ -6,11 +6,12 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from streamens.arrays import Floats, Ints
 from streamens.cluster.consensus.spectral import hbgf
 from streamens.cluster.kmeans import kmeans, nearest
 from streamens.cluster.traits import Contrast, Trait, category_named
-from streamens.records.design import NUMBER, Design, Floats, Ints
-from streamens.records.features import Features
+from streamens.schema.design import NUMBER, Design
+from streamens.schema.features import Features
 
 MOST_KINDS = 16
 SIZES = range(12, 32, 2)  # of the base clusterings

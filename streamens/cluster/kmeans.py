@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from streamens.arrays import Floats, Ints
 from streamens.kernel import kernel
-from streamens.records.design import Floats, Ints
 
 MOST_ROUNDS = 20  # later rounds move a few records, which matters little among several clusterings
 STARTS = 8

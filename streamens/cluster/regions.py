@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.arrays import Floats, Ints
 from streamens.cluster.kmeans import MOST_ROUNDS, kmeans, nearest
-from streamens.records.design import Design, Encoded, Floats, Ints
-from streamens.state import State
+from streamens.schema.design import Design, Encoded
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 LIMIT = 4.0  # in standard deviations, or every wild value would get a cluster to itself
 
@@ -54,8 +56,10 @@ class Regions(NamedTuple):
         return self._asdict() | {"design": self.design._asdict()}
 
     @classmethod
-    def restored(cls, state: State) -> "Regions":
-        return cls(Design(**state["design"]), state["weights"], state["centres"])
+    def restored(cls, state: State, features: int) -> "Regions":
+        design, count = Design.restored(state["design"], features), len(state["centres"])
+        weights = checks.arrays(state, "weights", [design.feature.shape] * count)
+        return cls(design, weights, checks.arrays(state, "centres", [(None, len(design.feature))] * count))
 
 
 def _evenness(matrix: Floats) -> Floats:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.arrays import Ints
 from streamens.cluster.consensus.hypergraph import hgpa
 from streamens.cluster.consensus.mixtures import bayesian, mixture, qmi
 from streamens.cluster.consensus.pairs import (
@@ -19,8 +20,7 @@ from streamens.cluster.consensus.spectral import hbgf
 from streamens.cluster.consensus.voting import soft_correspondence, vote
 from streamens.cluster.groups import LEFT_OUT, Groups
 from streamens.config.cluster import MOST_CLUSTERS, ClusterSettings
-from streamens.records.design import Ints
-from streamens_connectors.errors import ConfigError, suggest
+from streamens.errors import ConfigError, suggest
 
 
 class Method(NamedTuple):

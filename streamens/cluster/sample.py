@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.records.arrays import grown
-from streamens.records.design import Floats, Ints
-from streamens.records.holdback import lots
-from streamens.state import State
+from streamens.arrays import Floats, Ints, grown
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+from streamens.stream.sampling import uniforms
 
 
 class Reservoir:
@@ -47,10 +47,12 @@ class Reservoir:
     def _ranks(self, serials: Ints) -> Floats:
         """The log of each record's weight, plus Gumbel noise."""
         with np.errstate(divide="ignore"):
-            return np.asarray(serials / self._horizon - np.log(-np.log(lots(serials, self._seed))))
+            return np.asarray(serials / self._horizon - np.log(-np.log(uniforms(serials, self._seed))))
 
     def state(self) -> State:
         return dict(zip(["values", "serials"], self.kept(), strict=True))
 
-    def restore(self, state: State) -> None:
-        self.add(state["values"], state["serials"])
+    def restore(self, state: State, features: int) -> None:
+        serials = checks.indices(state, "serials", None, below=checks.MOST_COUNTED)
+        values = checks.array(state, "values", np.float64, len(serials), None)
+        self.add(grown(values, (len(serials), features), np.nan), serials)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.records.design import MISSING, NUMBER, Design, Floats
-from streamens.records.features import Feature, Features
+from streamens.arrays import Floats
+from streamens.schema.design import MISSING, NUMBER, Design
+from streamens.schema.features import Feature, Features
 
 MOST_TRAITS = 3
 LEAST_EFFECT = 0.8  # the difference of the means, in deviations; below this the ranges mostly overlap

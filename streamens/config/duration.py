@@ -2,7 +2,7 @@
 
 import re
 
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 

@@ -11,14 +11,14 @@ import msgspec
 from msgspec import inspect
 
 from streamens.config.schema import Config
-from streamens_connectors.errors import ConfigError, suggest
+from streamens.errors import ConfigError, suggest
 
 
 def load_config(
     path: str | PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None
 ) -> Config:
     """Read `path`, if any, and lay `overrides` over it: nested like the file, where None changes nothing."""
-    settings = _merged(_read(Path(path)) if path is not None else {}, overrides or {})
+    settings = merged(_read(Path(path)) if path is not None else {}, overrides or {})
     try:
         _check_keys(settings, inspect.type_info(Config), prefix="")
         return msgspec.convert(settings, Config)
@@ -36,15 +36,15 @@ def _read(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
 
 
-def _merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
+def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    both = dict(base)
     for key, value in overrides.items():
         if isinstance(value, Mapping):
-            if isinstance(table := merged.get(key, {}), Mapping):
-                merged[key] = _merged(table, value)
+            if isinstance(table := both.get(key, {}), Mapping):
+                both[key] = merged(table, value)
         elif value is not None:
-            merged[key] = value
-    return merged
+            both[key] = value
+    return both
 
 
 def _check_keys(value: Any, expected: inspect.Type, prefix: str) -> None:

@@ -11,7 +11,7 @@ from streamens.detect.bank import mean_evidence
 from streamens.detect.consensus import Consensus
 from streamens.detect.sample import trickle
 from streamens.detect.threshold import Threshold
-from streamens.state import State
+from streamens.snapshot.state import State
 
 GROSS = 2.0  # mean evidence past what the alert rate implies, from which a record is clearly not normal
 FLOOD = 0.5  # a block with a larger share of such records says nothing about normal ones

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.lanes import LANES, aligned_zeros
-from streamens.records.arrays import grown
+from streamens.arrays import grown
+from streamens.simd import WIDTH, aligned_zeros
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -23,11 +23,11 @@ def stacked(parts: list[Floats]) -> Floats:
     return np.concatenate([widened(part, width) for part in parts])
 
 
-def in_lanes(columns: Singles) -> Singles:
+def as_vectors(columns: Singles) -> Singles:
     """[column, record] values as [group, column, lane], with zeros to fill the last group."""
-    width, groups = len(columns), -(-columns.shape[1] // LANES)
-    grouped = aligned_zeros(groups * width * LANES).reshape(groups, width, LANES)
-    grouped[:] = grown(columns, (width, groups * LANES)).reshape(width, groups, LANES).swapaxes(0, 1)
+    width, groups = len(columns), -(-columns.shape[1] // WIDTH)
+    grouped = aligned_zeros(groups * width * WIDTH).reshape(groups, width, WIDTH)
+    grouped[:] = grown(columns, (width, groups * WIDTH)).reshape(width, groups, WIDTH).swapaxes(0, 1)
     return grouped
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamens.detect.arrays import Floats, widened
 from streamens.detect.consensus import VoteColumns, Votes
-from streamens.records.features import Features
-from streamens.state import State
+from streamens.schema.features import Features
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 
 class Ballots:
@@ -66,9 +67,11 @@ class Ballots:
             "columns": self._columns.state(),
         }
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, features: int) -> None:
         fields = state["names"][len(state["names"]) - len(state["voting"]) :]
-        for index, name in zip(state["voting"].tolist(), fields, strict=True):
+        for index, name in zip(
+            checks.indices(state, "voting", None, below=features).tolist(), fields, strict=True
+        ):
             self._add_field(index, name)
         self._features_seen = state["features_seen"]
         self._columns.restore(state["columns"])

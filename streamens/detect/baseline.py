@@ -9,14 +9,15 @@ from streamens.detect.arrays import Flags, Floats, Ints, stacked
 from streamens.detect.bank import Bank, mean_evidence
 from streamens.detect.detectors.base import Fit
 from streamens.detect.forecaster import Forecaster
-from streamens.detect.habit import Habit, Recent
+from streamens.detect.habit import Envelope, Habit
 from streamens.detect.levels import Levels
 from streamens.detect.persistence import Persistence
 from streamens.detect.sample import Sample
 from streamens.detect.scaling import Scaled, Scaler
 from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_fit
-from streamens.records.features import Features
-from streamens.state import State
+from streamens.schema.features import Feature, Features, Schema
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 
 class Recipe(NamedTuple):
@@ -60,35 +61,17 @@ class Baseline:
         self._block_end = FIRST_FIT
         self._block: dict[str, list[Floats]] = {"values": [], "offsets": [], "residuals": [], "evidence": []}
 
-    def judge(self, features: Features, rows: Ints) -> list[Finding]:
-        """Score these rows, then learn from them. There is no finding for a record before the first fit."""
+    def score(self, features: Features, rows: Ints) -> list[Finding]:
+        """Each of these rows as if it came next. Changes nothing."""
+        return self._judge(features.values[rows], rows, learns=False)[0]
+
+    def advance(self, features: Features, rows: Ints) -> list[Finding]:
+        """Score these rows, then learn from them."""
         findings = []
         while len(rows):
             now, rows = rows[: self._block_end - self._count], rows[self._block_end - self._count :]
-            values = features.values[now]
-            expected, residuals = self._forecaster.advance(values)
-            offsets = self._levels.advance(values)
-            if self._bank is None:
-                means = np.zeros(len(now))
-            else:
-                scaled = self._bank.scaler.scale(self._levels.judged(values, offsets), residuals)
-                evidence = self._bank.evidence(scaled)
-                means = mean_evidence(evidence, evidence.shape[1])
-                boost = self._persistence.advance(means / self._inflation)
-                finding = Finding(
-                    rows=now,
-                    evidence=evidence * boost[:, None] / self._inflation,
-                    news=evidence * self._habit.advance(means)[:, None],
-                    warm=self._count >= WARM_UP,
-                    wanders=self._levels.wanders,
-                    offsets=offsets,
-                    expected=expected,
-                    errors=self._forecaster.errors,
-                    scaled=scaled,
-                    scaler=self._bank.scaler,
-                )
-                findings.append(finding)
-            learnt = values, offsets, residuals, means[:, None]
+            found, learnt = self._judge(features.values[now], now, learns=True)
+            findings += found
             for parts, part in zip(self._block.values(), learnt, strict=True):
                 parts.append(part)
             self._count += len(now)
@@ -96,15 +79,29 @@ class Baseline:
                 self._finish_block(features)
         return findings
 
-    def peek(self, values: Floats) -> Floats | None:
-        """The evidence for each record if it came next, or None in warm-up. Changes nothing."""
-        if self._bank is None or self._count < WARM_UP:
-            return None
-        _, residuals = self._forecaster.peek(values)
-        judged = self._levels.judged(values, self._levels.peek(values))
-        evidence = self._bank.evidence(self._bank.scaler.scale(judged, residuals))
+    def _judge(self, values: Floats, rows: Ints, learns: bool) -> tuple[list[Finding], tuple[Floats, ...]]:
+        """The finding, of which there is none before the first fit; and the rows' part of the block."""
+        expected, residuals = self._forecaster.forecast(values, learns)
+        offsets = self._levels.offsets(values, learns)
+        if self._bank is None:
+            return [], (values, offsets, residuals, np.zeros((len(rows), 1)))
+        scaled = self._bank.scaler.scale(self._levels.judged(values, offsets), residuals)
+        evidence = self._bank.evidence(scaled)
         means = mean_evidence(evidence, evidence.shape[1])
-        return evidence * self._persistence.peek(means / self._inflation)[:, None] / self._inflation
+        boost = self._persistence.factors(means / self._inflation, learns)
+        finding = Finding(
+            rows=rows,
+            evidence=evidence * boost[:, None] / self._inflation,
+            news=evidence * self._habit.shares(means, learns)[:, None],
+            warm=self._count >= WARM_UP,
+            wanders=self._levels.wanders,
+            offsets=offsets,
+            expected=expected,
+            errors=self._forecaster.errors,
+            scaled=scaled,
+            scaler=self._bank.scaler,
+        )
+        return [finding], (values, offsets, residuals, means[:, None])
 
     def _finish_block(self, features: Features) -> None:
         values, offsets, residuals, means = map(stacked, self._block.values())
@@ -150,14 +147,21 @@ class Baseline:
             "forecaster": self._forecaster.state(),
         }
 
-    def restore(self, state: State) -> None:
-        self._count, self._fitted_at, self._block_end = state["count"], state["fitted_at"], state["block_end"]
-        self._block |= {name: [rows] for name, rows in state["block"].items()}
-        self._sample, self._inflation = Sample(**state["sample"]), state["inflation"]
-        self._is_number, self._is_category = state["is_number"], state["is_category"]
+    def restore(self, state: State, layout: tuple[Feature, ...]) -> None:
+        self._count, self._fitted_at = checks.count(state, "count"), checks.count(state, "fitted_at")
+        self._block_end = checks.count(state, "block_end")
+        self._is_number = checks.array(state, "is_number", np.bool_, None)
+        width, held = len(self._is_number), self._count - self._fitted_at
+        self._is_category = checks.array(state, "is_category", np.bool_, width)
+        has_codes = Schema.of(layout).is_category[:width]
+        if self._block_end <= self._count or len(has_codes) < width or (self._is_category > has_codes).any():
+            raise ValueError("a baseline does not fit the stream")
+        for name in self._block if held else ():
+            self._block[name] = [checks.array(state["block"], name, np.float64, held, None)]
+        self._sample, self._inflation = Sample.restored(state["sample"], width), float(state["inflation"])
         self._persistence = Persistence(state["persistence"])
-        self._habit.recent = Recent(**state["habit"])
-        self._levels.restore(state["levels"])
-        self._forecaster.restore(state["forecaster"])
+        self._habit.recent = Envelope(**state["habit"])
+        self._levels.restore(state["levels"], width)
+        self._forecaster.restore(state["forecaster"], len(layout))
         if self._fitted_at:
             self._fit_bank()

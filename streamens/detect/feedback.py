@@ -4,32 +4,47 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamens.detect.arrays import Floats, Ints
-from streamens.records.lessons import Lessons
-from streamens.records.receipts import Receipts
-from streamens.state import State
+from streamens.arrays import Floats, Ints, grown
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+from streamens.stream.operations import Operations
 
 LARGEST = float(np.finfo(np.float32).max)  # ballots are kept in 32 bits, which halves a long wait's state
+MOST_AT_ONCE = 1024  # records in one call; the ring has this much room beyond its span
 
 
-class Cases:
+class Unreviewed:
     """The ballots of the latest `waiting` records."""
 
     def __init__(self, waiting: int) -> None:
-        self._receipts = Receipts(waiting)
+        self._waiting = waiting
+        self._ballots = np.empty((waiting + 1 + MOST_AT_ONCE, 0), np.float32)
+        self._first = self._next = 0  # serials: of the first record that was ever kept, and of the next
 
-    def answered(self, ballots: Floats, feedback: Lessons) -> tuple[Floats, Ints]:
+    def answered(self, ballots: Floats, feedback: Operations) -> tuple[Floats, Ints]:
         """Keep these new records' ballots. Gives the ballots that the feedback is about, and its verdicts."""
-        known = self._receipts.is_open(feedback.serial) | (feedback.serial >= self._receipts.issued)
-        kept = self._receipts.column("ballots", np.float32, ballots.shape[1], fill=np.nan)
-        kept[self._receipts.issue(len(ballots))] = ballots.clip(-LARGEST, LARGEST)
-        return kept[self._receipts.slots(feedback.serial[known])].astype(np.float64), feedback.answer[known]
+        known = feedback[feedback["serial"] >= self._oldest()]
+        self._keep(ballots.clip(-LARGEST, LARGEST))
+        about = self._ballots[known["serial"] % len(self._ballots)]
+        return about.astype(np.float64), known["label"].astype(np.int64)
+
+    def _oldest(self) -> int:
+        return max(self._first, self._next - self._waiting - 1)
+
+    def _keep(self, ballots: Floats) -> None:
+        self._ballots = grown(self._ballots, (len(self._ballots), ballots.shape[1]), np.nan)
+        self._ballots[np.arange(self._next, self._next + len(ballots)) % len(self._ballots)] = ballots
+        self._next += len(ballots)
 
     def state(self) -> State:
-        return self._receipts.state()
+        return {
+            "columns": {"ballots": self._ballots[np.arange(self._oldest(), self._next) % len(self._ballots)]}
+        }
 
     def restore(self, state: State | None, count: int, convert: Callable[[Floats], Floats]) -> None:
         """`state` is None if feedback was off for the first `count` records."""
-        state = state or {"issued": count, "serials": np.empty(0, np.int64), "columns": {}}
-        columns = {name: convert(rows).astype(np.float32) for name, rows in state["columns"].items()}
-        self._receipts.restore(state | {"columns": columns})
+        self._first = self._next = count
+        if state and state["columns"]:
+            ballots = checks.array(state["columns"], "ballots", np.float32, None, None)[-self._waiting - 1 :]
+            self._first = self._next = count - len(ballots)
+            self._keep(convert(ballots))

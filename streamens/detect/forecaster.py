@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from streamens.arrays import grown
 from streamens.detect.arrays import Flags, Floats, Ints, Singles, quantiles, widened
 from streamens.kernel import inlined, kernel
-from streamens.records.arrays import grown
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 LONGEST_HISTORY = 4096  # records; a season must fit four times, so the longest is 1,024
 SHORTEST_HISTORY = 128
@@ -33,21 +34,16 @@ class Forecaster:
         self.errors = np.empty(0)  # each forecast's mean error
         self._usual = np.empty((0, 2))  # each column's range
 
-    def advance(self, values: Floats) -> tuple[Floats, Floats]:
+    def forecast(self, values: Floats, learns: bool) -> tuple[Floats, Floats]:
         """Each value's forecast from the records before it, and its residual in mean errors; else NaN."""
         start, stop = self._filled, self._filled + len(values)
-        self._history = widened(self._history, values.shape[1])
-        if stop > len(self._history):
-            self._history = grown(self._history, (stop + stop // 2, values.shape[1]))
-        self._history[start:stop] = values
-        self._filled = stop
-        return self._forecast(values, np.arange(start, stop))
-
-    def peek(self, values: Floats) -> tuple[Floats, Floats]:
-        """The same for each record as if it came next. Changes nothing."""
-        return self._forecast(values, np.full(len(values), self._filled))
-
-    def _forecast(self, values: Floats, times: Ints) -> tuple[Floats, Floats]:
+        times = np.arange(start, stop) if learns else np.full(len(values), start)
+        if learns:
+            self._history = widened(self._history, values.shape[1])
+            if stop > len(self._history):
+                self._history = grown(self._history, (stop + stop // 2, values.shape[1]))
+            self._history[start:stop] = values
+            self._filled = stop
         expected = np.full(values.shape, np.nan)
         if not self._lags.any():
             return expected, expected
@@ -102,10 +98,14 @@ class Forecaster:
             "resting": self._resting,
         }
 
-    def restore(self, state: State) -> None:
-        self._history, self._lags, self.errors = state["history"], state["lags"], state["errors"]
-        self._filled, self._usual = len(self._history), state["usual"]
-        self._resting = state["resting"]
+    def restore(self, state: State, features: int) -> None:
+        self._history = checks.array(state, "history", np.float64, None, None)
+        self._filled, self._resting = len(self._history), state["resting"]
+        self._lags = checks.indices(state, "lags", None, below=self._filled // 3 + 1)
+        self.errors = checks.array(state, "errors", np.float64, len(self._lags))
+        self._usual = checks.array(state, "usual", np.float64, None, 2)
+        if not max(len(self._lags), len(self._usual)) <= self._history.shape[1] <= features:
+            raise ValueError("the forecasts do not fit the features")
 
 
 def _seasons(series: Singles) -> Ints:

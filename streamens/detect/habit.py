@@ -25,7 +25,7 @@ class Pace(NamedTuple):
     longest_incident: int
 
 
-class Recent(NamedTuple):
+class Envelope(NamedTuple):
     envelope: float = 0.0  # runs along the top of the evidence, incidents aside
     peak: float = 0.0  # the highest evidence, slowly forgotten
     spent: int = 0  # records of incidents, less the calm ones since
@@ -42,19 +42,25 @@ class Habit:
 
     def __init__(self, alert_rate: float, horizon: int) -> None:
         self._pace = Pace(min(max(alert_rate / MEMORY, 1 / LONGEST_MEMORY), 1.0), longest_incident(horizon))
-        self.recent = Recent()
+        self.recent = Envelope()
 
-    def advance(self, means: Floats) -> Floats:
+    def shares(self, means: Floats, learns: bool) -> Floats:
         """For the mean evidence of consecutive records, the share of each that is news."""
         shares = np.ones(len(means))
-        self.recent = Recent(*_discount(self.recent, self._pace, means, shares))
+        recent = Envelope(*_discount(self.recent, self._pace, means, learns, shares))
+        if learns:
+            self.recent = recent
         return shares
 
 
 @kernel
-def _discount(recent: Recent, pace: Pace, means: Floats, shares: Floats) -> tuple[float, float, int, bool]:
+def _discount(
+    recent: Envelope, pace: Pace, means: Floats, learns: bool, shares: Floats
+) -> tuple[float, float, int, bool]:
     envelope, peak, spent, in_incident = recent
     for record in range(len(means)):
+        if not learns:
+            envelope, peak, spent, in_incident = recent
         evidence = means[record]
         news = max(evidence - max(envelope - CALM, 0), 0)
         in_incident = spent < pace.longest_incident and (

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.arrays import grown
 from streamens.detect.arrays import Flags, Floats, quantiles
 from streamens.detect.sample import PROBATION, Sample
 from streamens.detect.scaling import MEAN_DEVIATION, PERCENTILES, with_enough_values
 from streamens.detect.schedule import longest_incident
 from streamens.kernel import kernel
-from streamens.records.arrays import grown
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 MEMORY = 0.02  # of the horizon, so that the past holds some 50 independent offsets
 REACH = 4.0  # deviations; a value farther off is an incident, which the level must not follow
@@ -38,16 +39,11 @@ class Levels:
         self._tracks = Tracks(*(np.empty(0) for _ in Tracks._fields))
         self.wanders = np.empty(0, dtype=np.bool_)
 
-    def advance(self, values: Floats) -> Floats:
+    def offsets(self, values: Floats, learns: bool) -> Floats:
         """Each value's offset from the level of the records before it."""
         offsets = np.full(values.shape, np.nan)
-        _follow(self._tracks, values, 1 / (MEMORY * self._horizon), offsets)
+        _follow(self._tracks, values, 1 / (MEMORY * self._horizon), learns, offsets)
         return offsets
-
-    def peek(self, values: Floats) -> Floats:
-        """The same for each record as if it came next. Changes nothing."""
-        levels: Floats = grown(self._tracks.level, values.shape[1:], np.nan)
-        return values - levels
 
     def judged(self, values: Floats, offsets: Floats) -> Floats:
         """The values, with offsets in the place of those that wander."""
@@ -79,9 +75,10 @@ class Levels:
             "wanders": self.wanders,
         }
 
-    def restore(self, state: State) -> None:
-        self._tracks = Tracks(**{name: array.copy() for name, array in state["tracks"].items()})
-        self.wanders = state["wanders"]
+    def restore(self, state: State, features: int) -> None:
+        self._tracks = Tracks(*np.empty((len(Tracks._fields), features)))
+        checks.fill(self._tracks, state["tracks"])
+        self.wanders = checks.array(state, "wanders", np.bool_, features)
 
 
 def _centres_and_spreads(values: Floats, is_number: Flags) -> Floats:
@@ -95,11 +92,13 @@ def _centres_and_spreads(values: Floats, is_number: Flags) -> Floats:
 
 
 @kernel
-def _follow(tracks: Tracks, values: Floats, pace: float, offsets: Floats) -> None:
+def _follow(tracks: Tracks, values: Floats, pace: float, learns: bool, offsets: Floats) -> None:
     level, lead, reach, away, patience = tracks
     for record in range(len(values)):
         for column in range(len(level)):
             offset = offsets[record, column] = values[record, column] - level[column]
+            if not learns:
+                continue
             if abs(offset - lead[column]) <= reach[column]:
                 away[column] = 0
                 level[column] += pace * offset

@@ -20,20 +20,13 @@ class Persistence:
     def __init__(self, level: float = 0.0) -> None:
         self.level = level
 
-    def advance(self, means: Floats) -> Floats:
+    def factors(self, means: Floats, learns: bool) -> Floats:
         """For the mean evidence of consecutive records, a factor that is above 1 where they form a run."""
-        levels = np.empty(len(means))
-        self.level = _follow(means, self.level, levels)
-        return _factors(means, levels)
-
-    def peek(self, means: Floats) -> Floats:
-        """The same for each record as if it came next. Changes nothing."""
-        return _factors(means, self.level)
-
-
-def _factors(means: Floats, levels: Floats | float) -> Floats:
-    lasting = np.minimum(means, levels) - ALARMING
-    return np.asarray(1 + GAIN * np.maximum(lasting, 0) / np.maximum(means, ALARMING))
+        levels = np.full(len(means), self.level)
+        if learns:
+            self.level = _follow(means, self.level, levels)
+        lasting = np.minimum(means, levels) - ALARMING
+        return np.asarray(1 + GAIN * np.maximum(lasting, 0) / np.maximum(means, ALARMING))
 
 
 @kernel

@@ -11,7 +11,9 @@ from streamens.detect.arrays import Flags, Ints
 from streamens.detect.ballots import Ballots
 from streamens.detect.baseline import Finding
 from streamens.detect.consensus import Votes
-from streamens.records.features import Features
+from streamens.schema.coders import shortened
+from streamens.schema.columns import Columns
+from streamens.schema.features import MAX_CATEGORIES, Features
 
 MOST_FEATURES = 3
 MOST_VOTERS = 12
@@ -21,7 +23,13 @@ PLAIN = re.compile(r"\w[\w .\-/]*")
 
 
 def explain(
-    alert: Flags, strange: Flags, features: Features, findings: list[Finding], votes: Votes, ballots: Ballots
+    alert: Flags,
+    strange: Flags,
+    features: Features,
+    findings: list[Finding],
+    votes: Votes,
+    ballots: Ballots,
+    cells: Columns | None,
 ) -> dict[int, str]:
     """The reasons for each alert, by row. One that is not `strange` was forced, and only names rules."""
     rows = np.flatnonzero(alert)
@@ -29,7 +37,11 @@ def explain(
     for finding in findings:
         if len(chosen := np.flatnonzero(strange[finding.rows])):
             parts.update(
-                zip(finding.rows[chosen].tolist(), _top_features(finding, chosen, features), strict=True)
+                zip(
+                    finding.rows[chosen].tolist(),
+                    _top_features(finding, chosen, features, cells),
+                    strict=True,
+                )
             )
     groups = [("rules", ballots.rules), ("detectors", ballots.detectors), ("votes", ballots.fields)]
     for (row, said), fired in zip(parts.items(), (votes.fired[rows] == 1).tolist(), strict=True):
@@ -39,7 +51,9 @@ def explain(
     return {row: "; ".join(said) or "many weak votes together" for row, said in parts.items()}
 
 
-def _top_features(finding: Finding, chosen: Ints, features: Features) -> list[list[str]]:
+def _top_features(
+    finding: Finding, chosen: Ints, features: Features, cells: Columns | None
+) -> list[list[str]]:
     """For each chosen record, the features that lay farthest out among those outside their usual range."""
     deviations = finding.scaled.deviations.T[chosen]
     outside = finding.scaler.is_outside(deviations)
@@ -57,14 +71,14 @@ def _top_features(finding: Finding, chosen: Ints, features: Features) -> list[li
         for column in columns[:count]:
             by_feature.setdefault(feature_of[column], column)
         said = [
-            _describe(finding, record, column, features)
+            _describe(finding, record, column, features, cells)
             for column in list(by_feature.values())[:MOST_FEATURES]
         ]
         descriptions.append(said if alone or not said else [f"rare though in range: {', '.join(said)}"])
     return descriptions
 
 
-def _describe(finding: Finding, record: int, column: int, features: Features) -> str:
+def _describe(finding: Finding, record: int, column: int, features: Features, cells: Columns | None) -> str:
     scaler, scaled = finding.scaler, finding.scaled
     index = scaler.features.item(column)
     feature, value = features.layout[index], features.values.item(finding.rows.item(record), index)
@@ -75,7 +89,11 @@ def _describe(finding: Finding, record: int, column: int, features: Features) ->
             if counts[int(value)]
             else "not seen lately"
         )
-        text, usual = (_category(feature.categories, code) for code in (int(value), int(counts.argmax())))
+        names = feature.categories
+        if cells and value == len(names) < MAX_CATEGORIES:
+            row = np.arange(cells.rows) == finding.rows[record]
+            names = [*names, shortened(cells.where(row).keys(feature.name)[0] or "")]
+        text, usual = (_category(names, code) for code in (int(value), int(counts.argmax())))
         return f"{_quoted(feature.name)}={text} ({seen}, usual {usual})"
     if column >= scaled.numbers.stop:
         errors = finding.errors[index] * scaler.residuals.usual[column - scaled.residuals.start]

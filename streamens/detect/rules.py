@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow as pa
 
+from streamens.arrays import Floats
 from streamens.config.schema import Config
-from streamens.records.cells import Cells
-from streamens.records.conditions.condition import Condition
-from streamens.records.conditions.evaluation import Columns, Floats
+from streamens.schema.columns import Columns
+from streamens.schema.conditions.condition import Condition
 
 
 class Rules:
@@ -20,13 +19,11 @@ class Rules:
         self._conditions = [
             Condition(rule.when, f"rules.{name}.when", config) for name, rule in config.rules.items()
         ]
-        self._cells = Cells(config.fields)
         self._windows = tuple(config.windows)
 
-    def evaluate(self, table: pa.Table) -> Floats:
+    def evaluate(self, columns: Columns) -> Floats:
         """[record, rule]: 1 where it holds, 0 where it does not, and NaN where it abstains."""
-        columns = Columns(table, self._cells)
-        verdicts = np.empty((table.num_rows, len(self.names)))
+        verdicts = np.empty((columns.rows, len(self.names)))
         for index, condition in enumerate(self._conditions):
             verdicts[:, index] = condition.evaluate(columns)
         return verdicts

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.detect.arrays import Flags, Floats, Ints, quantiles, stacked
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 SIZE = 1024
 STRANGE = 4.0  # mean evidence that puts a record on probation; about 1 normal record in 100 reaches it
@@ -32,6 +34,15 @@ class Sample(NamedTuple):
     def empty(cls) -> "Sample":
         table = np.empty((0, 0))
         return cls(table, table, table, np.empty(0), np.empty(0, np.int64), np.empty(0))
+
+    @classmethod
+    def restored(cls, state: State, features: int) -> "Sample":
+        serials = checks.array(state, "serials", np.int64, None)
+        tables = (checks.array(state, key, np.float64, len(serials), features) for key in cls._fields[:3])
+        evidence, draws = (
+            checks.array(state, key, np.float64, len(serials)) for key in ("evidence", "draws")
+        )
+        return cls(*tables, evidence, serials, draws)  # type: ignore[call-arg]
 
     def renewed(self, block: "Sample", horizon: int) -> "Sample":
         """With a finished block added: an even sample of about SIZE of the latest `horizon` records."""

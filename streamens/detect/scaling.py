@@ -8,7 +8,7 @@ import numpy as np
 
 from streamens.detect.arrays import Flags, Floats, Ints, Singles, quantiles
 from streamens.kernel import kernel
-from streamens.records.features import MAX_CATEGORIES
+from streamens.schema.features import MAX_CATEGORIES
 
 PERCENTILES = np.linspace(0, 1, 101)
 MEAN_DEVIATION = 0.778  # of a Gaussian's 1st to 99th percentiles from its centre, in deviations

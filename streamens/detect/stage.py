@@ -4,7 +4,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from streamens.config.schema import Config
 from streamens.detect.alerts import Alerts
@@ -13,24 +12,24 @@ from streamens.detect.ballots import Ballots
 from streamens.detect.baseline import Finding, Recipe
 from streamens.detect.consensus import make_consensus
 from streamens.detect.detectors import DETECTORS, chosen_detectors
-from streamens.detect.feedback import Cases
+from streamens.detect.feedback import MOST_AT_ONCE, Unreviewed
 from streamens.detect.keys import Baselines
 from streamens.detect.reasons import explain
 from streamens.detect.rules import Rules
 from streamens.detect.schedule import FIRST_FIT, LONGEST_BLOCK, WARM_UP, next_block_end
+from streamens.errors import ConfigError
 from streamens.outcome import VoterStatus
-from streamens.records.cells import Cells
-from streamens.records.features import Features
-from streamens.records.lessons import Lessons
-from streamens.records.receipts import MOST_AT_ONCE
-from streamens.state import State
-from streamens_connectors.errors import ConfigError
+from streamens.schema.columns import Columns
+from streamens.schema.features import Feature, Features
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+from streamens.stream.operations import Operations
 
 
 class Detections(NamedTuple):
     score: Floats  # NaN in warm-up
     alert: Flags
-    reasons: pa.StringArray  # null unless the record alerts
+    reasons: list[str | None]  # None unless the record alerts
 
 
 class AnomalyStage:
@@ -46,7 +45,6 @@ class AnomalyStage:
                 raise ConfigError(f"rules.{name}: a detector has this name. Give the rule another.")
         if not (detectors or settings.votes or self._rules.names):
             raise ConfigError("anomaly.detectors is empty and there is no rule, so nothing would vote")
-        self._cells = Cells(config.fields)
         recipe = Recipe(detectors, settings.horizon, settings.alert_rate, config.seed)
         self._baselines = Baselines(recipe, settings.max_keys)
         self._has_detectors = bool(detectors)
@@ -56,63 +54,61 @@ class AnomalyStage:
         self._settled = len(team) == len(self._ballots.names) and not (settings.votes or waiting)
         self._consensus = make_consensus(settings.consensus, team)
         self._alerts = Alerts(settings.alert_rate, self._ballots, self._consensus)
-        self._cases = Cases(waiting) if waiting else None
+        self._cases = Unreviewed(waiting) if waiting else None
         self._most_at_once = MOST_AT_ONCE if waiting else 2 * LONGEST_BLOCK
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
 
-    def run(self, features: Features, table: pa.Table, feedback: Lessons) -> Detections:
-        """`table` holds the same records as raw cells, for the rules and for `per`."""
-        count = len(features.values)
-        score, alert = np.empty(count), np.empty(count, dtype=np.bool_)
-        reasons: list[str | None] = [None] * count
-        results, keys = self._rules.evaluate(table), self._keys(table)
+    def score(self, features: Features, cells: Columns) -> Detections:
+        """Each record as if it came next. Changes nothing."""
+        findings = self._baselines.score(features, self._keys(cells)) if self._has_detectors else []
+        return self._judge(features, findings, self._rules.evaluate(cells), cells)[0]
+
+    def advance(self, features: Features, cells: Columns, feedback: Operations) -> Detections:
+        """`cells` are the same records' own, for the rules and for `per`."""
+        count, first = len(features.values), self._count
+        found = Detections(np.empty(count), np.empty(count, dtype=np.bool_), [])
+        results, keys = self._rules.evaluate(cells), self._keys(cells)
         start = taught = 0
         while start < count:
             stop = min(count, start + min(self._block_end - self._count, self._most_at_once))
-            part = Features(features.values[start:stop], features.layout)
-            findings = []
+            part, findings = Features(features.values[start:stop], features.layout), []
             if self._has_detectors:
-                findings = self._baselines.judge(part, None if keys is None else keys[start:stop])
-            ballots, news = self._cast(part, findings, results[start:stop])
-            score[start:stop] = self._score(findings, ballots)
-            alert[start:stop], why = self._decide(part, findings, news, score[start:stop])
-            for row, text in why.items():
-                reasons[start + row] = text
-            due = int(np.searchsorted(feedback.after, stop))
-            self._confirm(ballots, feedback.between(taught, due))
+                findings = self._baselines.advance(part, None if keys is None else keys[start:stop])
+            if self._settings.votes:
+                self._ballots.enrol(part)
+            own, ballots, news = self._judge(part, findings, results[start:stop])
+            found.score[start:stop], found.alert[start:stop] = own.score, own.alert
+            found.reasons.extend(own.reasons)
+            due = int(np.searchsorted(feedback["scored"], first + stop))
+            self._confirm(ballots, feedback[taught:due])
             self._learn(news)
             start, taught = stop, due
-        if taught < len(feedback.after):
-            self._confirm(
-                np.empty((0, len(self._ballots.names))), feedback.between(taught, len(feedback.after))
-            )
-        return Detections(score, alert, pa.array(reasons, pa.string()))
+        if taught < len(feedback):
+            self._confirm(np.empty((0, len(self._ballots.names))), feedback[taught:])
+        return found
 
-    def peek(self, features: Features) -> Floats:
-        """The score that each record would get if it came next, with no rule and no key. Changes nothing."""
-        ballots = np.full((len(features.values), len(self._ballots.names)), np.nan)
-        evidence = self._baselines.shared.peek(features.values)
-        if not self._is_warm or (evidence is None and self._has_detectors):
-            return np.full(len(ballots), np.nan)
-        if evidence is not None:
-            ballots[:, self._ballots.detectors] = evidence
-        ballots[:, self._ballots.fields] = self._ballots.field_votes(features)
-        return self._consensus.score(self._ballots.votes(ballots))
+    def _judge(
+        self, features: Features, findings: list[Finding], results: Floats, cells: Columns | None = None
+    ) -> tuple[Detections, Floats, Floats]:
+        """Also gives both kinds of ballot. `cells` spell the categories that have no code yet."""
+        ballots, news = self._cast(features, findings, results)
+        score = self._score(findings, ballots)
+        reasons: list[str | None] = [None] * len(ballots)
+        alert, why = self._decide(features, findings, news, score, cells)
+        for row, text in why.items():
+            reasons[row] = text
+        return Detections(score, alert, reasons), ballots, news
 
     @property
     def _is_warm(self) -> bool:
         return self._count >= WARM_UP and self._alerts.ready
 
-    def _keys(self, table: pa.Table) -> pa.Array | None:
-        if self._settings.per is None or self._settings.per not in table.column_names:
-            return None
-        return self._cells.keys(table[self._settings.per])
+    def _keys(self, cells: Columns) -> list[str | None] | None:
+        return None if self._settings.per is None else cells.keys(self._settings.per)
 
     def _cast(self, features: Features, findings: list[Finding], results: Floats) -> tuple[Floats, Floats]:
         """The ballots for the score, and those for alerts, in which the detectors give only their news."""
-        if self._settings.votes:
-            self._ballots.enrol(features)
         ballots = np.full((len(results), len(self._ballots.names)), np.nan)
         ballots[:, self._ballots.rules] = results
         if self._settings.votes:
@@ -132,7 +128,7 @@ class AnomalyStage:
         return np.where(warm, self._consensus.score(self._ballots.votes(ballots)), np.nan)
 
     def _decide(
-        self, features: Features, findings: list[Finding], news: Floats, score: Floats
+        self, features: Features, findings: list[Finding], news: Floats, score: Floats, cells: Columns | None
     ) -> tuple[Flags, dict[int, str]]:
         votes, warm = self._ballots.votes(news), ~np.isnan(score)
         strange = warm & self._alerts.passed(news, self._consensus.score(votes)) if warm.any() else warm
@@ -143,12 +139,12 @@ class AnomalyStage:
         alert = strange | forced
         if not alert.any():
             return alert, {}
-        return alert, explain(alert, strange, features, findings, votes, self._ballots)
+        return alert, explain(alert, strange, features, findings, votes, self._ballots, cells)
 
     def _forced(self, ballots: Floats) -> Flags:
         return np.asarray((ballots.take(self._forcing, axis=1) == 1).any(axis=1))
 
-    def _confirm(self, ballots: Floats, feedback: Lessons) -> None:
+    def _confirm(self, ballots: Floats, feedback: Operations) -> None:
         if self._cases is not None:
             about, verdicts = self._cases.answered(ballots, feedback)
             if len(verdicts):
@@ -187,16 +183,18 @@ class AnomalyStage:
             "cases": self._cases and self._cases.state(),
         }
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, layout: tuple[Feature, ...]) -> None:
         """Voters are matched by name, so detectors and rules may come and go."""
         for key in ("votes", "per"):
             if state[key] != getattr(self._settings, key):
                 raise ConfigError(
                     f"anomaly.{key} was {state[key]!r} when the state was saved, and cannot change"
                 )
-        self._count, self._block_end = state["count"], state["block_end"]
-        self._baselines.restore(state["baselines"])
-        self._ballots.restore(state["ballots"])
+        self._count, self._block_end = checks.count(state, "count"), checks.count(state, "block_end")
+        if self._block_end <= self._count:
+            raise ValueError("its block ends in the past")
+        self._baselines.restore(state["baselines"], layout)
+        self._ballots.restore(state["ballots"], len(layout))
         self._consensus.restore(state["consensus"])
         rearranged = partial(self._ballots.rearranged, names=state["ballots"]["names"])
         self._block = [rearranged(ballots) for ballots in state["block"]]

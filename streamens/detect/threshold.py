@@ -8,7 +8,7 @@ from statistics import median_low
 import numpy as np
 
 from streamens.detect.arrays import Flags, Floats, stacked
-from streamens.state import State
+from streamens.snapshot.state import State
 
 BLOCKS = 10
 LEAST_RECORDS = 64  # fewer say nothing about a tail

@@ -1,26 +1,23 @@
 """The classifier as a river estimator."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 from river import base
 
-from streamens.config.loading import load_config
-from streamens.estimators.frames import peeked, records_of
+from streamens.arrays import Floats
+from streamens.errors import InputError
+from streamens.estimators.frames import columns_of, frame_like, labelled_records, series_like
 from streamens.estimators.learner import Learner
-from streamens.estimators.shortcut import FloatsFirstEncoder
-from streamens.records.classes import MAX_CLASSES
-from streamens_connectors.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from streamens.schema.classes import MAX_CLASSES
 
 
 class ChunkEnsembleClassifier(base.MiniBatchClassifier):
     """An ensemble for drifting streams. Numbers, categories and missing values need no preparation.
 
-    A prediction changes no model, but leaves a receipt. When that record's label comes, `adaptive` learns
-    from the receipt which of its experts to trust at that delay. Labels of records that were never
+    A prediction changes no model, but is remembered. When a label comes with the same features, `adaptive`
+    learns from it which of its experts to trust at that delay. Labels of records that were never
     predicted train the experts and leave the trust as it is.
 
     Parameters
@@ -70,14 +67,8 @@ class ChunkEnsembleClassifier(base.MiniBatchClassifier):
         self.last_label = last_label
         self.categories = categories
         self.seed = seed
-
-        keys = ("method", "members", "parameters", "chunk_size", "window", "last_label")
-        predict = {key: getattr(self, key) for key in keys}
-        config = load_config(None, {"predict": predict, "fields": {"category": categories}, "seed": seed})
-        self._encoder = FloatsFirstEncoder(config)
-        self._learner = Learner(config.predict, config.seed)
+        self._learner = Learner(self, "classification")
         self._codes: dict[Any, int] = {}
-        self._latest: tuple[bytes, list[float]] | None = None  # the last prediction, if no label came since
 
     @property
     def _multiclass(self) -> bool:
@@ -86,7 +77,7 @@ class ChunkEnsembleClassifier(base.MiniBatchClassifier):
     @property
     def expert_weights(self) -> dict[str, float]:
         """The trust in each expert of `adaptive`, or each kind of member's share under other methods."""
-        return self._learner.expert_weights()
+        return self._learner.predictor.model.expert_weights()
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         """A label of None or NaN is no label, and nothing is learnt."""
@@ -94,36 +85,31 @@ class ChunkEnsembleClassifier(base.MiniBatchClassifier):
             return
         if y not in self._codes and len(self._codes) == MAX_CLASSES:
             raise InputError(f"the label {y!r} would be one class more than the limit of {MAX_CLASSES}")
-        features = self._encoder.encode_one(x)
-        self._latest = None
-        self._learner.learn(features, self._codes.setdefault(y, len(self._codes)))
+        # The stream's classes are text, and these may be any objects, so each is known by its count.
+        code = self._learner.classes.encode(self._codes.get(y, len(self._codes)))
+        self._learner.learn(x, float(code))
+        self._codes[y] = code
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Empty until a label has been learnt."""
-        record = self._encoder.peek_one(x)
-        # Asking twice, as for a class and then its probability, is one prediction and leaves one receipt.
-        if self._latest is None or self._latest[0] != record.tobytes():
-            self._latest = record.tobytes(), self._learner.predict_one(record)
-        return dict(zip(self._codes, self._latest[1], strict=True))
+        shares = self._learner.predict_one(x).out[0].tolist()
+        total = sum(shares)
+        return {label: share / total for label, share in zip(self._codes, shares, strict=True)}
 
-    def learn_many(self, X: "pd.DataFrame", y: "pd.Series") -> None:
-        if len(X) != len(y):
-            raise InputError(f"there are {len(X)} records but {len(y)} labels")
-        for record, label, missing in zip(records_of(X), y.tolist(), y.isna().tolist(), strict=True):
-            self.learn_one(record, None if missing else label)
+    def learn_many(self, X: Any, y: Any) -> None:
+        for record, label in labelled_records(X, y):
+            self.learn_one(record, label)
 
-    def predict_proba_many(self, X: "pd.DataFrame") -> "pd.DataFrame":
-        import pandas as pd
+    def predict_proba_many(self, X: Any) -> Any:
+        return frame_like(X, self._probabilities(X), list(self._codes))
 
-        said = self._learner.predict(peeked(self._encoder, X))
-        return pd.DataFrame(said, index=X.index, columns=pd.Index(list(self._codes), tupleize_cols=False))
-
-    def predict_many(self, X: "pd.DataFrame") -> "pd.Series":
+    def predict_many(self, X: Any) -> Any:
         """None for each record until a label has been learnt."""
-        import pandas as pd
+        labels, probabilities = list(self._codes), self._probabilities(X)
+        if not labels:
+            return series_like(X, [None] * len(probabilities))
+        return series_like(X, [labels[code] for code in probabilities.argmax(axis=1)])
 
-        if not self._codes:
-            return pd.Series([None] * len(X), index=X.index, dtype=object)
-        labels = list(self._codes)
-        said = self._learner.predict(peeked(self._encoder, X))
-        return pd.Series([labels[code] for code in said.argmax(axis=1)], index=X.index)
+    def _probabilities(self, frame: Any) -> Floats:
+        shares = self._learner.predict(columns_of(frame, self._learner.cells)).out.astype(np.float64)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))

@@ -1,23 +1,13 @@
 """The anomaly detector as a river estimator."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 from river import base
 
-from streamens.config.loading import load_config
-from streamens.detect.stage import AnomalyStage
-from streamens.estimators.frames import peeked, records_of
-from streamens.records.encoder import Encoder
-from streamens.records.features import Features
-from streamens.records.lessons import Lessons
-from streamens_connectors.messages import table_from_dicts
-
-if TYPE_CHECKING:
-    import pandas as pd
+from streamens.estimators.frames import series_like
+from streamens.pipeline import Pipeline
 
 
 class ConsensusDetector(base.AnomalyDetector):
@@ -64,34 +54,22 @@ class ConsensusDetector(base.AnomalyDetector):
         self.seed = seed
 
         anomaly = {"detectors": detectors, "consensus": consensus, "horizon": horizon}
-        config = load_config(None, {"anomaly": anomaly, "fields": {"category": categories}, "seed": seed})
-        self._encoder = Encoder(config)
-        self._stage = AnomalyStage(config, waiting=0)
+        self._pipeline = Pipeline(anomaly=anomaly, fields={"category": categories}, seed=seed)
 
     @property
     def ready(self) -> bool:
         """Whether the warm-up is over."""
-        return not np.isnan(self._peek(self._encoder.peek_one({})[None])[0])
+        return self._pipeline.score_one({})["anomaly_score"] is not None
 
     def learn_one(self, x: dict[Any, Any]) -> None:
-        self._learn(self._encoder.encode_one(x))
+        self._pipeline.process_one(x)
 
     def score_one(self, x: dict[Any, Any]) -> float:
-        return float(np.nan_to_num(self._peek(self._encoder.peek_one(x)[None])[0]))
+        return self._pipeline.score_one(x)["anomaly_score"] or 0.0
 
-    def learn_many(self, X: "pd.DataFrame") -> None:
-        for features in self._encoder.encode(table_from_dicts(records_of(X))):
-            self._learn(features)
+    def learn_many(self, X: Any) -> None:
+        self._pipeline.process(X)
 
-    def score_many(self, X: "pd.DataFrame") -> "pd.Series":
+    def score_many(self, X: Any) -> Any:
         """Each record's score if it came next."""
-        import pandas as pd
-
-        return pd.Series(np.nan_to_num(self._peek(peeked(self._encoder, X))), index=X.index)
-
-    def _learn(self, features: Features) -> None:
-        no_fields = pa.table({"": pa.nulls(len(features.values))})  # only rules read the raw cells
-        self._stage.run(features, no_fields, Lessons.none())
-
-    def _peek(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self._stage.peek(Features(values, self._encoder.layout))
+        return series_like(X, np.nan_to_num(self._pipeline.score(X).table["anomaly_score"].to_numpy()))

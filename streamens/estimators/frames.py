@@ -1,24 +1,48 @@
-"""Data frames as river's records."""
+"""Frames of pandas, polars or Arrow on their way into an estimator, and results of the same kind."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import narwhals.stable.v2 as nw
+import pyarrow as pa
+from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
-from streamens.records.encoder import Encoder
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def records_of(frame: "pd.DataFrame") -> list[dict[Any, Any]]:
-    """One dict a row, with None for each of pandas' ways to say missing."""
-    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    names = list(frame.columns)
-    return [dict(zip(names, row, strict=True)) for row in rows]
+from streamens.errors import InputError
+from streamens.runtime.tables import as_table
+from streamens.schema.cells import Cells
+from streamens.schema.columns import TableColumns
+from streamens_connectors.values import plain_column
 
 
-def peeked(encoder: Encoder, frame: "pd.DataFrame") -> NDArray[np.float64]:
-    """The rows as [record, feature], leaving the encoder as it is."""
-    rows = [encoder.peek_one(record) for record in records_of(frame)]
-    return np.array(rows).reshape(len(rows), len(encoder.layout))
+def columns_of(frame: Any, cells: Cells) -> TableColumns:
+    return TableColumns(as_table(frame), cells)
+
+
+def labelled_records(frame: Any, labels: Any) -> Iterator[tuple[dict[str, Any], Any]]:
+    """A missing label is None, whichever way its library spells that."""
+    table, series = as_table(frame), nw.from_native(_chunked(labels), series_only=True)
+    if table.num_rows != len(series):
+        raise InputError(f"there are {table.num_rows} records but {len(series)} labels")
+    plain = pa.table([*map(plain_column, table.columns)], names=table.column_names)
+    records = plain.to_pylist() if table.num_columns else [{}] * table.num_rows
+    for record, label, is_missing in zip(records, series.to_list(), series.is_null().to_list(), strict=True):
+        yield record, None if is_missing else label
+
+
+def series_like(frame: Any, values: Any) -> Any:
+    return to_native_series(values, name=None if hasattr(frame, "iloc") else "", like=into_frame(frame))
+
+
+def frame_like(frame: Any, values: Any, names: list[Any]) -> Any:
+    """Only pandas can name a column by something other than text."""
+    if hasattr(frame, "iloc"):
+        import pandas as pd
+
+        return pd.DataFrame(values, index=frame.index, columns=pd.Index(names, tupleize_cols=False))
+    if len({*map(str, names)}) < len(names):
+        raise InputError(f"the labels {names!r} do not all differ as text, so they cannot name these columns")
+    return to_native_frame(dict(zip(names, values.T, strict=True)), like=into_frame(frame))
+
+
+def _chunked(labels: Any) -> Any:
+    return pa.chunked_array([labels]) if isinstance(labels, pa.Array) else labels

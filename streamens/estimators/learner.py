@@ -1,108 +1,118 @@
-"""A classification method, driven one call at a time."""
+"""The prediction stage, driven by river's calls, in which a label comes with features and no id."""
+
+from collections import OrderedDict
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.config.predict import PredictSettings
-from streamens.estimators.waiting import MOST_WAITING, Waiting
-from streamens.predict.history import Chunk, History
-from streamens.predict.method import NO_RECEIPT, SCORE, Steps
-from streamens.predict.recent import Refitting
-from streamens.predict.registry import make_method
-from streamens.records.features import Features
-from streamens.records.receipts import MOST_AT_ONCE, SPARE_SLOT, Receipts
-from streamens_connectors.errors import ConfigError
+from streamens.arrays import Floats
+from streamens.config.loading import load_config
+from streamens.errors import ConfigError
+from streamens.models.registry import make_model
+from streamens.predict.predictor import Predictor, Progress, Work
+from streamens.predict.task import Predictions
+from streamens.schema.cells import Cells
+from streamens.schema.classes import Classes
+from streamens.schema.columns import Columns, DictColumns
+from streamens.schema.encoder import Encoder
+from streamens.stream.events import UNJOINED, Events
+from streamens.stream.operations import SELF_CONTAINED
+from streamens_connectors.messages import record_from_dict
+
+MOST_WAITING = 10_000  # predictions that can still be answered
+KEYS = ("method", "members", "parameters", "chunk_size", "window", "last_label")
+
+
+class _Waiting(NamedTuple):
+    key: bytes
+    names: frozenset[str]
 
 
 class Learner:
-    """The prediction stage without its baselines and drift, which would cost more than the model.
+    """A record's features are its id: a label answers the oldest waiting prediction that had the same.
 
-    A run costs much the same for one step as for two, so a label is held over to run with the next call.
+    A transformer in front changes them between the two calls. If just one prediction is waiting, and has
+    the same fields, the label is then taken as prompt. Any other is a self-contained example.
     """
 
-    def __init__(self, settings: PredictSettings, seed: int) -> None:
-        self._receipts = Receipts(MOST_WAITING)
-        self._waiting = Waiting(self._receipts)
-        self._history = History(settings.chunk_size)
-        self._method = make_method(settings, seed, self._receipts)
-        if isinstance(self._method, Refitting):
+    def __init__(self, estimator: Any, task: str) -> None:
+        predict = {key: getattr(estimator, key) for key in KEYS} | {"task": task}
+        settings = {"predict": predict, "fields": {"category": estimator.categories}, "seed": estimator.seed}
+        config = load_config(None, settings)
+        self.cells = Cells(config.fields)
+        self.classes = Classes(self.cells)
+        self._encoder = Encoder(config)
+        joining = load_config(
+            None, settings | {"id": "", "event": "", "labels": {"max_waiting": MOST_WAITING}}
+        )
+        self.predictor = Predictor(joining, self.classes, make_model, by_labels_alone=True)
+        if self.predictor.model.records_until_refit() is not None:
             raise ConfigError(
-                f"method {settings.method!r} learns from unlabelled records, which this class ignores. "
+                f"method {config.predict.method!r} learns from unlabelled records, which this class ignores. "
                 "Use streamens.Pipeline"
             )
-        self._held: list[tuple[int, int, int]] = []  # steps, as slot, label and wait
-        self._fresh: list[tuple[NDArray[np.float64], int]] = []  # labelled records not yet in the history
-        self._due = self._labels_until_training()
-        self._reshape(np.empty(0, dtype=np.bool_), classes=0)
+        self._waiting: OrderedDict[int, _Waiting] = OrderedDict()  # by serial
+        self._serials: dict[bytes, list[int]] = {}
+        self._latest: tuple[bytes, Predictions] | None = None  # the last prediction, if no label came since
 
-    def predict(self, records: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Probabilities as [record, class]. It changes no model, and leaves a receipt for each record."""
-        said = np.empty((len(records), self._classes))
-        for start in range(0, len(records) if self._classes else 0, MOST_AT_ONCE):
-            part = records[start : start + MOST_AT_ONCE]
-            slots = self._waiting.issue(len(part))
-            self._values[slots] = part
-            self._held += [(slot, SCORE, SCORE) for slot in slots.tolist()]
-            self._run()
-            said[start : start + MOST_AT_ONCE] = self._probabilities[slots]
-        said /= said.sum(axis=1, keepdims=True)
-        return said
+    def predict_one(self, record: dict[Any, Any]) -> Predictions:
+        """Asking twice, as for a class and then its probability, is one prediction."""
+        columns = DictColumns([record_from_dict(record)], self.cells)
+        values = self._encoder.transform(columns).values
+        if self._latest is None or self._latest[0] != values.tobytes():
+            self._latest = values.tobytes(), self._predict(values, frozenset(columns.names))
+        return self._latest[1]
 
-    def predict_one(self, record: NDArray[np.float64]) -> list[float]:
-        """`predict` for one record, with as few calls to numpy as may be."""
-        if not self._classes:
-            return []
-        slot = int(self._waiting.issue(1)[0])
-        self._values[slot] = record
-        self._held.append((slot, SCORE, SCORE))
-        self._run()
-        said = self._probabilities[slot].tolist()
-        total = sum(said)
-        return [share / total for share in said]
+    def predict(self, columns: Columns) -> Predictions:
+        return self._predict(self._encoder.transform(columns).values, frozenset(columns.names))
 
-    def learn(self, features: Features, label: int) -> None:
-        """One record. Classes are numbered in the order in which they are first learnt."""
-        self._run()
-        record = features.values[0]
-        if len(record) > len(self._is_category) or label == self._classes:
-            self._file_fresh()
-            self._reshape(features.is_category, max(self._classes, label + 1))
-        slot, wait = self._waiting.answer(record, self._values) or (SPARE_SLOT, NO_RECEIPT)
-        self._values[slot] = record
-        self._held.append((slot, label, wait))
-        self._fresh.append((record, label))
-        if self._history.fresh + len(self._fresh) == self._due:
-            self._train()
+    def _predict(self, values: Floats, names: frozenset[str]) -> Predictions:
+        """It changes no model, and leaves each prediction waiting for its label."""
+        if not (len(values) and self.predictor.model.schema.outputs):
+            return self.predictor.score(values)
+        for serial, row in enumerate(values, self.predictor.join.records):
+            self._waiting[serial] = waiting = _Waiting(_key(row), names)
+            self._serials.setdefault(waiting.key, []).append(serial)
+            while serial - next(iter(self._waiting)) >= MOST_WAITING:
+                self._close(next(iter(self._waiting)))
+        return self._advance(values, values[:0], [True] * len(values), np.nan, UNJOINED).pieces[0]
 
-    def expert_weights(self) -> dict[str, float]:
-        self._run()
-        return self._method.expert_weights()
+    def learn(self, record: dict[Any, Any], label: float) -> None:
+        record, self._latest = record_from_dict(record), None
+        ((values, _),) = self._encoder.observe(DictColumns([record], self.cells))
+        if serials := self._serials.get(_key(values[0])):
+            self._advance(values[:0], values[:0], [False], label, self._close(serials[0]))
+        elif len(self._waiting) == 1 and next(iter(self._waiting.values())).names == record.keys():
+            self._close(next(iter(self._waiting)))
+            self._advance(values, values[:0], [True], label, UNJOINED)
+        else:
+            self._advance(values[:0], values, [False], label, SELF_CONTAINED)
 
-    def _run(self) -> None:
-        if self._held:
-            slot, label, wait = map(np.array, zip(*self._held, strict=True))
-            self._held = []
-            self._method.run(Steps(slot, label, wait, self._values, self._probabilities, self._is_category))
+    def _close(self, serial: int) -> int:
+        key = self._waiting.pop(serial).key
+        self._serials[key].remove(serial)
+        if not self._serials[key]:
+            del self._serials[key]
+        return serial
 
-    def _train(self) -> None:
-        self._run()
-        self._file_fresh()
-        self._method.train(self._history)
-        self._waiting.rescale(self._history.latest(self._history.chunk_size))
-        self._history.mark_trained(0)
-        self._due = self._labels_until_training()
+    def _advance(
+        self, records: Floats, examples: Floats, is_record: list[bool], label: float, joined: int
+    ) -> Progress:
+        count, progress = len(is_record), Progress([], [], [])
+        events = Events(
+            np.array(is_record),
+            np.array([np.nan] * count),
+            np.array([label] * count),
+            np.array([joined] * count),
+        )
+        self.predictor.advance(Work(events, records, examples), self._encoder.layout, None, progress)
+        return progress
 
-    def _file_fresh(self) -> None:
-        if self._fresh:
-            values, labels = map(np.array, zip(*self._fresh, strict=True))
-            self._history.add(Chunk(values, labels, self._is_category, self._classes))
-            self._fresh = []
 
-    def _labels_until_training(self) -> int:
-        """As if nothing were ever scored, so that predictions cannot bring a training forward."""
-        return self._history.labels_until_training(np.zeros(self._history.chunk_size, dtype=np.int64))
-
-    def _reshape(self, is_category: NDArray[np.bool_], classes: int) -> None:
-        self._is_category, self._classes = is_category, classes
-        self._values = self._receipts.column("values", np.float64, len(is_category), fill=np.nan)
-        self._probabilities = self._receipts.column("probabilities", np.float32, classes)
+def _key(row: NDArray[np.float64]) -> bytes:
+    """The same when the layout has gained columns that the record has no value in."""
+    key, missing = row.tobytes(), np.float64(np.nan).tobytes()
+    while key.endswith(missing):
+        key = key[: -len(missing)]
+    return key

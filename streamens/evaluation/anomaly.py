@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.summary import AnomalyFigures, ratio
-from streamens.state import State
+from streamens.snapshot.state import State
 
 
 class AnomalyScores:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import msgspec
 
 from streamens.config.schema import Config
+from streamens.errors import suggest
 from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.regression import RegressionScores
 from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
 from streamens.outcome import JudgedNumbers, Outcome, Status
-from streamens.state import State
-from streamens_connectors.errors import suggest
+from streamens.snapshot.state import State
 
 # The summary counts them all, and lists this many of the first.
 MOST_DRIFTS_LISTED = 1000

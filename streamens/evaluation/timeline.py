@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streamens.records.arrays import grown
+from streamens.arrays import grown
 
 SPANS = 1024  # about one for each pixel of a plot
 

@@ -1,1 +1,1 @@
-"""Classification by a sliding window of models, one set for each chunk of labels."""
+"""The prediction stage: drives a model, and turns what it gives into output fields."""

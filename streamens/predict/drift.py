@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.kernel import kernel
-from streamens.predict.history import History
-from streamens.records.features import Feature
-from streamens.state import State
+from streamens.kernel import bare
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+from streamens.stream.history import History
 
 USUAL_HORIZON = 2000  # labels over which the usual error is averaged
 LATE_HORIZON = 50  # and the error that a report gives as the present one
@@ -38,18 +38,18 @@ class DriftDetector:
         A size is NaN where nothing was predicted.
         """
         found = np.empty((len(wrong), 3))
-        found = found[: _scan(self._sums, self._least_growth, wrong, sizes, found)]
-        self.count += len(found)
-        return [(int(at), before, lately) for at, before, lately in found.tolist()]
+        drifts = _scan(self._sums, self._least_growth, wrong, sizes, found)
+        self.count += drifts
+        return [(int(at), before, lately) for at, before, lately in found[:drifts].tolist()] if drifts else []
 
     def state(self) -> State:
         return {"count": self.count, "sums": self._sums}
 
     def restore(self, state: State) -> None:
-        self.count, self._sums = state["count"], state["sums"]
+        self.count, self._sums = checks.count(state, "count"), checks.array(state, "sums", np.float64, 5)
 
 
-@kernel
+@bare
 def _scan(
     sums: NDArray[np.float64],
     least_growth: float,
@@ -82,9 +82,10 @@ def _scan(
     return drifts
 
 
-def moved_features(history: History, skip: int, layout: tuple[Feature, ...]) -> list[str]:
+def moved_features(history: History) -> list[str]:
     """The features whose values differ most between the latest labelled records and those before."""
-    recent, earlier = history.latest(RECENT, skip).values, history.latest(EARLIER, skip + RECENT).values
+    recent, earlier = history.latest(RECENT).values, history.latest(EARLIER, RECENT).values
+    layout = history.schema.layout
     if len(earlier) == 0:
         return []
     # Missing values sort last, so they count as one more value. This is the Kolmogorov-Smirnov distance.

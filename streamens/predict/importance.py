@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from streamens.predict.history import Chunk
-from streamens.records.arrays import standardised
-from streamens.records.features import Feature
+from streamens.arrays import standardised
+from streamens.schema.features import Feature
+from streamens.stream.history import Chunk
 from streamens.trees.forest import Forest
-from streamens.trees.growing import Growth, Leaves, Sample, grow
+from streamens.trees.growing import Growth, Leaves, TrainingSet, grow
 
 TREES = 50
 MAX_LEAVES = 64  # deeper splits mostly fit noise, which any feature can do
@@ -17,7 +17,7 @@ def importance(chunk: Chunk, layout: tuple[Feature, ...]) -> dict[str, float]:
     if len(chunk.labels) == 0:
         return {}
     labels = standardised(chunk.labels)[0] if chunk.is_numeric else chunk.labels
-    sample = Sample.of(chunk.values, labels, chunk.is_category)
+    sample = TrainingSet.of(chunk.values, labels, chunk.is_category)
     growth = Growth(candidates=max(8, len(layout)), min_split=10, max_depth=12, smoothing=0.0)
     forest = Forest.empty(1, MAX_LEAVES)
     found = Leaves.empty(MAX_LEAVES, chunk.outputs, len(chunk.is_category))

@@ -2,9 +2,12 @@
 
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
+from secrets import token_hex
 
-from streamens.runtime.checkpoint import Checkpoint, CheckpointError, unpack
+from streamens.errors import CheckpointError
+from streamens.snapshot.envelope import Checkpoint, unpack
 
 FILE_NAME = "checkpoint"
 
@@ -14,6 +17,18 @@ def read_checkpoint(path: Path) -> Checkpoint:
     path = path / FILE_NAME if path.is_dir() else path
     try:
         return unpack(path.read_bytes(), str(path))
+    except OSError as error:
+        raise CheckpointError(f"{path}: {error.strerror}") from None
+
+
+def write_checkpoint(path: Path, blob: bytes) -> None:
+    """To a file, or into a folder that exists."""
+    if path.is_dir():
+        with closing(CheckpointFolder(path)) as folder:
+            folder.write(blob)
+        return
+    try:
+        _replace(path, path.with_name(f"{path.name}.{token_hex(4)}.partial"), blob)
     except OSError as error:
         raise CheckpointError(f"{path}: {error.strerror}") from None
 
@@ -45,14 +60,17 @@ class CheckpointFolder:
         return read_checkpoint(self.path) if self.path.exists() else None
 
     def write(self, blob: bytes) -> None:
-        partial = self.path.with_suffix(".partial")
-        try:
-            with partial.open("wb") as file:
-                file.write(blob)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            partial.unlink(missing_ok=True)
-            raise OSError(error.errno, error.strerror, str(partial)) from None
-        partial.replace(self.path)
+        _replace(self.path, self.path.with_suffix(".partial"), blob)
         os.fsync(self._descriptor)
+
+
+def _replace(path: Path, partial: Path, blob: bytes) -> None:
+    try:
+        with partial.open("wb") as file:
+            file.write(blob)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(partial)) from None
+    partial.replace(path)

@@ -3,22 +3,29 @@
 from collections import Counter
 from typing import Any
 
-from streamens.runtime.checkpoint import Checkpoint
-from streamens.state import size_in_bytes
+from streamens.runtime.position import Position
+from streamens.runtime.resume import stored_sources
+from streamens.snapshot.components import restore
+from streamens.snapshot.envelope import Checkpoint
+from streamens.snapshot.state import size_in_bytes
+
+PARTS = ("records", "label", "intake", "windows", "encoder", "predict", "anomaly", "clusters")
 
 
 def contents(checkpoint: Checkpoint) -> dict[str, Any]:
-    state = checkpoint.state
-    engine = state.get("engine", {})
-    sizes: Counter[str] = Counter()
-    for pipeline in engine.get("partitions", [engine]):
-        sizes.update({stage: size_in_bytes(held) for stage, held in pipeline.items()})
-    sizes["other"] = size_in_bytes(state) - sizes.total()
+    sizes = Counter(dict.fromkeys(PARTS, 0))
+    for engine in checkpoint.engines:
+        for name, stored in engine.items():
+            sizes[name.partition("/")[0]] += size_in_bytes(stored.state)
+    sizes["other"] = sum(size_in_bytes(stored.state) for stored in checkpoint.run.values())
+    position = Position() if "position" in checkpoint.run else None
+    if position:
+        restore({"position": position}, checkpoint.run)
     return {
         "version": checkpoint.version,
         "written_by": checkpoint.written_by,
-        "sources": [source["name"] for source in state.get("sources", [])],
-        "rows": state["read"][1] if "read" in state else None,
+        "sources": stored_sources(checkpoint.run),
+        "rows": position and position.rows,
         "config": checkpoint.config,
         "sizes": dict(sizes.most_common()),
     }

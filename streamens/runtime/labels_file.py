@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from streamens.config.schema import Config
-from streamens.records.cells import Cells
-from streamens.records.reading import open_files
-from streamens.records.times import Times
+from streamens.errors import ConfigError, InputError, suggest
 from streamens.runtime.source import BatchSource
+from streamens.schema.cells import Cells
+from streamens.schema.reading import open_files
+from streamens.schema.times import Times
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import ConfigError, InputError, suggest
 from streamens_connectors.limits import MAX_FIELDS
 
 EVENT_FIELD = "(--labels)"  # marks the label events, where the configuration names no field for that

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
+from streamens.errors import ConfigError
 from streamens.outcome import Outcome
 from streamens.runtime.replay import Replay
-from streamens_connectors.errors import ConfigError
 from streamens_connectors.writers import open_writer, refuse_overwriting
 
 OUTPUT, REJECTIONS = "--output", "--rejections"

@@ -9,13 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamens.config.schema import Config
+from streamens.engine import Engine
+from streamens.errors import ConfigError, suggest
 from streamens.outcome import NO_CLASS, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
-from streamens.pipeline import Engine
-from streamens.predict.transfer.start import SourceReader
-from streamens.records.cells import Cells
-from streamens.state import State
+from streamens.predict.warm_start import SourceReader
+from streamens.schema.cells import Cells
+from streamens.snapshot.state import State
 from streamens_connectors.batch import Rejection
-from streamens_connectors.errors import ConfigError, suggest
 
 NO_PARTITION = -1
 
@@ -43,34 +43,34 @@ class Partitioned:
     def __init__(self, config: Config, key: str, partitions: int) -> None:
         self._key = key
         self._cells = Cells(config.fields)
-        self._engines = [Engine(config) for _ in range(partitions)]
+        self.engines = [Engine(config) for _ in range(partitions)]
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
-        self.output_schema = self._engines[0].output_schema.append(pa.field("partition", pa.int64()))
+        self.output_schema = self.engines[0].output_schema.append(pa.field("partition", pa.int64()))
 
     def check_fields(self, names: list[str]) -> None:
         if self._key not in names:
             raise ConfigError(f"--key: no field {self._key!r}. {suggest(self._key, names)}")
-        self._engines[0].check_fields(names)
+        self.engines[0].check_fields(names)
 
     def warm_start(self, read: SourceReader) -> None:
         read = cache(read)
-        for engine in self._engines:
+        for engine in self.engines:
             engine.warm_start(read)
 
     def check_sources(self, ended: bool) -> None:
         """Even at the end, a partition may have had too few records to go by."""
-        for engine in self._engines:
+        for engine in self.engines:
             engine.check_sources()
 
     def step(self, events: pa.Table, rows: NDArray[np.int64]) -> Outcome:
         keys = events[self._key] if self._key in events.column_names else pa.nulls(len(rows))
-        chosen = partitions_of(self._cells.texts(keys), len(self._engines))
+        chosen = partitions_of(self._cells.texts(keys), len(self.engines))
         cause = f"no value in {self._key!r}, the partition key"
         keyless = [Rejection(row, cause) for row in rows[chosen == NO_PARTITION].tolist()]
         used = np.unique(chosen[chosen != NO_PARTITION]).tolist() or [0]
         parts = [
-            self._engines[each].step(events.filter(chosen == each), rows[chosen == each]) for each in used
+            self.engines[each].step(events.filter(chosen == each), rows[chosen == each]) for each in used
         ]
 
         table = pa.concat_tables(part.table for part in parts)
@@ -117,7 +117,7 @@ class Partitioned:
 
     def status(self) -> Status:
         """Counts are summed over the partitions, and weights are averaged by their records."""
-        parts = [engine.status() for engine in self._engines]
+        parts = [engine.status() for engine in self.engines]
         records = sum(part.records for part in parts)
         shares = [(part.records / records, part) for part in parts if part.records]
         return Status(
@@ -136,14 +136,11 @@ class Partitioned:
 
     def state(self) -> State:
         return {
-            "partitions": [engine.state() for engine in self._engines],
             "classes": [list(pair) for pair in self._classes.items()],
             "positive": self._positive,
         }
 
     def restore(self, state: State) -> None:
-        for engine, own in zip(self._engines, state["partitions"], strict=True):
-            engine.restore(own)
         self._classes, self._positive = dict(state["classes"]), state["positive"]
 
 

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from streamens.config.kafka import KafkaSettings
 from streamens.config.schema import Config
-from streamens.records.cells import Cells
-from streamens.records.events import column
+from streamens.errors import ConfigError, InputError, suggest
 from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
 from streamens.runtime.partitions import NO_PARTITION, partitions_of
 from streamens.runtime.source import BatchSource
+from streamens.schema.cells import Cells
+from streamens.schema.columns import column
 from streamens_connectors.batch import Batch
-from streamens_connectors.errors import ConfigError, InputError, suggest
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,

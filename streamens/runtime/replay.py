@@ -3,25 +3,22 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Protocol
-
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from streamens.config.schema import Config
+from streamens.engine import Engine
+from streamens.errors import ConfigError
 from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.summary import Rejected, Summary
 from streamens.kernel import clock
-from streamens.outcome import Outcome, Status
-from streamens.pipeline import Engine
-from streamens.predict.transfer.start import SourceReader
+from streamens.outcome import Outcome
+from streamens.runtime.partitions import Partitioned
+from streamens.runtime.position import Position
 from streamens.runtime.read_ahead import read_ahead
 from streamens.runtime.source import BatchSource, reach, without
 from streamens.runtime.warm_start import read_sources
-from streamens.state import State
+from streamens.snapshot.components import Component
+from streamens.snapshot.state import State
 from streamens_connectors.batch import Batch
-from streamens_connectors.errors import ConfigError
 
 # Called after each batch, when the replay's state includes it. The rejections include the reader's.
 Observer = Callable[[Outcome], None]
@@ -33,36 +30,17 @@ MOST_NAMES_KEPT = 100_000
 log = logging.getLogger("streamens")
 
 
-class Stepper(Protocol):
-    """What a replay asks of an `Engine`."""
-
-    @property
-    def output_schema(self) -> pa.Schema: ...
-
-    def step(self, events: pa.Table, rows: NDArray[np.int64], /) -> Outcome: ...
-
-    def check_fields(self, names: list[str], /) -> None: ...
-
-    def warm_start(self, read: SourceReader, /) -> None: ...
-
-    def check_sources(self, ended: bool, /) -> None: ...
-
-    def status(self) -> Status: ...
-
-    def state(self) -> State: ...
-
-    def restore(self, state: State, /) -> None: ...
-
-
 class Replay:
     """One pass over a source. `engine` is for a caller that brings something other than the usual one."""
 
-    def __init__(self, config: Config, source: BatchSource, engine: Stepper | None = None) -> None:
+    def __init__(
+        self, config: Config, source: BatchSource, engine: Engine | Partitioned | None = None
+    ) -> None:
         self.config = config
         self.source = source
-        self.engine: Stepper = engine or Engine(config)
+        self.engine = engine or Engine(config)
         self.evaluation = Evaluation(config)
-        self._read = (0, 0)  # the range of rows dealt with
+        self._position = Position()
         self.progress: float | None = None  # the share of the source dealt with, if its length is known
         self._seconds = 0.0
         self._names_seen: set[str] = set()
@@ -72,7 +50,7 @@ class Replay:
     @property
     def rows(self) -> int:
         """How many rows of the source have been dealt with, rejected or not."""
-        return self._read[1]
+        return self._position.rows
 
     def warm_start(self) -> None:
         """Read the checkpoints to begin from, unless that is done or `restore` has brought the models."""
@@ -86,7 +64,7 @@ class Replay:
         with closing(read_ahead(marked, stopped)) as batches:
             for batch, progress in batches:
                 self.progress = progress
-                batch = without(batch, *self._read)  # a checkpoint may cover its start
+                batch = without(batch, self._position.first, self.rows)  # a checkpoint may cover its start
                 if len(batch.rows) or batch.rejections:
                     outcome = self._step(batch)
                     self._seconds = clock() - origin
@@ -112,7 +90,8 @@ class Replay:
         self.engine.check_sources(False)
         self.evaluation.add(outcome)
         self.evaluation.reject(self.rejected(outcome))
-        before, self._read = self.rows, reach(batch, *self._read)
+        before = self.rows
+        self._position.first, self._position.rows = reach(batch, self._position.first, before)
         if self.source.fields is None:
             self._note_names(batch.table.column_names, doubt=before < ROWS_BEFORE_DOUBT <= self.rows)
         return outcome
@@ -126,18 +105,20 @@ class Replay:
             except ConfigError as error:
                 log.warning("After %s rows: %s", f"{self.rows:,}", error)
 
-    def state(self) -> State:
-        return {
-            "engine": self.engine.state(),
-            "evaluation": self.evaluation.state(),
-            "read": list(self._read),
-            "seconds": self._seconds,
-            "names_seen": sorted(self._names_seen),
+    def engines(self) -> list[Engine]:
+        return self.engine.engines if isinstance(self.engine, Partitioned) else [self.engine]
+
+    def components(self) -> dict[str, Component]:
+        """What is stored beside the engines."""
+        own: dict[str, Component] = {
+            "replay": self,
+            "position": self._position,
+            "evaluation": self.evaluation,
         }
+        return own | ({"partitions": self.engine} if isinstance(self.engine, Partitioned) else {})
+
+    def state(self) -> State:
+        return {"seconds": self._seconds, "names_seen": sorted(self._names_seen)}
 
     def restore(self, state: State) -> None:
-        self.engine.restore(state["engine"])
-        self.evaluation.restore(state["evaluation"])
-        start, stop = state["read"]
-        self._read, self._seconds = (start, stop), state["seconds"]
-        self._names_seen = set(state["names_seen"])
+        self._seconds, self._names_seen = state["seconds"], set(state["names_seen"])

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
+from streamens.engine import Engine
+from streamens.errors import ConfigError, OutputError
 from streamens.evaluation.comparison.results import Comparison
 from streamens.evaluation.comparison.standings import Runs
 from streamens.evaluation.report.recording import Recording, Replayed
 from streamens.evaluation.summary import Summary
-from streamens.pipeline import Engine
 from streamens.runtime.outputs import check_paths
 from streamens.runtime.pieces import InPieces
 from streamens.runtime.replay import Replay
-from streamens_connectors.errors import ConfigError, OutputError
 
 REPORT = "--report"
 # Weights can only be read between batches, so a batch is cut to this share of the stream so far.

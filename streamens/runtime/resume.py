@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamens.runtime.checkpoint import CheckpointError, pack, restoring
+from streamens.errors import CheckpointError, ConfigError
 from streamens.runtime.checkpoint_folder import CheckpointFolder
 from streamens.runtime.outputs import Outputs
 from streamens.runtime.replay import Replay
 from streamens.runtime.river_source import PREFIX
-from streamens.state import State
-from streamens_connectors.errors import ConfigError
+from streamens.snapshot.components import Snapshot, Stored, read, restore, restoring, snapshot_of
+from streamens.snapshot.envelope import pack
+from streamens.snapshot.state import State
 
 LEAST_SECONDS_APART = 1.0
 WORK_PER_SAVE = 20  # a large state is saved less often, so that saving takes a twentieth of the time at most
 TAIL_BYTES = 1 << 16  # how much of an output is compared, to see that it is the same file
+COMPONENT = "resume"
 RESUMABLE = (".csv", ".jsonl", ".ndjson")
 
 log = logging.getLogger("streamens")
@@ -63,13 +65,15 @@ class Resumer:
         if (checkpoint := self._folder.read()) is None:
             return {}
         with restoring(str(self._folder.path)):
-            state = checkpoint.state
-            if "sources" not in state:
+            if COMPONENT not in checkpoint.run:
                 raise CheckpointError("it was not written by `streamens replay`")
+            state = read(checkpoint.run, COMPONENT, Resumer)
             self._check_sources(state["sources"])
             self._check_settings(state["fixed"], checkpoint.config["file"])
             self._check_outputs(state["outputs"])
-            self._replay.restore(state)
+            for engine, snapshot in zip(self._replay.engines(), checkpoint.engines, strict=True):
+                engine.restore(snapshot)
+            restore(self._replay.components(), checkpoint.run)
             log.info("Resuming from %s, after %s rows.", self._folder.path, f"{self._replay.rows:,}")
             return {flag: output["size"] for flag, output in state["outputs"].items()}
 
@@ -86,7 +90,9 @@ class Resumer:
             "fixed": self._fixed,
             "outputs": {flag: self._output(flag, size) for flag, size in sizes.items()},
         }
-        self._folder.write(pack(self._replay.state() | own, self._replay.config))
+        engines = [engine.snapshot() for engine in self._replay.engines()]
+        run = snapshot_of(self._replay.components()) | {COMPONENT: Stored(1, own)}
+        self._folder.write(pack(engines, run, self._replay.config))
         self._due = monotonic() + max(LEAST_SECONDS_APART, WORK_PER_SAVE * (monotonic() - started))
 
     def _check_sources(self, earlier: list[State]) -> None:
@@ -132,6 +138,11 @@ class Resumer:
             "suffix": path.suffix,
             "fields": self._replay.engine.output_schema.names,
         }
+
+
+def stored_sources(run: Snapshot) -> list[str]:
+    """The names of the files that a checkpoint was made from, if a replay made it."""
+    return [each["name"] for each in read(run, COMPONENT, Resumer)["sources"]] if COMPONENT in run else []
 
 
 def _identity(name: str, size: int | None = None) -> State:

@@ -12,8 +12,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
+from streamens.errors import InputError, suggest
 from streamens_connectors.batch import Batch
-from streamens_connectors.errors import InputError, suggest
 from streamens_connectors.messages import table_from_dicts
 
 PREFIX = "river:"

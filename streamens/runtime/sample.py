@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from streamens.config.schema import Config
+from streamens.engine import Engine
+from streamens.errors import InputError
 from streamens.outcome import FieldStatus
-from streamens.pipeline import Engine
-from streamens.records.encoder import Encoder
 from streamens.runtime.source import open_source
-from streamens_connectors.errors import InputError
+from streamens.schema.cells import Cells
+from streamens.schema.columns import TableColumns
+from streamens.schema.encoder import Encoder
 
 SAMPLE_ROWS = 10_000
 
@@ -24,7 +26,7 @@ def sample(sources: list[str], config: Config) -> SourcePreview:
     engine, encoder = Engine(config), Encoder(config)
     records, names = 0, set(source.fields or ())
     for batch in source:
-        encoder.encode(batch.table)
+        encoder.observe(TableColumns(batch.table, Cells(config.fields)))
         records += batch.table.num_rows
         names.update(batch.table.column_names)
     if not records:

@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from streamens.config.schema import Config
-from streamens.records.reading import open_files, with_declared
+from streamens.errors import InputError
 from streamens.runtime.river_source import PREFIX, RiverSource
+from streamens.schema.reading import open_files, with_declared
 from streamens_connectors.batch import Batch
-from streamens_connectors.errors import InputError
 
 
 class BatchSource(Protocol):

@@ -1,22 +1,29 @@
 """Reading the checkpoints that a new pipeline begins from."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from streamens.predict.transfer.source import Source
-from streamens.runtime.checkpoint import CheckpointError, restoring
+from streamens.errors import CheckpointError
 from streamens.runtime.checkpoint_folder import read_checkpoint
+from streamens.snapshot.components import restoring
+
+if TYPE_CHECKING:
+    from streamens.models.catalogue.transfer.source import SourceModel
 
 
-def read_sources(path: str) -> list[Source]:
+def read_sources(path: str) -> list["SourceModel"]:
     """One source, or one for each partition that has learnt a label."""
+    from streamens.predict.lending import source_of  # it brings in the catalogue
+
     try:
-        state = read_checkpoint(Path(path)).state
+        checkpoint = read_checkpoint(Path(path))
     except CheckpointError as error:
         raise CheckpointError(f"cannot warm-start from {error}") from None
     with restoring(path, "cannot warm-start from it"):
-        engine = state["engine"]
-        partitions = {f"{path} (partition {at})": own for at, own in enumerate(engine.get("partitions", ()))}
-        found = [Source.of(name, own) for name, own in (partitions or {path: engine}).items()]
+        found = [
+            source_of(f"{path} (partition {at})" if "partitions" in checkpoint.run else path, engine)
+            for at, engine in enumerate(checkpoint.engines)
+        ]
         if not any(found):
             raise CheckpointError("its pipeline had learnt no label")
         return [source for source in found if source]

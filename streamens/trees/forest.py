@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.kernel import kernel
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 BLOCK = 256  # records walked in step: their rows stay in cache while every tree reads them
 
@@ -26,6 +28,22 @@ class Forest(NamedTuple):
     def empty(cls, trees: int, max_leaves: int) -> "Forest":
         shape = (trees, 2 * max_leaves - 1)
         return cls(np.zeros(shape, np.uint32), np.zeros(shape, np.uint32), np.zeros(shape), np.zeros(shape))
+
+    @classmethod
+    def restored(cls, state: State, features: int, trees: int, leaves: int) -> "Forest":
+        """Refuses a forest in which a walk could leave the arrays, or never end."""
+        child = checks.indices(
+            state, "child", trees, 2 * leaves - 1, below=max(2 * leaves - 2, 1), dtype=np.uint32
+        )
+        feature = checks.array(state, "feature", np.uint32, *child.shape)
+        is_split = child != 0
+        if (is_split & (child <= np.arange(child.shape[1]))).any():
+            raise ValueError("a tree has a loop")
+        checks.within("feature", feature[is_split], below=features)
+        checks.within("feature", feature[~is_split], below=leaves)
+        return cls(
+            child, feature, *(checks.array(state, key, np.float64, *child.shape) for key in ("low", "high"))
+        )
 
     def first(self, trees: int) -> "Forest":
         return Forest(self.child[:trees], self.feature[:trees], self.low[:trees], self.high[:trees])

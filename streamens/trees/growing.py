@@ -14,7 +14,7 @@ MOST_SUMMED = 128  # and on this many for a number, whose sums are noisier than 
 NO_SPLIT = -1.0  # in place of a purity: every record falls on one side
 
 
-class Sample(NamedTuple):
+class TrainingSet(NamedTuple):
     """The records that trees are grown on."""
 
     columns: NDArray[np.float64]  # [feature, record]
@@ -26,13 +26,12 @@ class Sample(NamedTuple):
     @classmethod
     def of(
         cls, values: NDArray[np.float64], labels: NDArray[Any], is_category: NDArray[np.bool_]
-    ) -> "Sample":
+    ) -> "TrainingSet":
         """Every feature that varies may be split on. Labels are whole class numbers, or floats near 1."""
-        columns, varies = np.empty(values.shape[::-1]), np.zeros(values.shape[1], dtype=np.bool_)
-        _transpose(values, columns, varies)
+        columns, varying = transposed(values)
         is_numeric = labels.dtype.kind == "f"
         classes, amounts = (np.zeros(len(labels), np.int64), labels) if is_numeric else (labels, np.empty(0))
-        return cls(columns, classes, amounts, is_category, np.flatnonzero(varies))
+        return cls(columns, classes, amounts, is_category, varying)
 
 
 class Growth(NamedTuple):
@@ -59,7 +58,9 @@ class Leaves(NamedTuple):
 
 
 @kernel
-def _transpose(values: NDArray[np.float64], columns: NDArray[np.float64], varies: NDArray[np.bool_]) -> None:
+def transposed(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The values as [feature, record], and the features that vary."""
+    columns, varies = np.empty((values.shape[1], len(values))), np.zeros(values.shape[1], np.bool_)
     for start in range(0, len(values), BLOCK):
         for feature in range(len(columns)):
             first, differs = values[0, feature], False
@@ -67,6 +68,11 @@ def _transpose(values: NDArray[np.float64], columns: NDArray[np.float64], varies
                 value = columns[feature, np.uint64(row)] = values[np.uint64(row), feature]
                 differs |= (value != first) & (not (np.isnan(value) and np.isnan(first)))
             varies[feature] |= differs
+    varying, count = np.empty(len(varies), np.int64), 0
+    for feature in range(len(varies)):
+        varying[count] = feature
+        count += varies[feature]
+    return columns, varying[:count]
 
 
 class _Node(NamedTuple):
@@ -79,7 +85,13 @@ class _Node(NamedTuple):
 
 @kernel
 def grow(
-    forest: Forest, tree: int, sample: Sample, rows: NDArray[np.int64], growth: Growth, seed: int, out: Leaves
+    forest: Forest,
+    tree: int,
+    sample: TrainingSet,
+    rows: NDArray[np.int64],
+    growth: Growth,
+    seed: int,
+    out: Leaves,
 ) -> int:
     """Grow `tree` on the sample's `rows`, and return how many leaves it has.
 
@@ -171,7 +183,7 @@ def _total(amounts: NDArray[np.float64], rows: NDArray[np.uint32]) -> float:
 
 @bare
 def _best_split(
-    sample: Sample, node: _Node, stretches: int, candidates: int
+    sample: TrainingSet, node: _Node, stretches: int, candidates: int
 ) -> tuple[int, float, float, float]:
     """The feature, bounds and gain of the best of some random splits. The feature is -1 for none."""
     best, best_low, best_high, best_purity = -1, 0.0, 0.0, 0.0

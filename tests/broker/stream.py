@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from streamens.config.loading import load_config
-from streamens.pipeline import Engine
+from streamens.engine import Engine
 from streamens.runtime.observer import Observer
 from streamens_connectors.messages import decode_in_parts, encode
 from tests.broker.site import eventually

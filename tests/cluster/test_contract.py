@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-
 from streamens.cluster.branch import WARM_UP
+
 from streamens.cluster.registry import METHODS
-from streamens.state import size_in_bytes
+from streamens.snapshot.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
 from tests.contract.streams import as_events, awkward_records, engine_for, run
 

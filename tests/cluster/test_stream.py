@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 from river import datasets
 from sklearn.datasets import make_moons
+from streamens.cluster.branch import WARM_UP
 
 from streamens import ConfigError
-from streamens.cluster.branch import WARM_UP
 from streamens.cluster.registry import METHODS
 from streamens.cluster.sample import Reservoir
 from tests.cli.running import SAMPLES, refusal, run, summary_of

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 from tests.connectors.reading import contents, saved
 
 HEADER = """% a comment, with 'a quote

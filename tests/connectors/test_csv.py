@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 from streamens_connectors.formats import lines
 from streamens_connectors.limits import MAX_FIELDS, MAX_RECORD_BYTES
 from tests.connectors.reading import contents, saved

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 from streamens_connectors.files import read
 from streamens_connectors.formats import lines
 from streamens_connectors.formats.source import BATCH_ROWS

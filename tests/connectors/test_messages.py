@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamens.errors import InputError
 from streamens_connectors import messages
-from streamens_connectors.errors import InputError
 from streamens_connectors.limits import MAX_DEPTH, MAX_FIELDS, MAX_RECORD_BYTES
 from streamens_connectors.messages import decode_in_parts, encode, table_from_dicts
 from streamens_connectors.values import spell

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from streamens_connectors.errors import ConfigError, OutputError
+from streamens.errors import ConfigError, OutputError
 from streamens_connectors.writers import open_writer, refuse_overwriting
 
 TEXTS = ["=1+1", "@cmd", "+A1", "-2+3", " =x", "\tx", "-1.5", "+7", 'a "b",\nc', "日本", None]

@@ -4,8 +4,8 @@ from functools import cache
 
 from streamens.detect.consensus import CONSENSUS
 from streamens.detect.detectors import DETECTORS
-from streamens.predict.members.registry import MEMBERS
-from streamens.predict.registry import METHODS, PANELS, REGRESSION_METHODS
+from streamens.models.catalogue.members.registry import MEMBERS
+from streamens.models.catalogue.registry import METHODS, PANELS, REGRESSION_METHODS
 from tests.contract.streams import as_events, awkward_records, run, with_numbers
 
 RECORDS = awkward_records(900)

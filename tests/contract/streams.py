@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from streamens.config.loading import load_config
-from streamens.pipeline import Engine
-from streamens.predict.transfer.source import Source
-from streamens.runtime.checkpoint import pack, unpack
+from streamens.engine import Engine
+from streamens.predict.lending import source_of
+from streamens.snapshot.envelope import pack, unpack
 from streamens_connectors.messages import table_from_dicts
 
 
@@ -86,16 +86,16 @@ def _sources(name):
     """In place of a file: a stream like the others, from its end, so that its codes and columns differ."""
     engine = _unstarted({"label": "label", "id": "key", "anomaly": {"enabled": False}})
     feed(engine, awkward_records(500, seed=len(name))[::-1])
-    return [Source.of(name, unpack(stored(engine), name).state)]
+    return [source_of(name, unpack(stored(engine), name).engines[0])]
 
 
 def stored(engine):
-    return pack(engine.state(), engine.config)
+    return pack([engine.snapshot()], {}, engine.config)
 
 
 def reopened(engine, settings):
     successor = _unstarted(settings)
-    successor.restore(unpack(stored(engine), "test").state)
+    successor.restore(unpack(stored(engine), "test").engines[0])
     return successor
 
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from streamens.pipeline import FEWEST_FOR_THREADS
-from streamens.state import size_in_bytes
+from streamens.engine import FEWEST_FOR_THREADS
+from streamens.snapshot.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
 from tests.contract.cases import CASES, RECORDS, events_for, unbroken
 from tests.contract.streams import awkward_records, engine_for, feed, run

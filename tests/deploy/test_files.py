@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from streamens.config.loading import load_config
-from streamens.pipeline import Engine
+from streamens.engine import Engine
 from streamens.runtime.monitoring.server import serve
 from tests.runtime.monitoring.scraping import get, promtool, route
 

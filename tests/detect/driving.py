@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from streamens.config.loading import load_config
 from streamens.detect.stage import AnomalyStage, Detections
-from streamens.records.features import Feature, Features
-from streamens.records.lessons import Lessons
+from streamens.schema.features import Feature, Features
+from streamens.stream.operations import Lessons
 
 
 def make_stage(rules=None, waiting=0, **anomaly):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamens.detect.consensus import CONSENSUS
-from streamens.records.features import Feature
+from streamens.schema.features import Feature
 from tests.detect.driving import gaussian, make_stage, run
 
 

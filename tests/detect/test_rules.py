@@ -7,7 +7,7 @@ import pytest
 from streamens.config.rules import RuleSettings, WindowSettings
 from streamens.config.schema import Config
 from streamens.detect.rules import Rules
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 
 TABLE = pa.table(
     {

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 
 from streamens.config.loading import load_config
-from streamens.records.features import Features
-from streamens.records.lessons import Lessons
-from streamens.runtime.checkpoint import pack, unpack
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
+from streamens.schema.features import Features
+from streamens.snapshot.envelope import pack, unpack
+from streamens.stream.operations import Lessons
 from tests.detect.driving import gaussian, make_stage, numbers, run
 
 HALF_SPACE = "river:anomaly.HalfSpaceTrees"

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from river import checks, datasets, evaluate, metrics, preprocessing
+from streamens.estimators.shortcut import FloatsFirstEncoder
 
 from streamens import ChunkEnsembleClassifier, ConfigError, ConsensusDetector, Pipeline
 from streamens.config.schema import Config
-from streamens.estimators.shortcut import FloatsFirstEncoder
-from streamens.records.encoder import Encoder
+from streamens.schema.encoder import Encoder
 
 
 def runs_of_labels(records=1500):

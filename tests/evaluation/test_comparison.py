@@ -6,14 +6,14 @@ import pytest
 from sklearn import metrics
 
 from streamens.config.loading import load_config
+from streamens.engine import Engine
+from streamens.errors import ConfigError
 from streamens.evaluation.comparison import scorecards
 from streamens.evaluation.comparison.scorecards import AnomalyCard, Marks, PredictionCard
 from streamens.evaluation.comparison.standings import CandidateRun, conclude
 from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.significance import LEVEL
 from streamens.outcome import Status
-from streamens.pipeline import Engine
-from streamens_connectors.errors import ConfigError
 from tests.evaluation.outcomes import anomalies, noisy_guesses, predictions
 
 TERMS = load_config(None, {"label": "y", "anomaly": {"enabled": False}, "predict": {"chunk_size": 100}})

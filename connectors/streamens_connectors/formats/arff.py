@@ -7,8 +7,8 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import InputError
 from streamens_connectors.formats.delimited import read_regular
 from streamens_connectors.formats.lines import Block, Lines
 from streamens_connectors.formats.source import FileOptions, FileSource, batch_of, column_names, counting_from

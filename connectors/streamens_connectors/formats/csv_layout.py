@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 from streamens_connectors.formats.lines import Lines
 from streamens_connectors.formats.source import FileOptions, column_names
 from streamens_connectors.limits import MAX_RECORD_BYTES

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 
 NUMERIC_SHARE = 0.8  # of a column's cells, among those with digits; the rest may be strays
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import InputError
 from streamens_connectors.formats.asides import Asides
 from streamens_connectors.formats.csv_layout import read_layout
 from streamens_connectors.formats.decimals import decimal_mark, may_hold_numbers, plain_numerals

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import InputError
 from streamens_connectors.formats.lines import Block, Lines
 from streamens_connectors.formats.source import FileOptions, FileSource, counting_from
 from streamens_connectors.messages import decode_in_parts

@@ -12,7 +12,7 @@ from typing import BinaryIO, cast
 
 import pyarrow as pa
 
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 from streamens_connectors.formats.arff import ArffSource
 from streamens_connectors.formats.delimited import CsvSource
 from streamens_connectors.formats.json_lines import JsonLinesSource

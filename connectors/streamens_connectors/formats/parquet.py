@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet
 from numpy.typing import NDArray
 
+from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import InputError
 from streamens_connectors.formats.source import (
     BATCH_ROWS,
     FileOptions,

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection
-from streamens_connectors.errors import InputError
 from streamens_connectors.limits import MAX_FIELDS, MAX_NAME_LENGTH
 from streamens_connectors.records import respellings
 from streamens_connectors.values import BLANKS

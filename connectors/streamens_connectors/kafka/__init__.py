@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import Client, Connection
 
 

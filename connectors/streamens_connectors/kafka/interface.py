@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from streamens_connectors.errors import StreamensError
+from streamens.errors import StreamensError
 
 # Enough that a transaction's fixed cost is lost in the step, and few enough to score in a second or two.
 MOST_MESSAGES_A_POLL = 20_000

@@ -9,7 +9,7 @@ from typing import Any
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError, Tls
 
 SIGN_IN_FAILURES = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from streamens.arrays import Floats, Ints
 from streamens.cluster.consensus.spectral import hbgf
 from streamens.cluster.groups import Groups, Labels, renumbered
-from streamens.records.design import Floats, Ints
 
 IMBALANCE = 0.05  # how far a part may exceed an even share, as in the paper
 MOST_SWEEPS = 10

@@ -3,9 +3,9 @@
 import numpy as np
 import scipy
 
+from streamens.arrays import Floats, Ints
 from streamens.cluster.groups import LEFT_OUT, Groups, Labels, one_hot, renumbered
 from streamens.cluster.kmeans import best_kmeans, kmeans, nearest
-from streamens.records.design import Floats, Ints
 
 STARTS = 8  # EM stops at the first peak that it meets
 MOST_ROUNDS = 50

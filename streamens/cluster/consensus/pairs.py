@@ -6,10 +6,10 @@ from typing import Literal, get_args
 import numpy as np
 import scipy
 
+from streamens.arrays import Floats, Ints
 from streamens.cluster.groups import LEFT_OUT, Groups, Labels, renumbered
+from streamens.errors import ConfigError, InputError, suggest
 from streamens.libraries import repeatably
-from streamens.records.design import Floats, Ints
-from streamens_connectors.errors import ConfigError, InputError, suggest
 
 MOST_RECORDS = 4000  # a table of their pairs takes 128 MB
 MOST_PATTERNS = 20  # an integer programme's time can grow exponentially; at this size it takes seconds

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from streamens.arrays import Ints
 from streamens.cluster.groups import Groups, Labels, renumbered
 from streamens.cluster.kmeans import best_kmeans
-from streamens.records.design import Ints
 
 
 def hbgf(labels: Labels, k: int | None = None, *, seed: int = 0) -> Ints:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy
 
+from streamens.arrays import Floats, Ints
 from streamens.cluster.consensus.mixtures import qmi
 from streamens.cluster.groups import LEFT_OUT, Groups, Labels, one_hot, overlaps, renumbered
-from streamens.records.design import Floats, Ints
-from streamens_connectors.errors import InputError
+from streamens.errors import InputError
 
 SPARSITY = 0.5  # the reward for a lopsided correspondence, per record of an average group
 MOST_ROUNDS = 100

@@ -9,7 +9,7 @@ from streamens.detect.consensus.dawid_skene import DawidSkene
 from streamens.detect.consensus.graph import Graph
 from streamens.detect.consensus.plain import Majority, Maximum, Mean
 from streamens.detect.consensus.votes import Votes
-from streamens_connectors.errors import ConfigError, suggest
+from streamens.errors import ConfigError, suggest
 
 __all__ = ["CONSENSUS", "Consensus", "VoteColumns", "Votes", "make_consensus"]
 

@@ -8,7 +8,8 @@ from streamens.detect.consensus.agreement import DUPLICATE, TINY, Agreement, bey
 from streamens.detect.consensus.base import Consensus
 from streamens.detect.consensus.sharpening import sharpened
 from streamens.detect.consensus.votes import Floats, Votes, reseated, weighted_sums
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 DISTINCT = 0.4  # good voters correlate about this much through the anomalies alone; more is likeness
 CHANCE = 1.5  # standard errors within which a correlation counts for nothing
@@ -56,7 +57,9 @@ class Adaptive(Consensus):
     def restore(self, state: State) -> None:
         super().restore(state)
         voters = len(self._agreement.names)
-        self._shares = state.get("adaptive", np.ones(voters) / voters)
+        self._shares = checks.array(
+            {"adaptive": np.ones(voters) / voters} | state, "adaptive", np.float64, voters
+        )
 
     def _weights(self) -> Floats:
         """How much each voter moves the score, so that one that never fires does not look valuable."""

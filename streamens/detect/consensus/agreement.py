@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamens.detect.consensus.votes import Floats, Votes, reseated
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 # In records. The long memory is precise. The short one overrules it where the two differ by more
 # than chance, which is how a voter that goes bad is noticed early.
@@ -89,7 +90,9 @@ class Agreement:
         return {"names": list(self.names), "singles": self._singles, "pairs": self._pairs}
 
     def restore(self, state: State) -> None:
-        self.names, self._singles, self._pairs = tuple(state["names"]), state["singles"], state["pairs"]
+        self.names, voters = tuple(state["names"]), len(state["names"])
+        self._singles = checks.array(state, "singles", np.float64, 2, 4, voters)
+        self._pairs = checks.array(state, "pairs", np.float64, 2, 3, voters, voters)
 
     def _ratio(self, memory: int, part: int, whole: int) -> Floats:
         return np.asarray(self._singles[memory, part] / np.maximum(self._singles[memory, whole], TINY))

@@ -10,7 +10,7 @@ from streamens.detect.consensus.agreement import Agreement
 from streamens.detect.consensus.cases import Cases
 from streamens.detect.consensus.votes import Floats, Votes
 from streamens.outcome import VoterStatus
-from streamens.state import State
+from streamens.snapshot.state import State
 
 HALF_LIFE = 2_000  # records, for the methods with one memory
 LEAST_WEIGHT = 1e-6  # a voter is taken to be no worse than chance, so firing never lowers a score

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.detect.consensus.votes import Floats, Votes, class_counts
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 KEPT_OF_EACH = 256  # apart, so that a flood of dismissals cannot push out the few confirmations
 HALF_LIFE = 50_000  # records; feedback is scarce, but must not prop up a voter for ever
@@ -53,5 +54,8 @@ class Cases:
         }
 
     def restore(self, state: State) -> None:
-        self.votes = Votes(tuple(state["names"]), state["evidence"], state["fired"])
-        self.confirmed, self.freshness = state["confirmed"], state["freshness"]
+        self.confirmed = checks.array(state, "confirmed", np.float64, None)
+        self.freshness = checks.array(state, "freshness", np.float64, len(self))
+        shape = len(self), len(state["names"])
+        evidence, fired = (checks.array(state, key, np.float64, *shape) for key in ("evidence", "fired"))
+        self.votes = Votes(tuple(state["names"]), evidence, fired)

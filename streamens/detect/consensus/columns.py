@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamens.detect.consensus.votes import FIRING_EVIDENCE, Floats, Votes
-from streamens.records.features import MAX_MAGNITUDE
-from streamens.state import State
+from streamens.schema.features import MAX_MAGNITUDE
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 REMEMBERED = 4096  # values a column; tells tail probabilities apart down to a quarter of the alert budget
 TAIL_SHARE = 0.05  # the top of the past, whose spread says how fast evidence grows beyond it
@@ -45,7 +46,9 @@ class VoteColumns:
         return {name: past.recent for name, past in self._past.items()}
 
     def restore(self, state: State) -> None:
-        self._past = {name: _Past(recent) for name, recent in state.items()}
+        self._past = {
+            name: _Past(checks.array(state, name, np.float64, None)[-REMEMBERED:]) for name in state
+        }
 
 
 class _Past:

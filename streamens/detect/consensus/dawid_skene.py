@@ -7,7 +7,8 @@ import numpy as np
 from streamens.detect.consensus.base import HALF_LIFE, LEAST_WEIGHT, Consensus
 from streamens.detect.consensus.plain import row_means
 from streamens.detect.consensus.votes import Floats, Votes, class_counts, reseated, weighted_sums
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 FIRST_ROUNDS, LATER_ROUNDS = 30, 3  # later blocks start close to their answer
 # Imagined records [verdict, class], by which a voter with no past is a little better than chance.
@@ -46,7 +47,9 @@ class DawidSkene(Consensus):
     def restore(self, state: State) -> None:
         super().restore(state)
         empty = np.zeros((2, 2, len(self._agreement.names)))
-        self._guessed, self._counts = state.get("dawid-skene", [empty, empty])
+        self._guessed, self._counts = checks.arrays(
+            {"dawid-skene": [empty] * 2} | state, "dawid-skene", [empty.shape] * 2
+        )
 
     def _weights(self) -> Floats:
         return _log_ratios(self._counts)[1]

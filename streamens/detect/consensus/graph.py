@@ -7,7 +7,8 @@ import numpy as np
 from streamens.detect.consensus.base import HALF_LIFE, LEAST_WEIGHT, Consensus
 from streamens.detect.consensus.plain import row_means
 from streamens.detect.consensus.votes import Floats, Votes, reseated
-from streamens.state import State
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
 
 ANCHOR = 0.02  # the paper's alpha, as a share of the records remembered
 ROUNDS = 12  # a block; each starts from the last block's answer
@@ -54,7 +55,8 @@ class Graph(Consensus):
         super().restore(state)
         self._clear()
         if "graph" in state:
-            self._links, self._levels = state["graph"]["links"], state["graph"]["levels"]
+            self._links = checks.array(state["graph"], "links", np.float64, *self._links.shape)
+            self._levels = checks.array(state["graph"], "levels", np.float64, *self._levels.shape)
 
     def _weights(self) -> Floats:
         return np.asarray(np.maximum(self._levels[1] - self._levels[0], LEAST_WEIGHT))

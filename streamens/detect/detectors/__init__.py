@@ -10,7 +10,7 @@ from streamens.detect.detectors.neighbours import Neighbours
 from streamens.detect.detectors.projections import RandomProjections
 from streamens.detect.detectors.river import RIVER, river_detector
 from streamens.detect.detectors.tail import TailProbability
-from streamens_connectors.errors import ConfigError, suggest
+from streamens.errors import ConfigError, suggest
 
 DETECTORS: dict[str, Fit] = {
     "z-score": ZScore,

@@ -9,7 +9,7 @@ from streamens.detect.scaling import Scaled
 from streamens.kernel import kernel
 
 BINS = 24
-LEAST_WIDTH = 0.05  # deviations a bin; gives a constant column a range
+LEAST_VECTOR_TYPE = 0.05  # deviations a bin; gives a constant column a range
 
 
 class Bins:
@@ -17,7 +17,7 @@ class Bins:
 
     def __init__(self, sample: Singles) -> None:
         least, most = sample.min(axis=1).astype(np.float64), sample.max(axis=1)
-        widths = np.maximum((most - least) / (BINS - 1), LEAST_WIDTH)
+        widths = np.maximum((most - least) / (BINS - 1), LEAST_VECTOR_TYPE)
         self._starts, self._per_unit = least - widths / 2, 1 / widths
         counts = np.ones((len(sample), BINS))
         _count(self._starts, self._per_unit, sample, counts)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.detect.arrays import Floats, Ints, Singles, in_lanes
+from streamens.detect.arrays import Floats, Ints, Singles, as_vectors
 from streamens.detect.scaling import Scaled
 from streamens.kernel import kernel
-from streamens.lanes import LANES, aligned_zeros, load, splat, store, where_less
+from streamens.simd import WIDTH, aligned_zeros, load, splat, store, where_less
 
 TREES = 24
 DEPTH = 7
@@ -39,10 +39,10 @@ class IsolationTrees:
         _grow(self._forest, sample.deviations, members, rng.random((TREES, LEAVES, 2)), bounds)
 
     def strangeness(self, records: Scaled) -> Floats:
-        groups = in_lanes(records.deviations)
-        total = np.zeros(len(groups) * LANES, dtype=np.float32)
+        groups = as_vectors(records.deviations)
+        total = np.zeros(len(groups) * WIDTH, dtype=np.float32)
         _add_lengths(
-            self._forest, groups, np.empty(LEAVES, np.int64), aligned_zeros(2 * LEAVES * LANES), total
+            self._forest, groups, np.empty(LEAVES, np.int64), aligned_zeros(2 * LEAVES * WIDTH), total
         )
         return TREES * DEPTH / (total[: records.deviations.shape[1]].astype(np.float64) + TREES)
 
@@ -99,11 +99,11 @@ def _add_lengths(forest: Forest, groups: Singles, cuts: Ints, reached: Singles, 
                 cuts[count] = node
                 count += 1
             elif node == 1 or columns[node // 2] >= 0:
-                store(reached, node * LANES, splat(forest.lengths[tree, node]))
+                store(reached, node * WIDTH, splat(forest.lengths[tree, node]))
         for group in range(len(groups)):
             for cut in range(count):
                 node = cuts[cut]
-                values = load(groups, (group * width + columns[node]) * LANES)
-                left, right = load(reached, 2 * node * LANES), load(reached, (2 * node + 1) * LANES)
-                store(reached, node * LANES, where_less(splat(thresholds[node]), values, right, left))
-            store(total, group * LANES, load(total, group * LANES) + load(reached, LANES))
+                values = load(groups, (group * width + columns[node]) * WIDTH)
+                left, right = load(reached, 2 * node * WIDTH), load(reached, (2 * node + 1) * WIDTH)
+                store(reached, node * WIDTH, where_less(splat(thresholds[node]), values, right, left))
+            store(total, group * WIDTH, load(total, group * WIDTH) + load(reached, WIDTH))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from streamens.detect.arrays import Floats, Singles, in_lanes
+from streamens.detect.arrays import Floats, Singles, as_vectors
 from streamens.detect.scaling import Scaled
 from streamens.kernel import kernel
-from streamens.lanes import LANES, aligned_zeros, load, splat, store, where_less
+from streamens.simd import WIDTH, aligned_zeros, load, splat, store, where_less
 
 ANCHORS = 128  # records to measure from; so few that a rare cluster seldom holds enough to vouch for itself
 NEAREST = 5
@@ -19,9 +19,9 @@ class Neighbours:
         self._anchors = np.ascontiguousarray(sample.deviations.T[chosen])
 
     def strangeness(self, records: Scaled) -> Floats:
-        groups = in_lanes(records.deviations)
-        squares = np.empty(len(groups) * LANES, dtype=np.float32)
-        _fill_squares(self._anchors, groups, aligned_zeros(NEAREST * LANES), squares)
+        groups = as_vectors(records.deviations)
+        squares = np.empty(len(groups) * WIDTH, dtype=np.float32)
+        _fill_squares(self._anchors, groups, aligned_zeros(NEAREST * WIDTH), squares)
         return np.sqrt(squares[: records.deviations.shape[1]]).astype(np.float64)
 
 
@@ -31,14 +31,14 @@ def _fill_squares(anchors: Singles, groups: Singles, nearest: Singles, squares: 
     width = groups.shape[1]
     for group in range(len(groups)):
         for rank in range(NEAREST):
-            store(nearest, rank * LANES, splat(np.float32(np.inf)))
+            store(nearest, rank * WIDTH, splat(np.float32(np.inf)))
         for anchor in range(len(anchors)):
             offered = splat(np.float32(0))
             for column in range(width):
-                offsets = load(groups, (group * width + column) * LANES) - splat(anchors[anchor, column])
+                offsets = load(groups, (group * width + column) * WIDTH) - splat(anchors[anchor, column])
                 offered += offsets * offsets
             for rank in range(NEAREST):
-                kept = load(nearest, rank * LANES)
-                store(nearest, rank * LANES, where_less(kept, offered, kept, offered))
+                kept = load(nearest, rank * WIDTH)
+                store(nearest, rank * WIDTH, where_less(kept, offered, kept, offered))
                 offered = where_less(kept, offered, offered, kept)
-        store(squares, group * LANES, load(nearest, (NEAREST - 1) * LANES))
+        store(squares, group * WIDTH, load(nearest, (NEAREST - 1) * WIDTH))

@@ -11,7 +11,7 @@ import numpy as np
 from streamens.detect.arrays import Floats
 from streamens.detect.detectors.base import Fit
 from streamens.detect.scaling import Scaled
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 
 RIVER = "river:"
 CHUNK = 512  # records of the sample that it learns; enough to fill two windows of half-space trees

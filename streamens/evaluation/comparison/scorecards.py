@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.arrays import grown
 from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_NUMBERS, OF_PREDICTIONS, Measure, Tally
 from streamens.evaluation.significance import BLOCKS, Floats, resampled_blocks
 from streamens.evaluation.timeline import Timeline
 from streamens.outcome import Judged, JudgedNumbers, Outcome
-from streamens.records.arrays import grown
 
 MOST_KEPT = 1 << 16  # anomaly scores of each kind, normal and anomalous; past that, an even sample
 _SHUFFLED_BLOCKS = np.random.default_rng(0).permutation(np.arange(4096 * BLOCKS) % BLOCKS)

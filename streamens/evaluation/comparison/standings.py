@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.config.schema import Config
+from streamens.errors import ConfigError
 from streamens.evaluation import significance
 from streamens.evaluation.comparison import verdicts
 from streamens.evaluation.comparison.measures import MEASURES
@@ -23,7 +24,6 @@ from streamens.evaluation.comparison.results import (
 from streamens.evaluation.comparison.scorecards import Marks
 from streamens.evaluation.significance import BLOCKS, DIGITS, LEVEL, Floats
 from streamens.evaluation.summary import Summary
-from streamens_connectors.errors import ConfigError
 
 
 class CandidateRun(NamedTuple):

@@ -7,13 +7,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamens.cluster.branch import without_time
+from streamens.arrays import grown
 from streamens.cluster.kinds import kinds_of
 from streamens.cluster.sample import Reservoir
+from streamens.cluster.stage import without_time
 from streamens.config.schema import Config
-from streamens.records.arrays import grown
-from streamens.records.encoder import Encoder
-from streamens.records.features import Features
+from streamens.schema.cells import Cells
+from streamens.schema.columns import TableColumns
+from streamens.schema.encoder import Encoder
+from streamens.schema.features import Features
 
 MOST_ALERTS = 2000
 MOST_NORMAL = 1000
@@ -40,7 +42,7 @@ class AlertSample:
         normal, alerts = self._samples
         self.alerts += int(is_alert.sum())
         chosen = np.flatnonzero(np.where(is_alert, alerts.may_keep(positions), normal.may_keep(positions)))
-        for segment in self._encoder.encode(records.take(chosen)):
+        for segment in self._encoder.observe(TableColumns(records.take(chosen), Cells(self._config.fields))):
             rows, chosen = np.split(chosen, [len(segment.values)])
             for sample, own in ((normal, ~is_alert[rows]), (alerts, is_alert[rows])):
                 sample.add(segment.values[own], positions[rows[own]])

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamens.arrays import grown
 from streamens.config.schema import Config
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.report.alerts import AlertSample
@@ -15,7 +16,6 @@ from streamens.evaluation.report.shares import ClusterShares
 from streamens.evaluation.summary import Summary
 from streamens.evaluation.timeline import Timeline
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Outcome, Status
-from streamens.records.arrays import grown
 
 JUDGED, RIGHT, MAJORITY, NO_CHANGE = range(4)  # the series of `Recording.guesses`
 SCORED, SCORE_SUM, ALERTS, ANOMALIES = range(4)  # and those of `Recording.scores`

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
+from streamens.engine import Engine
+from streamens.errors import ConfigError, suggest
 from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_NUMBERS, OF_PREDICTIONS
-from streamens.pipeline import Engine
-from streamens.runtime.comparison.river import PREFIX, RiverClassifier, RiverRegressor
+from streamens.runtime.comparison.river import PREFIX, OnlineClassifier, OnlineRegressor
 from streamens.runtime.source import BatchSource, open_source
-from streamens_connectors.errors import ConfigError, suggest
 
 # Every pair is tested, and the correction for 496 pairs already hides all but the obvious.
 MOST_CANDIDATES = 32
@@ -95,6 +95,6 @@ def is_river(config: Config) -> bool:
 
 def make_engine(config: Config) -> Engine:
     if is_river(config):
-        kind = RiverRegressor if config.predict.is_regression else RiverClassifier
+        kind = OnlineRegressor if config.predict.is_regression else OnlineClassifier
         return Engine(config, lambda settings, seed, _: kind(settings.method, seed))
     return Engine(config)

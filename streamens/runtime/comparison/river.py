@@ -1,4 +1,4 @@
-"""A river model as an entrant. It gets the same features, and the same labels at the same moments."""
+"""A river model as a candidate. It gets the same features, and the same labels at the same moments."""
 
 import ast
 import inspect
@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from streamens.predict.method import SCORE, AnySteps, Method, Steps
-from streamens.predict.regression.steps import NumberSteps
-from streamens.records.features import MAX_MAGNITUDE
-from streamens.state import State
-from streamens_connectors.errors import ConfigError, InputError, suggest
+from streamens.arrays import Floats, Singles
+from streamens.errors import ConfigError, InputError, suggest
+from streamens.models.stepwise import Steps, Stepwise
+from streamens.schema.features import MAX_MAGNITUDE
+from streamens.snapshot.state import State
 
 PREFIX = "river:"
 
 Record = dict[str, Any]
 
 
-class RiverMethod(Method[AnySteps]):
+class OnlineModel(Stepwise):
     """Learns each label as it comes, as it would in river's own `progressive_val_score`."""
 
     base: str  # the class in `river.base` that the model must be of
@@ -52,18 +52,16 @@ class RiverMethod(Method[AnySteps]):
         self._model = self._final = self._build(nominal_attributes=columns)
         return columns
 
-    def _replay(
-        self, steps: Steps | NumberSteps, labels: list[Any], score: Callable[[int, Record], None]
-    ) -> None:
+    def _replay(self, steps: Steps, labels: list[Any], score: Callable[[int, Record], None]) -> None:
         """A label is None where the step scores."""
-        is_category = steps.is_category.tolist()
+        is_category = self.schema.is_category.tolist()
         if self._nominal is None:
             self._nominal = self._declare_categories(is_category)
         try:
-            for slot, label in zip(steps.slot.tolist(), labels, strict=True):
-                record = self._record(steps.values[slot].tolist(), is_category)
+            for step, (row, label) in enumerate(zip(steps.operations["row"].tolist(), labels, strict=True)):
+                record = self._record(steps.values[row].tolist(), is_category)
                 if label is None:
-                    score(slot, record)
+                    score(step, record)
                 else:
                     self._model.learn_one(record, label)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
@@ -90,36 +88,40 @@ class RiverMethod(Method[AnySteps]):
         raise ConfigError(f"{self._name} can be compared, but not restored")
 
 
-class RiverClassifier(RiverMethod[Steps]):
+class OnlineClassifier(OnlineModel):
     base = "Classifier"
 
-    def run(self, steps: Steps) -> None:
-        if steps.classes > 2 and not self._final._multiclass:
+    def run(self, steps: Steps, out: Singles) -> None:
+        if self.schema.outputs > 2 and not self._final._multiclass:
             raise InputError(f"{self._name} takes two classes, and the stream has more")
 
-        def score(slot: int, record: Record) -> None:
+        def score(step: int, record: Record) -> None:
             try:
                 said = self._model.predict_proba_one(record)
             except NotImplementedError:
                 said = {self._model.predict_one(record): 1.0}
-            steps.probabilities[slot] = [said.get(each, 0.0) for each in range(steps.classes)]
+            out[step] = [said.get(each, 0.0) for each in range(self.schema.outputs)]
 
         spelt = int if self._final._multiclass else bool
-        self._replay(steps, [None if each == SCORE else spelt(each) for each in steps.label.tolist()], score)
-        steps.probabilities[steps.scored] = np.nan_to_num(steps.probabilities[steps.scored])
+        self._replay(steps, [None if math.isnan(each) else spelt(each) for each in _targets(steps)], score)
+        np.nan_to_num(out, copy=False)
 
 
-class RiverRegressor(RiverMethod[NumberSteps]):
+class OnlineRegressor(OnlineModel):
     """Where it has nothing to say, or diverges past any label, the estimate stays at the labels' mean."""
 
     base = "Regressor"
 
-    def run(self, steps: NumberSteps) -> None:
-        def score(slot: int, record: Record) -> None:
+    def run(self, steps: Steps, out: Floats) -> None:
+        def score(step: int, record: Record) -> None:
             if (said := self._model.predict_one(record)) is not None and abs(said) <= MAX_MAGNITUDE:
-                steps.estimates[slot] = said
+                out[step] = said
 
-        self._replay(steps, [None if math.isnan(each) else each for each in steps.target.tolist()], score)
+        self._replay(steps, [None if math.isnan(each) else each for each in _targets(steps)], score)
+
+
+def _targets(steps: Steps) -> list[float]:
+    return steps.operations["target"].tolist()  # type: ignore[no-any-return]
 
 
 def _built(node: ast.expr, defaults: dict[str, Any]) -> Any:

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from streamens.errors import ConfigError, InputError
 from streamens.evaluation.comparison.scorecards import card_for
 from streamens.evaluation.comparison.standings import CandidateRun
 from streamens.outcome import Outcome
-from streamens.runtime.checkpoint import pack
 from streamens.runtime.comparison.candidates import Candidate, Terms, is_river, make_engine, open_stream
 from streamens.runtime.pieces import InPieces
 from streamens.runtime.replay import Replay
-from streamens_connectors.errors import ConfigError, InputError
+from streamens.snapshot.envelope import pack
 
 # Enough to load every kernel and library, which the first candidate would otherwise pay for.
 WARM_UP_ROWS = 600
@@ -91,7 +91,10 @@ def run_one(job: Job, show: Progress) -> CandidateRun:
         raise InputError(f"{job.source}: no record could be read.{first}")
     show(replay.rows, 1.0)
     return CandidateRun(
-        summary, card.marks(terms.measure), seconds, len(pack(replay.engine.state(), replay.config))
+        summary,
+        card.marks(terms.measure),
+        seconds,
+        len(pack([each.snapshot() for each in replay.engines()], {}, replay.config)),
     )
 
 

@@ -1,14 +1,14 @@
 """Warnings about a configuration that runs, but not as its author would expect."""
 
 from streamens.config.schema import Config
+from streamens.engine import Engine
+from streamens.errors import ConfigError
 from streamens.outcome import Status
-from streamens.pipeline import Engine
-from streamens.records.cells import Cells
-from streamens.records.events import column
-from streamens.records.reading import named_fields
 from streamens.runtime.daemon import logs
+from streamens.schema.cells import Cells
+from streamens.schema.columns import column
+from streamens.schema.reading import named_fields
 from streamens_connectors.batch import Batch
-from streamens_connectors.errors import ConfigError
 from streamens_connectors.kafka.interface import Messages
 from streamens_connectors.messages import decode_in_parts
 

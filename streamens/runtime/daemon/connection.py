@@ -8,7 +8,7 @@ from pathlib import Path
 from streamens.config.duration import seconds
 from streamens.config.kafka import KafkaSettings
 from streamens.config.schema import Config
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import Connection, FatalError, RetriableError, Sasl, Tls
 

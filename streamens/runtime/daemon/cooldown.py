@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from streamens.state import State
+from streamens.snapshot.state import State
 
 # Past this the key that alerted longest ago is forgotten, which can only let an alert through.
 MOST_KEYS = 100_000

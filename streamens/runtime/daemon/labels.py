@@ -5,9 +5,9 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
-from streamens.records.cells import Cells
-from streamens.records.events import column
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
+from streamens.schema.cells import Cells
+from streamens.schema.columns import column
 from streamens_connectors.kafka.interface import Messages, no_messages
 
 EVENT_FIELD = "(kafka.labels)"  # marks the topic's events, where the configuration names no field for that

@@ -6,7 +6,7 @@ reads, and to the state topic, where it outlives the group's offsets.
 
 import msgspec
 
-from streamens.runtime.checkpoint import CheckpointError
+from streamens.errors import CheckpointError
 from streamens_connectors.kafka.interface import TopicPartition
 
 VERSION = 1

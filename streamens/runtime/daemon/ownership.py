@@ -4,6 +4,7 @@ import time
 from collections import deque
 
 from streamens.config.schema import Config
+from streamens.errors import StreamensError
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.clients import Clients
 from streamens.runtime.daemon.labels import HeldLabels
@@ -11,7 +12,6 @@ from streamens.runtime.daemon.partition import Partition
 from streamens.runtime.daemon.range_reader import Sliced
 from streamens.runtime.daemon.recovery import Recovery
 from streamens.runtime.observer import Observer, Restored
-from streamens_connectors.errors import StreamensError
 from streamens_connectors.kafka.interface import Offset, RetriableError
 
 # How long a restore may keep the worker from its other partitions.

@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
+from streamens.errors import ConfigError, StreamensError
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.connection import first_contact, kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
@@ -22,7 +23,6 @@ from streamens.runtime.daemon.scorer import Scorer
 from streamens.runtime.daemon.topics import ensure_topics
 from streamens.runtime.daemon.worker import Worker
 from streamens.runtime.monitoring.server import serve
-from streamens_connectors.errors import ConfigError, StreamensError
 
 # A step holds tens of thousands of small objects, which the default of 700 would have walked many times.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamens.config.schema import Config
-from streamens.runtime.checkpoint import CheckpointError
+from streamens.errors import CheckpointError
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.offset_metadata import OffsetMetadata
 from streamens.runtime.daemon.range_reader import RangeReader, Sliced

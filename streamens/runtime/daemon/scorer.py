@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from streamens.config.duration import seconds
 from streamens.config.schema import Config
+from streamens.engine import Engine
 from streamens.outcome import Outcome, Status
-from streamens.pipeline import Engine
-from streamens.records.cells import Cells
-from streamens.records.reading import named_fields
-from streamens.runtime.checkpoint import pack, restoring, unpack
 from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.cooldown import Cooldown
 from streamens.runtime.daemon.labels import as_label_events
 from streamens.runtime.warm_start import read_sources
+from streamens.schema.cells import Cells
+from streamens.schema.reading import named_fields
+from streamens.snapshot.components import restore, restoring, snapshot_of
+from streamens.snapshot.envelope import pack, unpack
 from streamens_connectors.batch import Rejection
 from streamens_connectors.kafka.interface import Messages
 from streamens_connectors.messages import decode_in_parts
@@ -99,13 +100,14 @@ class Scorer:
         return status._replace(over_cap=status.over_cap | {"cooldown_keys": self._cooldown.forgotten})
 
     def pack(self) -> bytes:
-        return pack({"engine": self._engine.state(), "cooldown": self._cooldown.state()}, self._config)
+        return pack([self._engine.snapshot()], snapshot_of({"cooldown": self._cooldown}), self._config)
 
     def unpack(self, blob: bytes, place: str) -> None:
-        state = unpack(blob, place).state
+        checkpoint = unpack(blob, place)
         with restoring(place):
-            self._engine.restore(state["engine"])
-            self._cooldown.restore(state["cooldown"])
+            (snapshot,) = checkpoint.engines
+            self._engine.restore(snapshot)
+            restore({"cooldown": self._cooldown}, checkpoint.run)
         self._engine.warm_start(read_sources)  # if prediction has been turned on since
 
 

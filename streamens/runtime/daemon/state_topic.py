@@ -3,7 +3,7 @@
 import hashlib
 import time
 
-from streamens.runtime.checkpoint import CheckpointError
+from streamens.errors import CheckpointError
 from streamens.runtime.daemon.offset_metadata import OffsetMetadata, Position, SnapshotPointer, read_metadata
 from streamens.runtime.daemon.range_reader import RangeReader, Sliced
 from streamens_connectors.kafka.interface import Producer, TopicPartition

@@ -1,8 +1,8 @@
 """Checking the daemon's topics, and creating those that it may."""
 
 from streamens.config.kafka import KafkaSettings
+from streamens.errors import suggest
 from streamens.runtime.daemon import logs
-from streamens_connectors.errors import suggest
 from streamens_connectors.kafka.admin import Admin, Topic
 from streamens_connectors.kafka.interface import FatalError, RetriableError, TopicPartition
 

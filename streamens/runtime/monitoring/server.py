@@ -12,8 +12,8 @@ from prometheus_client import CollectorRegistry, MetricsHandler, ProcessCollecto
 
 from streamens.config.metrics import MetricsSettings
 from streamens.config.schema import Config
+from streamens.errors import ConfigError
 from streamens.runtime.monitoring.monitor import Monitor
-from streamens_connectors.errors import ConfigError
 
 CLIENT_SECONDS = 10  # a client that says nothing for this long loses its thread
 STOP_SECONDS = 0.1  # the longest that stopping the server holds up an exit

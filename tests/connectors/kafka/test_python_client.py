@@ -8,7 +8,7 @@ import pytest
 from kafka import KafkaConsumer
 from kafka import TopicPartition as LibraryPartition
 
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import (
     Assignment,

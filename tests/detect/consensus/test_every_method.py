@@ -5,8 +5,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from streamens.detect.consensus import CONSENSUS, Votes, make_consensus
-from streamens.state import size_in_bytes
-from streamens_connectors.errors import ConfigError
+from streamens.errors import ConfigError
+from streamens.snapshot.state import size_in_bytes
 from tests.detect.consensus.ballots import as_votes, replay, rows_of, verdicts, weights
 
 every_method = pytest.mark.parametrize("method", CONSENSUS)

@@ -10,10 +10,10 @@ import pytest
 from kafka.partitioner import murmur2
 
 from streamens.config.loading import load_config
-from streamens.runtime.checkpoint import unpack
+from streamens.errors import StreamensError
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.processes import run_daemon
-from streamens_connectors.errors import StreamensError
+from streamens.snapshot.envelope import unpack
 from streamens_connectors.kafka.admin import Admin
 from tests.broker.server import PASSWORD, USERNAME, free_ports, make_certificate
 from tests.broker.site import eventually

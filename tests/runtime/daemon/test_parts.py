@@ -8,6 +8,7 @@ import pytest
 
 from streamens.config.kafka import KafkaSettings
 from streamens.config.loading import load_config
+from streamens.errors import ConfigError
 from streamens.runtime.daemon import advice, cooldown, logs
 from streamens.runtime.daemon.connection import connection_for
 from streamens.runtime.daemon.labels import HeldLabels
@@ -19,7 +20,6 @@ from streamens.runtime.daemon.offset_metadata import (
     read_metadata,
 )
 from streamens.runtime.daemon.partition import Partition
-from streamens_connectors.errors import ConfigError
 from streamens_connectors.kafka.interface import Messages, TopicPartition, no_messages
 
 KAFKA = {"brokers": ["127.0.0.1:9"], "input": "payments"}

@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from streamens import Pipeline
 from tests.broker.stream import Run, payments, split_labels, without_position
-from tests.predict.generated import checkpoint_of
+from tests.models.generated import checkpoint_of
 
 
 def test_a_new_partition_begins_warm_and_is_taken_over_without_the_file(site, tmp_path):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from streamens.config.loading import load_config
+from streamens.engine import Engine
 from streamens.evaluation.prediction import PredictionScores
 from streamens.outcome import Status
-from streamens.pipeline import Engine
 from streamens.runtime.monitoring import monitor as monitor_module
 from streamens.runtime.monitoring.monitor import Monitor
 from streamens.runtime.observer import Restored, Step

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from streamens.config.loading import load_config
-from streamens.pipeline import Engine
+from streamens.engine import Engine
+from streamens.errors import ConfigError
 from streamens.runtime.monitoring import health
 from streamens.runtime.monitoring.catalogue import METRICS
 from streamens.runtime.monitoring.server import serve
 from streamens.runtime.observer import Restored, Step
-from streamens_connectors.errors import ConfigError
 from streamens_connectors.messages import table_from_dicts
 from tests.runtime.monitoring.scraping import Scrape, get, promtool, route
 

@@ -1,0 +1,271 @@
+"""Events in, results out. No I/O happens here."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamens.arrays import Ints
+from streamens.cluster.stage import ClusterStage
+from streamens.config.schema import Config
+from streamens.detect.detector import Detector
+from streamens.detect.rules import Rules
+from streamens.errors import ConfigError, suggest
+from streamens.kernel import clock
+from streamens.models.model import ModelMaker
+from streamens.models.registry import DEFAULT_METHOD, make_model
+from streamens.outcome import Insight, Outcome, Status
+from streamens.output import Fields, as_dict, as_table, output_schema
+from streamens.predict.predictor import Predictor, Progress, Work
+from streamens.predict.warm_start import SourceReader
+from streamens.schema.columns import Columns, DictColumns, TableColumns
+from streamens.schema.encoder import Encoder
+from streamens.schema.windows import Windows
+from streamens.snapshot import checks
+from streamens.snapshot.components import Component, Snapshot, prefixed, restore, snapshot_of, within
+from streamens.snapshot.state import State, refuse_change
+from streamens.stream.events import Events
+from streamens.stream.intake import Admitted, Intake, Screened
+from streamens.stream.operations import SELF_CONTAINED
+from streamens.stream.parts import Part, cut
+from streamens_connectors.batch import Rejection
+
+FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time
+
+
+class _Step(NamedTuple):
+    fields: Fields
+    records: Columns  # with the windows' values
+    admitted: Admitted
+    progress: Progress
+    seconds: dict[str, float]
+
+
+class Engine:
+    """The core that replay, the daemon and `Pipeline` all run.
+
+    Its output is a function of the configuration and the sequence of events alone: neither the way that
+    they are batched nor a `snapshot` and `restore` in between changes a bit of it.
+    """
+
+    def __init__(self, config: Config, make_model: ModelMaker = make_model) -> None:
+        self.config = config
+        self.output_schema = output_schema(config)
+        self._names: list[str] = self.output_schema.names
+        self._records = 0
+        self._intake = Intake(config)
+        self._windows = Windows(config)
+        self._encoder = Encoder(config)
+        self._predictor = Predictor(config, self._intake.classes, make_model) if config.predicts else None
+        self._detector = Detector(config) if config.anomaly.enabled else None
+        self._clusters = ClusterStage(config) if config.clusters.count else None
+        self._unused: Snapshot = {}
+        if not (self._predictor or self._detector or self._clusters):
+            raise ConfigError(
+                "nothing to do: name a label (--label), ask for --clusters, or leave anomaly detection on"
+            )
+
+    def step(self, table: pa.Table, rows: Ints) -> Outcome:
+        """Take a batch of events. `rows` says where each stands in the input."""
+        screened = self._intake.screen(TableColumns(table, self._intake.cells), rows)
+        fields, records, admitted, progress, seconds = self._advance(screened)
+        assert isinstance(records, TableColumns)
+        judged, waits = None, np.empty(0, np.int64)
+        if self._predictor:
+            judged, waits = self._predictor.judged(progress, admitted.labels[admitted.is_record])
+        truth = None if self.config.anomaly.truth is None else records.numbers(self.config.anomaly.truth)
+        table = as_table(fields, self.output_schema)
+        return Outcome(
+            table, screened.rejections, judged, progress.drifts, waits, truth, seconds, records.table
+        )
+
+    def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
+        """Take one flat event. One that is not a record gives an empty dict."""
+        screened = self._intake.screen(DictColumns([record], self._intake.cells), np.array([row]))
+        if screened.rejections:
+            return screened.rejections[0]
+        return as_dict(self._advance(screened).fields, self._names)
+
+    def score(self, table: pa.Table, rows: Ints) -> tuple[pa.Table, list[Rejection]]:
+        """What each record would get if it came next. Changes nothing."""
+        screened = self._intake.screen(TableColumns(table, self._intake.cells), rows)
+        return as_table(self._score(screened), self.output_schema), screened.rejections
+
+    def score_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
+        screened = self._intake.screen(DictColumns([record], self._intake.cells), np.array([row]))
+        return screened.rejections[0] if screened.rejections else as_dict(self._score(screened), self._names)
+
+    def _score(self, screened: Screened) -> Fields:
+        config, (records, rows) = self.config, screened.records()
+        if config.windows:
+            times = None if config.time is None else self._intake.times.transform(records, config.time)
+            records = records.beside(self._windows.transform(records, times))
+        features, fields = self._encoder.transform(records), self._identify(records, rows)
+        if self._predictor:
+            fields |= self._predictor.scored_fields(features)
+        if self._detector:
+            fields |= self._detector.score(features, records)
+        return fields | self._clusters.score(features) if self._clusters else fields
+
+    def _advance(self, screened: Screened) -> _Step:
+        began = clock()
+        admitted = self._intake.admit(screened)
+        events = None
+        if self._predictor:
+            events = self._predictor.join.match(admitted, admitted.labels, screened.has_features)
+        records, rows = screened.records()
+        records, parts = self._encode(screened, admitted, records, events)
+        self._records += records.rows
+        step = _Step(self._identify(records, rows), records, admitted, Progress([], [], []), {})
+        step.seconds["encode"] = clock() - began
+
+        def timed(name: str, stage: Callable[..., Fields], *arguments: Any) -> None:
+            began = clock()
+            step.fields.update(stage(*arguments))
+            step.seconds[name] = clock() - began
+
+        if self._detector and self._is_worth_two_threads(records):
+            with ThreadPoolExecutor(1) as second_core:
+                detecting = second_core.submit(
+                    timed, "detect", self._detector.advance, admitted, records, parts
+                )
+                timed("predict", self._predict, admitted, events, parts, step.progress)
+                detecting.result()
+        else:
+            if self._predictor:
+                timed("predict", self._predict, admitted, events, parts, step.progress)
+            if self._detector:
+                timed("detect", self._detector.advance, admitted, records, parts)
+        if self._clusters:
+            timed("cluster", self._clusters.advance, parts)
+        return step
+
+    def _encode(
+        self, screened: Screened, admitted: Admitted, records: Columns, events: Events | None
+    ) -> tuple[Columns, list[Part]]:
+        """The records with their windows; and their features, among those of self-contained examples."""
+        is_record, times, windows = admitted.is_record, admitted.times, {}
+        if self.config.windows:
+            windows = self._windows.observe(records, None if times is None else times[is_record])
+            records = records.beside(windows)
+        encoded, is_encoded = records, is_record
+        if screened.kinds is not None and events and (events.joined == SELF_CONTAINED).any():
+            is_encoded = is_record | (events.joined == SELF_CONTAINED)
+            places = np.where(is_record, np.cumsum(is_record) - 1, -1)[is_encoded]
+            spread = {name: np.append(values, np.nan)[places] for name, values in windows.items()}
+            encoded = screened.columns.where(is_encoded).beside(spread)
+        layout = self._encoder.layout
+        segments = self._encoder.observe(encoded, None if times is None else times[is_encoded])
+        return records, cut(is_record, is_encoded, segments, layout)
+
+    def _predict(self, admitted: Admitted, events: Events, parts: list[Part], progress: Progress) -> Fields:
+        predictor, foreign = self._predictor, admitted.foreign
+        assert predictor
+        predictor.warm_start.watch(admitted.labels)
+        for part in parts:
+            work = Work(
+                events if len(parts) == 1 else events.at(part.events), part.features.values, part.examples
+            )
+            predictor.advance(
+                work, part.features.layout, None if foreign is None else foreign[part.events], progress
+            )
+            predictor.watch(part.features, admitted.labels[part.events][work.events.is_record])
+        return predictor.fields(progress)
+
+    def _identify(self, records: Columns, rows: Ints) -> Fields:
+        return {"row": rows} if self.config.id is None else {"row": rows, "id": records.texts(self.config.id)}
+
+    def _is_worth_two_threads(self, records: Columns) -> bool:
+        """The stages share nothing. But members set BLAS's thread count, which is the whole process's."""
+        predict = self.config.predict
+        is_default = predict.method == DEFAULT_METHOD and not predict.members and not predict.warm_start
+        return bool(is_default and self._predictor and records.rows >= FEWEST_FOR_THREADS)
+
+    def warm_start(self, read: SourceReader) -> None:
+        """Begin from the checkpoints of `predict.warm_start`. A restored engine reads none."""
+        if self._predictor:
+            self._predictor.begin(read)
+
+    def check_sources(self, ended: bool = False) -> None:
+        """Refuse a warm start that shares no field or no class with the stream so far."""
+        if self._predictor:
+            for fault in self._predictor.warm_start.faults(self._encoder.layout, self._records, ended):
+                raise ConfigError(fault)
+
+    def check_fields(self, names: Iterable[str]) -> None:
+        """Refuse a configuration that names a field which is not among `names`."""
+        config = self.config
+        given = list(names)
+        self._windows.check_fields(given)
+        known = [*given, *config.windows]
+        listed = {key: getattr(config.fields, key) for key in ("category", "number", "ignore")}
+        wanted = [
+            *config.roles.items(),
+            ("anomaly.per", config.anomaly.per),
+            *(("predict.predictions", name) for name in config.predict.predictions),
+            *(("predict.cluster_ids", name) for name in config.predict.cluster_ids),
+            *(("predict.views", name) for view in config.predict.views for name in view),
+            *((f"fields.{key}", name) for key, fields in listed.items() for name in fields),
+        ]
+        for key, name in wanted:
+            if name is not None and name not in known:
+                raise ConfigError(f"{key}: there is no field {name!r}. {suggest(name, known)}")
+        Rules(config).check_fields(known)
+
+    def status(self) -> Status:
+        over_cap = self._intake.over_cap() | self._encoder.over_cap() | self._windows.over_cap()
+        status = Status(self._records, self._encoder.status(), {}, {}, 0, [], {}, {}, over_cap, [])
+        for stage in (self._predictor, self._clusters, self._detector):
+            status = stage.describe(status) if stage else status
+        return status
+
+    def insight(self) -> Insight | None:
+        """None if nothing is predicted. It takes a moment, and changes nothing."""
+        return self._predictor.insight() if self._predictor else None
+
+    def snapshot(self) -> Snapshot:
+        """It shares arrays with the engine, so it must be packed before the next step."""
+        return self._unused | snapshot_of(self._components())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """A stage that the snapshot lacks starts afresh. A component that is not in use is kept as it is."""
+        restore(self._front(), snapshot)
+        layout = self._encoder.layout
+        if self._predictor and (stored := within("predict", snapshot)):
+            self._predictor.restore(stored, layout)
+        elif self._predictor:
+            self._predictor.grow(layout)
+        for name, stage in {"anomaly": self._detector, "clusters": self._clusters}.items():
+            if stage and name in snapshot:
+                stage.layout = layout
+                restore({name: stage}, snapshot)
+        used = self._components()
+        self._unused = {name: stored for name, stored in snapshot.items() if name not in used}
+
+    def _front(self) -> dict[str, Component]:
+        return {
+            "records": _Header(self),
+            "intake": self._intake,
+            "windows": self._windows,
+            "encoder": self._encoder,
+        }
+
+    def _components(self) -> dict[str, Component]:
+        stages = {"anomaly": self._detector, "clusters": self._clusters}
+        predictor = prefixed("predict", self._predictor.components()) if self._predictor else {}
+        return self._front() | predictor | {name: stage for name, stage in stages.items() if stage}
+
+
+class _Header(NamedTuple):
+    """The engine's own state."""
+
+    engine: Engine
+
+    def state(self) -> State:
+        return {"records": self.engine._records, "label": self.engine.config.label}
+
+    def restore(self, state: State) -> None:
+        refuse_change("label", self.engine.config.label, state["label"] or self.engine.config.label)
+        self.engine._records = checks.count(state, "records")

@@ -1,0 +1,1 @@
+"""The models behind one interface: the default classifier and regressor, and the named methods."""

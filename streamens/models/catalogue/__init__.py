@@ -1,0 +1,1 @@
+"""The named methods. Nothing on the default path depends on them."""

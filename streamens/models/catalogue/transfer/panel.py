@@ -1,0 +1,49 @@
+"""The sources as a group that gives opinions."""
+
+import numpy as np
+
+from streamens.arrays import Floats
+from streamens.models.catalogue.members.kind import normalised
+from streamens.models.catalogue.transfer.source import SourceModel
+from streamens.outcome import NO_CLASS
+from streamens.schema.features import Schema
+from streamens.snapshot.state import State
+from streamens.stream.history import Chunk
+
+
+class Panel:
+    """As it stands, each source gives a prediction of its own, so that labels can tell which to trust."""
+
+    def __init__(self, sources: list[SourceModel]) -> None:
+        self.sources = sources
+
+    def grow(self, schema: Schema) -> None:
+        self._layout = schema.layout
+        # For each source, the stream's number for each of its classes.
+        self._classes = [np.array([*map(schema.class_of, source.classes)]) for source in self.sources]
+
+    @property
+    def voices(self) -> list[str]:
+        """A name for each opinion."""
+        return [f"source {number}" for number in range(1, len(self.sources) + 1)]
+
+    def opinions(self, values: Floats, classes: int) -> Floats:
+        """As [voice, record, class]."""
+        return self._in_common([source.predict(values, self._layout) for source in self.sources], classes)
+
+    def refit(self, chunk: Chunk, random: np.random.Generator) -> None:
+        """Look at the stream's latest records, though not at their labels."""
+
+    def _in_common(self, said: list[Floats], classes: int) -> Floats:
+        """From each source's classes to the stream's."""
+        common = np.zeros((len(said), len(said[0]), classes))
+        for target, own, numbers in zip(common, said, self._classes, strict=True):
+            target[:, numbers[numbers != NO_CLASS]] = own[:, numbers != NO_CLASS]
+            target[:] = normalised(target)
+        return common
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> None:
+        pass

@@ -1,0 +1,95 @@
+"""Another stream's model, and how this stream's records look to it."""
+
+from zlib import crc32
+
+import numpy as np
+
+from streamens.arrays import Floats, Ints
+from streamens.models.catalogue.members.forests import RandomForest
+from streamens.models.catalogue.members.grove import Trees
+from streamens.schema.cells import to_float
+from streamens.schema.design import varying
+from streamens.schema.features import Feature, Schema
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+from streamens.stream.history import Chunk
+from streamens.trees.forest import Forest
+
+STAND_IN = RandomForest(trees=20, min_leaf=3)
+
+
+class SourceModel:
+    """Frozen trees and some labelled records, both in the source's own numbering of features and classes."""
+
+    def __init__(
+        self, name: str, classes: list[str], layout: tuple[Feature, ...], records: Chunk, trees: Trees
+    ) -> None:
+        self.name, self.classes, self.layout, self.records = name, classes, layout, records
+        self._trees = trees
+        self._codes = [{text: code for code, text in enumerate(f.categories or ())} for f in self.layout]
+        self._columns: dict[str, list[int]] = {}
+        for column, feature in enumerate(self.layout):
+            self._columns.setdefault(feature.name.casefold(), []).append(column)
+
+    @classmethod
+    def restored(cls, state: State) -> "SourceModel":
+        classes, layout = state["classes"], tuple(Feature(*feature) for feature in state["layout"])
+        labels = checks.indices(state["records"], "labels", None, below=len(classes))
+        values = checks.array(state["records"], "values", np.float64, len(labels), len(layout))
+        records = Chunk(values, labels, Schema.of(layout).is_category, len(classes))
+        return cls(
+            state["name"], classes, layout, records, Trees.restored(state["trees"], len(layout), len(classes))
+        )
+
+    def predict(self, values: Floats, layout: tuple[Feature, ...]) -> Floats:
+        """Its probabilities for this stream's records, as [record, class of its own]."""
+        return self._trees.predict(self.translated(values, layout), np.arange(len(values)))
+
+    def shared(self, layout: tuple[Feature, ...]) -> Ints:
+        """Its columns that this stream has too."""
+        found = {column for feature in layout for column in self._columns.get(feature.name.casefold(), ())}
+        return np.array(sorted(found), dtype=np.int64)
+
+    def translated(self, values: Floats, layout: tuple[Feature, ...]) -> Floats:
+        """This stream's records in the source's columns and codes. A field that it lacks is missing.
+
+        A field that changed kind has several columns of one name, and a value in only one of them.
+        """
+        result = np.full((len(values), len(self.layout)), np.nan)
+        for feature, cells in zip(layout, values.T, strict=False):
+            for column in self._columns.get(feature.name.casefold(), ()):
+                result[:, column] = np.fmax(result[:, column], self._recoded(cells, feature, column))
+        return result
+
+    def _recoded(self, cells: Floats, feature: Feature, column: int) -> Floats:
+        """The two streams may even differ on whether a field such as `grade` is a number or a category."""
+        is_category, codes = self.layout[column].categories is not None, self._codes[column]
+        if feature.categories is None and not is_category:
+            return cells
+        found, places = np.unique(cells, return_inverse=True)
+        recoded = np.full(len(found), np.nan)
+        for at, value in enumerate(found[~np.isnan(found)].tolist()):
+            if feature.categories is None:
+                text = repr(value).removesuffix(".0")
+            else:
+                text = feature.categories[int(value)] if value < len(feature.categories) else ""
+            recoded[at] = codes.get(text, len(codes)) if is_category else to_float(text)
+        return np.where(np.isfinite(recoded), recoded, np.nan)[places]
+
+    def state(self) -> State:
+        return {
+            "name": self.name,
+            "classes": self.classes,
+            "layout": [list(feature) for feature in self.layout],
+            "records": {"values": self.records.values, "labels": self.records.labels},
+            "trees": {"forest": self._trees.forest._asdict(), "shares": self._trees.shares},
+        }
+
+
+def stand_in(records: Chunk) -> Trees:
+    """For any other method, trees grown on its records: a checkpoint must never decide an import."""
+    if len(varying(records.values)):
+        fitted = STAND_IN.fit(records, np.random.default_rng(crc32(records.labels.tobytes())))
+        return Trees.restored(fitted, len(records.is_category), records.classes)
+    counts = np.bincount(records.labels, minlength=records.classes).astype(np.float64)
+    return Trees(Forest.empty(1, 1), counts[None, None])

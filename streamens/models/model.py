@@ -1,0 +1,69 @@
+"""The one interface that every model has."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from streamens.arrays import Floats, Ints
+from streamens.config.predict import PredictSettings
+from streamens.schema.features import Schema
+from streamens.snapshot.components import Component
+from streamens.stream.history import HistoryBuffer
+from streamens.stream.operations import Operations
+from streamens.stream.pending import Pending
+
+
+class Batch(NamedTuple):
+    """Work that shares a schema."""
+
+    operations: Operations
+    values: Floats  # [row, feature]
+    history: HistoryBuffer  # a model may read it only as it stood at the operation in hand
+
+
+class Model:
+    """Predicts records and learns labels. No bit of a prediction may depend on how they were batched.
+
+    Predictions go into `out`, as [operation, output]: each class's probability, or a number. It comes filled
+    with what is said for want of a model, which is even odds or the labels' mean.
+    """
+
+    schema = Schema.of(())
+
+    def grow(self, schema: Schema) -> None:
+        """Make room for the features and classes. It is called before any other use, and when they change."""
+        self.schema = schema
+
+    def score(self, operations: Operations, values: Floats, out: NDArray[Any]) -> None:
+        """Predict each record as if it came next. The operations only score, and nothing changes."""
+        raise NotImplementedError
+
+    def advance(self, batch: Batch, out: NDArray[Any]) -> None:
+        """Score, learn and train, in the order of the operations."""
+        raise NotImplementedError
+
+    def components(self) -> dict[str, Component]:
+        """What is stored. One that a snapshot lacks begins from the stored history."""
+        raise NotImplementedError
+
+    def records_until_refit(self) -> int | None:
+        """For a model that learns from unlabelled records too: how many more it scores before it changes."""
+        return None
+
+    def past_predictions(self, slots: Ints) -> dict[str, NDArray[Any]]:
+        """By member or expert, the class or number that it favoured when these records were scored."""
+        return {}
+
+    def expert_weights(self) -> dict[str, float]:
+        return {}
+
+    def member_weights(self) -> dict[str, float]:
+        return {}
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+# From the settings, the seed, and the ring in which it may keep columns of its own.
+ModelMaker = Callable[[PredictSettings, int, Pending], Model]

@@ -1,0 +1,64 @@
+"""The output fields: which there are, and their way out as a table or as a dict."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+
+
+class Coded(NamedTuple):
+    """A column of few different values."""
+
+    codes: NDArray[np.float64]  # places in `values`, or NaN
+    values: list[Any]
+
+
+# By name: an array, in which NaN is empty; a list; or a `Coded`. There may be more than the schema has.
+Fields: TypeAlias = dict[str, NDArray[Any] | list[str | None] | Coded]
+
+
+def output_schema(config: Config) -> pa.Schema:
+    fields = [("row", pa.int64())]
+    if config.id is not None:
+        fields += [("id", pa.string())]
+    if config.predicts and config.predict.is_regression:
+        fields += [(name, pa.float64()) for name in ("prediction", "lower", "upper")]
+    elif config.predicts:
+        fields += [("prediction", pa.string()), ("probability", pa.float64())]
+        if config.predict.positive is not None:
+            fields += [("score", pa.float64())]
+        if config.labels.ask_rate is not None:
+            fields += [("wants_label", pa.bool_())]
+    if config.anomaly.enabled:
+        fields += [("anomaly_score", pa.float64()), ("alert", pa.bool_()), ("reasons", pa.string())]
+    if config.clusters.count:
+        fields += [("cluster", pa.int64())]
+    return pa.schema(fields)
+
+
+def as_table(fields: Fields, schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_arrays([_as_array(fields[each.name], each.type) for each in schema], schema=schema)
+
+
+def as_dict(fields: Fields, names: list[str]) -> dict[str, Any]:
+    """The one record that the fields hold, or nothing if they hold none."""
+    result: dict[str, Any] = {}
+    for name in names if len(fields["row"]) else ():
+        column = fields[name]
+        if isinstance(column, Coded):
+            result[name] = None if math.isnan(code := column.codes.item()) else column.values[int(code)]
+        else:
+            value = column[0] if isinstance(column, list) else column.item()
+            result[name] = None if value != value else value
+    return result
+
+
+def _as_array(column: NDArray[Any] | list[str | None] | Coded, kind: pa.DataType) -> pa.Array:
+    if isinstance(column, Coded):
+        places = pa.array(column.codes, from_pandas=True).cast(pa.int64())
+        return pa.array(column.values, kind).take(places)
+    return pa.array(column, kind, from_pandas=True)

@@ -1,0 +1,278 @@
+"""The prediction stage: events in, output fields out."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.arrays import Flags, Floats, Ints
+from streamens.config.schema import Config
+from streamens.models.model import Batch, ModelMaker
+from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
+from streamens.output import Fields
+from streamens.predict.classification import Classification
+from streamens.predict.drift import DriftDetector, moved_features
+from streamens.predict.importance import importance
+from streamens.predict.query import QueryStrategy
+from streamens.predict.regression import Regression
+from streamens.predict.shape import Shape
+from streamens.predict.task import Predictions, Task
+from streamens.predict.warm_start import SourceReader, WarmStart
+from streamens.schema.classes import Classes
+from streamens.schema.features import Feature, Features
+from streamens.snapshot import checks
+from streamens.snapshot.components import Component, Snapshot, prefixed, restore
+from streamens.stream.events import Events
+from streamens.stream.history import HistoryBuffer
+from streamens.stream.join import Join, has_own_label
+from streamens.stream.operations import LEARN, NO_SLOT, SCORE, SELF_CONTAINED, Operations, scoring
+from streamens.stream.pending import Pending
+
+LOOK_AHEAD = 3  # in mean gaps between label requests: records scored past the next request are scored in vain
+LONGEST_LOOK = 1024  # events
+
+
+class Work(NamedTuple):
+    """Consecutive events that share a layout."""
+
+    events: Events
+    records: Floats  # the features of those that are records
+    examples: Floats  # and of the labels that bring their own
+
+    def split(self, at: int) -> tuple["Work", "Work"]:
+        head = self.events.at(slice(at))
+        records, examples = np.count_nonzero(head.is_record), np.count_nonzero(head.joined == SELF_CONTAINED)
+        rest = Work(self.events.at(slice(at, None)), self.records[records:], self.examples[examples:])
+        return Work(head, self.records[:records], self.examples[:examples]), rest
+
+
+class Progress(NamedTuple):
+    """What a batch has led to so far."""
+
+    pieces: list[Predictions]
+    drifts: list[Drift]
+    requests: list[Flags]  # for each record, whether its label is wanted
+
+
+class Predictor:
+    """Scores records and learns labels in exactly the order of the events, however they are batched."""
+
+    def __init__(
+        self, config: Config, classes: Classes, make_model: ModelMaker, by_labels_alone: bool = False
+    ) -> None:
+        settings, labels = config.predict, config.labels
+        self.join = Join(labels, config.event is not None, config.seed, labels.fraction)
+        self._pending = Pending(self.join.span)
+        self._history = HistoryBuffer(settings.chunk_size, by_labels_alone)
+        self._classes, self._shape = classes, Shape(settings)
+        self._classification = (
+            None if settings.is_regression else Classification(settings, classes, self._pending)
+        )
+        self._task: Task = self._classification or Regression(self._pending)
+        self._drift = DriftDetector(self._task.least_growth)
+        self._query = None if labels.ask_rate is None else QueryStrategy(labels.ask_rate, config.seed)
+        self.warm_start = WarmStart(config, classes, self._pending)
+        self.model = make_model(settings, config.seed, self._pending)
+        self._grow((), 0)
+
+    def begin(self, read: SourceReader) -> None:
+        """Begin from the models of `predict.warm_start`, unless that is done."""
+        if self._classification:
+            layout = self.model.schema.layout
+            self.model = self.warm_start.begin(self.model, self._classification, read)
+            self.grow(layout)
+
+    def score(self, values: Floats) -> Predictions:
+        """Each record as if it came next. Changes nothing."""
+        operations = scoring(len(values), self._pending.scored)
+        out = self._task.prior(operations)
+        if self.model.schema.outputs:
+            self.model.score(operations, values, out)
+        return self._task.decide(operations, out, len(values))
+
+    def scored_fields(self, features: Features) -> Fields:
+        predictions = self.score(features.values)
+        fields = self._task.fields(predictions.results)
+        return fields | {"wants_label": self._query.would_choose(predictions.out)} if self._query else fields
+
+    def advance(
+        self, work: Work, layout: tuple[Feature, ...], foreign: Ints | None, progress: Progress
+    ) -> None:
+        """Take the work. `foreign` is [event, field]: the classes that other systems predicted."""
+        if len(layout) != len(self.model.schema.layout):
+            self.grow(layout)
+        for piece in (work,) if foreign is None else self._opening_classes(work, foreign):
+            if self._query:
+                self._advance_asking(self._query, piece, progress)
+            else:
+                self._advance(piece, progress)
+
+    def watch(self, features: Features, labels: Floats) -> None:
+        self._task.watch(features, labels)
+
+    def _opening_classes(self, work: Work, foreign: Ints) -> Iterator[Work]:
+        """Another system's class can be predicted from the first record that names it."""
+        assert self._classification
+        numbering, start = self._classification.numbering, 0
+        codes, places = np.unique(foreign, return_index=True)
+        for place, code in sorted(zip(places.tolist(), codes.tolist(), strict=True)):
+            if code >= 0 and numbering.numbers[code] == NO_CLASS:
+                event = place // foreign.shape[1]
+                head, work = work.split(event - start)
+                yield head
+                numbering.open(code)
+                self._grow(self.model.schema.layout, numbering.count)
+                start = event
+        yield work
+
+    def _advance(self, work: Work, progress: Progress) -> None:
+        planned = self.join.plan(work.events, len(work.records))
+        operations, values = self._pending.resolve(planned, work.records, work.examples)
+        if lost := len(planned) - len(operations):
+            self.join.outcomes.update(learnt=-lost, expired=lost)
+        if not len(operations):
+            return
+        self._task.prepare(operations)
+        self._history.append(operations, values, labels=len(operations) - len(work.records))
+        if self._task.outputs == self.model.schema.outputs:
+            self._run(operations, values, len(work.records), progress)
+            return
+        changes = np.flatnonzero(np.diff(operations["outputs"])) + 1
+        for start, stop in pairwise([0, *changes.tolist(), len(operations)]):
+            stretch = operations[start:stop]
+            self._grow(self.model.schema.layout, int(stretch["outputs"][0]))
+            self._run(stretch, values, int(np.count_nonzero(stretch["kind"] == SCORE)), progress)
+
+    def _run(self, operations: Operations, values: Floats, records: int, progress: Progress) -> None:
+        out = self._task.prior(operations)
+        self.model.advance(Batch(operations, values, self._history), out)
+        predictions = self._task.decide(operations, out, records)
+        progress.pieces.append(predictions)
+        for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors):
+            moved = moved_features(self._history.at(operations[step]))
+            progress.drifts.append(Drift(int(operations["scored"][step]), before, lately, moved))
+
+    def _advance_asking(self, query: QueryStrategy, work: Work, progress: Progress) -> None:
+        """A record's own label is learnt only if it is asked for, which depends on the labels before it.
+
+        So records are scored ahead, and taken as far as the first label that could change their scores.
+        """
+        if not has_own_label(work.events).any():
+            done = len(progress.pieces)
+            self._advance(work, progress)
+            for piece in progress.pieces[done:]:
+                progress.requests.append(query.choose(piece.out[piece.operations["kind"] == SCORE]))
+            return
+        while len(work.events.labels):
+            if (tick := self.join.tick(work.events)) is not None:
+                self._advance(Work(tick, work.records[:0], work.examples[:0]), progress)
+            look = min(int(LOOK_AHEAD / query.rate), self.model.records_until_refit() or LONGEST_LOOK)
+            ahead, _ = work.split(self.join.events_before_label(work.events.at(slice(look))))
+            records = np.flatnonzero(ahead.events.is_record)
+            wanted = query.choose(self.score(ahead.records).out, has_own_label(ahead.events)[records])
+            is_cut = len(wanted) < len(records)
+            taken, work = work.split(
+                int(records[len(wanted) - 1]) + 1 if is_cut else len(ahead.events.labels)
+            )
+            unwanted = taken.events.is_record.copy()
+            unwanted[records[: len(wanted)]] = ~wanted
+            self._advance(taken._replace(events=self.join.withhold(taken.events, unwanted)), progress)
+            progress.requests.append(wanted)
+
+    def grow(self, layout: tuple[Feature, ...]) -> None:
+        self._grow(layout, self._task.outputs)
+
+    def _grow(self, layout: tuple[Feature, ...], outputs: int) -> None:
+        schema = self._task.schema(layout, outputs)
+        self._pending.features.grow(len(layout))
+        for part in (self._history, self._task, self.model):
+            part.grow(schema)
+
+    def fields(self, progress: Progress) -> Fields:
+        pieces = progress.pieces or [self.score(self._pending.features.values[:0])]
+        results = pieces[0].results if len(pieces) == 1 else np.concatenate([each.results for each in pieces])
+        fields = self._task.fields(results)
+        if self._query:
+            fields["wants_label"] = np.concatenate([np.empty(0, np.bool_), *progress.requests])
+        return fields
+
+    def judged(self, progress: Progress, own_labels: Floats) -> tuple[Judged | JudgedNumbers, Ints]:
+        """Every truth that the batch told, beside what had been predicted; and how long each label waited."""
+        pieces = progress.pieces or [self.score(self._pending.features.values[:0])]
+        kind, label, by_id, slot, wait = (
+            np.concatenate([piece.operations[name] for piece in pieces])
+            for name in ("kind", "label", "by_id", "slot", "wait")
+        )
+        found_record = (kind == LEARN) & (slot != NO_SLOT)
+        truth = np.where(found_record & by_id, label, np.nan)
+        truth[kind == SCORE] = own_labels
+        chosen = ~np.isnan(truth)
+        return self._task.judged(pieces, chosen, truth[chosen]), wait[found_record].astype(np.int64)
+
+    def describe(self, status: Status) -> Status:
+        faults = self.warm_start.faults(self.model.schema.layout, status.records, ended=False)
+        return status._replace(
+            expert_weights=self.model.expert_weights(),
+            member_weights=self.model.member_weights(),
+            drifts=self._drift.count,
+            label_outcomes=dict(self.join.outcomes),
+            warnings=status.warnings
+            + self._task.warnings(self._history.now())
+            + faults
+            + self.model.warnings(),
+        )
+
+    def insight(self) -> Insight:
+        history = self._history.now()
+        slots, truth = self._task.labelled()
+        members = self.model.past_predictions(slots) if history.learnt else {}
+        predictions = np.array([*members.values()], truth.dtype).reshape(len(members), len(slots)).T
+        shares = importance(history.latest(history.learnt), history.schema.layout)
+        return Insight(shares, list(members), self._task.as_labels(predictions), truth)
+
+    def components(self) -> dict[str, Component]:
+        return self._outline() | self._bookkeeping() | prefixed("model", self.model.components())
+
+    def _outline(self) -> dict[str, Component]:
+        """What the shapes of the rest follow from."""
+        parts: dict[str, Component] = {"shape": self._shape}
+        if self._classification:
+            parts |= {"classes": self._classification.numbering, "warm start": self.warm_start}
+        return parts
+
+    def _bookkeeping(self) -> dict[str, Component]:
+        parts: dict[str, Component] = {"join": self.join, "pending": self._pending, "history": self._history}
+        return (
+            parts
+            | self._task.components()
+            | {"drift": self._drift}
+            | ({"query": self._query} if self._query else {})
+        )
+
+    def restore(self, snapshot: Snapshot, layout: tuple[Feature, ...]) -> None:
+        restore(self._outline(), snapshot)
+        self.model = self.warm_start.mixed_with(self.model)
+        self.grow(layout)
+        bookkeeping = self._bookkeeping()
+        if "query" not in snapshot:
+            bookkeeping.pop("query", None)
+        restore(bookkeeping, snapshot)
+        self.grow(layout)
+        if self.join.records != self._pending.scored or (self._history.learnt and not self._task.outputs):
+            raise ValueError("its components disagree on how far the stream had come")
+        if self._classification:
+            checks.within("labels", self.join.waiting_labels(), below=len(self._classes.names))
+        self._restore_model(snapshot)
+
+    def _restore_model(self, snapshot: Snapshot) -> None:
+        """A component that the snapshot lacks learns the history, beside a copy of those that it has."""
+        components = prefixed("model", self.model.components())
+        stored = {name: component for name, component in components.items() if name in snapshot}
+        if len(stored) < len(components) and self._history.learnt:
+            restore(stored, deepcopy({name: snapshot[name] for name in stored}))
+            operations = self._history.relearning()
+            out = np.zeros((len(operations), self._task.outputs), self._task.prior(operations[:0]).dtype)
+            self.model.advance(Batch(operations, self._history.values, self._history), out)
+        restore(stored, snapshot)

@@ -1,1 +1,0 @@
-"""From cells to arrays: field kinds, encoding and the label join."""

@@ -1,0 +1,52 @@
+"""A Python caller's records as an Arrow table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from streamens_connectors.messages import table_from_dicts
+from streamens_connectors.records import respellings
+
+
+def as_table(events: Any, spellings: Sequence[str] = ()) -> pa.Table:
+    """From a frame of pandas, polars or Arrow, or from dicts. Fields are spelt as in `spellings`."""
+    if isinstance(events, Mapping):
+        raise TypeError("this takes many records: put a single one in a list, or call the method's _one form")
+    if hasattr(events, "to_dict") and hasattr(events, "iloc"):
+        table = _from_pandas(events)
+    elif hasattr(events, "__arrow_c_stream__"):
+        table = _flattened(pa.table(events))
+    else:
+        return table_from_dicts(events, spellings)
+    return table.rename_columns(dict(respellings(table.column_names, spellings)))
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """The index is not a field, and a column of objects may mix types, or nest them, as JSON does."""
+    if not len(frame.columns):
+        return table_from_dicts([{}] * len(frame))
+    tables = [
+        table_from_dicts({name: cell} for cell in cells.where(cells.notna(), None))
+        if cells.dtype == object and len(cells)
+        else pa.table({str(name): pa.array(cells)})
+        for name, cells in frame.items()
+    ]
+    return _side_by_side(tables)
+
+
+def _flattened(table: pa.Table) -> pa.Table:
+    """A struct or a list gives a field for each of its values, as it does in a dict."""
+    if not (len(table) and any(map(pa.types.is_nested, table.schema.types))):
+        return table
+    columns = (table.select([at]) for at in range(table.num_columns))
+    return _side_by_side(
+        [
+            table_from_dicts(each.to_pylist()) if pa.types.is_nested(each.schema.types[0]) else each
+            for each in columns
+        ]
+    )
+
+
+def _side_by_side(tables: list[pa.Table]) -> pa.Table:
+    return pa.table({name: table[name] for table in tables for name in table.column_names})

@@ -1,0 +1,1 @@
+"""From cells to the feature matrix: field kinds, encoding, conditions and windows."""

@@ -1,0 +1,74 @@
+"""A condition from the configuration, checked at start."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+
+from streamens.arrays import Floats
+from streamens.config.schema import Config
+from streamens.errors import ConfigError, suggest
+from streamens.schema.cells import Cells
+from streamens.schema.columns import Columns
+from streamens.schema.conditions.evaluation import truth
+from streamens.schema.conditions.syntax import FIELD, NUMBER, TEXT, Node, parse
+from streamens.schema.conditions.tokens import Mistake
+
+ANSWER_KEYS = ("label", "anomaly.truth", "anomaly.feedback")  # not known when a record is scored
+EXACT_INTEGERS = 2**53  # past this, neighbouring integers are the same float
+CONTEXT = 40  # characters shown either side of a mistake
+
+
+class Condition:
+    """The setting `key`, parsed. Every refusal names the key and points at the place."""
+
+    def __init__(self, source: str, key: str, config: Config) -> None:
+        self._source, self._key = source, key
+        try:
+            self._tree = parse(source)
+            for node in self._tree.walk():
+                _check(node, config)
+        except Mistake as mistake:
+            raise self._refusal(str(mistake), mistake.at) from None
+
+    def evaluate(self, columns: Columns) -> Floats:
+        return truth(self._tree, columns)
+
+    def check_fields(self, names: Collection[str]) -> None:
+        for node in self._tree.walk():
+            if node.sort == FIELD and node.text not in names:
+                raise self._refusal(unknown_field(node.text, names), node.at)
+
+    def _refusal(self, cause: str, at: int) -> ConfigError:
+        shown = "".join(letter if letter.isprintable() else " " for letter in self._source)
+        before, after = shown[max(0, at - CONTEXT) : at], shown[at : at + CONTEXT]
+        return ConfigError(
+            f"{self._key}, at character {at + 1}: {cause}\n    {before}{after}\n    {' ' * len(before)}^"
+        )
+
+
+def unknown_field(name: str, names: Collection[str]) -> str:
+    return f"unknown field {name!r}. {suggest(name, names)}"
+
+
+def answer_in(name: str, config: Config) -> str | None:
+    """Why this field may not be read when a record is scored, if it may not."""
+    for key in ANSWER_KEYS:
+        if config.roles.get(key) == name:
+            return f"{name!r} holds the answer ({key}), which is not known when a record is scored"
+    return None
+
+
+def _check(node: Node, config: Config) -> None:
+    """Refuse what parses but could never do what was meant."""
+    if node.sort == FIELD and (cause := answer_in(node.text, config)):
+        raise Mistake(cause, node.at)
+    if node.operation != "in":
+        return
+    if texts := [part for part in node.parts if part.sort == TEXT]:
+        keys = Cells(config.fields).keys(pa.array([part.text for part in texts])).to_pylist()
+        if None in keys:
+            part = texts[keys.index(None)]
+            raise Mistake(f"a cell holding {part.text!r} is read as missing: write `is missing`", part.at)
+    for part in node.parts:
+        if part.sort == NUMBER and part.text.isdigit() and float(part.text) >= EXACT_INTEGERS:
+            raise Mistake("this number is too long to compare exactly: put it in quotes", part.at)

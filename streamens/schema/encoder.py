@@ -1,0 +1,195 @@
+"""From tables of cells to the feature matrix."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.outcome import FieldStatus
+from streamens.schema.cells import Cells
+from streamens.schema.coders import Coder
+from streamens.schema.columns import Columns, DictColumns, TableColumns
+from streamens.schema.features import Feature, Features
+from streamens.schema.field import Field, Stretch
+from streamens.schema.field_notes import describe
+from streamens.snapshot.state import State
+from streamens_connectors.limits import MAX_FIELDS
+from streamens_connectors.values import plain_column
+
+
+class Encoder:
+    """Gives a field its columns when its first value comes, so that the layout never shows the future."""
+
+    def __init__(self, config: Config) -> None:
+        self.layout: tuple[Feature, ...] = ()
+        self._config = config
+        self._cells = Cells(config.fields)
+        self._roles = set(config.roles.values()) - {config.time}
+        self._skipped = self._roles | set(config.fields.ignore)
+        self._fields: dict[str, Field] = {}
+        self._empty: set[str] = set()  # named, but with no value so far
+        self._records = 0
+        self._cells_over_cap = 0
+
+    def observe(self, columns: Columns, seconds: NDArray[np.float64] | None = None) -> list[Features]:
+        """Take on what is new in the rows, and give them in segments, cut wherever the layout gains a column.
+
+        `seconds` are the values of the configured time field, if the caller has read them already.
+        """
+        if isinstance(columns, DictColumns):
+            return [*map(self._observe_record, columns.records)]
+        assert isinstance(columns, TableColumns)
+        return self._observe_table(columns.table, seconds)
+
+    def transform(self, columns: Columns) -> Features:
+        """The rows in the present layout. It changes nothing, so a new field is left out."""
+        matrix = np.full((columns.rows, len(self.layout)), np.nan)
+        for name in columns.names:
+            if name in self._fields and name not in self._skipped:
+                coder = self._fields[name].coder
+                for feature, cells in enumerate(coder.transform(columns), coder.first_column or 0):
+                    matrix[:, feature] = cells
+        return Features(matrix, self.layout)
+
+    def _observe_table(self, table: pa.Table, seconds: NDArray[np.float64] | None) -> list[Features]:
+        if not table.num_rows:
+            return []
+        columns = {
+            name: plain_column(column)
+            for name, column in zip(table.column_names, table.columns, strict=True)
+            if name not in self._skipped
+        }
+        self._admit(columns)
+        stretches = {
+            name: list(self._fields[name].observe(column, seconds if name == self._config.time else None))
+            for name, column in columns.items()
+            if name in self._fields
+        }
+        self._records += table.num_rows
+        widths = self._place_new(stretches)
+        matrix = np.full((table.num_rows, len(self.layout)), np.nan)
+        for own in stretches.values():
+            for start, coder, values in own:
+                for feature, cells in enumerate(values, coder.first_column or 0):
+                    matrix[start : start + len(cells), feature] = cells
+        return [
+            Features(np.ascontiguousarray(matrix[start:stop, : widths[start]]), self.layout[: widths[start]])
+            for start, stop in pairwise([*widths, table.num_rows])
+        ]
+
+    def _observe_record(self, record: dict[str, Any]) -> Features:
+        fields, skipped = self._fields, self._skipped
+        if new := [name for name in record if name not in fields and name not in skipped]:
+            for name in new:
+                if self._cells.text(record[name]) is None:
+                    self._note_empty(name)
+            for name in sorted(new, key=_by_name):
+                if self._cells.text(record[name]) is not None:
+                    self._add_field(name, cells=1)
+        self._records += 1
+
+        row, unplaced = [math.nan] * len(self.layout), []
+        for name, value in record.items():
+            if (field := fields.get(name)) and name not in skipped and (values := field.observe_one(value)):
+                if (first := field.coder.first_column) is None:
+                    unplaced.append((_by_name(name), field.coder, values))
+                else:
+                    row[first : first + len(values)] = values
+        for _, coder, values in sorted(unplaced):
+            self._place(coder)
+            row += values
+        return Features(np.array([row], np.float64), self.layout)
+
+    def _admit(self, columns: dict[str, pa.Array]) -> None:
+        """Takes on new fields in the order of their first values, while there is room."""
+        arrivals = []
+        for name in columns.keys() - self._fields.keys():
+            present = self._cells.present(columns[name])
+            if present.any():
+                arrivals.append((present.argmax(), _by_name(name), name, int(present.sum())))
+            else:
+                self._note_empty(name)
+        for _, _, name, cells in sorted(arrivals):
+            self._add_field(name, cells)
+
+    def _add_field(self, name: str, cells: int) -> None:
+        self._empty.discard(name)
+        if len(self._fields) < MAX_FIELDS:
+            self._fields[name] = Field(name, self._config, self._cells)
+        else:
+            self._cells_over_cap += cells
+
+    def _note_empty(self, name: str) -> None:
+        if max(len(self._empty), len(self._fields)) < MAX_FIELDS:
+            self._empty.add(name)
+
+    def _place_new(self, stretches: dict[str, list[Stretch]]) -> dict[int, int]:
+        """Extends the layout, and returns its width from each row at which that changes."""
+        widths = {0: len(self.layout)}
+        unplaced = [
+            (stretch, name)
+            for name in stretches
+            for stretch in stretches[name]
+            if stretch.coder.first_column is None
+        ]
+        for stretch, _ in sorted(unplaced, key=lambda pair: (pair[0].start, _by_name(pair[1]))):
+            if stretch.values and stretch.coder.first_column is None:
+                self._place(stretch.coder)
+                widths[stretch.start] = len(self.layout)
+        return widths
+
+    def _place(self, coder: Coder) -> None:
+        if features := coder.features:
+            coder.first_column = len(self.layout)
+            self.layout += features
+
+    def status(self) -> list[FieldStatus]:
+        fields = [describe(f, self._records) for f in self._fields.values() if f.name not in self._skipped]
+        empty = sorted(self._empty - self._skipped, key=_by_name)
+        fields += [FieldStatus(name, "empty", self._records, 0, 0, "") for name in empty]
+        ignored = [name for name in dict.fromkeys(self._config.fields.ignore) if name not in self._roles]
+        return fields + [FieldStatus(name, "ignored", 0, 0, 0, "") for name in ignored]
+
+    def over_cap(self) -> dict[str, int]:
+        """How many cells belonged to a field, or named a category, that came after the cap."""
+        categories = sum(field.tally.over_cap for field in self._fields.values())
+        return {"fields": self._cells_over_cap, "categories": categories}
+
+    def state(self) -> State:
+        return {
+            "fields": {name: field.state() for name, field in self._fields.items()},
+            "order": list(self._fields),
+            "layout": [[f.name, f.categories and list(f.categories), f.from_time] for f in self.layout],
+            "empty": sorted(self._empty),
+            "records": self._records,
+            "cells_over_cap": self._cells_over_cap,
+        }
+
+    def restore(self, state: State) -> None:
+        layout = [Feature(*feature) for feature in state["layout"]]
+        for name in state["order"]:
+            field = self._fields[name] = Field(name, self._config, self._cells)
+            field.restore(state["fields"][name])
+            # A live column shares its coder's list of categories, and so sees it grow.
+            for column, feature in enumerate(field.coder.features, field.coder.first_column or 0):
+                if column < 0 or (layout[column].categories is None) != (feature.categories is None):
+                    raise ValueError(f"the field {name!r} does not fit its column")
+                layout[column] = feature
+        self.layout = tuple(layout)
+        placed = [
+            column
+            for field in self._fields.values()
+            for column, _ in enumerate(field.coder.features, field.coder.first_column or 0)
+        ]
+        if len(set(placed)) < len(placed):
+            raise ValueError("two fields share a column")
+        self._empty = set(state["empty"])
+        self._records, self._cells_over_cap = state["records"], state["cells_over_cap"]
+
+
+def _by_name(name: str) -> tuple[str, str]:
+    return name.casefold(), name

@@ -1,0 +1,75 @@
+"""A window's aggregate for a record that is not taken in, to the same bits as if it were."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.kernel import inlined, kernel
+from streamens.schema.windows.hashing import NOTHING, find
+from streamens.schema.windows.sliding import DISTINCT, LATE_RUN, MEAN, Arrivals, Shape, Store, paired
+
+
+@kernel
+def look_up(store: Store, shape: Shape, arrivals: Arrivals, results: NDArray[np.float64]) -> None:
+    """If the record's time would push entries out, it costs a walk over those of its key."""
+    for row in range(len(results)):
+        key, value, item = arrivals.keys[row], arrivals.values[row], arrivals.items[row]
+        expired = _expired(store, shape.span, arrivals.stamps[row])
+        if np.isnan(expired) or key == NOTHING:
+            results[row] = np.nan
+        elif shape.aggregate == DISTINCT:
+            results[row] = _distinct(store, key, NOTHING if np.isnan(value) else item, expired)
+        else:
+            count, folded, added = _sums(store, key, expired)
+            if not np.isnan(value):
+                count, added = count + 1, added + value
+            results[row] = (folded + added) / count if shape.aggregate == MEAN else folded + added
+
+
+@inlined
+def _expired(store: Store, span: float, stamp: float) -> float:
+    """The latest stamp that would leave the window, or NaN if the record's time is not in it."""
+    gauges = store.gauges[0]
+    if np.isnan(stamp):
+        return -np.inf if np.isfinite(gauges["clock"]) else np.nan
+    if stamp <= gauges["clock"] - span:
+        return np.nan if gauges["late_run"] + 1 < LATE_RUN else np.inf
+    return float(max(gauges["clock"], stamp) - span)
+
+
+@inlined
+def _is_whole(store: Store, expired: float) -> bool:
+    return bool(store.entries[store.gauges[0]["oldest"] & (len(store.entries) - 1)]["stamp"] > expired)
+
+
+@kernel
+def _sums(store: Store, key: int, expired: float) -> tuple[int, float, float]:
+    """How many of the key's entries stay, and the two parts of their sum."""
+    totals = store.keys[find(store.keys, key)]
+    if totals["hash"] == NOTHING:
+        return 0, 0.0, 0.0
+    position, rest = totals["newest"], 0.0
+    for later in range(0 if _is_whole(store, expired) else totals["count"]):
+        entry = store.entries[position & (len(store.entries) - 1)]
+        if entry["stamp"] <= expired:
+            return (later, rest, 0.0) if np.isnan(entry["rest"]) else (later, entry["rest"], totals["added"])
+        position, rest = entry["previous"], rest + entry["value"]
+    return totals["count"], totals["folded"], totals["added"]
+
+
+@kernel
+def _distinct(store: Store, key: int, item: int, expired: float) -> int:
+    """Among the key's entries that stay, and `item` unless that is NOTHING."""
+    totals = store.keys[find(store.keys, key)]
+    if totals["hash"] == NOTHING:
+        return int(item != NOTHING)
+    if _is_whole(store, expired):
+        is_known = store.pairs[find(store.pairs, paired(key, item))]["hash"] != NOTHING
+        return int(totals["distinct"] + (item != NOTHING and not is_known))
+    items, position = {NOTHING, item}, totals["newest"]
+    for _ in range(totals["count"]):
+        entry = store.entries[position & (len(store.entries) - 1)]
+        if entry["stamp"] <= expired:
+            break
+        items.add(entry["item"])
+        position = entry["previous"]
+    return len(items) - 1

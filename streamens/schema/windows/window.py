@@ -1,0 +1,147 @@
+"""The configured windows, each a further column beside a batch's own."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from streamens.arrays import Floats, Ints
+from streamens.config import duration
+from streamens.config.rules import MAX_WINDOW_RECORDS
+from streamens.config.schema import Config
+from streamens.errors import ConfigError
+from streamens.schema.columns import Columns
+from streamens.schema.conditions.condition import Condition, answer_in, unknown_field
+from streamens.schema.features import MAX_MAGNITUDE
+from streamens.schema.windows.hashing import NOTHING, hashed
+from streamens.schema.windows.queue import Queue
+from streamens.schema.windows.sliding import DISTINCT, MEAN, SUM, Arrivals, Shape
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+
+_AGGREGATES = {"count": SUM, "sum": SUM, "mean": MEAN, "distinct": DISTINCT}  # a count is a sum of ones
+
+
+class Windows:
+    """Raises ConfigError for a window whose settings do not fit together."""
+
+    def __init__(self, config: Config) -> None:
+        self._windows = {name: _Window(name, config) for name in config.windows}
+
+    def observe(self, columns: Columns, seconds: Floats | None) -> dict[str, Floats]:
+        """Take the records in, and give each one its key's aggregates, which include the record itself."""
+        aggregates = {}
+        for name, window in self._windows.items():
+            arrivals = window.arrivals(columns, seconds, window.records + np.arange(columns.rows))
+            aggregates[name] = window.queue.take(arrivals)
+            window.records += columns.rows
+        return aggregates
+
+    def transform(self, columns: Columns, seconds: Floats | None) -> dict[str, Floats]:
+        """The aggregates that each record would get if it came next. Changes nothing."""
+        return {
+            name: window.queue.look_up(
+                window.arrivals(columns, seconds, np.full(columns.rows, window.records))
+            )
+            for name, window in self._windows.items()
+        }
+
+    def check_fields(self, names: Iterable[str]) -> None:
+        known = dict.fromkeys(names)
+        for name, window in self._windows.items():
+            if name in known:
+                raise ConfigError(f"windows.{name}: the input already has a field of this name")
+            window.check_fields(known)
+
+    def over_cap(self) -> dict[str, int]:
+        """Records that left a window early, for each of its two caps, or that came too late for it."""
+        return {
+            f"windows.{name}.{cause}": count
+            for name, window in self._windows.items()
+            for cause, count in window.queue.losses().items()
+        }
+
+    def state(self) -> State:
+        return {
+            name: {"meaning": window.meaning, "records": window.records, "queue": window.queue.state()}
+            for name, window in self._windows.items()
+        }
+
+    def restore(self, state: State) -> None:
+        """A window that now counts something else starts empty. A new length or cap keeps its records."""
+        for name, window in self._windows.items():
+            if name in state and state[name]["meaning"] == window.meaning:
+                window.records = checks.count(state[name], "records")
+                window.queue.restore(state[name]["queue"])
+
+
+class _Window:
+    def __init__(self, name: str, config: Config) -> None:
+        settings = config.windows[name]
+        self._key = f"windows.{name}"
+        self._aggregate, self._field = settings.aggregate, settings.field
+        self._per = [settings.per] if isinstance(settings.per, str) else list(settings.per)
+        self._timed = isinstance(settings.over, str)
+        self._where = (
+            None if settings.where is None else Condition(settings.where, f"{self._key}.where", config)
+        )
+        self._check(name, config)
+        span = self._span(settings.over, config)
+        self.queue = Queue(Shape(_AGGREGATES[self._aggregate], span, settings.max_keys, MAX_WINDOW_RECORDS))
+        self.meaning = [self._aggregate, self._field, self._per, settings.where, self._timed]
+        self.records = 0
+
+    def arrivals(self, columns: Columns, seconds: Floats | None, serials: Ints) -> Arrivals:
+        rows = columns.rows
+        items, values = np.full(rows, NOTHING, dtype=np.int64), np.ones(rows)
+        if self._field is not None and self._aggregate == "distinct":
+            items = hashed(columns, [self._field])
+            values[items == NOTHING] = np.nan
+        elif self._field is not None:
+            numbers = columns.numbers(self._field)
+            values = np.where(np.isfinite(numbers), numbers.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE), np.nan)
+        if self._where is not None:
+            values[self._where.evaluate(columns) != 1] = np.nan
+        if self._timed:
+            stamps = np.full(rows, np.nan) if seconds is None else np.array(seconds, dtype=np.float64)
+        else:
+            stamps = serials.astype(np.float64)
+        return Arrivals(hashed(columns, self._per), items, values, stamps)
+
+    def check_fields(self, names: Collection[str]) -> None:
+        for key, field in self._named_fields():
+            if field not in names:
+                raise ConfigError(f"{key}: {unknown_field(field, names)}")
+        if self._where is not None:
+            self._where.check_fields(names)
+
+    def _named_fields(self) -> list[tuple[str, str]]:
+        keys = [(f"{self._key}.per", field) for field in self._per]
+        return keys if self._field is None else [*keys, (f"{self._key}.field", self._field)]
+
+    def _check(self, name: str, config: Config) -> None:
+        if name in config.roles.values():
+            raise ConfigError(f"{self._key}: a field with a role already has this name")
+        if self._aggregate == "count" and self._field is not None:
+            raise ConfigError(
+                f"{self._key}.field: a count takes no field. To count some records, use `where`"
+            )
+        if self._aggregate != "count" and self._field is None:
+            raise ConfigError(f"{self._key}: the aggregate {self._aggregate!r} needs a `field`")
+        for key, field in self._named_fields():
+            if cause := answer_in(field, config):
+                raise ConfigError(f"{key}: {cause}")
+            if field in config.windows:
+                raise ConfigError(f"{key}: {field!r} is a window, and windows read the input's fields only")
+
+    def _span(self, over: int | str, config: Config) -> float:
+        key = f"{self._key}.over"
+        if isinstance(over, int):
+            if not 1 <= over <= MAX_WINDOW_RECORDS:
+                raise ConfigError(f"{key}: expected 1 to {MAX_WINDOW_RECORDS:,} records, not {over:,}")
+            return float(over)
+        span = duration.seconds(over, key)
+        if span == 0:
+            raise ConfigError(f"{key}: a window of no time would hold nothing")
+        if config.time is None:
+            raise ConfigError(f"{key} is a time, so name the time field with `time` (--time)")
+        return span

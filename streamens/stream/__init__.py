@@ -1,0 +1,1 @@
+"""From events to one list of operations: the label join, pending predictions and the history."""

@@ -1,0 +1,179 @@
+"""Sorting a batch's rows into records, labels and feedback."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.arrays import Flags, Floats, Ints
+from streamens.config.schema import Config
+from streamens.schema.cells import Cells
+from streamens.schema.classes import OVER_CAP, Classes
+from streamens.schema.columns import Columns
+from streamens.schema.times import Times
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+from streamens_connectors.batch import Rejection
+
+RECORD, LABEL, FEEDBACK = range(3)
+
+
+class Screened(NamedTuple):
+    """The rows of a batch that make sense. Every array has one entry a row."""
+
+    columns: Columns
+    rows: Ints  # where each stands in the input
+    kinds: NDArray[np.int8] | None  # None if all are records
+    has_features: Flags | None  # true for a label event that could be learnt without its record
+    rejections: list[Rejection]
+
+    def records(self) -> tuple[Columns, Ints]:
+        if self.kinds is None:
+            return self.columns, self.rows
+        return self.columns.where(self.kinds == RECORD), self.rows[self.kinds == RECORD]
+
+
+class Admitted(NamedTuple):
+    """What the fields with a role say of those rows."""
+
+    is_record: Flags
+    ids: list[str | None]  # empty unless events are joined by id
+    seconds: Floats  # a record's time, or NaN
+    times: Floats | None  # any event's, if there is a time field
+    labels: Floats  # class codes or numbers, and NaN where there is none
+    feedback: Floats | None
+    foreign: Ints | None  # [row, field]: the class codes that other systems predicted, negative for none
+
+
+class Intake:
+    """Reads the fields that have a role, and turns away the rows that make no sense."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.cells = Cells(config.fields)
+        self.classes = Classes(self.cells)
+        self.times = Times(config)
+        self._verdict_fields = tuple(filter(None, (config.anomaly.truth, config.anomaly.feedback)))
+        self._is_regression = config.predict.is_regression
+        self._labels_over_cap = 0
+
+    def screen(self, columns: Columns, rows: Ints) -> Screened:
+        """Changes nothing, so a rejected row leaves no trace."""
+        kinds = self._kinds(columns)
+        has_features = None if kinds is None else (kinds == LABEL) & self._any_feature(columns)
+        causes = self._unfit_cells(columns, kinds)
+        if kinds is not None and has_features is not None:
+            causes |= self._incomplete_events(columns, kinds, has_features)
+        if not causes:
+            return Screened(columns, rows, kinds, has_features, [])
+        kept = np.ones(len(rows), dtype=np.bool_)
+        kept[list(causes)] = False
+        rejections = [Rejection(int(rows[index]), cause) for index, cause in sorted(causes.items())]
+        return self.screen(columns.where(kept), rows[kept])._replace(rejections=rejections)
+
+    def admit(self, screened: Screened) -> Admitted:
+        """Takes on new classes, and what the times settle about their spelling."""
+        config, columns = self._config, screened.columns
+        kinds = np.zeros(columns.rows, np.int8) if screened.kinds is None else screened.kinds
+        is_record = kinds == RECORD
+        foreign = self._foreign_predictions(columns, kinds) if config.predict.predictions else None
+        if screened.kinds is None:
+            labels = self._labels(columns)
+        else:
+            labels = np.full(columns.rows, np.nan)
+            labels[kinds != FEEDBACK] = self._labels(columns.where(kinds != FEEDBACK))
+        feedback = None
+        if config.anomaly.feedback is not None:
+            feedback = np.where(kinds == LABEL, np.nan, columns.numbers(config.anomaly.feedback))
+        ids = columns.keys(config.id) if config.event is not None else []
+        times = None if config.time is None else self.times.observe(columns, config.time)
+        seconds = np.full(columns.rows, np.nan) if times is None else np.where(is_record, times, np.nan)
+        return Admitted(is_record, ids, seconds, times, labels, feedback, foreign)
+
+    def _labels(self, columns: Columns) -> Floats:
+        if self._is_regression:
+            return columns.numbers(self._config.label)
+        values, places = columns.distinct(self._config.label)
+        codes = [self.classes.encode(value) for value in values]
+        if OVER_CAP in codes:
+            self._labels_over_cap += int(np.count_nonzero(np.array(codes)[places] == OVER_CAP))
+        return np.array([np.nan if code < 0 else code for code in codes], np.float64).take(places)
+
+    def _foreign_predictions(self, columns: Columns, kinds: NDArray[np.int8]) -> Ints:
+        """Coded row by row along with the labels, so that batching cannot change a class's spelling."""
+        fields = [*self._config.predict.predictions, self._config.label]
+        cells = [columns.distinct(name) for name in fields]
+        starts = np.cumsum([0, *(len(values) for values, _ in cells)])
+        values = [*(value for own, _ in cells for value in own), None]
+        places = np.column_stack([start + own for start, (_, own) in zip(starts, cells, strict=False)])
+        places[kinds != RECORD, :-1] = places[kinds == FEEDBACK, -1] = len(values) - 1
+        codes = np.empty(len(values), np.int64)
+        for place in dict.fromkeys(places.ravel().tolist()):
+            codes[place] = self.classes.encode(values[place])
+        return np.asarray(codes[places[:, :-1]])
+
+    def _kinds(self, columns: Columns) -> NDArray[np.int8] | None:
+        if self._config.event is None:
+            return None
+        values, places = columns.distinct(self._config.event)
+        words = [(self.cells.text(value) or "").lower() for value in values]
+        kinds = [{"label": LABEL, "feedback": FEEDBACK}.get(word, RECORD) for word in words]
+        return np.array(kinds, np.int8)[places] if any(kinds) else None
+
+    def _any_feature(self, columns: Columns) -> Flags:
+        found = np.zeros(columns.rows, dtype=np.bool_)
+        for name in {*columns.names} - {*self._config.roles.values(), *self._config.fields.ignore}:
+            found |= columns.present(name)
+        return found
+
+    def _unfit_cells(self, columns: Columns, kinds: NDArray[np.int8] | None) -> dict[int, str]:
+        """The cause for each row, by index, that has a verdict or a numeric label which is none."""
+        causes: dict[int, str] = {}
+        for name in self._verdict_fields:
+            values = columns.numbers(name)
+            causes |= _unfit(columns, name, (values != 0) & (values != 1), "0, 1 or empty")
+        if self._is_regression:
+            odd = np.isnan(columns.numbers(self._config.label)) & (kinds is None or kinds != FEEDBACK)
+            causes |= _unfit(columns, self._config.label, odd, "a number or empty")
+        return causes
+
+    def _incomplete_events(
+        self, columns: Columns, kinds: NDArray[np.int8], has_features: Flags
+    ) -> dict[int, str]:
+        config = self._config
+        causes: dict[int, str] = {}
+        for kind, is_kind, key, name in (
+            ("label", kinds == LABEL, "label", config.label),
+            ("feedback", kinds == FEEDBACK, "anomaly.feedback", config.anomaly.feedback),
+        ):
+            if is_kind.any():
+                no_id = np.flatnonzero(is_kind & ~has_features & ~columns.present(config.id))
+                causes |= dict.fromkeys(no_id.tolist(), f"a {kind} event with no {config.id!r}")
+                cause = (
+                    f"a {kind} event with no {name!r}" if name else f"a {kind} event, but `{key}` is not set"
+                )
+                causes |= dict.fromkeys(np.flatnonzero(is_kind & ~columns.present(name)).tolist(), cause)
+        return causes
+
+    def over_cap(self) -> dict[str, int]:
+        return {"classes": self._labels_over_cap}
+
+    def state(self) -> State:
+        return {
+            "classes": self.classes.state(),
+            "times": self.times.state(),
+            "labels_over_cap": self._labels_over_cap,
+        }
+
+    def restore(self, state: State) -> None:
+        self.classes.restore(state["classes"])
+        self.times.restore(state["times"])
+        self._labels_over_cap = checks.count(state, "labels_over_cap")
+
+
+def _unfit(columns: Columns, name: str | None, odd: Flags, allowed: str) -> dict[int, str]:
+    """A cause for each of the `odd` cells that is not simply empty."""
+    if not odd.any() or not (odd := odd & columns.present(name)).any():
+        return {}
+    texts = zip(np.flatnonzero(odd).tolist(), columns.where(odd).texts(name), strict=True)
+    return {index: f"{name!r} must be {allowed}, not {str(text)[:40]!r}" for index, text in texts}

@@ -1,0 +1,46 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from streamens.predict.regression.estimates import Estimates
+from streamens.predict.regression.steps import NumberSteps
+
+from streamens.predict.regression import interval
+from tests.models.regression.streams import friedman, regress, walk
+
+RANDOM = np.random.default_rng(0)
+STREAMS = {
+    "drifting": friedman(6000, swap_at=3000),
+    "wandering": walk(6000),
+    "skewed": pa.table({"y": RANDOM.lognormal(0, 1.5, 6000)}),
+    "growing noise": pa.table({"y": RANDOM.normal(size=6000) * np.geomspace(1, 1000, 6000)}),
+}
+
+
+@pytest.mark.parametrize(("name", "delay"), [*((name, 0) for name in STREAMS), ("drifting", 200)])
+def test_nine_labels_in_ten_fall_inside_and_the_prediction_always_does(name, delay):
+    predicted, lower, upper = (each[500:] for each in regress(STREAMS[name], delay))
+    truth = STREAMS[name]["y"].to_numpy()[500:]
+    assert 0.88 <= ((lower <= truth) & (truth <= upper)).mean() <= 0.92
+    assert ((lower <= predicted) & (predicted <= upper)).all()
+
+
+def test_there_is_no_interval_until_there_are_enough_errors():
+    predicted, lower, upper = regress(friedman(40))
+    assert np.isnan(predicted).tolist() == [True] + [False] * 39
+    assert np.isnan(lower).sum() == np.isnan(upper).sum() == 1 + interval.FEWEST_ERRORS
+
+
+def test_the_ends_are_quantiles_of_the_latest_errors():
+    count = 3 * interval.ERRORS_KEPT + 7
+    truths = np.random.default_rng(1).normal(size=count).round(1)  # with many ties
+    said, errors, slots = Estimates.none(count + 1), interval.Errors.none(), np.arange(count + 1)
+    said.predicted[:] = 0
+    steps = NumberSteps(
+        slots, np.r_[truths, np.nan], 0 * slots, np.zeros((0, 0)), said.predicted, np.zeros(0, bool)
+    )
+    interval.bound(errors, steps, said)
+    latest = truths[-interval.ERRORS_KEPT :]
+    np.testing.assert_array_equal(errors.ranked, np.sort(latest))
+    np.testing.assert_allclose(
+        [said.lower[-1], said.upper[-1]], np.quantile(latest, [0.05, 0.95], method="weibull")
+    )
