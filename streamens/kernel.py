@@ -70,9 +70,18 @@ def _enable_caching(dispatcher: Any) -> bool:
     stored = dispatcher._cache
     # numba stamps its cache with the function's own file, and so misses an edit to a callee elsewhere.
     stored._cache_file._source_stamp = _fingerprint(Path(dispatcher.py_func.__code__.co_filename))
+    stored._cache_file._load_index = partial(_load_index, stored._cache_file._load_index)
     stored.load_overload = partial(_load, stored)
     stored.save_overload = partial(_save, stored.save_overload)
     return True
+
+
+def _load_index(load: Callable[[], dict[Any, str]]) -> dict[Any, str]:
+    """numba unpickles an index before checking its stamp, and a stale one may name a class that is gone."""
+    try:
+        return load()
+    except (AttributeError, ImportError):
+        return {}
 
 
 def _load(stored: Any, signature: Any, context: Any) -> Any:

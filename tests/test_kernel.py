@@ -59,6 +59,18 @@ def test_compiling_is_announced_once_and_repeated_when_a_callee_in_another_file_
     assert [run(1), run(1), run(2)] == [(1, 1), (1, 0), (2, 1)]
 
 
+def test_a_cache_that_names_a_class_since_renamed_is_replaced(package):
+    def run(name):
+        (package / "sized.py").write_text(
+            f"{HEADER}from typing import NamedTuple\nclass {name}(NamedTuple): size: int\n"
+            "@kernel\ndef size_of(box): return box.size"
+        )
+        done = beside(package, f"from streamens.sized import *; print(size_of({name}(7)))")
+        return int(done.stdout), done.stderr.count("Compiling")
+
+    assert [run("Old"), run("New"), run("New")] == [(7, 1), (7, 1), (7, 0)]
+
+
 def test_with_no_cache_folder_kernels_compile_in_memory_and_warn_once(package):
     blocked = package / "__pycache__"
     blocked.touch()  # not even root can make a folder where a file is
