@@ -10,7 +10,7 @@ from streamens.arrays import Floats, Ints
 from streamens.cluster.count import find_count
 from streamens.cluster.groups import LEFT_OUT, Groups
 from streamens.cluster.kmeans import MOST_ROUNDS
-from streamens.cluster.regions import Recipe, Regions
+from streamens.cluster.regions import RegionRecipe, Regions
 from streamens.cluster.registry import Method
 from streamens.schema.features import Feature, Features
 from streamens.snapshot import checks
@@ -63,8 +63,8 @@ def _base_clusterings(sample: Features, count: int, random: np.random.Generator)
     return Regions.of(sample, _recipes(sizes.round().astype(int).tolist(), ROUNDS), random)
 
 
-def _recipes(sizes: list[int], rounds: int) -> list[Recipe]:
-    return [Recipe(size, rounds, focus) for size, focus in zip(sizes, cycle(FOCUSES))]
+def _recipes(sizes: list[int], rounds: int) -> list[RegionRecipe]:
+    return [RegionRecipe(size, rounds, focus) for size, focus in zip(sizes, cycle(FOCUSES))]
 
 
 def fit(

@@ -14,7 +14,7 @@ from streamens.snapshot.state import State
 LIMIT = 4.0  # in standard deviations, or every wild value would get a cluster to itself
 
 
-class Recipe(NamedTuple):
+class RegionRecipe(NamedTuple):
     """How to make one clustering."""
 
     size: int
@@ -32,7 +32,7 @@ class Regions(NamedTuple):
     centres: list[Floats]  # for each clustering, [cluster, column]
 
     @classmethod
-    def of(cls, records: Encoded, recipes: Iterable[Recipe], random: np.random.Generator) -> "Regions":
+    def of(cls, records: Encoded, recipes: Iterable[RegionRecipe], random: np.random.Generator) -> "Regions":
         """One k-means for each recipe, each from a start of its own."""
         regions = cls(Design.of(records), [], [])
         if len(regions.design.feature):

@@ -15,7 +15,7 @@ SHARE_OF_FIRST = 0.3  # a trait must be at least this strong, beside the first, 
 FARTHEST = 4.0  # deviations; one wild value should not hide a difference between all the others
 LEAST_VARIANCE = 0.01  # of a column, so that among constants the larger difference wins
 RANGE = np.array([0.1, 0.9])
-MOST_INTRUDERS = 0.1  # of the others, within a range that is said to lie between them
+MOST_INTRUDERS = 0.1  # of the others, within a range that is described as lying between them
 
 
 class Trait(NamedTuple):

@@ -14,7 +14,7 @@ from streamens.stream.operations import Operations
 from streamens.stream.pending import Pending
 
 
-class Batch(NamedTuple):
+class ModelBatch(NamedTuple):
     """Work that shares a schema."""
 
     operations: Operations
@@ -26,7 +26,7 @@ class Model:
     """Predicts records and learns labels. No bit of a prediction may depend on how they were batched.
 
     Predictions go into `out`, as [operation, output]: each class's probability, or a number. It comes filled
-    with what is said for want of a model, which is even odds or the labels' mean.
+    with what is predicted for want of a model, which is even odds or the labels' mean.
     """
 
     schema = Schema.of(())
@@ -39,7 +39,7 @@ class Model:
         """Predict each record as if it came next. The operations only score, and nothing changes."""
         raise NotImplementedError
 
-    def advance(self, batch: Batch, out: NDArray[Any]) -> None:
+    def advance(self, batch: ModelBatch, out: NDArray[Any]) -> None:
         """Score, learn and train, in the order of the operations."""
         raise NotImplementedError
 

@@ -49,7 +49,7 @@ class Recent:
         scored, labelled = operations[operations["kind"] == SCORE], operations[operations["kind"] != SCORE]
         places = scored["serial"] % len(self._labels)
         self._values[places], self._labels[places] = values[scored["row"]], NO_CLASS
-        self.scored += len(scored)
+        self.scored = int(scored["serial"].max(initial=self.scored - 1)) + 1  # it may have begun mid-stream
         labelled = labelled[labelled["serial"] >= max(0, self.scored - len(self._labels))]
         self._labels[labelled["serial"] % len(self._labels)] = labelled["target"]
 

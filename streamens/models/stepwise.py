@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats
-from streamens.models.model import Batch, Model
+from streamens.models.model import Model, ModelBatch
 from streamens.models.recent import Recent
 from streamens.schema.features import Schema
 from streamens.snapshot.components import Component
@@ -74,7 +74,7 @@ class Stepwise(Model):
             run = slice(start, start + LONGEST_RUN)
             self.run(Steps(operations[run], values), out[run])
 
-    def advance(self, batch: Batch, out: NDArray[Any]) -> None:
+    def advance(self, batch: ModelBatch, out: NDArray[Any]) -> None:
         operations = batch.operations
         records = np.where(operations["kind"] == SCORE, operations["serial"] + 1, -1)  # so far, with this one
         refits = self.recent.refits_at(records) if self.recent else np.zeros(len(records), np.bool_)

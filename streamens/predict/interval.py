@@ -18,7 +18,7 @@ PROMPT = 100.0  # a label that waits much longer judges an interval that is long
 LEAST_TAIL, MOST_TAIL = -0.05, 0.25  # below 0, an end goes beyond the most extreme error
 
 
-class Errors(NamedTuple):
+class Residuals(NamedTuple):
     """The latest errors, as truth less prediction."""
 
     arrived: Floats  # a ring
@@ -27,12 +27,12 @@ class Errors(NamedTuple):
     tails: Floats  # the share of them to leave out, below and above
 
     @classmethod
-    def none(cls) -> "Errors":
+    def none(cls) -> "Residuals":
         return cls(np.zeros(ERRORS_KEPT), np.zeros(ERRORS_KEPT), np.zeros(1, np.int64), np.full(2, TAIL))
 
 
 @bare
-def bound(errors: Errors, operations: Operations, estimates: Floats, pending: Floats) -> None:
+def bound(errors: Residuals, operations: Operations, estimates: Floats, pending: Floats) -> None:
     """Fill in the ends for each record scored. At a label, recall its estimates and learn the error."""
     for step in range(len(operations)):
         slot, truth, kept = (
@@ -74,7 +74,7 @@ def _quantile(ranked: Floats, share: float) -> float:
 
 
 @bare
-def _add(errors: Errors, error: float) -> None:
+def _add(errors: Residuals, error: float) -> None:
     """The new error takes the oldest one's place, and slides to its own."""
     arrived, ranked, seen, _ = errors
     kept, oldest = min(seen[0] + 1, ERRORS_KEPT), seen[0] % ERRORS_KEPT

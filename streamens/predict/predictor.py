@@ -9,7 +9,7 @@ import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.config.schema import Config
-from streamens.models.model import Batch, ModelMaker
+from streamens.models.model import ModelBatch, ModelMaker
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
 from streamens.output import Fields
 from streamens.predict.classification import Classification
@@ -147,7 +147,7 @@ class Predictor:
 
     def _run(self, operations: Operations, values: Floats, records: int, progress: Progress) -> None:
         out = self._task.prior(operations)
-        self.model.advance(Batch(operations, values, self._history), out)
+        self.model.advance(ModelBatch(operations, values, self._history), out)
         predictions = self._task.decide(operations, out, records)
         progress.pieces.append(predictions)
         for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors):
@@ -274,5 +274,5 @@ class Predictor:
             restore(stored, deepcopy({name: snapshot[name] for name in stored}))
             operations = self._history.relearning()
             out = np.zeros((len(operations), self._task.outputs), self._task.prior(operations[:0]).dtype)
-            self.model.advance(Batch(operations, self._history.values, self._history), out)
+            self.model.advance(ModelBatch(operations, self._history.values, self._history), out)
         restore(stored, snapshot)

@@ -6,7 +6,7 @@ from streamens.arrays import Flags, Floats, Ints
 from streamens.outcome import JudgedNumbers
 from streamens.output import Fields
 from streamens.predict import baselines
-from streamens.predict.interval import LEAST_TAIL, LOWER, PREDICTED, TRUTH, UPPER, Errors, bound
+from streamens.predict.interval import LEAST_TAIL, LOWER, PREDICTED, TRUTH, UPPER, Residuals, bound
 from streamens.predict.task import Predictions
 from streamens.schema.features import Feature, Features, Schema
 from streamens.schema.label_checks import RECORDS_FOR_LEAK, numeric_leaks
@@ -25,7 +25,7 @@ class Regression:
 
     def __init__(self, pending: Pending) -> None:
         self._tally = baselines.no_labels()
-        self._errors = Errors.none()
+        self._errors = Residuals.none()
         self._estimates = PendingColumn(pending, np.float64, TRUTH + 1, fill=np.nan)
 
     @property

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from streamens.snapshot.state import State
 
 MOST_COUNTED = 2**60  # sums of a few counts then fit in 64 bits
+LARGEST_FEATURE = 1e150  # far above any that the encoder gives, and its square is finite
 
 
 def array(state: State, key: str, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:
@@ -43,6 +44,12 @@ def indices(
 def within(key: str, values: NDArray[Any], below: float, least: float = 0) -> None:
     if not ((values >= least) & (values < below)).all():
         raise ValueError(f"{key!r} holds a value outside {least} to {below - 1}")
+
+
+def features(key: str, values: NDArray[np.float64]) -> None:
+    """Kernels make indices of standard scores, which a value that overflows would turn into NaN."""
+    if (np.abs(values) > LARGEST_FEATURE).any():
+        raise ValueError(f"{key!r} holds a value that is too large for a feature")
 
 
 def count(state: State, key: str, most: int = MOST_COUNTED) -> int:

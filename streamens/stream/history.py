@@ -130,6 +130,7 @@ class HistoryBuffer:
     def restore(self, state: State) -> None:
         learnt, classes = checks.count(state, "learnt"), len(self._schema.classes)
         values = checks.array(state, "values", np.float64, min(learnt, self._kept), len(self._schema.layout))
+        checks.features("values", values)
         targets = checks.array(state, "targets", np.float64, len(values))
         if not self._schema.is_numeric:
             checks.within("targets", targets, below=classes)

@@ -84,6 +84,8 @@ class Join:
         self._holdback.restore(state["holdback"], self.records)
         if self._matcher and state["matcher"]:
             self._matcher.restore(state["matcher"], self.records)
+        if np.isnan(self.waiting_labels()).any():  # it would be taken for a record to score
+            raise ValueError("a waiting label is not a number")
 
     def skip(self, records: int) -> None:
         """Begin in a stream that has had so many records."""

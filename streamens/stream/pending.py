@@ -66,6 +66,7 @@ class Pending:
         self._was_kept = serials >= self.scored - self.span - 1
         self._is_open[serials[self._was_kept] % self.slots] = True
         self.features.restore(state, "features")
+        checks.features("features", self.features.values)
 
 
 class PendingColumn:

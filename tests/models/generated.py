@@ -68,7 +68,7 @@ def checkpoint_of(table, path, **settings):
     """Learn a stream, and give the path of its checkpoint."""
     engine = Engine(load_config(None, {"label": "label", **QUIET, **settings}))
     engine.step(table, np.arange(table.num_rows))
-    path.write_bytes(pack({"engine": engine.state()}, engine.config))
+    path.write_bytes(pack([engine.snapshot()], {}, engine.config))
     return str(path)
 
 

@@ -10,7 +10,7 @@ from streamens.config.predict import PredictSettings
 from streamens.kernel import kernel
 from streamens.models.classifier import linear, neighbours, sequence, stacker, trees
 from streamens.models.classifier.exemplars import Exemplars, Held, renew, topped_up
-from streamens.models.model import Batch, Model
+from streamens.models.model import Model, ModelBatch
 from streamens.models.runs import NO_LABEL, run_of
 from streamens.models.scaling import Moments, Scaler, scale, update_moments
 from streamens.models.stepwise import Stepwise
@@ -27,7 +27,7 @@ MEMBERS = len(EXPERTS)  # where those of `predict.members` begin
 LONGEST_RUN = 1024  # operations that one expert takes before the next: their arrays then stay in cache
 
 
-class Part(Component, Protocol):
+class StackPart(Component, Protocol):
     """Owns some of the model's arrays. Only `grow` replaces them."""
 
     arrays: Any
@@ -41,11 +41,11 @@ class Stack(NamedTuple):
     is_category: Flags
     moments: Moments
     exemplars: Held
-    trees: trees.Trees
+    trees: trees.TreeRing
     linear: linear.Coefficients
     neighbours: neighbours.Memory
     sequence: sequence.Counts
-    stacker: stacker.Stacking
+    stacker: stacker.StackerArrays
 
 
 class Training(NamedTuple):
@@ -77,7 +77,7 @@ class StackedClassifier(Model):
         self._seed, self._members = seed, members
         self.exemplars, self.trees = Exemplars(), trees.LiveTrees(settings.window)
         self._stacker = stacker.Stacker([*EXPERTS, *members], settings.last_label, pending)
-        self._parts: dict[str, Part] = {
+        self._parts: dict[str, StackPart] = {
             "scaler": Scaler(),
             "exemplars": self.exemplars,
             "trees": self.trees,
@@ -101,7 +101,7 @@ class StackedClassifier(Model):
             member.score(operations, values, predictions)
         _advance(self._stack, operations, values, _NO_TRAINING, members, out)
 
-    def advance(self, batch: Batch, out: Singles) -> None:
+    def advance(self, batch: ModelBatch, out: Singles) -> None:
         if self.schema.outputs:
             members = self._room_for_members(out)
             for place, member in enumerate(self._members.values()):
@@ -111,7 +111,7 @@ class StackedClassifier(Model):
     def _room_for_members(self, out: Singles) -> Singles:
         return out[None].repeat(len(self._members), axis=0) if self._members else _NO_MEMBERS
 
-    def _training(self, batch: Batch) -> Training:
+    def _training(self, batch: ModelBatch) -> Training:
         """Each training's random numbers come from the seed and its count of labels."""
         ends, history = batch.operations["fresh"].nonzero()[0], batch.history
         if not len(ends):

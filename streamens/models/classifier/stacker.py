@@ -1,4 +1,4 @@
-"""Combining the experts' predictions, with weights learnt from what they said at the time."""
+"""Combining the experts' predictions, with weights learnt from what they predicted at the time."""
 
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ MOST_WEIGHT = 4.0  # on a stream with no errors, weights would otherwise grow fo
 WITHOUT_FEATURES = ("last label", "class shares")  # these start with no weight, and the rest with even shares
 
 
-class Stacking(NamedTuple):
+class StackerArrays(NamedTuple):
     """By expert, except where it says otherwise."""
 
     weights: Floats
@@ -47,7 +47,7 @@ class Stacker:
         self._logs = PendingColumn(pending, np.float32, len(names), 0)
         self._classes = PendingColumn(pending, np.int16)
         each = np.array(names)
-        self.arrays = Stacking(
+        self.arrays = StackerArrays(
             weights=np.where(np.isin(each, WITHOUT_FEATURES), 0, 1 / (len(names) - len(WITHOUT_FEATURES))),
             squares=np.zeros(len(names)),
             least=np.where(each == "class shares", -1.0, 0.0),
@@ -90,7 +90,7 @@ class Stacker:
 
 @kernel
 def predict_and_learn(
-    stacking: Stacking, operations: Operations, run: Run, predictions: Singles, out: Singles
+    stacking: StackerArrays, operations: Operations, run: Run, predictions: Singles, out: Singles
 ) -> None:
     """The probabilities are the softmax of a weighted sum of log predictions, learnt by AdaGrad on log loss.
 

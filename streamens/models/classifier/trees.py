@@ -37,7 +37,7 @@ _SLOW_ONLY = paired(1, 0)
 _FAST_ONLY = paired(0, FAST_RATE)
 
 
-class Trees(NamedTuple):
+class TreeRing(NamedTuple):
     """A ring of trees, and what labels change in them once they are grown."""
 
     forest: Forest
@@ -49,7 +49,9 @@ class Trees(NamedTuple):
 
 
 def _without_simd_layout(state: State) -> State:
-    return state | {"shares": unpacked(state["shares"], state["classes"])}
+    columns = state["classes"] + 1
+    shares = grown(state["shares"], (*state["sizes"].shape, max(width(columns), state["shares"].shape[2])))
+    return state | {"shares": unpacked(shares, columns)}
 
 
 class LiveTrees:
@@ -62,7 +64,7 @@ class LiveTrees:
         shapes = (trees, MAX_LEAVES, 0), (trees, MAX_LEAVES), (trees,)
         shares, sizes, errors = (np.zeros(shape, dtype=np.float32) for shape in shapes)
         forest = Forest.empty(trees, MAX_LEAVES)
-        self.arrays = Trees(forest, shares, sizes, errors, np.zeros(0), np.zeros(1, np.int64))
+        self.arrays = TreeRing(forest, shares, sizes, errors, np.zeros(0), np.zeros(1, np.int64))
         self._classes = 0
 
     def grow(self, schema: Schema) -> None:
@@ -89,8 +91,9 @@ class LiveTrees:
         return np.asarray(by_chunk / by_chunk.sum())
 
     def state(self) -> State:
-        trees = self.arrays
-        shares = unpacked(trees.shares, self._classes)
+        """The last column of `shares` is what a class that is yet to come would start from."""
+        trees, columns = self.arrays, self._classes + 1
+        shares = unpacked(widened(trees.shares, *trees.sizes.shape, width(columns)), columns)
         return trees._asdict() | {
             "forest": trees.forest._asdict(),
             "shares": shares,
@@ -100,14 +103,16 @@ class LiveTrees:
     def restore(self, state: State) -> None:
         trees, shape = self.arrays, self.arrays.sizes.shape
         checks.fill(trees.forest, Forest.restored(state["forest"], len(trees.importance), *shape)._asdict())
-        pack(checks.array(state, "shares", np.float32, *shape, 2, self._classes), trees.shares)
+        shares = checks.array(state, "shares", np.float32, *shape, 2, self._classes + 1)
+        columns = np.arange(trees.shares.shape[2] // 2).clip(max=self._classes)
+        pack(shares[..., columns], trees.shares)
         checks.fill(trees, state, "sizes", "errors", "importance")
         checks.within("importance", trees.importance, below=np.inf)
         trees.grown[0] = checks.count(state, "grown")
 
 
 @bare
-def is_routine(trees: Trees, fresh: Floats) -> bool:
+def is_routine(trees: TreeRing, fresh: Floats) -> bool:
     """Whether the fresh labels are of one class, which the trees get right already."""
     standing, right = min(trees.grown[0], len(trees.errors)), 0
     for tree in range(standing):
@@ -119,7 +124,9 @@ def is_routine(trees: Trees, fresh: Floats) -> bool:
 
 
 @kernel
-def plant(trees: Trees, known: Examples, is_category: Flags, classes: int, young: int, seeds: Ints) -> None:
+def plant(
+    trees: TreeRing, known: Examples, is_category: Flags, classes: int, young: int, seeds: Ints
+) -> None:
     """Grow a tree on the last `young` examples, and one on them all."""
     columns, varying = transposed(known.values)
     examples, size = TrainingSet(columns, known.labels, np.empty(0), is_category, varying), len(known.labels)
@@ -146,7 +153,7 @@ def plant(trees: Trees, known: Examples, is_category: Flags, classes: int, young
 
 
 @bare
-def _start(trees: Trees, tree: int, found: Leaves, leaves: int) -> None:
+def _start(trees: TreeRing, tree: int, found: Leaves, leaves: int) -> None:
     """A new tree's leaves start from what it found, and its error from the least of the others'."""
     shares, errors = trees.shares, trees.errors
     for leaf in range(leaves):
@@ -163,7 +170,7 @@ def _start(trees: Trees, tree: int, found: Leaves, leaves: int) -> None:
 
 
 @kernel
-def predict_and_learn(live: Trees, values: Floats, run: Run, predictions: Singles, first: int) -> None:
+def predict_and_learn(live: TreeRing, values: Floats, run: Run, predictions: Singles, first: int) -> None:
     trees = min(live.grown[0], len(live.errors))
     if not trees:
         return

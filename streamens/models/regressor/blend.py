@@ -1,4 +1,4 @@
-"""Combining the experts' estimates, with weights learnt from what they said at the time."""
+"""Combining the experts' estimates, with weights learnt from what they predicted at the time."""
 
 from typing import NamedTuple
 
@@ -84,10 +84,10 @@ def blend_run(blend: Blend, operations: Operations, predictions: Floats, kept: F
             typical[0] += TYPICAL_RATE * (abs(miss) - typical[0])
             if typical[0] > TINY:
                 rate = FORGETTING * PROMPT / (PROMPT + operations[step]["wait"])
-                say = 1 / max(abs(miss), typical[0])
+                influence = 1 / max(abs(miss), typical[0])
                 for first in range(len(weights)):
                     for second in range(len(weights)):
-                        product = say * errors[first] * errors[second]
+                        product = influence * errors[first] * errors[second]
                         products[first, second] += rate * (product - products[first, second])
                 _improve(blend)
 

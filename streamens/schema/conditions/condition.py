@@ -13,7 +13,7 @@ from streamens.schema.conditions.evaluation import truth
 from streamens.schema.conditions.syntax import FIELD, NUMBER, TEXT, Node, parse
 from streamens.schema.conditions.tokens import Mistake
 
-ANSWER_KEYS = ("label", "anomaly.truth", "anomaly.feedback")  # not known when a record is scored
+TARGET_KEYS = ("label", "anomaly.truth", "anomaly.feedback")  # not known when a record is scored
 EXACT_INTEGERS = 2**53  # past this, neighbouring integers are the same float
 CONTEXT = 40  # characters shown either side of a mistake
 
@@ -50,9 +50,9 @@ def unknown_field(name: str, names: Collection[str]) -> str:
     return f"unknown field {name!r}. {suggest(name, names)}"
 
 
-def answer_in(name: str, config: Config) -> str | None:
+def target_in(name: str, config: Config) -> str | None:
     """Why this field may not be read when a record is scored, if it may not."""
-    for key in ANSWER_KEYS:
+    for key in TARGET_KEYS:
         if config.roles.get(key) == name:
             return f"{name!r} holds the answer ({key}), which is not known when a record is scored"
     return None
@@ -60,7 +60,7 @@ def answer_in(name: str, config: Config) -> str | None:
 
 def _check(node: Node, config: Config) -> None:
     """Refuse what parses but could never do what was meant."""
-    if node.sort == FIELD and (cause := answer_in(node.text, config)):
+    if node.sort == FIELD and (cause := target_in(node.text, config)):
         raise Mistake(cause, node.at)
     if node.operation != "in":
         return

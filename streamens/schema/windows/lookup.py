@@ -5,21 +5,23 @@ from numpy.typing import NDArray
 
 from streamens.kernel import inlined, kernel
 from streamens.schema.windows.hashing import NOTHING, find
-from streamens.schema.windows.sliding import DISTINCT, LATE_RUN, MEAN, Arrivals, Shape, Store, paired
+from streamens.schema.windows.sliding import DISTINCT, LATE_RUN, MEAN, Arrivals, Store, WindowSpec, paired
 
 
 @kernel
-def look_up(store: Store, shape: Shape, arrivals: Arrivals, results: NDArray[np.float64]) -> None:
+def look_up(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[np.float64]) -> None:
     """If the record's time would push entries out, it costs a walk over those of its key."""
     for row in range(len(results)):
         key, value, item = arrivals.keys[row], arrivals.values[row], arrivals.items[row]
         expired = _expired(store, shape.span, arrivals.stamps[row])
         if np.isnan(expired) or key == NOTHING:
             results[row] = np.nan
-        elif shape.aggregate == DISTINCT:
-            results[row] = _distinct(store, key, NOTHING if np.isnan(value) else item, expired)
+            continue
+        first = _first_kept(store, expired, shape.max_entries - (not np.isnan(value)))
+        if shape.aggregate == DISTINCT:
+            results[row] = _distinct(store, key, NOTHING if np.isnan(value) else item, first)
         else:
-            count, folded, added = _sums(store, key, expired)
+            count, folded, added = _sums(store, key, first)
             if not np.isnan(value):
                 count, added = count + 1, added + value
             results[row] = (folded + added) / count if shape.aggregate == MEAN else folded + added
@@ -37,38 +39,47 @@ def _expired(store: Store, span: float, stamp: float) -> float:
 
 
 @inlined
-def _is_whole(store: Store, expired: float) -> bool:
-    return bool(store.entries[store.gauges[0]["oldest"] & (len(store.entries) - 1)]["stamp"] > expired)
+def _first_kept(store: Store, expired: float, room: int) -> int:
+    """The position of the oldest entry that would stay. Stamps never fall along the ring."""
+    first, end = store.gauges[0]["oldest"], store.gauges[0]["next"]
+    first = max(first, end - room)
+    while first < end:
+        middle = (first + end) >> 1
+        if store.entries[middle & (len(store.entries) - 1)]["stamp"] <= expired:
+            first = middle + 1
+        else:
+            end = middle
+    return int(first)
 
 
 @kernel
-def _sums(store: Store, key: int, expired: float) -> tuple[int, float, float]:
+def _sums(store: Store, key: int, first: int) -> tuple[int, float, float]:
     """How many of the key's entries stay, and the two parts of their sum."""
     totals = store.keys[find(store.keys, key)]
     if totals["hash"] == NOTHING:
         return 0, 0.0, 0.0
     position, rest = totals["newest"], 0.0
-    for later in range(0 if _is_whole(store, expired) else totals["count"]):
+    for later in range(0 if first == store.gauges[0]["oldest"] else totals["count"]):
         entry = store.entries[position & (len(store.entries) - 1)]
-        if entry["stamp"] <= expired:
+        if position < first:
             return (later, rest, 0.0) if np.isnan(entry["rest"]) else (later, entry["rest"], totals["added"])
         position, rest = entry["previous"], rest + entry["value"]
     return totals["count"], totals["folded"], totals["added"]
 
 
 @kernel
-def _distinct(store: Store, key: int, item: int, expired: float) -> int:
+def _distinct(store: Store, key: int, item: int, first: int) -> int:
     """Among the key's entries that stay, and `item` unless that is NOTHING."""
     totals = store.keys[find(store.keys, key)]
     if totals["hash"] == NOTHING:
         return int(item != NOTHING)
-    if _is_whole(store, expired):
+    if first == store.gauges[0]["oldest"]:
         is_known = store.pairs[find(store.pairs, paired(key, item))]["hash"] != NOTHING
         return int(totals["distinct"] + (item != NOTHING and not is_known))
     items, position = {NOTHING, item}, totals["newest"]
     for _ in range(totals["count"]):
         entry = store.entries[position & (len(store.entries) - 1)]
-        if entry["stamp"] <= expired:
+        if position < first:
             break
         items.add(entry["item"])
         position = entry["previous"]

@@ -6,13 +6,13 @@ from numpy.typing import NDArray
 from streamens.schema.windows import sliding
 from streamens.schema.windows.hashing import NOTHING
 from streamens.schema.windows.lookup import look_up
-from streamens.schema.windows.sliding import COUNTERS, DISTINCT, STORED, Arrivals, Shape, Store
+from streamens.schema.windows.sliding import COUNTERS, DISTINCT, STORED, Arrivals, Store, WindowSpec
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
 
 class Queue:
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: WindowSpec) -> None:
         self._shape = shape
         self._gauges = np.zeros(1, dtype=sliding.GAUGES)
         self._gauges["clock"] = -np.inf

@@ -27,7 +27,7 @@ COUNTERS = ("late_run", "late", "over_keys", "over_records")
 GAUGES = np.dtype([("clock", "f8"), *((name, "i8") for name in ("oldest", "next", "keys", *COUNTERS))])
 
 
-class Shape(NamedTuple):
+class WindowSpec(NamedTuple):
     aggregate: int
     span: float
     max_keys: int
@@ -49,7 +49,7 @@ class Arrivals(NamedTuple):
 
 
 @kernel
-def slide(store: Store, shape: Shape, arrivals: Arrivals, results: NDArray[np.float64]) -> None:
+def slide(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[np.float64]) -> None:
     """Take each record in, and write its key's aggregate. The ring has room for them all."""
     gauges, entries = store.gauges[0], store.entries
     mask = len(entries) - 1
@@ -92,7 +92,7 @@ def _advance(store: Store, span: float, stamp: float) -> bool:
 
 
 @inlined
-def _make_room(store: Store, shape: Shape, key: int) -> None:
+def _make_room(store: Store, shape: WindowSpec, key: int) -> None:
     gauges = store.gauges[0]
     while gauges["next"] - gauges["oldest"] >= shape.max_entries:
         _drop_oldest(store)

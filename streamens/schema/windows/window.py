@@ -10,11 +10,11 @@ from streamens.config.rules import MAX_WINDOW_RECORDS
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.schema.columns import Columns
-from streamens.schema.conditions.condition import Condition, answer_in, unknown_field
+from streamens.schema.conditions.condition import Condition, target_in, unknown_field
 from streamens.schema.features import MAX_MAGNITUDE
 from streamens.schema.windows.hashing import NOTHING, hashed
 from streamens.schema.windows.queue import Queue
-from streamens.schema.windows.sliding import DISTINCT, MEAN, SUM, Arrivals, Shape
+from streamens.schema.windows.sliding import DISTINCT, MEAN, SUM, Arrivals, WindowSpec
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
@@ -86,7 +86,9 @@ class _Window:
         )
         self._check(name, config)
         span = self._span(settings.over, config)
-        self.queue = Queue(Shape(_AGGREGATES[self._aggregate], span, settings.max_keys, MAX_WINDOW_RECORDS))
+        self.queue = Queue(
+            WindowSpec(_AGGREGATES[self._aggregate], span, settings.max_keys, MAX_WINDOW_RECORDS)
+        )
         self.meaning = [self._aggregate, self._field, self._per, settings.where, self._timed]
         self.records = 0
 
@@ -128,7 +130,7 @@ class _Window:
         if self._aggregate != "count" and self._field is None:
             raise ConfigError(f"{self._key}: the aggregate {self._aggregate!r} needs a `field`")
         for key, field in self._named_fields():
-            if cause := answer_in(field, config):
+            if cause := target_in(field, config):
                 raise ConfigError(f"{key}: {cause}")
             if field in config.windows:
                 raise ConfigError(f"{key}: {field!r} is a window, and windows read the input's fields only")

@@ -17,13 +17,13 @@ class ForeignColumns:
 
     def predictions(self, values: Floats) -> list[Ints]:
         """For each field of predictions, each record's class."""
-        said = []
+        predictions = []
         for name in self._settings.predictions:
             codes, categories = self._codes(values, name)
             found, places = np.unique(codes, return_inverse=True)
             classes = [NO_CLASS if code < 0 else self._schema.class_of(categories[code]) for code in found]
-            said.append(np.array(classes, dtype=np.int64)[places])
-        return said
+            predictions.append(np.array(classes, dtype=np.int64)[places])
+        return predictions
 
     def clusters(self, values: Floats) -> list[Ints]:
         return [self._codes(values, name)[0] for name in self._settings.cluster_ids]

@@ -7,7 +7,7 @@ from streamens.arrays import Floats, Ints, Singles, grown
 from streamens.cluster.regions import Regions
 from streamens.config.predict import PredictSettings
 from streamens.models.catalogue.bgcm.columns import ForeignColumns
-from streamens.models.catalogue.bgcm.solver import Graph, solve
+from streamens.models.catalogue.bgcm.solver import GroupGraph, solve
 from streamens.models.catalogue.members.kind import normalised
 from streamens.models.catalogue.regions import class_regions
 from streamens.models.catalogue.window.ensemble import ChunkEnsemble
@@ -82,7 +82,9 @@ class Bgcm(ChunkEnsemble):
 
     def _groups(self, values: Floats, serials: Ints, classes: int) -> tuple[list[Ints], list[Ints]]:
         """Each record's group: by each classifier, and by each clustering."""
-        members = [said.argmax(axis=1) for said in self._window.predict(values, serials, classes)]
+        members = [
+            predictions.argmax(axis=1) for predictions in self._window.predict(values, serials, classes)
+        ]
         regions = self._regions.find(values) if self._regions else []
         return members + self._columns.predictions(values), regions + self._columns.clusters(values)
 
@@ -94,7 +96,7 @@ class Bgcm(ChunkEnsemble):
         if priors:
             local, starts = np.column_stack(classifiers + clusterings), np.cumsum([0, *map(len, priors)])
             groups = np.where(local < 0, -1, local + starts[:-1])
-            graph = Graph(
+            graph = GroupGraph(
                 groups, chunk.labels, np.concatenate(priors), ALPHA * len(groups), BETA * len(priors)
             )
             self._solution = np.split(solve(graph, chunk.classes), starts[1:-1])

@@ -18,7 +18,7 @@ TOLERANCE = 1e-7  # settled once no share moves further in a round
 MOST_ROUNDS = 1000  # bounds the time that one chunk can take
 
 
-class Graph(NamedTuple):
+class GroupGraph(NamedTuple):
     """Records and groups. A negative entry means that there is none."""
 
     groups: Ints  # [record, voter]
@@ -28,7 +28,7 @@ class Graph(NamedTuple):
     beta: float
 
 
-def solve(graph: Graph, classes: int, rounds: int = MOST_ROUNDS) -> Floats:
+def solve(graph: GroupGraph, classes: int, rounds: int = MOST_ROUNDS) -> Floats:
     """As [group, class]. A group that no classifier or label bears on, however indirectly, is all zeros."""
     shares: Floats = (graph.priors[:, None] == np.arange(classes)).astype(np.float64)
     _alternate(graph, shares, rounds)
@@ -36,7 +36,7 @@ def solve(graph: Graph, classes: int, rounds: int = MOST_ROUNDS) -> Floats:
 
 
 @kernel
-def _alternate(graph: Graph, shares: Floats, rounds: int) -> None:
+def _alternate(graph: GroupGraph, shares: Floats, rounds: int) -> None:
     """Each round sets every record to its best given the groups, then every group given the records."""
     groups, labels, priors, alpha, beta = graph
     classes = shares.shape[1]

@@ -26,23 +26,23 @@ class Single(Combiner):
 
 
 class Product(Combiner):
-    def combine(self, said: Floats, weights: Floats) -> Floats:
-        return softmax(super().combine(np.log(said + FLOOR), np.ones(len(said))))
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
+        return softmax(super().combine(np.log(predictions + FLOOR), np.ones(len(predictions))))
 
 
-class Maximum(Combiner):
-    def combine(self, said: Floats, weights: Floats) -> Floats:
-        return np.asarray(said.max(axis=0))
+class MaximumRule(Combiner):
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
+        return np.asarray(predictions.max(axis=0))
 
 
-class Minimum(Combiner):
-    def combine(self, said: Floats, weights: Floats) -> Floats:
-        return _or_mean(said.min(axis=0), super().combine(said, weights))
+class MinimumRule(Combiner):
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
+        return _or_mean(predictions.min(axis=0), super().combine(predictions, weights))
 
 
 class Median(Combiner):
-    def combine(self, said: Floats, weights: Floats) -> Floats:
-        return _or_mean(np.median(said, axis=0), super().combine(said, weights))
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
+        return _or_mean(np.median(predictions, axis=0), super().combine(predictions, weights))
 
 
 def _or_mean(support: Floats, mean: Floats) -> Floats:

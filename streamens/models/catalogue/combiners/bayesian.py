@@ -30,30 +30,29 @@ class Bayesian(Combiner):
 
     def run(self, window: Window, steps: Steps, outputs: int) -> tuple[Floats, Floats]:
         operations, (rows, records, labels) = steps.operations, run_of(steps.operations)
-        serials = np.empty(
-            len(rows), np.int64
-        )  # a self-contained example has none, but its label has a count
+        serials = np.empty(len(rows), np.int64)
+        # A self-contained example has no serial, but its label has a count.
         serials[records] = np.where(operations["serial"] < 0, -operations["learnt"], operations["serial"])
         merits = np.array([member.merit for member in window.members])
-        said = window.predict(steps.values[rows], serials, outputs)
-        support = _follow(merits, said, records, labels)
+        predictions = window.predict(steps.values[rows], serials, outputs)
+        support = _follow(merits, predictions, records, labels)
         for member, merit in zip(window.members, merits.tolist(), strict=True):
             member.merit = merit
-        return said[:, records[steps.is_score]], support[steps.is_score]
+        return predictions[:, records[steps.is_score]], support[steps.is_score]
 
 
 @kernel
-def _follow(merits: Floats, said: Floats, rows: Ints, labels: Ints) -> Floats:
+def _follow(merits: Floats, predictions: Floats, rows: Ints, labels: Ints) -> Floats:
     """Update `merits` at each label, and return the support at each other step."""
-    support = np.zeros((len(rows), said.shape[2]))
+    support = np.zeros((len(rows), predictions.shape[2]))
     for step in range(len(rows)):
         best = merits.max()
         for member in range(len(merits)):
-            opinion = said[member, rows[step]]
+            prediction = predictions[member, rows[step]]
             if labels[step] == NO_LABEL:
                 weight = np.exp(merits[member] - best)
-                for label in range(len(opinion)):
-                    support[step, label] += weight * opinion[label]
+                for label in range(len(prediction)):
+                    support[step, label] += weight * prediction[label]
             else:
-                merits[member] = MEMORY * merits[member] + np.log(opinion[labels[step]] + FLOOR)
+                merits[member] = MEMORY * merits[member] + np.log(prediction[labels[step]] + FLOOR)
     return support

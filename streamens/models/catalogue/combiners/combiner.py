@@ -30,11 +30,11 @@ class Combiner:
         weights = merits.clip(0) if merits.max() > 0 else (merits == merits.max()).astype(np.float64)
         return np.asarray(weights / weights.sum())
 
-    def combine(self, said: Floats, weights: Floats) -> Floats:
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
         """From [member, record, class] to support for [record, class], in any unit."""
-        support = np.zeros(said.shape[1:])
-        for opinion, weight in zip(said, weights, strict=True):
-            support += weight * opinion
+        support = np.zeros(predictions.shape[1:])
+        for prediction, weight in zip(predictions, weights, strict=True):
+            support += weight * prediction
         return support
 
     def run(self, window: Window, steps: Steps, outputs: int) -> tuple[Floats, Floats]:
@@ -42,11 +42,11 @@ class Combiner:
         scored, values = steps.scored()
         if not len(scored):
             return np.empty((len(window.members), 0, outputs)), np.empty((0, outputs))
-        said = window.predict(values, scored["serial"], outputs)
-        return said, self.combine(said, self.weights(window))
+        predictions = window.predict(values, scored["serial"], outputs)
+        return predictions, self.combine(predictions, self.weights(window))
 
 
-def error_rate(said: Floats, chunk: Chunk) -> float:
+def error_rate(predictions: Floats, chunk: Chunk) -> float:
     """The share of a chunk that one member gets wrong. It is kept half a record clear of 0 and 1."""
     margin = 0.5 / len(chunk.labels)
-    return float(np.clip(np.mean(said.argmax(axis=1) != chunk.labels), margin, 1 - margin))
+    return float(np.clip(np.mean(predictions.argmax(axis=1) != chunk.labels), margin, 1 - margin))

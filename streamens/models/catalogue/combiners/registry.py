@@ -1,6 +1,13 @@
 """The combiners, by the name that `--method` takes."""
 
-from streamens.models.catalogue.combiners.algebraic import Average, Maximum, Median, Minimum, Product, Single
+from streamens.models.catalogue.combiners.algebraic import (
+    Average,
+    MaximumRule,
+    Median,
+    MinimumRule,
+    Product,
+    Single,
+)
 from streamens.models.catalogue.combiners.awe import AccuracyWeighted
 from streamens.models.catalogue.combiners.bayesian import Bayesian
 from streamens.models.catalogue.combiners.combiner import Combiner
@@ -19,8 +26,8 @@ COMBINERS: dict[str, type[Combiner]] = {
     "sum": Average,
     "weighted-sum": WeightedSum,
     "product": Product,
-    "maximum": Maximum,
-    "minimum": Minimum,
+    "maximum": MaximumRule,
+    "minimum": MinimumRule,
     "median": Median,
     "bayesian": Bayesian,
     "stacking": Stacking,

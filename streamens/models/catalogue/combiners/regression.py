@@ -22,9 +22,9 @@ class WeightedMean(Combiner):
             member.merit = float(errors.min()) / error if error else 1.0
 
 
-class Median(Combiner):
-    def combine(self, said: Floats, weights: Floats) -> Floats:
-        return np.asarray(np.median(said, axis=0))
+class NumberMedian(Combiner):
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
+        return np.asarray(np.median(predictions, axis=0))
 
 
 class NegativeCorrelation(Combiner):
@@ -40,15 +40,15 @@ class NegativeCorrelation(Combiner):
     def aim(self, window: Window, chunk: Chunk) -> Chunk:
         if not (frozen := len(window.members)):
             return chunk
-        said = window.predict(chunk.values, np.arange(len(chunk.labels)), 1)[:, :, 0].mean(axis=0)
+        predictions = window.predict(chunk.values, np.arange(len(chunk.labels)), 1)[:, :, 0].mean(axis=0)
         pull = self._diversity * (frozen / (frozen + 1)) ** 2  # the member is itself a part of the mean
-        return chunk._replace(labels=chunk.labels + pull / (1 - pull) * (chunk.labels - said))
+        return chunk._replace(labels=chunk.labels + pull / (1 - pull) * (chunk.labels - predictions))
 
 
 NUMBER_COMBINERS: dict[str, Callable[[PredictSettings], Combiner]] = {
     "average": lambda _: Average(),
     "weighted": lambda _: WeightedMean(),
-    "median": lambda _: Median(),
+    "median": lambda _: NumberMedian(),
     "single": lambda _: Single(),
     "ncl": lambda settings: NegativeCorrelation(settings.diversity),
 }

@@ -12,8 +12,8 @@ class Vote(Combiner):
 
     needs_probabilities = False
 
-    def combine(self, said: Floats, weights: Floats) -> Floats:
-        return super().combine(np.eye(said.shape[2])[said.argmax(axis=2)], weights)
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
+        return super().combine(np.eye(predictions.shape[2])[predictions.argmax(axis=2)], weights)
 
 
 class WeightedVote(Vote, WeightedSum):
@@ -23,7 +23,7 @@ class WeightedVote(Vote, WeightedSum):
 class Borda(Combiner):
     """Each member gives a class a point for every class that it ranks lower, and half for a tie."""
 
-    def combine(self, said: Floats, weights: Floats) -> Floats:
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
         from scipy.stats import rankdata
 
-        return super().combine(rankdata(said, axis=2) - 1, weights)
+        return super().combine(rankdata(predictions, axis=2) - 1, weights)

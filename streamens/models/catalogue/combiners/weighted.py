@@ -25,6 +25,6 @@ class WeightedSum(Combiner):
     def review(self, window: Window, chunk: Chunk) -> None:
         window.evict()
         rivals = max(1, len(np.unique(chunk.labels)) - 1)
-        for member, said in zip(window.members, window.held_out(chunk), strict=True):
-            error = error_rate(said, chunk)
+        for member, predictions in zip(window.members, window.held_out(chunk), strict=True):
+            error = error_rate(predictions, chunk)
             member.merit = log((1 - error) / error * rivals)

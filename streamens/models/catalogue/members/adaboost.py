@@ -10,7 +10,7 @@ from streamens.snapshot.state import State
 from streamens.stream.history import Chunk
 from streamens.trees.exact import Limits
 
-LEAST_ERROR = 1e-10  # gives a flawless tree a say that is decisive but finite
+LEAST_ERROR = 1e-10  # gives a flawless tree a weight that is decisive but finite
 
 
 class AdaBoost(TreeKind, frozen=True):
@@ -37,8 +37,10 @@ class AdaBoost(TreeKind, frozen=True):
                 # No better than chance, so start over. Even weights would only repeat the first tree.
                 weights = grove.bootstrap()
                 continue
-            say = log(odds) / 2 if chunk.classes == 2 else log(odds)
-            voters.append(tree._replace(shares=say * np.eye(chunk.classes)[tree.shares.argmax(axis=2)]))
+            vote_weight = log(odds) / 2 if chunk.classes == 2 else log(odds)
+            voters.append(
+                tree._replace(shares=vote_weight * np.eye(chunk.classes)[tree.shares.argmax(axis=2)])
+            )
             if error == 0:
                 break
             weights = np.where(wrong, weights * odds, weights)

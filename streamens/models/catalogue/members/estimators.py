@@ -40,19 +40,19 @@ class Sklearn:
 
     def predict(self, matrix: Floats, serials: Ints) -> Floats:
         classes = getattr(self._model, "classes_", None)
-        said = np.empty((len(serials), 1 if classes is None else len(classes)))
+        predictions = np.empty((len(serials), 1 if classes is None else len(classes)))
         blocks, places = np.divmod(serials, BLOCK)
         for number in np.unique(blocks):
             inside = blocks == number
             block = np.zeros((BLOCK, matrix.shape[1]))
             block[places[inside]] = matrix[inside]
             if classes is None:
-                said[inside] = self._model.predict(block).reshape(BLOCK, 1)[places[inside]]
+                predictions[inside] = self._model.predict(block).reshape(BLOCK, 1)[places[inside]]
             elif self.gives_probabilities:
-                said[inside] = self._model.predict_proba(block)[places[inside]]
+                predictions[inside] = self._model.predict_proba(block)[places[inside]]
             else:
-                said[inside] = self._model.predict(block)[places[inside], None] == classes
-        return said
+                predictions[inside] = self._model.predict(block)[places[inside], None] == classes
+        return predictions
 
 
 class RiverClassifier:
@@ -77,15 +77,15 @@ class RiverClassifier:
             self.gives_probabilities = False
 
     def predict(self, matrix: Floats, serials: Ints) -> Floats:
-        said = np.zeros((len(serials), self._classes))
+        predictions = np.zeros((len(serials), self._classes))
         for row, record in enumerate(matrix.tolist()):
             features = dict(enumerate(record))
             if self.gives_probabilities:
                 shares = self._model.predict_proba_one(features)
             else:
                 shares = {self._model.predict_one(features): 1.0}
-            said[row] = [shares.get(label, 0.0) for label in range(self._classes)]
-        return said
+            predictions[row] = [shares.get(label, 0.0) for label in range(self._classes)]
+        return predictions
 
 
 class RiverRegressor:
@@ -101,8 +101,8 @@ class RiverRegressor:
             self._model.learn_one(dict(enumerate(record)), label)
 
     def predict(self, matrix: Floats, serials: Ints) -> Floats:
-        said = [self._model.predict_one(dict(enumerate(record))) for record in matrix.tolist()]
-        return np.array(said, dtype=np.float64).reshape(len(serials), 1)
+        predictions = [self._model.predict_one(dict(enumerate(record))) for record in matrix.tolist()]
+        return np.array(predictions, dtype=np.float64).reshape(len(serials), 1)
 
 
 def estimator(path: str, parameters: Parameters, seed: int, is_numeric: bool) -> Estimator:

@@ -37,9 +37,9 @@ class Trained(NamedTuple):
         if self.estimator is None:
             return np.tile(self.shares, (len(values), 1))
         with repeatably():
-            said = self.estimator.predict(self.design.matrix(values), serials)
-        said = np.where(np.isfinite(said).all(axis=1, keepdims=True), said, self.shares)
-        return said.clip(-FURTHEST, FURTHEST) if self.is_numeric else normalised(said.clip(0))
+            predictions = self.estimator.predict(self.design.matrix(values), serials)
+        predictions = np.where(np.isfinite(predictions).all(axis=1, keepdims=True), predictions, self.shares)
+        return predictions.clip(-FURTHEST, FURTHEST) if self.is_numeric else normalised(predictions.clip(0))
 
 
 class Foreign(Kind, frozen=True):
@@ -89,8 +89,8 @@ class Foreign(Kind, frozen=True):
         matrix, rows = _trial()[0], np.arange(TRIAL_RECORDS)
         first, second = self._tried(), self._tried()
         with repeatably():
-            said, backwards = first.predict(matrix, rows), second.predict(matrix[::-1], rows[::-1])
-        if not np.array_equal(said, backwards[::-1], equal_nan=True):
+            predictions, backwards = first.predict(matrix, rows), second.predict(matrix[::-1], rows[::-1])
+        if not np.array_equal(predictions, backwards[::-1], equal_nan=True):
             raise ConfigError(
                 f"member {self.path!r} gives other answers when it is trained again or asked in another "
                 "order, so it could not be restored from a checkpoint"

@@ -18,7 +18,7 @@ THETA = 1.0  # for each source: what full agreement on the stream is worth, in n
 MOST_ITERATIONS = 60  # bounds the time that one chunk can take
 
 
-class Task(NamedTuple):
+class SourceProblem(NamedTuple):
     """One source's part of the problem. Both matrices end in a column of ones."""
 
     own: Floats  # [its labelled record, column]
@@ -27,18 +27,18 @@ class Task(NamedTuple):
     classes: Floats  # [its class, the stream's class]: 1 where they are the same
 
 
-def loss(flat: Floats, tasks: list[Task], theta: float) -> tuple[float, Floats]:
+def loss(flat: Floats, tasks: list[SourceProblem], theta: float) -> tuple[float, Floats]:
     """The sources' penalised log losses, less their agreement on the stream; and the gradient.
 
-    Agreement is the squared length of their mean opinion. With two classes that is (P(+) - P(-))^2, but
+    Agreement is the squared length of their mean prediction. With two classes that is (P(+) - P(-))^2, but
     for a constant and the factor 2.
     """
     models = _unflattened(flat, tasks)
-    said = [softmax(task.target @ weights.T) for task, weights in zip(tasks, models, strict=True)]
-    mean = np.mean([own @ task.classes for task, own in zip(tasks, said, strict=True)], axis=0)
+    predictions = [softmax(task.target @ weights.T) for task, weights in zip(tasks, models, strict=True)]
+    mean = np.mean([own @ task.classes for task, own in zip(tasks, predictions, strict=True)], axis=0)
     worth = 2 * theta / max(len(mean), 1)
     total, gradients = -worth * len(tasks) * (mean**2).sum(), []
-    for task, weights, own in zip(tasks, models, said, strict=True):
+    for task, weights, own in zip(tasks, models, predictions, strict=True):
         errors, truth = softmax(task.own @ weights.T), (np.arange(len(task.labels)), task.labels)
         total += ((weights**2).sum() / 2 - np.log(errors[truth] + 1e-300).sum()) / len(errors)
         errors[truth] -= 1
@@ -48,7 +48,7 @@ def loss(flat: Floats, tasks: list[Task], theta: float) -> tuple[float, Floats]:
     return float(total), np.concatenate([gradient.ravel() for gradient in gradients])
 
 
-def fitted(tasks: list[Task], theta: float) -> list[Floats]:
+def fitted(tasks: list[SourceProblem], theta: float) -> list[Floats]:
     """Each source's weights, as [class, column]. Agreement is not convex, so each first learns alone."""
     from scipy.optimize import minimize
 
@@ -60,7 +60,7 @@ def fitted(tasks: list[Task], theta: float) -> list[Floats]:
     return _unflattened(flat, tasks)
 
 
-def _unflattened(flat: Floats, tasks: list[Task]) -> list[Floats]:
+def _unflattened(flat: Floats, tasks: list[SourceProblem]) -> list[Floats]:
     ends = np.cumsum([len(task.classes) * task.own.shape[1] for task in tasks])[:-1]
     return [
         part.reshape(len(task.classes), -1) for part, task in zip(np.split(flat, ends), tasks, strict=True)
@@ -76,17 +76,18 @@ class Agreeing(Panel):
     _models: tuple[LinearModel, ...] = ()
 
     @property
-    def voices(self) -> list[str]:
+    def experts(self) -> list[str]:
         return ["sources"]
 
-    def opinions(self, values: Floats, classes: int) -> Floats:
+    def predict(self, values: Floats, classes: int) -> Floats:
         if self._models:
             rows, pairs = np.arange(len(values)), zip(self.sources, self._models, strict=True)
             own = [model.predict(source.translated(values, self._layout), rows) for source, model in pairs]
-            said = self._in_common(own, classes)
+            predictions = self._in_common(own, classes)
         else:
-            said = super().opinions(values, classes)
-        return np.cumsum(said, axis=0)[-1:] / len(said)  # unlike `sum`, adds in one order whatever the shape
+            predictions = super().predict(values, classes)
+        totals = np.cumsum(predictions, axis=0)[-1:]  # unlike `sum`, adds in one order whatever the shape
+        return totals / len(predictions)
 
     def refit(self, chunk: Chunk, random: np.random.Generator) -> None:
         layout, designs, tasks = self._layout, [], []
@@ -100,7 +101,7 @@ class Agreeing(Panel):
                 for each in (values, source.translated(chunk.values, layout))
             )
             same = np.eye(chunk.classes)[numbers] * (numbers != NO_CLASS)[:, None]
-            tasks.append(Task(own, records.labels, target, same))
+            tasks.append(SourceProblem(own, records.labels, target, same))
         self._models = tuple(
             LinearModel(design, weights[:, :-1].copy(), weights[:, -1].copy())
             for design, weights in zip(designs, fitted(tasks, THETA), strict=True)

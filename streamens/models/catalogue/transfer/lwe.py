@@ -22,26 +22,26 @@ class LocallyWeighted(Panel):
     _likeness: list[Floats]  # for each clustering, [source, class, cluster]
 
     @property
-    def voices(self) -> list[str]:
+    def experts(self) -> list[str]:
         return ["sources"]
 
-    def opinions(self, values: Floats, classes: int) -> Floats:
-        said = super().opinions(values, classes)
-        weights = np.zeros(said.shape[:2])
+    def predict(self, values: Floats, classes: int) -> Floats:
+        predictions = super().predict(values, classes)
+        weights = np.zeros(predictions.shape[:2])
         if self._regions:
-            sources, favoured = np.arange(len(said))[:, None], said.argmax(axis=2)
+            sources, favoured = np.arange(len(predictions))[:, None], predictions.argmax(axis=2)
             for likeness, clusters in zip(self._likeness, self._regions.find(values), strict=True):
-                weights += grown(likeness, (len(said), classes, likeness.shape[2]))[
+                weights += grown(likeness, (len(predictions), classes, likeness.shape[2]))[
                     sources, favoured, clusters
                 ]
-        support = np.zeros(said.shape[1:])
-        for opinion, weight in zip(said, normalised(weights.T).T, strict=True):
-            support += weight[:, None] * opinion
+        support = np.zeros(predictions.shape[1:])
+        for prediction, weight in zip(predictions, normalised(weights.T).T, strict=True):
+            support += weight[:, None] * prediction
         return support[None]
 
     def refit(self, chunk: Chunk, random: np.random.Generator) -> None:
         """The likeness of a class and a cluster: the records in both, over the sum of their sizes."""
-        favoured = super().opinions(chunk.values, chunk.classes).argmax(axis=2)
+        favoured = super().predict(chunk.values, chunk.classes).argmax(axis=2)
         self._regions, self._likeness = class_regions(chunk, random), []
         for centres, clusters in zip(self._regions.centres, self._regions.find(chunk.values), strict=True):
             both = np.zeros((len(favoured), chunk.classes, len(centres)))

@@ -5,7 +5,7 @@ import numpy as np
 from streamens.arrays import Floats, Ints, Singles, copy_row
 from streamens.kernel import kernel
 from streamens.models.catalogue.transfer.panel import Panel
-from streamens.models.model import Batch, Model
+from streamens.models.model import Model, ModelBatch
 from streamens.models.recent import Recent
 from streamens.models.stepwise import Steps, Stepwise
 from streamens.schema.features import Schema
@@ -16,25 +16,25 @@ from streamens.stream.history import History
 from streamens.stream.operations import NO_SLOT, SCORE, Operations
 from streamens.stream.pending import Pending, PendingColumn
 
-OWN = 0  # the place of the stream's own method among the voices
+OWN = 0  # the place of the stream's own method among the experts
 FIRST_LABELS = 3  # the first weights count as this many labels, so that a few real ones can overturn them
 MOST_LABELS = 20  # the weights follow only the last so many, since the own method improves quickly at first
-FADE = 0.1  # each label also counts for the own method by this share, whatever was said of it
-FLOOR = 0.01  # added to each opinion of a label, so that one wrong label cannot swing the weights
+FADE = 0.1  # each label also counts for the own method by this share, whatever was predicted for it
+FLOOR = 0.01  # added to each probability of a label, so that one wrong label cannot swing the weights
 LEAST_WEIGHT = 1e-6  # a source can come back from this, and arithmetic on it is never denormal
 
 
 class WarmStarted(Stepwise):
     """A weighted mean of the stream's own method and the sources. The sources begin with all the weight.
 
-    The own method learns exactly as it would with no sources. Each label moves weight to the voices that
+    The own method learns exactly as it would with no sources. Each label moves weight to the experts that
     expected it when its record was scored.
     """
 
     def __init__(self, own: Model, panel: Panel, chunk_size: int, seed: int, pending: Pending) -> None:
         self.recent = Recent(chunk_size)
         self._own, self._panel, self._seed = own, panel, seed
-        self._weights = np.array([0.0, *np.full(len(panel.voices), 1 / len(panel.voices))])
+        self._weights = np.array([0.0, *np.full(len(panel.experts), 1 / len(panel.experts))])
         self._labels = np.full(1, FIRST_LABELS)  # how many the weights rest on
         self._pending = PendingColumn(pending, np.float32, len(self._weights), 0)
 
@@ -48,7 +48,7 @@ class WarmStarted(Stepwise):
         self._own.score(operations, values, out)
         super().score(operations, values, out)
 
-    def advance(self, batch: Batch, out: Singles) -> None:
+    def advance(self, batch: ModelBatch, out: Singles) -> None:
         self._own.advance(batch, out)
         super().advance(batch, out)
 
@@ -56,7 +56,7 @@ class WarmStarted(Stepwise):
         """`out` has the own method's probabilities."""
         predictions = out[:, None].repeat(len(self._weights), axis=1)
         if len(values := steps.scored()[1]):
-            borrowed = self._panel.opinions(values, self.schema.outputs)
+            borrowed = self._panel.predict(values, self.schema.outputs)
             predictions[steps.is_score, OWN + 1 :] = borrowed.swapaxes(0, 1)
         mix(self._weights, self._labels, steps.operations, predictions, self._pending.values, out)
 
@@ -66,12 +66,12 @@ class WarmStarted(Stepwise):
 
     def past_predictions(self, slots: Ints) -> dict[str, Ints]:
         favoured = self._pending.values[slots, OWN + 1 :].argmax(axis=2)
-        return self._own.past_predictions(slots) | dict(zip(self._panel.voices, favoured.T, strict=True))
+        return self._own.past_predictions(slots) | dict(zip(self._panel.experts, favoured.T, strict=True))
 
     def expert_weights(self) -> dict[str, float]:
         own, *borrowed = self._weights.tolist()
         weights = {name: own * weight for name, weight in self._own.expert_weights().items()}
-        return weights | dict(zip(self._panel.voices, borrowed, strict=True))
+        return weights | dict(zip(self._panel.experts, borrowed, strict=True))
 
     def member_weights(self) -> dict[str, float]:
         return self._own.member_weights()
@@ -97,25 +97,25 @@ class WarmStarted(Stepwise):
 def mix(
     weights: Floats, labels: Ints, operations: Operations, predictions: Singles, kept: Singles, out: Singles
 ) -> None:
-    """Score by the weighted mean of `predictions[step, voice]`, and learn the weights by online EM."""
+    """Score by the weighted mean of `predictions[step, expert]`, and learn the weights by online EM."""
     for step in range(len(operations)):
         slot = operations[step]["slot"]
         if operations[step]["kind"] == SCORE:
             for label in range(out.shape[1]):
                 total = 0.0
-                for voice in range(len(weights)):
-                    total += weights[voice] * predictions[step, voice, label]
+                for expert in range(len(weights)):
+                    total += weights[expert] * predictions[step, expert, label]
                 out[step, label] = total
-            for voice in range(len(weights) if slot != NO_SLOT else 0):
-                copy_row(predictions[step], voice, kept[slot], voice)
+            for expert in range(len(weights) if slot != NO_SLOT else 0):
+                copy_row(predictions[step], expert, kept[slot], expert)
             continue
         labels[0] = min(labels[0] + 1, MOST_LABELS)
         truth, expected, borrowed = int(operations[step]["target"]), FLOOR, 0.0
-        for voice in range(len(weights) if slot != NO_SLOT else 0):
-            expected += weights[voice] * kept[slot, voice, truth]
-        for voice in range(OWN + 1, len(weights)):
+        for expert in range(len(weights) if slot != NO_SLOT else 0):
+            expected += weights[expert] * kept[slot, expert, truth]
+        for expert in range(OWN + 1, len(weights)):
             if slot != NO_SLOT:
-                weights[voice] *= 1 + ((kept[slot, voice, truth] + FLOOR) / expected - 1) / labels[0]
-            weights[voice] = max(weights[voice] * (1 - FADE / labels[0]), LEAST_WEIGHT)
-            borrowed += weights[voice]
+                weights[expert] *= 1 + ((kept[slot, expert, truth] + FLOOR) / expected - 1) / labels[0]
+            weights[expert] = max(weights[expert] * (1 - FADE / labels[0]), LEAST_WEIGHT)
+            borrowed += weights[expert]
         weights[OWN] = 1 - borrowed

@@ -1,4 +1,4 @@
-"""The sources as a group that gives opinions."""
+"""The sources as a group of experts."""
 
 import numpy as np
 
@@ -23,21 +23,21 @@ class Panel:
         self._classes = [np.array([*map(schema.class_of, source.classes)]) for source in self.sources]
 
     @property
-    def voices(self) -> list[str]:
-        """A name for each opinion."""
+    def experts(self) -> list[str]:
+        """A name for each prediction of a record."""
         return [f"source {number}" for number in range(1, len(self.sources) + 1)]
 
-    def opinions(self, values: Floats, classes: int) -> Floats:
-        """As [voice, record, class]."""
+    def predict(self, values: Floats, classes: int) -> Floats:
+        """As [expert, record, class]."""
         return self._in_common([source.predict(values, self._layout) for source in self.sources], classes)
 
     def refit(self, chunk: Chunk, random: np.random.Generator) -> None:
         """Look at the stream's latest records, though not at their labels."""
 
-    def _in_common(self, said: list[Floats], classes: int) -> Floats:
+    def _in_common(self, predictions: list[Floats], classes: int) -> Floats:
         """From each source's classes to the stream's."""
-        common = np.zeros((len(said), len(said[0]), classes))
-        for target, own, numbers in zip(common, said, self._classes, strict=True):
+        common = np.zeros((len(predictions), len(predictions[0]), classes))
+        for target, own, numbers in zip(common, predictions, self._classes, strict=True):
             target[:, numbers[numbers != NO_CLASS]] = own[:, numbers != NO_CLASS]
             target[:] = normalised(target)
         return common

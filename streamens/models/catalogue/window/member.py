@@ -53,13 +53,13 @@ class Member:
 
     def predict(self, values: Floats, serials: Ints, outputs: int) -> Floats:
         """As [record, output]. A class that it never saw gets nothing."""
-        said, state = np.zeros((len(values), outputs)), self._state
+        predictions, state = np.zeros((len(values), outputs)), self._state
         own = state["shares"] if self._model is None else self._model.predict(values, serials)
         if "classes" in state:
-            said[:, state["classes"]] = own
+            predictions[:, state["classes"]] = own
         else:
-            said[:] = state["mean"] + state["deviation"] * own
-        return said
+            predictions[:] = state["mean"] + state["deviation"] * own
+        return predictions
 
     def state(self) -> State:
         return self._state | {"merit": self.merit}

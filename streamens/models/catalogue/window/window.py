@@ -67,15 +67,15 @@ class Window:
 
     def _cross_validated(self, member: Member, chunk: Chunk) -> Floats:
         """Folds are stretches of the stream. Shuffled ones would flatter it where neighbours are alike."""
-        said = np.empty((len(chunk.labels), chunk.outputs))
-        for fold in np.array_split(np.arange(len(said)), min(FOLDS, len(said))):
+        predictions = np.empty((len(chunk.labels), chunk.outputs))
+        for fold in np.array_split(np.arange(len(predictions)), min(FOLDS, len(predictions))):
             rest = chunk._replace(
                 values=np.delete(chunk.values, fold, 0), labels=np.delete(chunk.labels, fold)
             )
-            said[fold] = self._trained(member.name, rest, member.born).predict(
+            predictions[fold] = self._trained(member.name, rest, member.born).predict(
                 chunk.values[fold], fold, chunk.outputs
             )
-        return said
+        return predictions
 
     def _trained(self, name: str, chunk: Chunk, born: int) -> Member:
         # Seeded by name, so that a kind trains the same members alone as in company.
