@@ -27,13 +27,13 @@ class Estimate(NamedTuple):
 
 class Friedman(NamedTuple):
     chi_square: float
-    f: float  # Iman and Davenport's; infinite when every stream ranks the entrants alike
+    f: float  # Iman and Davenport's; infinite when every stream ranks the candidates alike
     f_p_value: float
     p_value: float  # with few streams, no less than that of a permutation test
 
 
 def resampled_blocks(blocks: int = BLOCKS) -> Floats:
-    """[resample, block]: how often each block is drawn. Seeded, so that entrants are resampled in step."""
+    """[resample, block]: how often each block is drawn. Seeded, so that candidates are resampled in step."""
     return np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES).astype(float)
 
 
@@ -63,21 +63,21 @@ def wilcoxon(differences: Floats) -> float:
 
 
 def ranks(merits: Floats) -> Floats:
-    """[stream, entrant]: 1 for the highest merit on each stream. Tied entrants share their ranks."""
+    """[stream, candidate]: 1 for the highest merit on each stream. Tied candidates share their ranks."""
     return np.asarray(stats.rankdata(-merits.round(DIGITS), axis=1))
 
 
 def friedman(ranked: Floats) -> Friedman:
-    """Do the entrants' mean ranks differ? Corrected for ties."""
-    streams, entrants = ranked.shape
-    centred = ranked - (entrants + 1) / 2
+    """Do the candidates' mean ranks differ? Corrected for ties."""
+    streams, candidates = ranked.shape
+    centred = ranked - (candidates + 1) / 2
     total, between = (centred**2).sum(), (centred.sum(axis=0) ** 2).sum()
     if not total:
         return Friedman(0.0, 0.0, 1.0, 1.0)
-    chi_square = float((entrants - 1) * between / total)
-    unexplained = streams * (entrants - 1) - chi_square
+    chi_square = float((candidates - 1) * between / total)
+    unexplained = streams * (candidates - 1) - chi_square
     f = (streams - 1) * chi_square / unexplained if unexplained > 0 else np.inf
-    p_value = f_p_value = float(stats.f.sf(f, entrants - 1, (entrants - 1) * (streams - 1)))
+    p_value = f_p_value = float(stats.f.sf(f, candidates - 1, (candidates - 1) * (streams - 1)))
     if streams < STREAMS_FOR_APPROXIMATION:
         shuffled = np.random.default_rng(0).permuted(np.tile(centred, (SHUFFLES, 1, 1)), axis=2)
         as_large = np.count_nonzero((shuffled.sum(axis=1) ** 2).sum(axis=1) >= between)
@@ -85,17 +85,17 @@ def friedman(ranked: Floats) -> Friedman:
     return Friedman(chi_square, f, f_p_value, p_value)
 
 
-def critical_difference(streams: int, entrants: int) -> float:
+def critical_difference(streams: int, candidates: int) -> float:
     """Nemenyi's: how far apart two mean ranks must be."""
-    q = stats.studentized_range.ppf(1 - LEVEL, entrants, np.inf) / np.sqrt(2)
-    return float(q * _rank_error(streams, entrants))
+    q = stats.studentized_range.ppf(1 - LEVEL, candidates, np.inf) / np.sqrt(2)
+    return float(q * _rank_error(streams, candidates))
 
 
 def against_control(mean_ranks: Floats, control: int, streams: int) -> list[float]:
-    """Holm's p-value for each entrant but the control, in order."""
+    """Holm's p-value for each candidate but the control, in order."""
     gaps = np.abs(np.delete(mean_ranks, control) - mean_ranks[control])
     return holm(2 * stats.norm.sf(gaps / _rank_error(streams, len(mean_ranks))))
 
 
-def _rank_error(streams: int, entrants: int) -> float:
-    return float(np.sqrt(entrants * (entrants + 1) / (6 * streams)))
+def _rank_error(streams: int, candidates: int) -> float:
+    return float(np.sqrt(candidates * (candidates + 1) / (6 * streams)))

@@ -98,7 +98,9 @@ def test_chunks_won_lost_and_normalised_on_a_worked_example():
         "b": scoring(0.5, 1.0, 0.0, 0.8),
         "c": scoring(0.5, 0.2, 0.0, 0.4),
     }
-    found = {each.name: each.chunks for each in conclude({"s": runs}, "accuracy", TERMS).streams[0].entrants}
+    found = {
+        each.name: each.chunks for each in conclude({"s": runs}, "accuracy", TERMS).streams[0].candidates
+    }
     assert [(found[name]["accuracy"].won, found[name]["accuracy"].lost) for name in runs] == [
         (2, 0),
         (2, 1),
@@ -149,7 +151,7 @@ def test_two_candidates_across_streams():
 
 def test_three_candidates_across_streams():
     comparison = across(c=[0.1] * 8, a=[0.9, 0.8] * 3 + [0.9] * 2, b=[0.85] * 8)
-    ranked = [(each.name, each.mean_rank, each.significant) for each in comparison.across_streams.entrants]
+    ranked = [(each.name, each.mean_rank, each.significant) for each in comparison.across_streams.candidates]
     assert ranked == [("a", 1.375, False), ("b", 1.625, False), ("c", 3, True)]
     assert "over c is real (p = 0.002), and over b could be chance" in comparison.verdict
     assert "could be chance (Friedman" in across(a=[0.9] * 2, b=[0.8] * 2, c=[0.7] * 2).verdict

@@ -9,6 +9,7 @@ from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.prediction import LEAST_PROBABILITY, PredictionScores
 from streamens.evaluation.ranking import Ranking
 from streamens.outcome import NO_CLASS, Judged
+from streamens.snapshot.components import restore, snapshot_of
 from streamens.snapshot.envelope import pack, unpack
 from streamens.snapshot.state import size_in_bytes
 
@@ -69,9 +70,9 @@ def test_batches_and_restores_change_no_figure():
     cuts = [0, 0, 1, *sorted(np.random.default_rng(0).integers(2, 5000, 12)), 5000]
     for start, stop in itertools.pairwise(cuts):
         scores.add(Judged(CLASSES, *(array[start:stop] for array in batch[1:6]), batch.positive))
-        state = unpack(pack(scores.state(), Config()), "test").state
+        stored = unpack(pack([], snapshot_of({"scores": scores}), Config()), "test").run
         scores = PredictionScores("fraud")
-        scores.restore(state)
+        restore({"scores": scores}, stored)
     assert scores.figures() == figures_of(batch)
 
 

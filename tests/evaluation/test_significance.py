@@ -6,10 +6,10 @@ from streamens.evaluation import significance
 from streamens.evaluation.significance import BLOCKS, LEVEL
 
 
-@pytest.mark.parametrize(("entrants", "q"), [(2, 1.96), (3, 2.34), (4, 2.57), (5, 2.73)])
-def test_the_critical_difference_has_the_published_factors(entrants, q):
-    error = np.sqrt(entrants * (entrants + 1) / (6 * 14))
-    assert significance.critical_difference(14, entrants) / error == pytest.approx(q, abs=0.005)
+@pytest.mark.parametrize(("candidates", "q"), [(2, 1.96), (3, 2.34), (4, 2.57), (5, 2.73)])
+def test_the_critical_difference_has_the_published_factors(candidates, q):
+    error = np.sqrt(candidates * (candidates + 1) / (6 * 14))
+    assert significance.critical_difference(14, candidates) / error == pytest.approx(q, abs=0.005)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -34,7 +34,7 @@ def test_a_few_streams_that_agree_are_given_the_chance_of_that(streams, chance):
     assert found.p_value == pytest.approx(chance, rel=0.1)
 
 
-def test_entrants_that_always_tie_do_not_differ():
+def test_candidates_that_always_tie_do_not_differ():
     assert significance.friedman(significance.ranks(np.ones((5, 3)))).p_value == 1
     assert significance.wilcoxon(np.zeros(8)) == 1
     assert significance.bootstrap_test(0.0, np.zeros(100)) == (0, 0, 1)
@@ -49,7 +49,7 @@ def test_wilcoxon_on_worked_examples():
 def test_holm_on_worked_examples():
     assert significance.holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert significance.holm([0.6, 0.7]) == [1, 1]
-    # With 3 entrants on 8 streams, a gap in mean rank has a standard error of a half.
+    # With 3 candidates on 8 streams, a gap in mean rank has a standard error of a half.
     found = significance.against_control(np.array([2.75, 1.25, 2.0]), 1, 8)
     assert found == pytest.approx([2 * 0.0027, 0.1336], abs=1e-4)
 

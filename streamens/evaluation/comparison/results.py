@@ -1,9 +1,9 @@
 """What a comparison found. These names are the fields of `--json`; None means that a figure is undefined.
 
-The candidates are listed under `entrants`, which is a released field.
+`candidates` is written as `entrants`, which is the released name.
 """
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class ChunkFigures(Struct):
@@ -38,7 +38,7 @@ class StreamResult(Struct):
     judged: int
     chunks: int
     baselines: dict[str, dict[str, float | None]]  # by name, then by measure
-    entrants: list[Standing]  # best first
+    candidates: list[Standing] = field(name="entrants")  # best first
     pairs: list[Pair]  # empty where the stream allows no test
     verdict: str
     warnings: list[str]
@@ -64,7 +64,7 @@ class AcrossStreams(Struct):
     significant: bool
     iman_davenport: ImanDavenport | None
     critical_difference: float
-    entrants: list[Ranked]  # best first
+    candidates: list[Ranked] = field(name="entrants")  # best first
 
 
 class Comparison(Struct):
@@ -75,6 +75,6 @@ class Comparison(Struct):
     label_fraction: float
     ask_rate: float | None
     chunk_size: int
-    entrants: list[str]
+    candidates: list[str] = field(name="entrants")
     streams: list[StreamResult]
     across_streams: AcrossStreams | None

@@ -54,7 +54,7 @@ def conclude(streams: Mapping[str, Runs], measure: str, terms: Config) -> Compar
         label_fraction=terms.labels.fraction,
         ask_rate=terms.labels.ask_rate,
         chunk_size=chunk_size,
-        entrants=names,
+        candidates=names,
         streams=results,
         across_streams=across,
     )
@@ -91,7 +91,7 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
         judged=marks.records,
         chunks=marks.records // chunk_size,
         baselines=_baselines(summary),
-        entrants=candidates,
+        candidates=candidates,
         pairs=pairs,
         verdict=verdicts.on_stream(candidates, pairs, measure, marks.records, shortest),
         warnings=list(dict.fromkeys(each for run in runs.values() for each in run.summary.warnings)),
@@ -161,7 +161,7 @@ def _across(names: list[str], merits: Floats) -> AcrossStreams:
         significant=p_value < LEVEL,
         iman_davenport=iman_davenport,
         critical_difference=significance.critical_difference(streams, len(names)),
-        entrants=candidates,
+        candidates=candidates,
     )
 
 

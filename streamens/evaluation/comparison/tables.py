@@ -26,7 +26,7 @@ def extent(stream: StreamResult) -> str:
 
 
 def scores(stream: StreamResult) -> Grid:
-    measures = {name: MEASURES[name] for name in stream.entrants[0].scores}
+    measures = {name: MEASURES[name] for name in stream.candidates[0].scores}
     rows = [
         [
             each.name,
@@ -34,7 +34,7 @@ def scores(stream: StreamResult) -> Grid:
             f"{each.seconds:,.2f} s",
             size(each.state_bytes),
         ]
-        for each in stream.entrants
+        for each in stream.candidates
     ]
     for baseline, figures in stream.baselines.items():
         cells = [measure.show(figures[name]) if name in figures else "" for name, measure in measures.items()]
@@ -44,7 +44,7 @@ def scores(stream: StreamResult) -> Grid:
 
 def chunks(stream: StreamResult, deciding: str) -> Grid:
     """Chunks are won and lost on the deciding measure. `--json` has them for every measure."""
-    names = [name for name in stream.entrants[0].chunks if name in (deciding, "accuracy", "mse")]
+    names = [name for name in stream.candidates[0].chunks if name in (deciding, "accuracy", "mse")]
     rows = [
         [
             each.name,
@@ -53,7 +53,7 @@ def chunks(stream: StreamResult, deciding: str) -> Grid:
             decimal(each.chunks[deciding].deviation, 4),
             *(decimal(each.chunks[name].normalised, 4) for name in names),
         ]
-        for each in stream.entrants
+        for each in stream.candidates
     ]
     titles = [f"normalised {'MSE' if name == 'mse' else MEASURES[name].title}" for name in names]
     return Grid(["candidate", "chunks won", "chunks lost", "deviation", *titles], rows)
@@ -62,6 +62,6 @@ def chunks(stream: StreamResult, deciding: str) -> Grid:
 def ranking(across: AcrossStreams) -> Grid:
     rows = [
         [each.name, f"{each.mean_rank:.2f}", "" if each.p_value is None else p_value(each.p_value)]
-        for each in across.entrants
+        for each in across.candidates
     ]
     return Grid(["candidate", "mean rank", "p against the first"], rows)

@@ -42,9 +42,9 @@ def overall(streams: Sequence[StreamResult], across: AcrossStreams | None, measu
     if across is None:
         if len(streams) > 1:
             return f"Fewer than two streams give {measure.title}: too few for a test across streams."
-        test = "Wilcoxon" if len(streams[0].entrants) == 2 else "Friedman"
+        test = "Wilcoxon" if len(streams[0].candidates) == 2 else "Friedman"
         return f"{streams[0].verdict} One stream is too few for a {test} test across streams."
-    leader, *others = across.entrants
+    leader, *others = across.candidates
     setting = f"Over {across.streams} streams"
     if across.test == "wilcoxon":
         evidence = f"{others[0].name} in {measure.title} (Wilcoxon signed ranks, {_p(across.p_value)})."

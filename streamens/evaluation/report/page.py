@@ -46,7 +46,7 @@ def comparison_page(comparison: Comparison, runs: Mapping[str, Runs]) -> str:
     with plots.styled():
         sections = [ranks.section(comparison), *streams.sections(comparison, runs)]
     opening = [tag("p", comparison.verdict, class_="verdict"), note(tables.terms(comparison))]
-    return _page(f"{len(comparison.entrants)} entrants on {_named(list(runs))}", opening, sections)
+    return _page(f"{len(comparison.candidates)} candidates on {_named(list(runs))}", opening, sections)
 
 
 def _named(sources: list[str]) -> str:

@@ -73,7 +73,7 @@ def test_a_comparison_opens_with_its_verdict_and_draws_the_critical_difference(t
     path = report(tmp_path, "compare", *streams, "--label", "y", *methods, "--workers", 1)
     seen = look_at(path)
     assert_sound(seen)
-    assert seen["text"].startswith("3 entrants on 0.csv and 1.csv\n\nOver 2 streams")
+    assert seen["text"].startswith("3 candidates on 0.csv and 1.csv\n\nOver 2 streams")
     assert "critical difference 2.34" in plotted_text(path)
 
 

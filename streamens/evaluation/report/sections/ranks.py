@@ -1,4 +1,4 @@
-"""The entrants across streams: the critical-difference diagram."""
+"""The candidates across streams: the critical-difference diagram."""
 
 import numpy as np
 
@@ -16,12 +16,12 @@ def section(comparison: Comparison) -> Section | None:
     if (across := comparison.across_streams) is None:
         return None
     caption = (
-        f"Mean rank by {MEASURES[comparison.measure].title}; 1 is best. A bar joins entrants that "
+        f"Mean rank by {MEASURES[comparison.measure].title}; 1 is best. A bar joins candidates that "
         f"Nemenyi's test cannot tell apart: those within {across.critical_difference:.2f} of each other."
     )
     if across.test == "wilcoxon":
         caption += (
-            " For two entrants, the verdict rests on Wilcoxon's test, which also weighs the size of each win."
+            " For two candidates, the verdict rests on Wilcoxon's test, which also weighs each win's size."
         )
     else:
         caption += " The verdict rests on Holm's test against the first, which can find more."
@@ -38,8 +38,8 @@ def cliques(mean_ranks: list[float], critical: float) -> list[tuple[int, int]]:
 
 
 def _diagram(across: AcrossStreams) -> Html:
-    entrants = sorted(across.entrants, key=lambda each: each.mean_rank)
-    ranks, count = [each.mean_rank for each in entrants], len(entrants)
+    candidates = sorted(across.candidates, key=lambda each: each.mean_rank)
+    ranks, count = [each.mean_rank for each in candidates], len(candidates)
     joined, on_left = cliques(ranks, across.critical_difference), (count + 1) // 2
     first_row = 1.2 + 0.45 * len(joined)
     axes = plots.new_axes(plots.WIDE, ROW_INCHES * (first_row + on_left + 2.6))
@@ -54,7 +54,7 @@ def _diagram(across: AcrossStreams) -> Html:
     axes.plot([1, 1 + across.critical_difference], [-1.8, -1.8], "|-", color=plots.RED)
     axes.text(1, -2.15, f"critical difference {across.critical_difference:.2f}", color=plots.RED, va="bottom")
 
-    for place, each in enumerate(entrants):
+    for place, each in enumerate(candidates):
         left = place < on_left
         row = first_row + (place if left else count - 1 - place)
         end = 1 - 0.02 * length if left else count + 0.02 * length

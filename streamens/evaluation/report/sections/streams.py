@@ -1,4 +1,4 @@
-"""The entrants on each stream: their figures, the bootstrap's intervals, and how they fared over time."""
+"""The candidates on each stream: their figures, the bootstrap's intervals, and how they fared over time."""
 
 from collections.abc import Iterator, Mapping
 
@@ -20,7 +20,7 @@ MOST_WARNINGS = 5
 
 
 def sections(comparison: Comparison, runs: Mapping[str, Runs]) -> Iterator[Section]:
-    shown = comparison.streams[: MOST_TABLE_ROWS // (len(comparison.entrants) + 8)]
+    shown = comparison.streams[: MOST_TABLE_ROWS // (len(comparison.candidates) + 8)]
     by_chunk = (
         f"Won and lost: had the best and the worst {MEASURES[comparison.measure].title}. "
         "Deviation: its standard deviation over the chunks. "
@@ -45,7 +45,7 @@ def sections(comparison: Comparison, runs: Mapping[str, Runs]) -> Iterator[Secti
 
 
 def _intervals(comparison: Comparison, stream: StreamResult) -> Html:
-    measure, leader = MEASURES[comparison.measure], stream.entrants[0].name
+    measure, leader = MEASURES[comparison.measure], stream.candidates[0].name
     pairs = [pair for pair in stream.pairs if pair.ahead == leader]
     axes = plots.new_axes(plots.WIDE, 0.75 + 0.27 * len(pairs))
     scale = 100 if measure.is_share else 1
@@ -74,10 +74,10 @@ def _intervals(comparison: Comparison, stream: StreamResult) -> Html:
 def _over_time(comparison: Comparison, stream: StreamResult, runs: Runs) -> Html:
     measure, names = (
         MEASURES[comparison.measure],
-        [each.name for each in stream.entrants[: len(plots.COLOURS)]],
+        [each.name for each in stream.candidates[: len(plots.COLOURS)]],
     )
-    # An entrant keeps its colour from stream to stream, where there are enough to go round.
-    order = [name for name in comparison.entrants if name in names]
+    # A candidate keeps its colour from stream to stream, where there are enough to go round.
+    order = [name for name in comparison.candidates if name in names]
     pooled = -(-stream.chunks // MOST_POINTS)
     starts = np.arange(0, stream.chunks, pooled)
     ends = np.minimum(starts + pooled, stream.chunks) * comparison.chunk_size
@@ -96,6 +96,6 @@ def _over_time(comparison: Comparison, stream: StreamResult, runs: Runs) -> Html
         plots.in_percent(axes.yaxis)
     plots.legend(axes, entries, columns=4 if max(map(len, names)) < 28 else 2)
     caption = f"Each point is {'one chunk' if pooled == 1 else f'the mean of {pooled} chunks'}."
-    caption += f" These are the best {len(names)} entrants." if len(names) < len(runs) else ""
+    caption += f" These are the best {len(names)} candidates." if len(names) < len(runs) else ""
     title = f"{measure.title[0].upper()}{measure.title[1:]} over time"
     return panel(title, caption, plots.picture(axes, title))
