@@ -1,1 +1,1 @@
-"""The classifier and the detector as river estimators."""
+"""The classifier, the regressor and the detector as river estimators."""

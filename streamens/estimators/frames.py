@@ -30,7 +30,7 @@ def labelled_records(frame: Any, labels: Any) -> Iterator[tuple[dict[str, Any], 
 
 
 def series_like(frame: Any, values: Any) -> Any:
-    return to_native_series(values, name=None if hasattr(frame, "iloc") else "", like=into_frame(frame))
+    return to_native_series(values, name=None if hasattr(frame, "iloc") else "", like=_wrapped(frame))
 
 
 def frame_like(frame: Any, values: Any, names: list[Any]) -> Any:
@@ -41,7 +41,11 @@ def frame_like(frame: Any, values: Any, names: list[Any]) -> Any:
         return pd.DataFrame(values, index=frame.index, columns=pd.Index(names, tupleize_cols=False))
     if len({*map(str, names)}) < len(names):
         raise InputError(f"the labels {names!r} do not all differ as text, so they cannot name these columns")
-    return to_native_frame(dict(zip(names, values.T, strict=True)), like=into_frame(frame))
+    return to_native_frame(dict(zip(names, values.T, strict=True)), like=_wrapped(frame))
+
+
+def _wrapped(frame: Any) -> Any:
+    return into_frame(pa.table(frame) if isinstance(frame, pa.RecordBatch) else frame)
 
 
 def _chunked(labels: Any) -> Any:

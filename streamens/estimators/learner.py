@@ -1,7 +1,7 @@
 """The prediction stage, driven by river's calls, in which a label comes with features and no id."""
 
 from collections import OrderedDict
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,15 +24,10 @@ MOST_WAITING = 10_000  # predictions that can still be answered
 KEYS = ("method", "members", "parameters", "chunk_size", "window", "last_label")
 
 
-class _Waiting(NamedTuple):
-    key: bytes
-    names: frozenset[str]
-
-
 class Learner:
     """A record's features are its id: a label answers the oldest waiting prediction that had the same.
 
-    A transformer in front changes them between the two calls. If just one prediction is waiting, and has
+    A transformer in front changes them between the two calls. If just one prediction is unanswered, and has
     the same fields, the label is then taken as prompt. Any other is a self-contained example.
     """
 
@@ -52,45 +47,58 @@ class Learner:
                 f"method {config.predict.method!r} learns from unlabelled records, which this class ignores. "
                 "Use streamens.Pipeline"
             )
-        self._waiting: OrderedDict[int, _Waiting] = OrderedDict()  # by serial
+        self._waiting: OrderedDict[int, bytes] = OrderedDict()  # keys by serial
         self._serials: dict[bytes, list[int]] = {}
+        self._unanswered = 0  # predictions less labels, counting those made before there was a model
+        self._names: frozenset[str] = frozenset()  # the fields of the last prediction
         self._latest: tuple[bytes, Predictions] | None = None  # the last prediction, if no label came since
 
     def predict_one(self, record: dict[Any, Any]) -> Predictions:
         """Asking twice, as for a class and then its probability, is one prediction."""
-        columns = DictColumns([record_from_dict(record)], self.cells)
-        values = self._encoder.transform(columns).values
+        record = record_from_dict(record)
+        values = self._encoder.transform(DictColumns([record], self.cells)).values
         if self._latest is None or self._latest[0] != values.tobytes():
-            self._latest = values.tobytes(), self._predict(values, frozenset(columns.names))
-        return self._latest[1]
+            self._latest = values.tobytes(), self._predict(values, frozenset(record))
+            return self._latest[1]
+        predictions = self._latest[1]
+        if not values.size:  # before any label all records look alike, so a third call is another record's
+            self._latest = None
+        return predictions
 
     def predict(self, columns: Columns) -> Predictions:
         return self._predict(self._encoder.transform(columns).values, frozenset(columns.names))
 
     def _predict(self, values: Floats, names: frozenset[str]) -> Predictions:
         """It changes no model, and leaves each prediction waiting for its label."""
+        self._unanswered, self._names = self._unanswered + len(values), names
         if not (len(values) and self.predictor.model.schema.outputs):
             return self.predictor.score(values)
         for serial, row in enumerate(values, self.predictor.join.records):
-            self._waiting[serial] = waiting = _Waiting(_key(row), names)
-            self._serials.setdefault(waiting.key, []).append(serial)
-            while serial - next(iter(self._waiting)) >= MOST_WAITING:
-                self._close(next(iter(self._waiting)))
+            self._waiting[serial] = key = _key(row)
+            self._serials.setdefault(key, []).append(serial)
+            self._forget_before(serial + 1 - MOST_WAITING)
         return self._advance(values, values[:0], [True] * len(values), np.nan, UNJOINED).pieces[0]
 
     def learn(self, record: dict[Any, Any], label: float) -> None:
         record, self._latest = record_from_dict(record), None
         ((values, _),) = self._encoder.observe(DictColumns([record], self.cells))
+        is_caught_up, self._unanswered = self._unanswered == 1, max(self._unanswered - 1, 0)
         if serials := self._serials.get(_key(values[0])):
-            self._advance(values[:0], values[:0], [False], label, self._close(serials[0]))
-        elif len(self._waiting) == 1 and next(iter(self._waiting.values())).names == record.keys():
-            self._close(next(iter(self._waiting)))
+            serial = serials[-1 if is_caught_up else 0]
+            self._advance(values[:0], values[:0], [False], label, self._close(serial))
+        elif is_caught_up and self._names == record.keys():
+            # The prediction stays open: if this label was really an earlier record's, its own will come.
             self._advance(values, values[:0], [True], label, UNJOINED)
+            self._forget_before(self.predictor.join.records - MOST_WAITING)
         else:
             self._advance(values[:0], values, [False], label, SELF_CONTAINED)
 
+    def _forget_before(self, serial: int) -> None:
+        while self._waiting and (oldest := next(iter(self._waiting))) < serial:
+            self._close(oldest)
+
     def _close(self, serial: int) -> int:
-        key = self._waiting.pop(serial).key
+        key = self._waiting.pop(serial)
         self._serials[key].remove(serial)
         if not self._serials[key]:
             del self._serials[key]
