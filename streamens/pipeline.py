@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from streamens.config.loading import load_config
 from streamens.config.schema import Config
-from streamens.config.stored import import_paths, stored_config
+from streamens.config.stored import importing_settings, stored_config
 from streamens.engine import Engine
 from streamens.errors import CheckpointError, ConfigError, InputError
 from streamens.runtime.checkpoint_folder import read_checkpoint, write_checkpoint
@@ -104,7 +104,7 @@ class Pipeline:
         return cls._restored(read_checkpoint(Path(path)), str(path), settings)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self)._unpickled, (self._packed(), import_paths(self._engine.config))
+        return type(self)._unpickled, (self._packed(), importing_settings(self._engine.config))
 
     @classmethod
     def _unpickled(cls, blob: bytes, settings: dict[str, Any]) -> Self:

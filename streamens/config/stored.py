@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import msgspec
-
 from streamens.config.loading import load_config, merged
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
@@ -15,9 +13,13 @@ IMPORTING_KEYS = {"predict": ("members", "parameters"), "anomaly": ("detectors",
 
 def stored_config(stored: Mapping[str, Any], overrides: Mapping[str, Any], place: str) -> Config:
     """The stored settings under the caller's, who must have named each import path that is left in use."""
-    config = load_config(None, merged(stored, overrides))
-    given = {*_paths(overrides)}
-    for table, keys in import_paths(config).items():
+    settings = merged(stored, overrides)
+    for table in IMPORTING_KEYS:
+        # Not merged, since JSON may have changed the stored ones: the key 0 comes back as "0".
+        if isinstance(own := overrides.get(table), Mapping) and own.get("parameters") is not None:
+            settings[table]["parameters"] = merged({}, own)["parameters"]
+    config, given = load_config(None, settings), {*_paths(overrides)}
+    for table, keys in importing_settings(config).items():
         for key, value in keys.items():
             if missing := [path for path in _paths(value) if path not in given]:
                 raise ConfigError(
@@ -27,11 +29,10 @@ def stored_config(stored: Mapping[str, Any], overrides: Mapping[str, Any], place
     return config
 
 
-def import_paths(config: Config) -> dict[str, dict[str, Any]]:
-    """The settings that hold any, by table and key."""
-    tables = {table: msgspec.structs.asdict(getattr(config, table)) for table in IMPORTING_KEYS}
+def importing_settings(config: Config) -> dict[str, dict[str, Any]]:
+    """The settings that can hold an import path, by table and key."""
     return {
-        table: {key: tables[table][key] for key in keys if any(_paths(tables[table][key]))}
+        table: {key: getattr(getattr(config, table), key) for key in keys}
         for table, keys in IMPORTING_KEYS.items()
     }
 

@@ -23,12 +23,12 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 def write_checkpoint(path: Path, blob: bytes) -> None:
     """To a file, or into a folder that exists."""
-    if path.is_dir():
-        with closing(CheckpointFolder(path)) as folder:
-            folder.write(blob)
-        return
     try:
-        _replace(path, path.with_name(f"{path.name}.{token_hex(4)}.partial"), blob)
+        if path.is_dir():
+            with closing(CheckpointFolder(path)) as folder:
+                folder.write(blob)
+        else:
+            _replace(path, path.with_name(f"{path.name}.{token_hex(4)}.partial"), blob)
     except OSError as error:
         raise CheckpointError(f"{path}: {error.strerror}") from None
 

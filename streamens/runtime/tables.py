@@ -8,6 +8,8 @@ import pyarrow as pa
 from streamens_connectors.messages import table_from_dicts
 from streamens_connectors.records import respellings
 
+_IN_PLACE_OF_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
 
 def as_table(events: Any, spellings: Sequence[str] = ()) -> pa.Table:
     """From a frame of pandas, polars or Arrow, or from dicts. Fields are spelt as in `spellings`."""
@@ -16,7 +18,7 @@ def as_table(events: Any, spellings: Sequence[str] = ()) -> pa.Table:
     if hasattr(events, "to_dict") and hasattr(events, "iloc"):
         table = _from_pandas(events)
     elif hasattr(events, "__arrow_c_stream__"):
-        table = _flattened(pa.table(events))
+        table = _without_views(_flattened(pa.table(events)))
     else:
         return table_from_dicts(events, spellings)
     return table.rename_columns(dict(respellings(table.column_names, spellings)))
@@ -46,6 +48,14 @@ def _flattened(table: pa.Table) -> pa.Table:
             for each in columns
         ]
     )
+
+
+def _without_views(table: pa.Table) -> pa.Table:
+    """polars gives text as views, whose rows Arrow cannot filter."""
+    for at, field in enumerate(table.schema):
+        if field.type in _IN_PLACE_OF_VIEWS:
+            table = table.set_column(at, field.name, table[at].cast(_IN_PLACE_OF_VIEWS[field.type]))
+    return table
 
 
 def _side_by_side(tables: list[pa.Table]) -> pa.Table:
