@@ -18,13 +18,13 @@ from streamens.models.model import ModelMaker
 from streamens.models.registry import DEFAULT_METHOD, make_model
 from streamens.outcome import Insight, Outcome, Status
 from streamens.output import Fields, as_dict, as_table, output_schema
-from streamens.predict.predictor import Predictor, Progress, Work
+from streamens.predict.predictor import PREFIX, Predictor, Progress, Work
 from streamens.predict.warm_start import SourceReader
 from streamens.schema.columns import Columns, DictColumns, TableColumns
 from streamens.schema.encoder import Encoder
 from streamens.schema.windows import Windows
 from streamens.snapshot import checks
-from streamens.snapshot.components import Component, Snapshot, prefixed, restore, snapshot_of, within
+from streamens.snapshot.components import Component, Snapshot, restore, snapshot_of, within
 from streamens.snapshot.state import State, refuse_change
 from streamens.stream.events import Events
 from streamens.stream.intake import Admitted, Intake, Screened
@@ -89,7 +89,11 @@ class Engine:
         return as_dict(self._advance(screened).fields, self._names)
 
     def score(self, table: pa.Table, rows: Ints) -> tuple[pa.Table, list[Rejection]]:
-        """What each record would get if it came next. Changes nothing."""
+        """What each record would get if it came next. Changes nothing.
+
+        So no label is released by a record's time, no field's kind is reviewed, and a class that is first
+        named in the record's `predict.predictions` is not predicted.
+        """
         screened = self._intake.screen(TableColumns(table, self._intake.cells), rows)
         return as_table(self._score(screened), self.output_schema), screened.rejections
 
@@ -104,7 +108,7 @@ class Engine:
             records = records.beside(self._windows.transform(records, times))
         features, fields = self._encoder.transform(records), self._identify(records, rows)
         if self._predictor:
-            fields |= self._predictor.scored_fields(features)
+            fields |= self._predictor.scored_fields(features, lambda: self._encoder.unseen(records))
         if self._detector:
             fields |= self._detector.score(features, records)
         return fields | self._clusters.score(features) if self._clusters else fields
@@ -233,8 +237,8 @@ class Engine:
         """A stage that the snapshot lacks starts afresh. A component that is not in use is kept as it is."""
         restore(self._front(), snapshot)
         layout = self._encoder.layout
-        if self._predictor and (stored := within("predict", snapshot)):
-            self._predictor.restore(stored, layout)
+        if self._predictor and within(PREFIX, snapshot):
+            self._predictor.restore(snapshot, layout)
         elif self._predictor:
             self._predictor.grow(layout)
         for name, stage in {"anomaly": self._detector, "clusters": self._clusters}.items():
@@ -254,7 +258,7 @@ class Engine:
 
     def _components(self) -> dict[str, Component]:
         stages = {"anomaly": self._detector, "clusters": self._clusters}
-        predictor = prefixed("predict", self._predictor.components()) if self._predictor else {}
+        predictor = self._predictor.components() if self._predictor else {}
         return self._front() | predictor | {name: stage for name, stage in stages.items() if stage}
 
 

@@ -69,6 +69,12 @@ class Identities:
     def state(self) -> State:
         return {"ids": self.ids, "reused": self.reused, "exemplars": [*map(list, self._exemplars.items())]}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, features: int) -> None:
         self.ids = checks.indices(state, "ids", None, below=MOST_CLUSTERS)
-        self.reused, self._exemplars = checks.count(state, "reused"), dict(state["exemplars"])
+        self.reused = checks.count(state, "reused")
+        for id_, records in state["exemplars"]:
+            stored = {"id": id_, "exemplars": records}
+            rows, columns = checks.array(stored, "exemplars", np.float64, None, None).shape
+            if rows > EXEMPLARS or columns > features:
+                raise ValueError(f"'exemplars' has the shape {(rows, columns)}")
+            self._exemplars[checks.count(stored, "id", MOST_CLUSTERS - 1)] = records

@@ -110,7 +110,7 @@ class ClusterStage:
             return
         self._records, self._fitted_at = checks.count(state, "records"), checks.count(state, "fitted_at")
         self._sample.restore(state["sample"], len(self.layout))
-        self._identities.restore(state["identities"])
+        self._identities.restore(state["identities"], len(self.layout))
         self._placer = state["placer"] and Placer.restored(
             state["placer"], len(self.layout), self._identities.ids
         )

@@ -50,6 +50,8 @@ class Numbering:
     def restore(self, state: State) -> None:
         for code in checks.indices(state, "codes", None, below=len(self._classes.names)):
             self.open(code)
+        if self.count != len(state["codes"]):
+            raise ValueError("'codes' holds a class twice")
 
 
 class Classification:

@@ -1,14 +1,15 @@
 """The prediction stage: events in, output fields out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.config.schema import Config
+from streamens.errors import CheckpointError
 from streamens.models.model import ModelBatch, ModelMaker
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
 from streamens.output import Fields
@@ -30,6 +31,10 @@ from streamens.stream.join import Join, has_own_label
 from streamens.stream.operations import LEARN, NO_SLOT, SCORE, SELF_CONTAINED, Operations, scoring
 from streamens.stream.pending import Pending
 
+if TYPE_CHECKING:
+    from streamens.models.catalogue.transfer.mixture import WarmStarted
+
+PREFIX = "predict"  # of its components' names
 LOOK_AHEAD = 3  # in mean gaps between label requests: records scored past the next request are scored in vain
 LONGEST_LOOK = 1024  # events
 
@@ -84,16 +89,18 @@ class Predictor:
             self.model = self.warm_start.begin(self.model, self._classification, read)
             self.grow(layout)
 
-    def score(self, values: Floats) -> Predictions:
-        """Each record as if it came next. Changes nothing."""
+    def score(self, values: Floats, unseen: Features | None = None) -> Predictions:
+        """Each record as if it came next. Changes nothing. `unseen` is for a warm start's sources."""
         operations = scoring(len(values), self._pending.scored)
         out = self._task.prior(operations)
-        if self.model.schema.outputs:
+        if unseen:
+            cast("WarmStarted", self.model).score_with(operations, values, unseen, out)
+        elif self.model.schema.outputs:
             self.model.score(operations, values, out)
         return self._task.decide(operations, out, len(values))
 
-    def scored_fields(self, features: Features) -> Fields:
-        predictions = self.score(features.values)
+    def scored_fields(self, features: Features, unseen: Callable[[], Features]) -> Fields:
+        predictions = self.score(features.values, unseen() if self.warm_start.has_sources else None)
         fields = self._task.fields(predictions.results)
         return fields | {"wants_label": self._query.would_choose(predictions.out)} if self._query else fields
 
@@ -233,42 +240,41 @@ class Predictor:
         return Insight(shares, list(members), self._task.as_labels(predictions), truth)
 
     def components(self) -> dict[str, Component]:
-        return self._outline() | self._bookkeeping() | prefixed("model", self.model.components())
+        return self._outline() | self._bookkeeping() | self._model_components()
+
+    def _model_components(self) -> dict[str, Component]:
+        return prefixed(f"{PREFIX}/model", self.model.components())
 
     def _outline(self) -> dict[str, Component]:
         """What the shapes of the rest follow from."""
         parts: dict[str, Component] = {"shape": self._shape}
         if self._classification:
             parts |= {"classes": self._classification.numbering, "warm start": self.warm_start}
-        return parts
+        return prefixed(PREFIX, parts)
 
     def _bookkeeping(self) -> dict[str, Component]:
         parts: dict[str, Component] = {"join": self.join, "pending": self._pending, "history": self._history}
-        return (
-            parts
-            | self._task.components()
-            | {"drift": self._drift}
-            | ({"query": self._query} if self._query else {})
-        )
+        parts |= self._task.components() | {"drift": self._drift}
+        return prefixed(PREFIX, parts | {"query": self._query} if self._query else parts)
 
     def restore(self, snapshot: Snapshot, layout: tuple[Feature, ...]) -> None:
         restore(self._outline(), snapshot)
         self.model = self.warm_start.mixed_with(self.model)
         self.grow(layout)
         bookkeeping = self._bookkeeping()
-        if "query" not in snapshot:
-            bookkeeping.pop("query", None)
+        if f"{PREFIX}/query" not in snapshot:
+            bookkeeping.pop(f"{PREFIX}/query", None)
         restore(bookkeeping, snapshot)
         self.grow(layout)
         if self.join.records != self._pending.scored or (self._history.learnt and not self._task.outputs):
-            raise ValueError("its components disagree on how far the stream had come")
+            raise CheckpointError("its components disagree on how far the stream had come")
         if self._classification:
             checks.within("labels", self.join.waiting_labels(), below=len(self._classes.names))
         self._restore_model(snapshot)
 
     def _restore_model(self, snapshot: Snapshot) -> None:
         """A component that the snapshot lacks learns the history, beside a copy of those that it has."""
-        components = prefixed("model", self.model.components())
+        components = self._model_components()
         stored = {name: component for name, component in components.items() if name in snapshot}
         if len(stored) < len(components) and self._history.learnt:
             restore(stored, deepcopy({name: snapshot[name] for name in stored}))

@@ -34,6 +34,10 @@ class WarmStart:
         self._sources: list[SourceModel] = []
         self._overlap = Overlap(classes)
 
+    @property
+    def has_sources(self) -> bool:
+        return bool(self._sources)
+
     def begin(self, own: Model, task: Classification, read: SourceReader) -> Model:
         """The model to use in place of `own`. The sources' classes can be predicted from now on."""
         if not self._unread:

@@ -1,6 +1,7 @@
 """From tables of cells to the feature matrix."""
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -54,6 +55,38 @@ class Encoder:
                 for feature, cells in enumerate(coder.transform(columns), coder.first_column or 0):
                     matrix[:, feature] = cells
         return Features(matrix, self.layout)
+
+    def unseen(self, columns: Columns) -> Features:
+        """What `transform` cannot express, as further columns: new fields, and the text of every category."""
+        layout: list[Feature] = []
+        found = [np.empty((columns.rows, 0))]
+        for name in sorted({*columns.names} - self._skipped):
+            field = self._fields.get(name)
+            if field.kind == "category" if field else len(self._fields) < MAX_FIELDS:
+                values, places = columns.distinct(name)
+                for feature, cells in self._first_values(name, values):
+                    layout.append(feature)
+                    found.append(cells[places])
+        return Features(np.column_stack(found), tuple(layout))
+
+    def _first_values(self, name: str, values: list[Any]) -> Iterable[tuple[Feature, NDArray[np.float64]]]:
+        """Each value as it would be read if it were the field's first, or its first category."""
+        found: dict[tuple[str, bool], tuple[Feature, NDArray[np.float64]]] = {}
+        for place, value in enumerate(values):
+            trial = Field(name, self._config, self._cells)
+            if name in self._fields:
+                trial.declared = "category"
+            cells = trial.observe_one(value) or ()
+            for feature, cell in zip(trial.coder.features, cells, strict=False):
+                if (key := (feature.name, feature.categories is None)) not in found:
+                    blank = feature._replace(categories=None if feature.categories is None else [])
+                    found[key] = blank, np.full(len(values), np.nan)
+                (_, texts, _), column = found[key]
+                if texts is not None and feature.categories and not math.isnan(cell):
+                    texts.append(feature.categories[int(cell)])
+                    cell = len(texts) - 1
+                column[place] = cell
+        return found.values()
 
     def _observe_table(self, table: pa.Table, seconds: NDArray[np.float64] | None) -> list[Features]:
         if not table.num_rows:

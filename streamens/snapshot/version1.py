@@ -165,7 +165,8 @@ class _Predict:
         pending = self._pending("opinions", np.float64, len(names), fill=np.nan)
         return {
             "origin": _picked(method, "origin", "last"),
-            **_picked(method, "scaler", "curves"),
+            "scaler": method["scaler"],
+            "curves": {"weights": method["curves"]["weights"], "variances": method["curves"]["doubts"]},
             "blend": method["blend"] | {"names": names, "pending": pending},
             **{f"forests/{name}": forest for name, forest in method["forests"].items()},
             **{f"members/{name}": window for name, window in method["windows"].items()},

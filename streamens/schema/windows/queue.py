@@ -45,8 +45,9 @@ class Queue:
         return {"entries": self._entries(), "clock": self._gauges["clock"].copy(), **counters}
 
     def restore(self, state: State) -> None:
-        for name in ("clock", *COUNTERS):
-            self._gauges[name] = state[name]
+        self._gauges["clock"] = checks.array(state, "clock", np.float64, 1)
+        for name in COUNTERS:
+            self._gauges[name] = checks.count(state, name)
         keys = checks.array(state["entries"], "key", np.int64, None)
         entries = {name: checks.array(state["entries"], name, kind, len(keys)) for name, kind in STORED}
         if (keys == NOTHING).any() or (self._shape.aggregate != DISTINCT and entries["item"].any()):

@@ -126,3 +126,9 @@ class Bgcm(ChunkEnsemble):
             values = grown(values, (len(values), features), np.nan)
             self._chunk = Chunk(values, labels, self.schema.is_category, classes)
             self._regions = Regions.restored(state["regions"], features)
+        clusterings = len(self._regions.centres) if self._regions else 0
+        voters = len(self._window.members) + len(self._settings.opinions) + clusterings
+        if len(self._solution) not in (0, voters) or any(
+            shares.shape[1] > self.schema.outputs for shares in self._solution
+        ):
+            raise ValueError("'shares' does not fit the voters and the classes")

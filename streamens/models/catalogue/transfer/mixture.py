@@ -1,5 +1,7 @@
 """Any method, begun from other streams' models."""
 
+from copy import copy
+
 import numpy as np
 
 from streamens.arrays import Floats, Ints, Singles, copy_row
@@ -8,7 +10,7 @@ from streamens.models.catalogue.transfer.panel import Panel
 from streamens.models.model import Model, ModelBatch
 from streamens.models.recent import Recent
 from streamens.models.stepwise import Steps, Stepwise
-from streamens.schema.features import Schema
+from streamens.schema.features import Features, Schema
 from streamens.snapshot import checks
 from streamens.snapshot.components import Component, prefixed
 from streamens.snapshot.state import State
@@ -47,6 +49,13 @@ class WarmStarted(Stepwise):
     def score(self, operations: Operations, values: Floats, out: Singles) -> None:
         self._own.score(operations, values, out)
         super().score(operations, values, out)
+
+    def score_with(self, operations: Operations, values: Floats, unseen: Features, out: Singles) -> None:
+        """`score`, given the fields and categories that are new to the stream. The sources may know them."""
+        self._own.score(operations, values, out)
+        view = copy(self)
+        view._panel = self._panel.beside(unseen.layout)
+        Stepwise.score(view, operations, np.hstack([values, unseen.values]), out)
 
     def advance(self, batch: ModelBatch, out: Singles) -> None:
         self._own.advance(batch, out)

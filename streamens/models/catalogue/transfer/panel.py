@@ -1,12 +1,14 @@
 """The sources as a group of experts."""
 
+from copy import copy
+
 import numpy as np
 
 from streamens.arrays import Floats
 from streamens.models.catalogue.members.kind import normalised
 from streamens.models.catalogue.transfer.source import SourceModel
 from streamens.outcome import NO_CLASS
-from streamens.schema.features import Schema
+from streamens.schema.features import Feature, Schema
 from streamens.snapshot.state import State
 from streamens.stream.history import Chunk
 
@@ -21,6 +23,12 @@ class Panel:
         self._layout = schema.layout
         # For each source, the stream's number for each of its classes.
         self._classes = [np.array([*map(schema.class_of, source.classes)]) for source in self.sources]
+
+    def beside(self, columns: tuple[Feature, ...]) -> "Panel":
+        """A view for records that have these further columns."""
+        view = copy(self)
+        view._layout += columns
+        return view
 
     @property
     def experts(self) -> list[str]:

@@ -9,7 +9,7 @@ from streamens.models.catalogue.members.forests import RandomForest
 from streamens.models.catalogue.members.grove import Trees
 from streamens.schema.cells import to_float
 from streamens.schema.design import varying
-from streamens.schema.features import Feature, Schema
+from streamens.schema.features import MAX_CATEGORIES, Feature, Schema
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 from streamens.stream.history import Chunk
@@ -71,6 +71,8 @@ class SourceModel:
         for at, value in enumerate(found[~np.isnan(found)].tolist()):
             if feature.categories is None:
                 text = repr(value).removesuffix(".0")
+            elif value == len(feature.categories) < MAX_CATEGORIES:
+                continue  # a new category that is only being scored: a further column has its text
             else:
                 text = feature.categories[int(value)] if value < len(feature.categories) else ""
             recoded[at] = codes.get(text, len(codes)) if is_category else to_float(text)

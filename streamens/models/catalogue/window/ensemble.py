@@ -114,6 +114,7 @@ class ChunkEnsemble(Windowed):
 
     def restore(self, state: State) -> None:
         super().restore(state)
+        checks.within("favoured", self._favoured.values, below=max(self.schema.outputs, 1))
         self._counts = checks.array(state, "counts", np.float64, self.schema.outputs)
 
 
