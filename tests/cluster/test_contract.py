@@ -1,15 +1,15 @@
-"""The four promises, for every method in the registry."""
+"""The promises, for every method in the registry."""
 
 from functools import cache
 
 import numpy as np
 import pytest
-from streamens.cluster.branch import WARM_UP
 
 from streamens.cluster.registry import METHODS
+from streamens.cluster.stage import WARM_UP
 from streamens.snapshot.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
-from tests.contract.streams import as_events, awkward_records, engine_for, run
+from tests.contract.streams import as_events, awkward_records, check_scores, engine_for, run
 
 RECORDS = awkward_records(450)
 COMMON = {"id": "key", "time": "at", "fields": {"ignore": ["seen"]}, "anomaly": {"enabled": False}}
@@ -41,6 +41,11 @@ def test_one_record_at_a_time_gives_the_same_answer():
 
 
 @every_case
+def test_a_score_is_what_the_record_gets_next_and_changes_nothing(case):
+    check_scores(CASES[case], events_for(case), [1, 127, 128, 199, 200, 256, 300, 449])
+
+
+@every_case
 def test_later_events_change_no_earlier_output(case):
     events, cut = events_for(case), 330
     output = run(CASES[case], events[:cut] + [event | {"x": 1e6, "novel": 1} for event in events[cut:]])[0]
@@ -62,7 +67,7 @@ def test_state_levels_off(name):
     engine, table, sizes = engine_for(CASES[name]), table_from_dicts(RECORDS[:400]), []
     for _ in range(4):
         engine.step(table, np.arange(table.num_rows))
-        sizes.append(size_in_bytes(engine.state()["clusters"]))
+        sizes.append(size_in_bytes(engine.snapshot()["clusters"].state))
     assert (sizes[-1] - sizes[0]) / (3 * table.num_rows) < 8, sizes
 
 
@@ -70,5 +75,5 @@ def test_another_count_starts_afresh_and_another_method_goes_on():
     _, engine = run(CASES["hbgf"], RECORDS)
     for case, goes_on in (("vote", True), ("auto", False)):
         successor = engine_for(CASES[case])
-        successor.restore(engine.state())
+        successor.restore(engine.snapshot())
         assert bool(successor.status().clusters) == goes_on

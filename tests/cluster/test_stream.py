@@ -7,11 +7,11 @@ import pyarrow as pa
 import pytest
 from river import datasets
 from sklearn.datasets import make_moons
-from streamens.cluster.branch import WARM_UP
 
 from streamens import ConfigError
 from streamens.cluster.registry import METHODS
 from streamens.cluster.sample import Reservoir
+from streamens.cluster.stage import WARM_UP
 from tests.cli.running import SAMPLES, refusal, run, summary_of
 from tests.cluster.streams import around, clusterer, ids_of, nmi
 

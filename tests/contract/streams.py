@@ -123,3 +123,31 @@ def run(settings, events, cuts=(), restart=False):
         ],
         "status": engine.status(),
     }, engine
+
+
+def score(engine, events, start=0):
+    table, rejections = engine.score(table_from_dicts(events), np.arange(start, start + len(events)))
+    assert not rejections
+    return table.to_pylist()
+
+
+def records_of(events):
+    return [row for row, event in enumerate(events) if "kind" not in event]
+
+
+def check_scores(settings, events, probed):
+    """Each probed record is scored in a batch with others, which must not sway it, and is then taken."""
+    engine, rows, taken, scores = engine_for(settings), records_of(events), 0, []
+    others = [events[row] for row in rows[5::150]]
+    for row in (rows[place] for place in probed):
+        feed(engine, events[taken:row], taken)
+        record, taken = events[row], row + 1
+        if isinstance(settings.get("labels", {}).get("delay"), str):
+            record = record | {"at": events[rows[rows.index(row) - 1]]["at"]}  # its time releases no label
+        before = stored(engine)
+        scored = score(engine, [*others, record, *others], row - len(others))[len(others)]
+        assert engine.score_one(record, row) == scored
+        assert stored(engine) == before
+        assert [scored] == feed(engine, [record], row).table.to_pylist()
+        scores.append(scored)
+    return scores

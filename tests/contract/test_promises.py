@@ -1,4 +1,4 @@
-"""The four promises, for everything that the registries name."""
+"""The five promises, for everything that the registries name."""
 
 import copy
 
@@ -8,12 +8,14 @@ import pyarrow.compute as pc
 import pytest
 
 from streamens.engine import FEWEST_FOR_THREADS
+from streamens.snapshot.components import within
 from streamens.snapshot.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
 from tests.contract.cases import CASES, RECORDS, events_for, unbroken
 from tests.contract.streams import awkward_records, engine_for, feed, run
 
 every_case = pytest.mark.parametrize("case", CASES)
+BY_RECORD = ("logs", "pending", "favoured")
 
 
 def random_cuts(case, count):
@@ -65,15 +67,30 @@ def test_a_label_changes_nothing_before_it_is_due(case):
     assert run(CASES[case], changed)[0]["output"] == unbroken(case)["output"][: 501 + wait]
 
 
+def what_was_learnt(engine):
+    """The models, less what they keep about each record that has been scored."""
+
+    def pruned(state):
+        if not isinstance(state, dict):
+            return state
+        return {key: pruned(item) for key, item in state.items() if key not in BY_RECORD}
+
+    models = within("predict/model", engine.snapshot())
+    assert models
+    learnt = {name: pruned(each.state) for name, each in models.items() if not name.endswith("recent")}
+    learnt.get("stacker", {}).pop("classes", None)
+    return learnt
+
+
 @pytest.mark.parametrize("case", [case for case in CASES if case.startswith(("method", "member"))])
-def test_scoring_leaves_the_models_unchanged(case):
+def test_an_unlabelled_record_leaves_the_models_unchanged(case):
     """Within a chunk, that is. A method that learns from unlabelled records refits at each 100th."""
     _, engine = run(CASES[case] | {"labels": {"delay": 0}}, events_for(case)[:620])
-    before = copy.deepcopy(engine.state()["predict"]["stage"]["method"])
+    before = copy.deepcopy(what_was_learnt(engine))
     unlabelled = [record | {"label": None} for record in RECORDS[620:650]]
     first, again = (feed(engine, unlabelled).table for _ in range(2))
     assert first == again
-    np.testing.assert_equal(engine.state()["predict"]["stage"]["method"], before)
+    np.testing.assert_equal(what_was_learnt(engine), before)
 
 
 @every_case
@@ -110,7 +127,7 @@ def test_state_levels_off(case):
     for lap in range(laps):
         later = table.set_column(table.column_names.index("at"), "at", pc.add(table["at"], lap * 10**5))
         engine.step(later, np.arange(table.num_rows))
-        sizes.append(size_in_bytes(engine.state()))
+        sizes.append(sum(size_in_bytes(each.state) for each in engine.snapshot().values()))
     third = laps // 3  # the state fills and empties with each block, so compare its troughs
     assert (min(sizes[-third:]) - min(sizes[third:-third])) / (third * len(RECORDS)) < 16, sizes
     assert max(sizes) < 5_000_000

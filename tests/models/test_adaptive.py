@@ -66,9 +66,9 @@ def test_probabilities_are_calibrated_and_a_steady_stream_has_no_drift():
     values = gaussian(30_000)
     labels = np.random.default_rng(2).random(len(values)) < 1 / (1 + np.exp(-2 * values[:, 0] * values[:, 1]))
     outcome, _ = replay(values, labels)
-    said = outcome.table["probability"].to_numpy()[2000:]
-    excess_by_band = np.bincount((said * 10).astype(int), said - right(outcome)[2000:])
-    assert np.abs(excess_by_band).sum() / len(said) < 0.02  # the expected calibration error
+    claimed = outcome.table["probability"].to_numpy()[2000:]
+    excess_by_band = np.bincount((claimed * 10).astype(int), claimed - right(outcome)[2000:])
+    assert np.abs(excess_by_band).sum() / len(claimed) < 0.02  # the expected calibration error
     assert outcome.drifts == []
 
 

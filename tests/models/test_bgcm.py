@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streamens import ConfigError, Pipeline
-from streamens.models.catalogue.bgcm.solver import Graph, solve
+from streamens.models.catalogue.bgcm.solver import GroupGraph, solve
 from tests.contract.streams import reopened, run
 from tests.models.generated import QUIET, accuracy, blobs, opinions
 
@@ -16,7 +16,7 @@ def random_graph(seed):
     groups = random.integers([0, 3, 6], [3, 6, 11], size=(80, 3))
     groups[:, 1:][random.random((80, 2)) < 0.1] = -1
     labels = np.where(random.random(80) < 0.1 * (seed % 3), random.integers(CLASSES, size=80), -1)
-    return Graph(groups, labels, np.array([0, 1, 2, 0, 1, 2, *[-1] * 5]), 5.0, 8.0)
+    return GroupGraph(groups, labels, np.array([0, 1, 2, 0, 1, 2, *[-1] * 5]), 5.0, 8.0)
 
 
 def dense(graph):

@@ -8,12 +8,13 @@ from streamens.config.predict import PredictSettings
 from streamens.models.catalogue.combiners.registry import COMBINERS
 from streamens.models.catalogue.members.kind import Kind, normalised
 from streamens.models.catalogue.window.window import Window
-from streamens.models.model import SCORE, Steps
-from streamens.models.registry import make_method
-from streamens.stream.history import Chunk, History
-from streamens.stream.pending import Receipts
+from streamens.models.registry import make_model
+from streamens.models.stepwise import Steps
+from streamens.stream.history import Chunk
+from streamens.stream.pending import Pending
+from tests.models.operations import history_of, operations_of
 
-SAID = np.array([[0.5, 0.3, 0.2], [0.4, 0.35, 0.25], [0.05, 0.15, 0.8]])
+PREDICTED = np.array([[0.5, 0.3, 0.2], [0.4, 0.35, 0.25], [0.05, 0.15, 0.8]])
 LABELS = np.arange(100) % 2
 
 
@@ -25,11 +26,11 @@ class Column(Kind, frozen=True):
     def fit(self, chunk, random):
         return {}
 
-    def load(self, fitted):
+    def load(self, fitted, features, outputs):
         return self
 
-    def predict(self, values, rows):
-        return np.c_[1 - values[rows, self.column], values[rows, self.column]]
+    def predict(self, values, serials):
+        return np.c_[1 - values[:, self.column], values[:, self.column]]
 
 
 def wrong_on(first, last):
@@ -37,10 +38,10 @@ def wrong_on(first, last):
 
 
 def reviewed(name, *columns):
-    """A combiner and its window, after one chunk on which the members said `columns`."""
+    """A combiner and its window, after one chunk on which the members predicted `columns`."""
     window = Window({str(at): Column(at) for at in range(len(columns))}, size=5, seed=0)
-    history, combiner = History(100), COMBINERS[name]()
-    history.add(Chunk(np.array(columns, dtype=float).T.copy(), LABELS, np.zeros(len(columns), bool), 2))
+    chunk = Chunk(np.array(columns, dtype=float).T.copy(), LABELS, np.zeros(len(columns), bool), 2)
+    history, combiner = history_of([chunk], 100), COMBINERS[name]()
     combiner.review(window, window.add(history))
     return combiner, window
 
@@ -58,9 +59,9 @@ def shares(numbers):
     ("name", "expected"),
     [
         ("vote", [2, 0, 1]),
-        ("average", SAID.mean(axis=0)),
-        ("sum", SAID.sum(axis=0)),
-        ("product", SAID.prod(axis=0)),
+        ("average", PREDICTED.mean(axis=0)),
+        ("sum", PREDICTED.sum(axis=0)),
+        ("product", PREDICTED.prod(axis=0)),
         ("maximum", [0.5, 0.35, 0.8]),
         ("minimum", [0.05, 0.15, 0.2]),
         ("median", [0.4, 0.3, 0.25]),
@@ -68,7 +69,7 @@ def shares(numbers):
     ],
 )
 def test_the_fixed_rules(name, expected):
-    support = COMBINERS[name]().combine(SAID[:, None], np.full(3, 1 / 3))
+    support = COMBINERS[name]().combine(PREDICTED[:, None], np.full(3, 1 / 3))
     assert np.allclose(normalised(support), shares(expected), atol=2e-3)
 
 
@@ -94,11 +95,11 @@ def test_weighted_is_inverse_to_the_training_error_and_guards_zero():
 def test_weights_by_log_odds_leave_out_what_is_worse_than_chance(name, expected):
     combiner, window = reviewed(name, wrong_on(0, 10), wrong_on(0, 25), wrong_on(0, 70))
     assert np.allclose(combiner.weights(window), shares([np.log(9), np.log(3), 0]))
-    said = np.array([[[0.8, 0.2]], [[0.2, 0.8]], [[0.0, 1.0]]])
-    assert np.allclose(combiner.combine(said, combiner.weights(window)), expected)
+    predicted = np.array([[[0.8, 0.2]], [[0.2, 0.8]], [[0.0, 1.0]]])
+    assert np.allclose(combiner.combine(predicted, combiner.weights(window)), expected)
 
 
-def test_awe_weighs_by_squared_error_below_a_guesss():
+def test_awe_weighs_by_squared_error_below_chance():
     assert np.allclose(
         weights("awe", wrong_on(0, 5), wrong_on(0, 15), wrong_on(0, 40)), shares([0.2, 0.1, 0])
     )
@@ -112,21 +113,21 @@ def test_stacking_does_not_count_a_copy_twice():
 def test_bayesian_weights_are_the_decayed_likelihoods():
     combiner, window = reviewed("bayesian", LABELS, LABELS)
     values = np.array([[0.9, 0.4], [0.3, 0.6], [1.0, 0.0]])
-    steps = Steps(np.arange(3), np.array([1, 0, SCORE]), np.zeros(3, int), values, np.zeros((3, 2)), None)
+    steps = Steps(operations_of(np.arange(3), [1, 0, np.nan]), values)
     posterior = shares(np.array([0.91, 0.41]) ** 0.95 * [0.71, 0.41])
-    assert np.allclose(normalised(combiner.run(window, steps)[1]), posterior[::-1])
+    assert np.allclose(normalised(combiner.run(window, steps, 2)[1]), posterior[::-1])
 
 
 def trained(name, signs, window):
     """The method after one chunk for each sign. A chunk's class is whether `sign * x` is positive."""
     settings = PredictSettings(method=name, members=("decision-tree",), chunk_size=50, window=window)
-    method, history = make_method(settings, 0, Receipts(0)), History(50)
+    method, chunks = make_model(settings, 0, Pending(0)), []
     for seed, sign in enumerate(signs):
         values = np.random.default_rng(seed).normal(size=(50, 1))
         labels = (sign * values[:, 0] > 0).astype(np.int64)
         for part in (slice(0, 20), slice(20, 50)):
-            history.add(Chunk(values[part], labels[part], np.zeros(1, bool), 2))
-            method.train(history)
+            chunks.append(Chunk(values[part], labels[part], np.zeros(1, bool), 2))
+            method.train(history_of(chunks, 50))
     return method
 
 
@@ -140,9 +141,9 @@ def test_provisional_members_are_replaced_and_the_oldest_or_the_worst_leaves(nam
 
 def test_awe_cross_validates_the_new_member():
     random = np.random.default_rng(0)
-    method, history = make_method(PredictSettings(method="awe"), 0, Receipts(0)), History(500)
-    history.add(Chunk(random.normal(size=(500, 3)), random.integers(2, size=500), np.zeros(3, bool), 2))
-    method.train(history)
+    method = make_model(PredictSettings(method="awe"), 0, Pending(0))
+    chunk = Chunk(random.normal(size=(500, 3)), random.integers(2, size=500), np.zeros(3, bool), 2)
+    method.train(history_of([chunk], 500))
     assert method.state()["window"]["members"][0]["merit"] < 0
 
 

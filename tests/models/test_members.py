@@ -11,6 +11,7 @@ from streamens.models.catalogue.members.grove import Grove
 from streamens.models.catalogue.members.registry import MEMBERS, chosen_kinds
 from streamens.models.catalogue.window.member import Member
 from streamens.schema.design import Design
+from streamens.snapshot.components import Stored
 from streamens.snapshot.envelope import pack, unpack
 from streamens.stream.history import Chunk
 
@@ -38,8 +39,10 @@ def fit(name, chunk, **parameters):
     return kind_of(name, **parameters).fit(chunk, np.random.default_rng(0))
 
 
-def say(name, chunk, values, **parameters):
-    model = kind_of(name, **parameters).load(fit(name, chunk, **parameters))
+def predict(name, chunk, values, **parameters):
+    model = kind_of(name, **parameters).load(
+        fit(name, chunk, **parameters), chunk.values.shape[1], chunk.outputs
+    )
     return model.predict(np.ascontiguousarray(values, dtype=np.float64), np.arange(len(values)))
 
 
@@ -56,15 +59,16 @@ def test_a_member_learns_messy_records_and_no_bit_depends_on_batch_or_restore(na
     values[random.random(values.shape) < 0.05] = np.nan
     kind = kind_of(name)
     member = Member.trained(name, kind, chunk_of(values[:300], labels[:300], [2]), 300, random)
-    restored = Member(kind, unpack(pack(member.state(), Config()), "memory").state)
+    stored = unpack(pack([], {"member": Stored(1, member.state())}, Config()), "memory").run["member"]
+    restored = Member(kind, stored.state, features=5)
 
     later, rows = np.c_[values, normal(600, 1)], np.arange(300, 600)
     later[300, :3] = 1e100, -1e100, 77
-    said = member.predict(later, rows, 5)
-    assert np.mean(said.argmax(axis=1) == labels[rows]) > 0.9
-    assert np.allclose(said.sum(axis=1), 1) and not said[:, [1, 4]].any()
-    pieces = [restored.predict(later, part, 5) for part in np.split(rows, [1, 2, 9, 250])]
-    assert np.array_equal(np.vstack(pieces), said)
+    predicted = member.predict(later[rows], rows, 5)
+    assert np.mean(predicted.argmax(axis=1) == labels[rows]) > 0.9
+    assert np.allclose(predicted.sum(axis=1), 1) and not predicted[:, [1, 4]].any()
+    pieces = [restored.predict(later[part], part, 5) for part in np.split(rows, [1, 2, 9, 250])]
+    assert np.array_equal(np.vstack(pieces), predicted)
 
 
 @pytest.mark.parametrize("name", MEMBERS)
@@ -85,7 +89,7 @@ def test_the_decision_tree_is_scikit_learns(seed):
     values = normal(seed=seed)
     labels = np.digitize(values[:, 0] * values[:, 1] + values[:, 2] + normal(300, 1, 9)[:, 0], [-0.5, 0.5])
     theirs = tree.DecisionTreeClassifier(max_depth=3, min_samples_leaf=15).fit(values, labels)
-    ours = say("decision-tree", chunk_of(values, labels), values, max_depth=3, min_leaf=15)
+    ours = predict("decision-tree", chunk_of(values, labels), values, max_depth=3, min_leaf=15)
     # Equally good splits may differ, so compare the Gini purity of the leaves.
     truth = np.arange(300), labels
     assert ours[truth].sum() == pytest.approx(theirs.predict_proba(values)[truth].sum())
@@ -94,13 +98,13 @@ def test_the_decision_tree_is_scikit_learns(seed):
 @pytest.mark.parametrize("missing_is", [0, 1])
 def test_one_split_takes_missing_values_to_the_better_side(missing_is):
     chunk = chunk_of([[1], [2], [3], [4], [np.nan], [np.nan]], [0, 0, 1, 1, missing_is, missing_is])
-    assert np.array_equal(say("decision-tree", chunk, chunk.values, max_depth=1), np.eye(2)[chunk.labels])
+    assert np.array_equal(predict("decision-tree", chunk, chunk.values, max_depth=1), np.eye(2)[chunk.labels])
 
 
 def test_one_split_picks_out_a_category_from_the_middle():
     codes = np.arange(50) % 5
     chunk = chunk_of(codes[:, None], codes == 2, [0])
-    assert np.array_equal(say("decision-tree", chunk, chunk.values, max_depth=1), np.eye(2)[chunk.labels])
+    assert np.array_equal(predict("decision-tree", chunk, chunk.values, max_depth=1), np.eye(2)[chunk.labels])
 
 
 def test_the_linear_models_are_scikit_learns():
@@ -108,12 +112,12 @@ def test_the_linear_models_are_scikit_learns():
     labels = (values[:, 0] + values[:, 1] + normal(300, 1, 9)[:, 0] > 0).astype(int)
     chunk, scaled = chunk_of(values * 50 + 7, labels), (values - values.mean(0)) / values.std(0)
     logistic = linear_model.LogisticRegression(C=0.1).fit(scaled, labels).predict_proba(scaled)
-    assert np.allclose(say("logistic-regression", chunk, chunk.values, C=0.1), logistic, atol=1e-4)
+    assert np.allclose(predict("logistic-regression", chunk, chunk.values, C=0.1), logistic, atol=1e-4)
 
     margin = svm.LinearSVC(dual=False).fit(scaled, labels).decision_function(scaled)
-    said = say("svm", chunk, chunk.values)
-    assert np.corrcoef(np.log(said[:, 1] / said[:, 0]), margin)[0, 1] > 0.99999
-    assert said[:, 1].mean() == pytest.approx(labels.mean(), abs=0.01)
+    predicted = predict("svm", chunk, chunk.values)
+    assert np.corrcoef(np.log(predicted[:, 1] / predicted[:, 0]), margin)[0, 1] > 0.99999
+    assert predicted[:, 1].mean() == pytest.approx(labels.mean(), abs=0.01)
 
 
 def test_naive_bayes_multiplies_normal_and_categorical_likelihoods():
@@ -123,15 +127,15 @@ def test_naive_bayes_multiplies_normal_and_categorical_likelihoods():
     joint = naive_bayes.GaussianNB().fit(numbers, labels).predict_proba(numbers)
     joint *= naive_bayes.CategoricalNB().fit(codes, labels).predict_proba(codes)
     chunk = chunk_of(np.c_[numbers, codes], labels, [2])
-    said = say("naive-bayes", chunk, chunk.values, var_smoothing=1e-9)
-    assert np.allclose(said, joint / joint.sum(axis=1, keepdims=True), atol=1e-6)
+    predicted = predict("naive-bayes", chunk, chunk.values, var_smoothing=1e-9)
+    assert np.allclose(predicted, joint / joint.sum(axis=1, keepdims=True), atol=1e-6)
 
 
 def test_a_bagged_tree_has_seen_63_percent_of_the_records():
     chunk = chunk_of(normal(1000), np.random.default_rng(2).integers(2, size=1000))
     assert np.mean(Grove(chunk, np.random.default_rng(0)).bootstrap() > 0) == pytest.approx(0.632, abs=0.03)
     # It knows the random labels of those, and guesses the rest.
-    on_truth = say("bagging", chunk, chunk.values, max_depth=100)[np.arange(1000), chunk.labels]
+    on_truth = predict("bagging", chunk, chunk.values, max_depth=100)[np.arange(1000), chunk.labels]
     assert on_truth.mean() == pytest.approx(0.632 + 0.368 / 2, abs=0.02)
 
 
@@ -146,7 +150,7 @@ def test_feature_subsets_are_drawn_for_each_tree_and_a_random_forests_for_each_n
 
 
 @pytest.mark.parametrize(("classes", "scale"), [(2, 0.5), (3, 1.0)])
-def test_adaboost_gives_its_trees_the_say_that_samme_does(classes, scale):
+def test_adaboost_gives_its_trees_the_weights_that_samme_does(classes, scale):
     values = normal()
     labels = np.digitize(values.sum(axis=1), [-1, 1][: classes - 1])
     theirs = ensemble.AdaBoostClassifier(n_estimators=8).fit(values, labels).estimator_weights_
@@ -164,14 +168,14 @@ def test_random_trees_ignore_the_labels_and_stop_at_three_records():
     values = normal(100)
     first, second = (fit("random-trees", chunk_of(values, values[:, by] > 0), max_depth=100) for by in (0, 1))
     assert all(np.array_equal(first["forest"][name], second["forest"][name]) for name in first["forest"])
-    own_class = say("random-trees", chunk_of(values, np.arange(100)), values, trees=1, max_depth=100)
+    own_class = predict("random-trees", chunk_of(values, np.arange(100)), values, trees=1, max_depth=100)
     assert np.diag(own_class).min() == pytest.approx(1 / 3)
 
 
 def test_random_trees_split_a_category_every_way_in_one_level():
     codes = np.arange(60) % 5
     chunk = chunk_of(codes[:, None], codes, [0])
-    assert np.allclose(say("random-trees", chunk, chunk.values, max_depth=1), np.eye(5)[codes])
+    assert np.allclose(predict("random-trees", chunk, chunk.values, max_depth=1), np.eye(5)[codes])
 
 
 @pytest.mark.parametrize("name", ["forest-rc", "rotation-forest"])
@@ -180,7 +184,7 @@ def test_oblique_forests_follow_a_slanted_boundary(name):
     values, labels = np.c_[along + 0.2 * across, along - 0.2 * across], across > 0
     chunk = chunk_of(values[:200], labels[:200])
     ours, plain = (
-        np.mean(say(kind, chunk, values[200:], max_depth=3).argmax(axis=1) == labels[200:])
+        np.mean(predict(kind, chunk, values[200:], max_depth=3).argmax(axis=1) == labels[200:])
         for kind in (name, "random-forest")
     )
     assert ours > 0.9 > plain
@@ -210,7 +214,7 @@ def test_a_foreign_member_takes_parameters_and_a_nested_model():
 
 def test_a_foreign_member_that_fails_on_a_chunk_says_its_class_shares(caplog):
     chunk = chunk_of([[1], [2], [3], [4]], [0, 0, 0, 1])
-    assert np.allclose(say("sklearn:neighbors.KNeighborsClassifier", chunk, chunk.values), [0.75, 0.25])
+    assert np.allclose(predict("sklearn:neighbors.KNeighborsClassifier", chunk, chunk.values), [0.75, 0.25])
     assert "failed on a chunk" in caplog.text
 
 

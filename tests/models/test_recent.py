@@ -4,6 +4,7 @@ import pytest
 from streamens.config.loading import load_config
 from streamens.engine import Engine
 from streamens.models.catalogue.window.ensemble import ChunkEnsemble
+from streamens.models.recent import Recent
 from streamens.outcome import NO_CLASS
 from tests.contract.streams import feed
 
@@ -13,6 +14,10 @@ def test_refits_come_at_fixed_counts_of_records_with_the_labels_learnt_so_far(ba
     seen = {}
 
     class Watcher(ChunkEnsemble):
+        def __init__(self, settings, seed, pending):
+            super().__init__(settings, seed, pending)
+            self.recent = Recent(settings.chunk_size)
+
         def refit(self, recent, history):
             seen[recent.scored] = recent.latest()
 

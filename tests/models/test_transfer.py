@@ -9,9 +9,10 @@ from scipy.optimize import check_grad
 
 from streamens import ConfigError, Pipeline, StreamensError
 from streamens.models.catalogue.transfer import agreement, mixture
-from streamens.models.model import NO_RECEIPT, SCORE, Steps
+from streamens.stream.operations import NO_SLOT
 from tests.cli.running import refusal, run, summary_of
 from tests.models.generated import QUIET, accuracy, checkpoint_of, hits, shifted, two_regions, waves
+from tests.models.operations import operations_of
 
 
 def parcels(count, seed):
@@ -114,7 +115,7 @@ def test_agreeing_on_the_stream_beats_the_same_models_trained_apart(tmp_path, mo
 def test_the_gradient_of_consensus_regularisation_is_that_of_its_loss():
     random = np.random.default_rng(0)
     tasks = [
-        agreement.Task(
+        agreement.SourceProblem(
             random.normal(size=(30, 4)), np.arange(30) % len(own), random.normal(size=(20, 4)), np.eye(3)[own]
         )
         for own in ([2, 0], [0, 1, 2])
@@ -125,20 +126,20 @@ def test_the_gradient_of_consensus_regularisation_is_that_of_its_loss():
 
 def test_the_mixture_is_online_em():
     random = np.random.default_rng(0)
-    said = random.dirichlet(np.ones(2), size=(50, 3)).astype(np.float32)
-    labels, waits = random.integers(-1, 2, size=(2, 50))
-    steps = Steps(
-        np.arange(50), labels, waits, np.empty((50, 0)), np.zeros((50, 2), np.float32), np.empty(0, bool)
-    )
-    mixture.mix(np.array([0, 0.5, 0.5]), 3, said, steps)
+    by_expert = random.dirichlet(np.ones(2), size=(50, 3)).astype(np.float32)
+    labels, is_pending = random.integers(-1, 2, size=50), random.random(50) < 0.7
+    operations = operations_of(np.arange(50), np.where(labels < 0, np.nan, labels))
+    operations["slot"][~is_pending] = NO_SLOT
+    out = np.zeros((50, 2), np.float32)
+    mixture.mix(np.array([0, 0.5, 0.5]), np.array([3]), operations, by_expert, by_expert.copy(), out)
     weights, count = np.array([0, 0.5, 0.5]), 3
-    for opinions, label, wait, scored in zip(said, labels, waits, steps.probabilities, strict=True):
-        if label == SCORE:
-            np.testing.assert_allclose(scored, weights @ opinions, rtol=1e-5)
+    for shares, label, has_slot, scored in zip(by_expert, labels, is_pending, out, strict=True):
+        if label < 0:
+            np.testing.assert_allclose(scored, weights @ shares, rtol=1e-5)
             continue
         count = min(count + 1, mixture.MOST_LABELS)
-        if wait != NO_RECEIPT:
-            blame = weights * (opinions[:, label] + mixture.FLOOR)
+        if has_slot:
+            blame = weights * (shares[:, label] + mixture.FLOOR)
             weights += (blame / blame.sum() - weights) / count
         weights += mixture.FADE * ([1, 0, 0] - weights) / count
 

@@ -49,8 +49,8 @@ def accuracy(predict, seed, classes, use_unlabelled):
     table, truth = two_views(seed, classes)
     config = load_config(None, settings(views=VIEWS, **predict) | {"fields": {"number": VIEWS[0] + VIEWS[1]}})
     engine = Engine(config, partial(TwoViews, use_unlabelled=use_unlabelled))
-    said = engine.step(table, np.arange(len(truth))).table["prediction"]
-    return np.mean(said[500:].cast(pa.int64()).to_numpy() == truth[500:])
+    predicted = engine.step(table, np.arange(len(truth))).table["prediction"]
+    return np.mean(predicted[500:].cast(pa.int64()).to_numpy() == truth[500:])
 
 
 @every_method

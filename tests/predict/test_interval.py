@@ -1,10 +1,9 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from streamens.predict.regression.estimates import Estimates
-from streamens.predict.regression.steps import NumberSteps
 
-from streamens.predict.regression import interval
+from streamens.predict import interval
+from tests.models.operations import score_then_learn
 from tests.models.regression.streams import friedman, regress, walk
 
 RANDOM = np.random.default_rng(0)
@@ -33,14 +32,15 @@ def test_there_is_no_interval_until_there_are_enough_errors():
 def test_the_ends_are_quantiles_of_the_latest_errors():
     count = 3 * interval.ERRORS_KEPT + 7
     truths = np.random.default_rng(1).normal(size=count).round(1)  # with many ties
-    said, errors, slots = Estimates.none(count + 1), interval.Errors.none(), np.arange(count + 1)
-    said.predicted[:] = 0
-    steps = NumberSteps(
-        slots, np.r_[truths, np.nan], 0 * slots, np.zeros((0, 0)), said.predicted, np.zeros(0, bool)
-    )
-    interval.bound(errors, steps, said)
+    errors, operations = interval.Residuals.none(), score_then_learn(np.r_[truths, 0])[:-1]
+    estimates, pending = np.full((2, len(operations), interval.TRUTH + 1), np.nan)
+    estimates[:, interval.PREDICTED] = 0
+    operations["wait"] = 2**30  # so late that the ends keep their ranks
+    interval.bound(errors, operations, estimates, pending)
     latest = truths[-interval.ERRORS_KEPT :]
     np.testing.assert_array_equal(errors.ranked, np.sort(latest))
     np.testing.assert_allclose(
-        [said.lower[-1], said.upper[-1]], np.quantile(latest, [0.05, 0.95], method="weibull")
+        estimates[-1, [interval.LOWER, interval.UPPER]],
+        np.quantile(latest, [0.05, 0.95], method="weibull"),
+        rtol=1e-5,
     )

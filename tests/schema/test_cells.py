@@ -96,15 +96,15 @@ def test_a_column_means_what_its_values_mean(values, missing):
 
 def test_classes_keep_their_first_spelling_through_a_restore():
     first, second = Classes(CELLS), Classes(CELLS)
-    assert first.encode(pa.array(["1.0", "TRUE", "", " 1", "true"])).tolist() == [0, 1, MISSING, 0, 1]
+    assert [*map(first.encode, ["1.0", "TRUE", "", " 1", "true"])] == [0, 1, MISSING, 0, 1]
     second.restore(first.state())
-    assert second.encode(pa.array([2, 1, None])).tolist() == [2, 0, MISSING]
+    assert [*map(second.encode, [2, 1, None])] == [2, 0, MISSING]
     assert (second.names, second.code_of("True"), second.code_of("3")) == (["1.0", "TRUE", "2"], 1, MISSING)
 
 
 def test_classes_past_the_cap_are_marked():
-    codes = Classes(CELLS).encode(pa.array([*range(MAX_CLASSES + 1), 0]))
-    assert codes[-3:].tolist() == [MAX_CLASSES - 1, OVER_CAP, 0]
+    codes = [*map(Classes(CELLS).encode, [*range(MAX_CLASSES + 1), 0])]
+    assert codes[-3:] == [MAX_CLASSES - 1, OVER_CAP, 0]
 
 
 def test_a_stored_time_is_in_utc_and_never_wraps_round():

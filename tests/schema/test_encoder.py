@@ -7,13 +7,17 @@ import pyarrow as pa
 import pytest
 
 from streamens.config.loading import load_config
+from streamens.config.reading import FieldSettings
 from streamens.schema import encoder as encoder_module
+from streamens.schema.cells import Cells
+from streamens.schema.columns import DictColumns, TableColumns
 from streamens.schema.encoder import Encoder
 from streamens.schema.features import MAX_CATEGORIES
 from streamens.schema.times import Times
 from streamens.snapshot.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
 
+CELLS = Cells(FieldSettings())
 ROWS = 450
 RANDOM = np.random.default_rng(0)
 
@@ -22,9 +26,17 @@ def make(**settings):
     return Encoder(load_config(overrides=settings))
 
 
+def encode(encoder, table, seconds=None):
+    return encoder.observe(TableColumns(table, CELLS), seconds)
+
+
+def encode_singly(encoder, records):
+    return encoder.observe(DictColumns(records, CELLS))
+
+
 def status_of(name, values, **settings):
     encoder = make(**settings)
-    encoder.encode(table_from_dicts({name: value} for value in values))
+    encode(encoder, table_from_dicts({name: value} for value in values))
     return encoder.status()[0]
 
 
@@ -104,13 +116,13 @@ def test_what_may_be_a_misreading_is_noted(values, note):
 
 def test_a_time_that_may_be_a_spreadsheets_count_of_days_is_noted():
     encoder = make(time="t")
-    encoder.encode(pa.table({"t": [45321.5]}))
+    encode(encoder, pa.table({"t": [45321.5]}))
     assert "export the dates as text" in encoder.status()[0].note
 
 
 def test_columns_come_with_a_first_value_in_order_of_name():
     records = [{"b": "x", "a": 1, "late": None, "y": 0}, {"b": "z"}, {"late": 2.5, "b": "x"}]
-    first, second = make(label="y").encode(table_from_dicts(records))
+    first, second = encode(make(label="y"), table_from_dicts(records))
     assert [feature.name for feature in second.layout] == ["a", "b", "late"]
     assert second.layout[1].categories == ["x", "z"]
     np.testing.assert_equal(first.values, [[1, 0], [math.nan, 1]])
@@ -119,7 +131,7 @@ def test_columns_come_with_a_first_value_in_order_of_name():
 
 
 def test_a_changed_kind_leaves_its_old_column_missing():
-    *_, last = make().encode(pa.table({"x": ["oops", *map(str, range(7))]}))
+    *_, last = encode(make(), pa.table({"x": ["oops", *map(str, range(7))]}))
     np.testing.assert_equal(last.values, [[math.nan, 5], [math.nan, 6]])
 
 
@@ -128,7 +140,7 @@ def test_a_time_gives_its_hour_and_weekday(configured):
     config = load_config(overrides={"time": "at" if configured else None})
     table = pa.table({"at": ["2024-01-31 14:59:59", "never", "1969-12-28T23:00:00"]})
     encoder = Encoder(config)
-    [features] = encoder.encode(table, Times(config).seconds(table["at"]) if configured else None)
+    [features] = encode(encoder, table, Times(config).seconds(table["at"]) if configured else None)
     assert [(f.name, f.from_time) for f in features.layout] == [("at.hour", True), ("at.weekday", True)]
     np.testing.assert_equal(features.values, [[14, 2], [math.nan, math.nan], [23, 6]])
     assert encoder.status()[0].unreadable == 1
@@ -151,13 +163,13 @@ def untidy():
 @pytest.mark.parametrize("seed", range(3))
 def test_batches_restores_and_single_records_all_give_one_answer(untidy, seed):
     whole = make()
-    expected = rows_of(whole.encode(table_from_dicts(untidy)))
+    expected = rows_of(encode(whole, table_from_dicts(untidy)))
     random, encoder, segments = np.random.default_rng(seed), make(), []
     for start, stop in pairwise([0, *np.sort(random.integers(len(untidy), size=15)), len(untidy)]):
         if random.random() < 0.5:
-            segments += encoder.encode(table_from_dicts(untidy[start:stop]))
+            segments += encode(encoder, table_from_dicts(untidy[start:stop]))
         else:
-            segments += map(encoder.encode_one, untidy[start:stop])
+            segments += encode_singly(encoder, untidy[start:stop])
         state, encoder = encoder.state(), make()
         encoder.restore(state)
     assert rows_of(segments) == expected
@@ -172,28 +184,31 @@ def test_batches_restores_and_single_records_all_give_one_answer(untidy, seed):
 def test_a_late_review_is_the_same_wherever_a_batch_ends(batch):
     table = pa.table({"steady": np.arange(7000) / 8, "turns": ["1"] * 2000 + drawn(list("abc"), 5000)})
     whole, parts = make(), make()
-    expected = rows_of(whole.encode(table))
+    expected = rows_of(encode(whole, table))
     assert (
-        rows_of(s for start in range(0, 7000, batch) for s in parts.encode(table.slice(start, batch)))
+        rows_of(s for start in range(0, 7000, batch) for s in encode(parts, table.slice(start, batch)))
         == expected
     )
     assert parts.state() == whole.state()
 
 
-def test_a_peek_changes_nothing_and_foretells_the_encoding(untidy):
+def test_a_transform_changes_nothing_and_foretells_the_encoding(untidy):
     encoder = make()
-    encoder.encode(table_from_dicts(untidy[:300]))
+    encode(encoder, table_from_dicts(untidy[:300]))
     for record in [{"dates": "02/13/2024", "mixed": "unheard of", "new": 1}, *untidy[300:330]]:
         state = encoder.state()
-        peeked = encoder.peek_one(record)
+        foretold = encoder.transform(DictColumns([record], CELLS)).values
+        np.testing.assert_equal(
+            encoder.transform(TableColumns(table_from_dicts([record]), CELLS)).values, foretold
+        )
         assert encoder.state() == state
-        np.testing.assert_equal(peeked, encoder.encode_one(record).values[0, : len(peeked)])
+        np.testing.assert_equal(foretold, encode_singly(encoder, [record])[0].values[:, : foretold.shape[1]])
 
 
 def test_later_records_change_no_earlier_features(untidy):
     assert (
-        rows_of(make().encode(table_from_dicts(untidy[:250])))
-        == rows_of(make().encode(table_from_dicts(untidy)))[:250]
+        rows_of(encode(make(), table_from_dicts(untidy[:250])))
+        == rows_of(encode(make(), table_from_dicts(untidy)))[:250]
     )
 
 
@@ -201,18 +216,18 @@ def test_later_records_change_no_earlier_features(untidy):
 def test_a_restore_keeps_the_fields_that_a_new_setting_does_not_touch(rows):
     table = pa.table({"a": [5], "b": [7], "c": ["x"]})
     before, after = make(), make(fields={"category": ["a"], "ignore": ["b"]})
-    before.encode(pa.table({"a": [1] * rows, "b": [2] * rows, "c": ["w"] * rows}))
+    encode(before, pa.table({"a": [1] * rows, "b": [2] * rows, "c": ["w"] * rows}))
     after.restore(before.state())
-    np.testing.assert_equal(after.encode(table)[0].values, [[math.nan, math.nan, 1, 0]])
+    np.testing.assert_equal(encode(after, table)[0].values, [[math.nan, math.nan, 1, 0]])
     again = make(fields={"category": ["a"]})
     again.restore(after.state())
-    np.testing.assert_equal(again.encode(table)[0].values, [[math.nan, 7, 1, 0]])
+    np.testing.assert_equal(encode(again, table)[0].values, [[math.nan, 7, 1, 0]])
 
 
 def test_a_million_categories_do_not_grow_the_state():
     encoder, sizes = make(fields={"category": ["x"]}), []
     for start, stop in pairwise([0, 2_000, 10_000, 1_000_000]):
-        [features] = encoder.encode(pa.table({"x": np.arange(start, stop)}))
+        [features] = encode(encoder, pa.table({"x": np.arange(start, stop)}))
         sizes.append(size_in_bytes(encoder.state()))
     assert sizes[2] < sizes[1] + 10
     assert (features.values == MAX_CATEGORIES).all()
@@ -222,8 +237,8 @@ def test_a_million_categories_do_not_grow_the_state():
 def test_a_full_list_of_categories_gives_the_same_codes_in_large_and_small_batches():
     table = pa.table({"x": drawn([" 1.0", "1", "NA", "TRUE"] * 100 + [f"v{n}" for n in range(3000)], 6000)})
     large, small = make(fields={"category": ["x"]}), make(fields={"category": ["x"]})
-    assert rows_of(large.encode(table[:3000]) + large.encode(table[3000:])) == rows_of(
-        segment for start in range(0, 6000, 500) for segment in small.encode(table.slice(start, 500))
+    assert rows_of(encode(large, table[:3000]) + encode(large, table[3000:])) == rows_of(
+        segment for start in range(0, 6000, 500) for segment in encode(small, table.slice(start, 500))
     )
     assert large.status() == small.status()
 
@@ -232,6 +247,6 @@ def test_fields_past_the_cap_are_counted_however_they_are_batched(monkeypatch):
     monkeypatch.setattr(encoder_module, "MAX_FIELDS", 2)
     records = [{"z": 1}, {"c": 1, "b": 1}, {"a": 1, "c": 1}]
     together, singly = make(), make()
-    assert rows_of(together.encode(table_from_dicts(records))) == rows_of(map(singly.encode_one, records))
+    assert rows_of(encode(together, table_from_dicts(records))) == rows_of(encode_singly(singly, records))
     assert [feature.name for feature in together.layout] == ["z", "b"]
     assert together.over_cap() == singly.over_cap() == {"fields": 3, "categories": 0}

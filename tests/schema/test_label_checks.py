@@ -38,11 +38,11 @@ def test_only_a_feature_that_never_fails_is_named(batch):
 
 def test_one_class_or_a_few_labels_prove_nothing():
     assert warnings(np.zeros(300, dtype=np.int64), 300) == []
-    assert warnings(np.where(NOISE < 0.1, CLASSES, -1), 300) == []
+    assert warnings(np.where(NOISE < 0.1, CLASSES, np.nan), 300) == []
 
 
 @pytest.mark.parametrize(
-    ("names", "said"),
+    ("names", "expected"),
     [
         ([f"{n}.5" for n in range(20)], "probably a number"),
         ([str(n) for n in range(90)], "probably a number"),
@@ -50,9 +50,9 @@ def test_one_class_or_a_few_labels_prove_nothing():
         (["ok", "fraud", "Fraud."], "'fraud' and 'Fraud.'"),
     ],
 )
-def test_doubtful_classes(names, said):
+def test_doubtful_classes(names, expected):
     [warning] = LabelChecks().warnings((), names)
-    assert said in warning
+    assert expected in warning
 
 
 def test_coded_classes_and_letters_raise_no_doubt():

@@ -7,11 +7,15 @@ import pyarrow as pa
 import pytest
 
 from streamens.config.loading import load_config
+from streamens.config.reading import FieldSettings
 from streamens.errors import ConfigError
+from streamens.schema.cells import Cells
+from streamens.schema.columns import DictColumns, TableColumns
 from streamens.schema.windows import Windows, window
 from streamens.schema.windows.sliding import LATE_RUN
 from streamens.snapshot.state import size_in_bytes
 
+CELLS = Cells(FieldSettings())
 AGGREGATES = ["count", "sum", "mean", "distinct"]
 
 
@@ -24,7 +28,11 @@ def windows(aggregate="count", over=10, **settings):
 
 def run(subject, seconds=None, **columns):
     seconds = None if seconds is None else np.array(seconds, dtype=float)
-    return subject.extend(pa.table(columns), seconds)["w"].to_pylist()
+    return [None if np.isnan(value) else value for value in observe(subject, pa.table(columns), seconds)]
+
+
+def observe(subject, table, seconds):
+    return subject.observe(TableColumns(table, CELLS), seconds)["w"]
 
 
 def payments(rows=1200):
@@ -45,7 +53,7 @@ def payments(rows=1200):
 def test_agrees_with_looking_back(aggregate, over):
     table, seconds = payments()
     subject = windows(aggregate, over, per="card", where="ok")
-    got = [subject.extend(table.slice(at, 20), seconds[at : at + 20])["w"] for at in range(0, len(table), 20)]
+    got = [observe(subject, table.slice(at, 20), seconds[at : at + 20]) for at in range(0, len(table), 20)]
     card, amount, ok = (column.to_numpy() for column in table.columns)
     rows = np.arange(len(table))
     stamps, span = (seconds, 90) if over == "90s" else (rows, over)
@@ -72,12 +80,30 @@ def test_batches_and_restores_change_no_bit(aggregate, max_keys):
     whole, subject, parts = fresh(), fresh(), []
     cuts = [0, 0, *sorted(np.random.default_rng(2).integers(0, len(table), 80)), len(table)]
     for start, stop in pairwise(cuts):
-        parts.append(subject.extend(table.slice(start, stop - start), seconds[start:stop]))
+        parts.append(observe(subject, table.slice(start, stop - start), seconds[start:stop]))
         if stop % 2:
             state, subject = copy.deepcopy(subject.state()), fresh()
             subject.restore(state)
-    assert pa.concat_tables(parts)["w"].to_pylist() == whole.extend(table, seconds)["w"].to_pylist()
+    np.testing.assert_array_equal(np.concatenate(parts), observe(whole, table, seconds))
     assert subject.over_cap() == whole.over_cap()
+
+
+@pytest.mark.parametrize("max_keys", [7, 1000])
+@pytest.mark.parametrize("over", [1, 70, "90s"])
+@pytest.mark.parametrize("aggregate", AGGREGATES)
+def test_a_transform_changes_nothing_and_foretells_every_bit(aggregate, over, max_keys, monkeypatch):
+    monkeypatch.setattr(window, "MAX_WINDOW_RECORDS", 70)
+    table, seconds = payments(400)
+    seconds += np.random.default_rng(1).choice([0, -50, -500, np.nan], len(table), p=[0.7, 0.1, 0.1, 0.1])
+    seconds[300] = 1e12
+    subject = windows(aggregate, over, per="card", where="ok", max_keys=max_keys)
+    everyone, foretold, observed = TableColumns(table, CELLS), [], []
+    for row, record in enumerate(table.to_pylist()):
+        before = repr(subject.state()) if row % 50 == 0 else None
+        foretold.append(subject.transform(everyone, seconds)["w"][row])
+        assert before is None or repr(subject.state()) == before
+        observed.extend(subject.observe(DictColumns([record], CELLS), seconds[row : row + 1])["w"])
+    np.testing.assert_array_equal(foretold, observed)
 
 
 def test_a_huge_value_leaves_no_trace():

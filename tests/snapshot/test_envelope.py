@@ -8,7 +8,9 @@ import pytest
 
 from streamens.config.loading import load_config
 from streamens.config.schema import Config
-from streamens.snapshot.envelope import DTYPES, HEADER, MAGIC, CheckpointError, pack, restoring, unpack
+from streamens.errors import CheckpointError
+from streamens.snapshot.components import Stored, restoring
+from streamens.snapshot.envelope import DTYPES, HEADER, MAGIC, VERSION, pack, unpack
 
 STATE = {
     "random": np.random.default_rng(0).bit_generator.state,
@@ -17,9 +19,10 @@ STATE = {
     "nested": [{"transposed": np.arange(6.0).reshape(2, 3).T}, [np.zeros((0, 3), dtype=np.bool_), True]],
     "arrays": {dtype: np.arange(5).astype(dtype) for dtype in sorted(DTYPES)},
 }
+ENGINES, RUN = [{"part": Stored(3, STATE)}, {}], {"position": Stored(1, {"rows": 7})}
 
 
-def sealed(body, outline_size, size, version=1):
+def sealed(body, outline_size, size, version=VERSION):
     """A blob with a correct checksum around any body, as someone with write access could make."""
     header, packed = HEADER.pack(MAGIC, version, outline_size, size), pa.compress(body, "zstd", asbytes=True)
     return header + hashlib.sha256(header + packed).digest() + packed
@@ -31,31 +34,33 @@ def with_arrays(entries, data):
 
 
 def test_a_state_comes_back_to_the_last_bit():
-    blob = pack(STATE, Config(label="outcome"))
+    blob = pack(ENGINES, RUN, Config(label="outcome"))
     checkpoint = unpack(blob, "here")
-    assert repr(checkpoint.state) == repr(STATE)
-    assert (checkpoint.version, checkpoint.config["label"]) == (1, "outcome")
-    assert pack(checkpoint.state, Config(label="outcome")) == blob
+    assert repr((checkpoint.engines, checkpoint.run)) == repr((ENGINES, RUN))
+    assert (checkpoint.version, checkpoint.config["label"]) == (2, "outcome")
+    assert pack(checkpoint.engines, checkpoint.run, Config(label="outcome")) == blob
 
 
 def test_restored_arrays_are_fit_for_kernels():
-    flags = unpack(pack(STATE, Config()), "here").state["nested"][0]["transposed"].flags
+    flags = (
+        unpack(pack(ENGINES, RUN, Config()), "here").engines[0]["part"].state["nested"][0]["transposed"].flags
+    )
     assert flags.writeable and flags.aligned and flags.c_contiguous
 
 
 def test_the_kafka_table_is_left_out():
     config = load_config(overrides={"kafka": {"brokers": ["private.example:9092"], "input": "payments"}})
-    assert pack(STATE, config) == pack(STATE, Config())
+    assert pack(ENGINES, RUN, config) == pack(ENGINES, RUN, Config())
 
 
 @pytest.mark.parametrize("value", [object(), b"bytes", np.array(["text"]), np.array([None]), {1: 2}, {3}])
 def test_what_is_not_plain_data_is_not_stored(value):
-    with pytest.raises(TypeError, match=r"\['stage', 0\]"):
-        pack({"stage": [value]}, Config())
+    with pytest.raises(TypeError, match=r"'part', 'state', 'stage', 0\]"):
+        pack([{"part": Stored(1, {"stage": [value]})}], {}, Config())
 
 
 def test_every_cut_and_every_changed_byte_is_refused():
-    blob = pack(STATE, Config())
+    blob = pack(ENGINES, RUN, Config())
     for at in range(len(blob)):
         for damaged in blob[:at], blob[:at] + bytes([blob[at] ^ 1]) + blob[at + 1 :]:
             with pytest.raises(CheckpointError, match=r"^here: "):
@@ -66,7 +71,9 @@ def test_every_cut_and_every_changed_byte_is_refused():
     ("blob", "cause"),
     [
         (b"row,prediction\n", "not a streamens checkpoint"),
-        (sealed(b"{}", 2, 2, version=2), "format version 2.*Upgrade"),
+        (sealed(b"{}", 2, 2, version=VERSION + 1), f"format version {VERSION + 1}.*Upgrade"),
+        (with_arrays([], b""), "unexpected form"),
+        (pack([{"part": Stored(0, {})}], {}, Config()), "has no version"),
         (sealed(b"{}", 2, 1 << 60), "larger than any"),
         (sealed(b"{}", 1 << 27, 1 << 27), "less than its stated size"),
         (sealed(b"[" * 100_000, 100_000, 100_000), "damaged"),
@@ -91,7 +98,7 @@ def test_a_body_is_not_inflated_past_its_stated_size():
 
 
 def test_fuzzing_behind_the_checksum_raises_only_checkpoint_errors():
-    blob = pack(STATE, Config())
+    blob = pack(ENGINES, RUN, Config())
     _, _, outline_size, size = HEADER.unpack_from(blob)
     body = pa.decompress(blob[HEADER.size + 32 :], size, "zstd", asbytes=True)
     draw, refused = random.Random(0), 0

@@ -4,31 +4,33 @@ import numpy as np
 import pytest
 
 from streamens.config.loading import load_config
+from streamens.schema.columns import TableColumns
 from streamens.stream.intake import Intake
 from streamens.stream.join import Join
-from streamens.stream.operations import CARRIED
+from streamens.stream.operations import LEARN, SELF_CONTAINED
 from streamens_connectors.messages import table_from_dicts
 
 
 def joined(events, **settings):
-    """The lessons as (records scored before it, serial, class), the outcomes, and the rejections."""
+    """The labels learnt, as (records scored before it, serial, class), the outcomes, and the rejections."""
     config = load_config(None, {"label": "y", **settings})
     intake = Intake(config)
     join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
-    admitted, rejections = intake.admit(table_from_dicts(events), np.arange(len(events)))
-    after, serial, answer = join.schedule(admitted, admitted.labels, admitted.has_features).lessons
-    lessons = list(
-        zip(after.tolist(), serial.tolist(), [intake.classes.names[code] for code in answer], strict=True)
-    )
-    return lessons, {name: count for name, count in join.outcomes().items() if count}, rejections
+    screened = intake.screen(TableColumns(table_from_dicts(events), intake.cells), np.arange(len(events)))
+    admitted = intake.admit(screened)
+    matched = join.match(admitted, admitted.labels, screened.has_features)
+    operations = join.plan(matched, int(admitted.is_record.sum()))
+    learning = operations[operations["kind"] == LEARN][["scored", "serial", "label"]].tolist()
+    learnt = [(scored, serial, intake.classes.names[int(code)]) for scored, serial, code in learning]
+    return learnt, {name: count for name, count in join.outcomes.items() if count}, screened.rejections
 
 
 def record(key, **fields):
     return {"id": key, "x": 1, **fields}
 
 
-def label(key, answer="a", **fields):
-    return {"kind": "label", "id": key, "y": answer, **fields}
+def label(key, name="a", **fields):
+    return {"kind": "label", "id": key, "y": name, **fields}
 
 
 def test_a_label_is_learnt_right_after_the_record_that_is_delay_later():
@@ -60,7 +62,7 @@ def test_the_fraction_is_drawn_by_seed():
 
 
 @pytest.mark.parametrize(
-    ("events", "lessons", "outcomes"),
+    ("events", "learnt", "outcomes"),
     [
         ([record(1), record(2), label(2, "b"), label(1.0)], [(2, 1, "b"), (2, 0, "a")], {"learnt": 2}),
         ([label(1), record(0), record(1)], [(2, 1, "a")], {"learnt": 1, "unmatched": 1, "early": 1}),
@@ -69,7 +71,11 @@ def test_the_fraction_is_drawn_by_seed():
         ([record(1), record(1), label(1)], [(2, 1, "a")], {"learnt": 1}),
         ([record(1), record(2), record(3), label(1)], [], {"expired": 1, "unmatched": 1}),
         ([label(1), label(2), label(3), record(1)], [], {"unmatched": 3, "dropped": 1}),
-        ([label(7, x=3), label(7, x=3)], [(0, CARRIED, "a")], {"learnt": 1, "carried": 1, "repeated": 1}),
+        (
+            [label(7, x=3), label(7, x=3)],
+            [(0, SELF_CONTAINED, "a")],
+            {"learnt": 1, "carried": 1, "repeated": 1},
+        ),
         ([record(1), label(1, x=3)], [(1, 0, "a")], {"learnt": 1}),
     ],
     ids=[
@@ -84,8 +90,8 @@ def test_the_fraction_is_drawn_by_seed():
         "joined first",
     ],
 )
-def test_every_label_event_has_a_counted_outcome(events, lessons, outcomes):
-    assert joined(events, id="id", event="kind", labels={"max_waiting": 2})[:2] == (lessons, outcomes)
+def test_every_label_event_has_a_counted_outcome(events, learnt, outcomes):
+    assert joined(events, id="id", event="kind", labels={"max_waiting": 2})[:2] == (learnt, outcomes)
 
 
 def test_a_malformed_event_is_rejected_and_adds_no_class():
@@ -97,8 +103,8 @@ def test_a_malformed_event_is_rejected_and_adds_no_class():
         record(2, y="ghost", bad="maybe"),
         label(1),
     ]
-    lessons, _, rejections = joined(events, id="id", event="kind", anomaly={"truth": "bad"})
-    assert lessons == [(1, 0, "a")]
+    learnt, _, rejections = joined(events, id="id", event="kind", anomaly={"truth": "bad"})
+    assert learnt == [(1, 0, "a")]
     assert rejections == [
         (1, "a label event with no 'id'"),
         (2, "a label event with no 'y'"),

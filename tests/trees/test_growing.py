@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamens.trees.forest import Forest, find_leaves
-from streamens.trees.growing import Growth, Leaves, Sample, grow
+from streamens.trees.growing import Growth, Leaves, TrainingSet, grow
 
 IS_CATEGORY = np.array([False, False, True, False])
 
@@ -19,7 +19,7 @@ def data(seed, count=700):
 
 def grown_tree(values, labels, seed, max_leaves=256, smoothing=0.0):
     forest, found = Forest.empty(1, max_leaves), Leaves.empty(max_leaves, 3, values.shape[1])
-    sample = Sample.of(values, labels, IS_CATEGORY)
+    sample = TrainingSet.of(values, labels, IS_CATEGORY)
     count = grow(forest, 0, sample, np.arange(len(labels)), Growth(8, 2, 30, smoothing), seed, found)
     return forest, found, count, find_leaves(forest, values, np.arange(len(values)))[:, 0]
 

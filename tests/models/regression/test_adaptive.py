@@ -3,11 +3,12 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from streamens.predict.regression.steps import NumberSteps
 
 from streamens.models.regressor import additive, blend, forest
+from streamens.schema.features import Feature, Schema
 from streamens.trees.forest import find_leaves
-from streamens.trees.growing import Sample
+from streamens.trees.growing import TrainingSet
+from tests.models.operations import score_then_learn
 from tests.models.regression.streams import NOISE_MAE, friedman, mae, regress, walk, with_labels
 
 
@@ -55,23 +56,23 @@ def test_a_stream_with_no_features_is_still_predicted():
 def test_the_curves_are_a_diagonal_kalman_filter():
     random, codes = np.random.default_rng(0), np.arange(40) % 3
     targets = codes + random.normal(size=40)
-    said = additive.Additive().run(
-        codes[:, None].astype(np.float32), np.array([True]), np.arange(40), targets
-    )
-    weights, doubts = np.zeros(4), np.full(4, additive.FIRST_DOUBT)
-    wander = np.array([additive.BIAS_WANDER[0], *[additive.WANDER[0]] * 3])
+    curves = additive.Additive()
+    curves.grow(Schema.of_number((Feature("code", []),)))
+    predicted = curves.run(codes[:, None].astype(np.float32), np.arange(40), targets)
+    weights, variances = np.zeros(4), np.full(4, additive.FIRST_VARIANCE)
+    drift = np.array([additive.BIAS_DRIFT[0], *[additive.DRIFT[0]] * 3])
     for step, inputs in enumerate(np.c_[np.ones(40), np.eye(3)[codes]]):
-        assert said[additive.SLOW, step] == pytest.approx(weights @ inputs)
-        gain = doubts * inputs / (1 + doubts @ inputs)
+        assert predicted[additive.SLOW, step] == pytest.approx(weights @ inputs)
+        gain = variances * inputs / (1 + variances @ inputs)
         weights += gain * (targets[step] - weights @ inputs)
-        doubts = doubts * (1 - gain) + wander * inputs
+        variances = variances * (1 - gain) + drift * inputs
 
 
 def test_a_label_moves_slow_leaves_by_their_size_and_joint_leaves_by_the_forests_error():
     random = np.random.default_rng(0)
     values, targets = random.random((200, 2)), random.normal(size=200)
     trees = forest.LiveForest(window=1)
-    trees.train(Sample.of(values, targets, np.zeros(2, bool)), targets, 100, random)
+    trees.train(TrainingSet.of(values, targets, np.zeros(2, bool)), targets, 100, random)
     state, one = trees.state(), np.zeros(1, np.int64)
     reached = np.arange(2), find_leaves(forest.Forest(**state["forest"]), values, one)[0]
     (slow, joint), sizes = state["live"]["means"][reached].T, state["live"]["sizes"][reached]
@@ -84,10 +85,9 @@ def test_a_label_moves_slow_leaves_by_their_size_and_joint_leaves_by_the_forests
 
 def test_the_blend_weighs_independent_experts_by_their_precision():
     random, count = np.random.default_rng(0), 3000
-    opinions = (random.normal(size=(4, count)) * [[1], [2], [30], [0.1]]).repeat(2, axis=1)
-    slots, targets = np.arange(count).repeat(2), np.tile([np.nan, 0.0], count)
-    steps = NumberSteps(slots, targets, 0 * slots, np.zeros((count, 0)), np.zeros(count), np.zeros(0, bool))
+    predictions = (random.normal(size=(4, count)) * [[1], [2], [30], [0.1]]).repeat(2, axis=1)
+    operations = score_then_learn(np.zeros(count))
     weights = blend.Blend.even(np.array([True, True, True, False]))
-    blend.blend_run(weights, steps, opinions, np.zeros((count, 4)))
+    blend.blend_run(weights, operations, predictions, np.zeros((count, 4)), np.zeros((2 * count, 1)))
     np.testing.assert_allclose(weights.weights, [0.8, 0.2, 0, 0], atol=0.06)
     assert (weights.weights.sum(), weights.weights[3]) == (pytest.approx(1), 0)

@@ -11,8 +11,9 @@ from streamens.models.catalogue.combiners.regression import NUMBER_COMBINERS
 from streamens.models.catalogue.members.registry import MEMBERS
 from streamens.models.catalogue.window.member import Member
 from streamens.models.catalogue.window.window import Window
-from streamens.stream.history import Chunk, History
+from streamens.stream.history import Chunk
 from tests.contract.streams import engine_for, feed, reopened
+from tests.models.operations import history_of
 from tests.models.regression.streams import friedman, mae, regress
 
 TABLE = friedman(2000)
@@ -28,13 +29,13 @@ def chunk_of(values, labels):
     return Chunk(np.asarray(values, float), np.asarray(labels, float), np.zeros(len(values[0]), bool), 0)
 
 
-def window_saying(method, *levels, **settings):
+def window_predicting(method, *levels, **settings):
     """Each member has seen one level of the label, and nothing else. Also gives the last chunk."""
-    window, history = Window({"tree": MEMBERS["decision-tree"]()}, 5, seed=0), History(10)
+    window, chunks = Window({"tree": MEMBERS["decision-tree"]()}, 5, seed=0), []
     combiner = NUMBER_COMBINERS[method](PredictSettings(**settings))
     for level in levels:
-        history.add(chunk := chunk_of(np.zeros((10, 1)), np.full(10, level)))
-        combiner.review(window, window.add(history))
+        chunks.append(chunk := chunk_of(np.zeros((10, 1)), np.full(10, level)))
+        combiner.review(window, window.add(history_of(chunks, 10)))
     return window, combiner, chunk
 
 
@@ -49,20 +50,21 @@ def test_a_decision_tree_is_the_same_as_scikit_learns():
     kind = MEMBERS["decision-tree"](min_leaf=8, max_depth=4)
     member = Member.trained("tree", kind, chunk_of(values, labels), 0, random)
     theirs = DecisionTreeRegressor(min_samples_leaf=8, max_depth=4).fit(values, labels - 1e6)
-    said = member.predict(values.astype(float), np.arange(300), 1)[:, 0]
-    np.testing.assert_allclose(said - 1e6, theirs.predict(values), atol=1e-6)
+    predicted = member.predict(values.astype(float), np.arange(300), 1)[:, 0]
+    np.testing.assert_allclose(predicted - 1e6, theirs.predict(values), atol=1e-6)
 
 
 @pytest.mark.parametrize(("method", "expected"), [("mean", -2), ("median", 0), ("single", 3)])
 def test_the_plain_combiners(method, expected):
-    window, combiner, chunk = window_saying(method, -9, 0, 3)
+    window, combiner, chunk = window_predicting(method, -9, 0, 3)
     assert (
-        combiner.combine(window.predict(chunk.values, np.arange(1), 1), combiner.weights(window)) == expected
+        combiner.combine(window.predict(chunk.values[:1], np.arange(1), 1), combiner.weights(window))
+        == expected
     )
 
 
 def test_weights_are_inverse_to_the_squared_error_on_the_newest_chunk():
-    window, combiner, _ = window_saying("weighted-mean", 1, 3, 0)
+    window, combiner, _ = window_predicting("weighted-mean", 1, 3, 0)
     labels = np.tile([-1.0, 1.0], 5)  # each fold's mean is 0, so the newest member errs by 1
     combiner.review(window, chunk_of(np.zeros((10, 1)), labels))
     merits = 1 / np.array([2, 10, 1])
@@ -71,7 +73,7 @@ def test_weights_are_inverse_to_the_squared_error_on_the_newest_chunk():
 
 @pytest.mark.parametrize("diversity", [0, 0.5, 1])
 def test_ncl_aims_at_the_minimum_of_its_loss(diversity):
-    window, combiner, chunk = window_saying("ncl", 1, 2, 6, diversity=diversity)
+    window, combiner, chunk = window_predicting("ncl", 1, 2, 6, diversity=diversity)
     best = minimize_scalar(lambda f: (f - 6) ** 2 - diversity * (f - (1 + 2 + 6 + f) / 4) ** 2).x
     np.testing.assert_allclose(combiner.aim(window, chunk).labels, best, rtol=1e-6)
 
