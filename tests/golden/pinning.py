@@ -5,8 +5,10 @@ When a model is changed on purpose, pin its new results: `python -m tests.golden
 
 import gzip
 import json
+from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from streamens import Pipeline
@@ -19,8 +21,10 @@ FILE = Path(__file__).with_name("results.json.gz")
 ROWS_PINNED = 60  # of each stream, evenly spaced: a model that goes astray stays astray
 STREAMS = {path.name: path for path in sorted(SAMPLES.iterdir()) if path.suffix in (".csv", ".jsonl")}
 NAMES = [*CASES, *STREAMS]
+ANOMALY_FIELDS = ("anomaly_score", "alert", "reasons")
 
 
+@cache
 def results(name):
     if name in CASES:
         output = unbroken(name)["output"]
@@ -42,9 +46,31 @@ def write(path, value):
     path.write_bytes(gzip.compress(json.dumps(value, separators=(",", ":")).encode(), mtime=0))
 
 
+def only(rows, keys):
+    return [{key: value for key, value in row.items() if key in keys} for row in rows]
+
+
+def without(rows, keys):
+    return [{key: value for key, value in row.items() if key not in keys} for row in rows]
+
+
 def roughly(rows):
     """numpy's and BLAS's last bits differ between processors, and probabilities are rounded."""
-    return [pytest.approx(row, rel=1e-5, abs=1e-5) for row in rows]
+    close = partial(pytest.approx, rel=1e-5, abs=1e-5)
+    return [
+        {key: close(value) if type(value) is float else value for key, value in row.items()} for row in rows
+    ]
+
+
+def is_same(first, second):
+    """Whether two states agree, but for rounding."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(is_same(first[key], second[key]) for key in first)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(is_same, first, second))
+    if isinstance(first, np.ndarray | float):
+        return np.shape(first) == np.shape(second) and np.allclose(first, second, 1e-4, 1e-5, equal_nan=True)
+    return first == second
 
 
 if __name__ == "__main__":

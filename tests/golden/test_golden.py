@@ -1,12 +1,19 @@
 import pytest
 
-from tests.golden.pinning import FILE, NAMES, read, results, roughly
+from tests.golden.pinning import ANOMALY_FIELDS, FILE, NAMES, only, read, results, roughly, without
 
 PINNED = read(FILE)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_results_are_those_pinned(name):
+    assert without(results(name)["rows"], ANOMALY_FIELDS) == roughly(
+        without(PINNED[name]["rows"], ANOMALY_FIELDS)
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "alert" in PINNED[name]["rows"][0]])
+def test_anomaly_fields_are_those_pinned(name):
     found = results(name)
-    assert found["rows"] == roughly(PINNED[name]["rows"])
+    assert only(found["rows"], ANOMALY_FIELDS) == roughly(only(PINNED[name]["rows"], ANOMALY_FIELDS))
     assert found["alerts"] == PINNED[name]["alerts"]
