@@ -17,10 +17,10 @@ import pyarrow as pa
 from river import cluster, datasets, preprocessing
 from sklearn import datasets as generators
 from sklearn.metrics import normalized_mutual_info_score
-from streamens.cluster.branch import WARM_UP
 
 from streamens import Pipeline
 from streamens.cluster.registry import METHODS
+from streamens.cluster.stage import WARM_UP
 
 RECORDS = 4000
 CHUNK_SIZES = 1000, 2000, 4000, 16_000, 64_000
@@ -80,7 +80,7 @@ def by_chunk(values, truth, seed):
     pipeline.process(table[:WARM_UP])
     ends, scores = [128, 256, 512, *range(1000, len(values), 1000), len(values)], []
     for start, stop in pairwise(ends):
-        base = pipeline._engine._cluster._placer.regions.find(values[start:stop])
+        base = pipeline._engine._clusters._placer.regions.find(values[start:stop])
         found = pipeline.process(table[start:stop]).table["cluster"]
         scores.append(
             [nmi(truth[start:stop], found), np.mean([nmi(truth[start:stop], each) for each in base])]

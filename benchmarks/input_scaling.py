@@ -19,6 +19,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamens.config.schema import Config
+from streamens.schema.cells import Cells
+from streamens.schema.columns import TableColumns
 from streamens.schema.encoder import Encoder
 from streamens.schema.reading import open_files
 from streamens_connectors.writers import open_writer
@@ -45,9 +47,9 @@ def write_stream(path: Path, rows: int, columns: int) -> None:
 
 def read_stream(path: Path) -> None:
     config = Config()
-    encoder = Encoder(config)
+    encoder, cells = Encoder(config), Cells(config.fields)
     for batch in open_files([path], config):
-        encoder.encode(batch.table)
+        encoder.observe(TableColumns(batch.table, cells))
 
 
 def measure(path: Path, warm_up: Path) -> tuple[float, float]:

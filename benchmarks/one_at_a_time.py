@@ -1,29 +1,49 @@
-"""The river estimator beside river's forest, one record at a time.
+"""The river estimator and `Pipeline.process_one` beside river's 10-tree forest, one record at a time.
 
-python -m benchmarks.one_at_a_time [FOLDER]
+    python -m benchmarks.one_at_a_time [FOLDER]
+
+Each record is predicted and then learnt, with anomaly detection off. FOLDER holds CSV files whose last
+column is `label`, such as Electricity. Without it, streams from river are used.
 """
 
 import sys
 from statistics import geometric_mean
+from time import perf_counter
 
 from benchmarks import peers
-from benchmarks.streams import load
-from streamens import ChunkEnsembleClassifier
+from benchmarks.streams import load, samples
+from streamens import ChunkEnsembleClassifier, Pipeline
 
 ROWS = 5000
+WARM_UP_ROWS = 600  # past the first chunk, so that every kernel is loaded
+
+
+def estimator(table):
+    return peers.river_loop(ChunkEnsembleClassifier(), table)[1]
+
+
+def process_one(table):
+    pipeline = Pipeline(label="label", anomaly={"enabled": False})
+    records = [features | {"label": label} for features, label in samples(table)]
+    began = perf_counter()
+    for record in records:
+        pipeline.process_one(record)
+    return perf_counter() - began
 
 
 def main(folder=None):
-    ratios = []
-    print(f"{'microseconds a record':22}{'streamens':>10}{'river':>10}{'speed':>8}")
+    ratios = {estimator: [], process_one: []}
+    print(f"{'microseconds a record':22}{'river':>8}", *(f"{way.__name__:>13}{'speed':>8}" for way in ratios))
     for name, whole in load(folder).items():
-        table = whole[:ROWS]
-        peers.river_loop(ChunkEnsembleClassifier(), table[:600])  # loads the kernels
-        ours = peers.river_loop(ChunkEnsembleClassifier(), table)[1] * 1e6 / table.num_rows
+        table, cells = whole[:ROWS], []
         theirs = peers.river_forest(table)[1] * 1e6 / table.num_rows
-        ratios.append(theirs / ours)
-        print(f"{name:22}{ours:10.0f}{theirs:10.0f}{ratios[-1]:7.1f}x", flush=True)
-    print(f"{'geometric mean':42}{geometric_mean(ratios):7.1f}x")
+        for way, speeds in ratios.items():
+            way(table[:WARM_UP_ROWS])
+            ours = way(table) * 1e6 / table.num_rows
+            speeds.append(theirs / ours)
+            cells.append(f"{ours:13.0f}{speeds[-1]:7.1f}x")
+        print(f"{name:22}{theirs:8.0f}", *cells, flush=True)
+    print(f"{'geometric mean':30}", *(f"{geometric_mean(speeds):20.1f}x" for speeds in ratios.values()))
 
 
 if __name__ == "__main__":

@@ -15,11 +15,11 @@ from benchmarks.streams import accuracies, load
 from streamens.config.loading import load_config
 from streamens.engine import Engine
 from streamens.models.catalogue.views.method import TwoViews
-from streamens.models.registry import make_method
-from streamens.stream.holdback import drawn
+from streamens.models.registry import make_model
+from streamens.stream.sampling import uniforms
 
 
-def ours(table, share, seed, key="fraction", make=make_method, **predict):
+def ours(table, share, seed, key="fraction", make=make_model, **predict):
     settings = {"label": "label", "seed": seed, "labels": {key: share}, "predict": predict}
     engine = Engine(load_config(None, settings | {"anomaly": {"enabled": False}}), make)
     return engine.step(table, np.arange(table.num_rows)).table["prediction"].combine_chunks()
@@ -27,7 +27,7 @@ def ours(table, share, seed, key="fraction", make=make_method, **predict):
 
 def river_forest(table, share, seed):
     """The very labels that `labels.fraction` reveals."""
-    return peers.river_forest_given(table, drawn(np.arange(table.num_rows), seed, share), seed)[0]
+    return peers.river_forest_given(table, uniforms(np.arange(table.num_rows), seed) < share, seed)[0]
 
 
 labels_only = partial(TwoViews, use_unlabelled=False)

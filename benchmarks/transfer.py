@@ -15,7 +15,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # the streams are those of the tests
 
-from tests.predict import generated
+from tests.models import generated
 from tests.models.generated import accuracy, checkpoint_of
 
 FEW = 0.02

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from streamens.config.loading import load_config
 from streamens.detect.consensus import CONSENSUS
 from streamens.models.catalogue.members.registry import MEMBERS
-from streamens.models.registry import METHODS, PANELS, REGRESSION_METHODS
+from streamens.models.catalogue.registry import METHODS, PANELS, REGRESSION_METHODS
 from streamens.runtime.resume import Plan
 from streamens.runtime.session import play, prepare
 
