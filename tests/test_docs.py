@@ -3,6 +3,8 @@
 import doctest
 import re
 import tomllib
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -46,3 +48,15 @@ def test_links_lead_somewhere(path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_architecture_page_names_real_files_and_functions():
+    text = (ROOT / "docs/architecture.md").read_text()
+    assert not [
+        name for name in re.findall(r"`([\w/]+\.py)`", text) if not (ROOT / "streamens" / name).exists()
+    ]
+    steps = re.findall(r"^\| \d+ \| `(.*?)\.py` \| (.*?) \|", text, re.MULTILINE)
+    assert steps
+    for file, names in steps:
+        module = import_module(f"streamens.{file.replace('/', '.')}")
+        assert all(callable(attrgetter(name)(module)) for name in re.findall(r"`(.*?)`", names))
