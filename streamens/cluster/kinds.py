@@ -23,14 +23,14 @@ KEY_WEIGHT = 0.8  # enough to part the alerts of two keys that differ in nothing
 DISTINCT = 0.7  # two kinds differ by this much in some signal, or they are one
 
 
-class AlertKind(NamedTuple):
+class AlertGroup(NamedTuple):
     alerts: Ints  # their places among the sample's alerts
     traits: list[Trait]
 
 
 def kinds_of(
     sample: Features, is_alert: NDArray[np.bool_], causes: Floats, key: str | None, seed: int
-) -> list[AlertKind]:
+) -> list[AlertGroup]:
     """The largest first.
 
     `causes` is [alert, cause]: 1 for each thing that the alert was blamed on. With a `key`, each value
@@ -46,13 +46,13 @@ def kinds_of(
     kinds = _merged(hbgf(labels, min(MOST_KINDS, len(signals)), seed=seed), signals)
     contrast = Contrast(sample, design)
 
-    def described(alerts: Ints) -> AlertKind:
+    def described(alerts: Ints) -> AlertGroup:
         own = np.isin(np.arange(len(is_alert)), np.flatnonzero(is_alert)[alerts])
         names = np.unique(keys[own]).astype(np.int64)
         traits = contrast.traits(own, ~is_alert & np.isin(keys, names), "usual")
         if keyed and len(names) == 1 and names[0] >= 0:
             traits.insert(0, Trait(category_named(sample.layout[keyed[-1]], names[0]), "all"))
-        return AlertKind(alerts, traits)
+        return AlertGroup(alerts, traits)
 
     # Kinds that would read alike are one to the reader.
     alike: dict[frozenset[str], list[int]] = {}

@@ -15,7 +15,7 @@ from streamens.schema.cells import Cells
 from streamens.schema.coders import Coder
 from streamens.schema.columns import Columns, DictColumns, TableColumns
 from streamens.schema.features import Feature, Features
-from streamens.schema.field import Field, Stretch
+from streamens.schema.field import StreamField, Stretch
 from streamens.schema.field_notes import describe
 from streamens.snapshot.state import State
 from streamens_connectors.limits import MAX_FIELDS
@@ -31,7 +31,7 @@ class Encoder:
         self._cells = Cells(config.fields)
         self._roles = set(config.roles.values()) - {config.time}
         self._skipped = self._roles | set(config.fields.ignore)
-        self._fields: dict[str, Field] = {}
+        self._fields: dict[str, StreamField] = {}
         self._empty: set[str] = set()  # named, but with no value so far
         self._records = 0
         self._cells_over_cap = 0
@@ -73,7 +73,7 @@ class Encoder:
         """Each value as it would be read if it were the field's first, or its first category."""
         found: dict[tuple[str, bool], tuple[Feature, NDArray[np.float64]]] = {}
         for place, value in enumerate(values):
-            trial = Field(name, self._config, self._cells)
+            trial = StreamField(name, self._config, self._cells)
             if name in self._fields:
                 trial.declared = "category"
             cells = trial.observe_one(value) or ()
@@ -152,7 +152,7 @@ class Encoder:
     def _add_field(self, name: str, cells: int) -> None:
         self._empty.discard(name)
         if len(self._fields) < MAX_FIELDS:
-            self._fields[name] = Field(name, self._config, self._cells)
+            self._fields[name] = StreamField(name, self._config, self._cells)
         else:
             self._cells_over_cap += cells
 
@@ -205,7 +205,7 @@ class Encoder:
     def restore(self, state: State) -> None:
         layout = [Feature(*feature) for feature in state["layout"]]
         for name in state["order"]:
-            field = self._fields[name] = Field(name, self._config, self._cells)
+            field = self._fields[name] = StreamField(name, self._config, self._cells)
             field.restore(state["fields"][name])
             # A live column shares its coder's list of categories, and so sees it grow.
             for column, feature in enumerate(field.coder.features, field.coder.first_column or 0):

@@ -24,7 +24,7 @@ class Stretch(NamedTuple):
     values: tuple[NDArray[np.float64], ...]  # for each of its features
 
 
-class Field:
+class StreamField:
     """The first value gives a provisional kind, which is reviewed when set numbers of values have passed.
 
     A review sees earlier values only. If it changes the kind, a new coder takes over with new columns.

@@ -9,7 +9,7 @@ from streamens.schema.cells import to_float, twins
 from streamens.schema.coders import CategoryCoder, TimeCoder
 from streamens.schema.dates import read_date
 from streamens.schema.features import MAX_CATEGORIES
-from streamens.schema.field import Field
+from streamens.schema.field import StreamField
 from streamens.schema.kinds import MANY_NUMBERS, NEARLY_ALL
 from streamens.schema.times import ambiguity
 
@@ -24,7 +24,7 @@ _RECOGNISED = {
 _DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?\d[\d.,' ]*(?:[-)%$€£¥]| [^\W\d]{1,4}|)")
 
 
-def describe(field: Field, records: int) -> FieldStatus:
+def describe(field: StreamField, records: int) -> FieldStatus:
     tally = field.tally
     notes = [] if field.declared else [_RECOGNISED.get(field.kind or "", "")]
     if isinstance(field.coder, TimeCoder) and field.coder.example:
@@ -54,7 +54,7 @@ def _about_time(text: str, seconds: float) -> str:
     return f"its hour and weekday are features{reading}"
 
 
-def _about_unreadable(field: Field) -> str:
+def _about_unreadable(field: StreamField) -> str:
     first = field.tally.first_unreadable
     day, month = read_date(first)
     if day and month and day != month:

@@ -52,7 +52,8 @@ class Holdback:
         return int(due.argmax()) if self._held and due.any() else len(due)
 
     def held(self) -> Structs:
-        return self._ring.take((self._gauges["oldest"][0] + np.arange(self._held)) % len(self._ring))
+        places: Ints = (self._gauges["oldest"][0] + np.arange(self._held)) % len(self._ring)
+        return np.asarray(self._ring.take(places))
 
     def state(self) -> State:
         held = self.held()
