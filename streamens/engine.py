@@ -10,14 +10,14 @@ import pyarrow as pa
 from streamens.arrays import Ints
 from streamens.cluster.stage import ClusterStage
 from streamens.config.schema import Config
-from streamens.detect.detector import Detector
+from streamens.detect.detector import Alerting, Detector
 from streamens.detect.rules import Rules
 from streamens.errors import ConfigError, suggest
 from streamens.kernel import clock
 from streamens.models.model import ModelMaker
 from streamens.models.registry import DEFAULT_METHOD, make_model
 from streamens.outcome import Insight, Outcome, Status
-from streamens.output import Fields, as_dict, as_table, output_schema
+from streamens.output import Fields, as_dict, as_table, kept, output_schema
 from streamens.predict.predictor import PREFIX, Predictor, Progress, Work
 from streamens.predict.warm_start import SourceReader
 from streamens.schema.columns import Columns, DictColumns, TableColumns
@@ -41,6 +41,7 @@ class _Step(NamedTuple):
     admitted: Admitted
     progress: Progress
     seconds: dict[str, float]
+    alerting: Alerting
 
 
 class Engine:
@@ -70,7 +71,7 @@ class Engine:
     def step(self, table: pa.Table, rows: Ints) -> Outcome:
         """Take a batch of events. `rows` says where each stands in the input."""
         screened = self._intake.screen(TableColumns(table, self._intake.cells), rows)
-        fields, records, admitted, progress, seconds = self._advance(screened)
+        fields, records, admitted, progress, seconds, alerting = self._advance(screened)
         assert isinstance(records, TableColumns)
         judged, waits = None, np.empty(0, np.int64)
         if self._predictor:
@@ -78,7 +79,15 @@ class Engine:
         truth = None if self.config.anomaly.truth is None else records.numbers(self.config.anomaly.truth)
         table = as_table(fields, self.output_schema)
         return Outcome(
-            table, screened.rejections, judged, progress.drifts, waits, truth, seconds, records.table
+            table,
+            screened.rejections,
+            judged,
+            progress.drifts,
+            waits,
+            truth,
+            seconds,
+            records.table,
+            *alerting,
         )
 
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
@@ -103,14 +112,14 @@ class Engine:
 
     def _score(self, screened: Screened) -> Fields:
         config, (records, rows) = self.config, screened.records()
+        times = None if config.time is None else self._intake.times.transform(records, config.time)
         if config.windows:
-            times = None if config.time is None else self._intake.times.transform(records, config.time)
             records = records.beside(self._windows.transform(records, times))
         features, fields = self._encoder.transform(records), self._identify(records, rows)
         if self._predictor:
             fields |= self._predictor.scored_fields(features, lambda: self._encoder.unseen(records))
         if self._detector:
-            fields |= self._detector.score(features, records)
+            fields |= self._detector.score(features, records, times)
         return fields | self._clusters.score(features) if self._clusters else fields
 
     def _advance(self, screened: Screened) -> _Step:
@@ -122,7 +131,9 @@ class Engine:
         records, rows = screened.records()
         records, parts = self._encode(screened, admitted, records, events)
         self._records += records.rows
-        step = _Step(self._identify(records, rows), records, admitted, Progress([], [], []), {})
+        identity = self._identify(records, rows)
+        step = _Step(dict(identity), records, admitted, Progress([], [], []), {}, Alerting([], {}))
+        detected = admitted, records, parts, identity, step.alerting
         step.seconds["encode"] = clock() - began
 
         def timed(name: str, stage: Callable[..., Fields], *arguments: Any) -> None:
@@ -132,16 +143,14 @@ class Engine:
 
         if self._detector and self._is_worth_two_threads(records):
             with ThreadPoolExecutor(1) as second_core:
-                detecting = second_core.submit(
-                    timed, "detect", self._detector.advance, admitted, records, parts
-                )
+                detecting = second_core.submit(timed, "detect", self._detector.advance, *detected)
                 timed("predict", self._predict, admitted, events, parts, step.progress)
                 detecting.result()
         else:
             if self._predictor:
                 timed("predict", self._predict, admitted, events, parts, step.progress)
             if self._detector:
-                timed("detect", self._detector.advance, admitted, records, parts)
+                timed("detect", self._detector.advance, *detected)
         if self._clusters:
             timed("cluster", self._clusters.advance, parts)
         return step
@@ -179,7 +188,10 @@ class Engine:
         return predictor.fields(progress)
 
     def _identify(self, records: Columns, rows: Ints) -> Fields:
-        return {"row": rows} if self.config.id is None else {"row": rows, "id": records.texts(self.config.id)}
+        copied = {name: name for name in kept(self.config)} | (
+            {} if self.config.id is None else {"id": self.config.id}
+        )
+        return {"row": rows, **{name: records.texts(field) for name, field in copied.items()}}
 
     def _is_worth_two_threads(self, records: Columns) -> bool:
         """The stages share nothing. But members set BLAS's thread count, which is the whole process's."""
@@ -208,6 +220,8 @@ class Engine:
         wanted = [
             *config.roles.items(),
             ("anomaly.per", config.anomaly.per),
+            *(("keep", name) for name in config.keep),
+            *(("incidents.direction", name) for name in config.incidents.direction),
             *(("predict.predictions", name) for name in config.predict.predictions),
             *(("predict.cluster_ids", name) for name in config.predict.cluster_ids),
             *(("predict.views", name) for view in config.predict.views for name in view),
@@ -245,6 +259,8 @@ class Engine:
             if stage and name in snapshot:
                 stage.layout = layout
                 restore({name: stage}, snapshot)
+        if self._detector and self._detector.incidents and "incidents" in snapshot:
+            restore({"incidents": self._detector.incidents}, snapshot)
         used = self._components()
         self._unused = {name: stored for name, stored in snapshot.items() if name not in used}
 
@@ -257,7 +273,8 @@ class Engine:
         }
 
     def _components(self) -> dict[str, Component]:
-        stages = {"anomaly": self._detector, "clusters": self._clusters}
+        incidents = self._detector.incidents if self._detector else None
+        stages = {"anomaly": self._detector, "incidents": incidents, "clusters": self._clusters}
         predictor = self._predictor.components() if self._predictor else {}
         return self._front() | predictor | {name: stage for name, stage in stages.items() if stage}
 

@@ -1,6 +1,6 @@
 """What the pipeline gives back: the results of a batch, and its own condition."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +53,43 @@ class Drift(NamedTuple):
     moved: list[str]  # the features whose values moved most, if any did
 
 
+class Cause(NamedTuple):
+    """A field behind an alert."""
+
+    field: str
+    observed: float | str | None
+    expected: float | str | None
+    low: float | None  # the usual range of a number
+    high: float | None
+    text: str  # all that, for people
+
+
+class IncidentEvent(NamedTuple):
+    """An incident as it stood when it opened, grew clearly worse or closed. Times are seconds since 1970."""
+
+    id: str
+    event: str  # opened, worse or closed
+    kind: str  # anomaly, absent, empty or frozen
+    key: str | None
+    time: float | None  # when this became known
+    start: float | None
+    end: float | None  # its last sign, once it has closed
+    resolution: str | None  # once it has closed: ended, or accepted as the new normal
+    severity: str  # warning or critical
+    peak_score: float | None
+    peak_time: float | None
+    peak_record: dict[str, Any]  # its `row`, and its `id` and kept fields if there are any
+    fields: list[Cause]
+    reasons: str
+
+
+class Band(NamedTuple):
+    """Where a number was expected, for each record. NaN where nothing was."""
+
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+
 class Outcome(NamedTuple):
     """Everything that one batch of events led to."""
 
@@ -64,6 +101,8 @@ class Outcome(NamedTuple):
     anomaly_truth: NDArray[np.float64] | None  # 1, 0 or NaN for each row of `table`
     seconds: dict[str, float]  # time spent by stage: encode, predict, detect, cluster
     records: pa.Table | None = None  # the cells behind each row of `table`, with the windows' values
+    incidents: Sequence[IncidentEvent] = ()
+    bands: Mapping[str, Band] = {}  # by field, for the numbers that are watched as series
 
 
 class FieldStatus(NamedTuple):
@@ -110,6 +149,7 @@ class Status(NamedTuple):
     over_cap: dict[str, int]  # by table: how much passed its cap
     warnings: list[str]
     clusters: Sequence[ClusterStatus] = ()
+    incidents: Sequence[IncidentEvent] = ()  # the latest event of each that is open
 
 
 class Insight(NamedTuple):

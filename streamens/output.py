@@ -8,6 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamens.config.schema import Config
+from streamens.errors import ConfigError
+
+RESERVED = ("partition", "offset")  # added to the results by a partitioned replay, or by the daemon
 
 
 class Coded(NamedTuple):
@@ -35,9 +38,18 @@ def output_schema(config: Config) -> pa.Schema:
             fields += [("wants_label", pa.bool_())]
     if config.anomaly.enabled:
         fields += [("anomaly_score", pa.float64()), ("alert", pa.bool_()), ("reasons", pa.string())]
+    if config.incidents.enabled:
+        fields += [("incident", pa.string())]
     if config.clusters.count:
         fields += [("cluster", pa.int64())]
-    return pa.schema(fields)
+    if taken := [name for name in kept(config) if name in {*dict(fields), *RESERVED}]:
+        raise ConfigError(f"keep: the results have a field {taken[0]!r} of their own (--keep)")
+    return pa.schema(fields + [(name, pa.string()) for name in kept(config)])
+
+
+def kept(config: Config) -> list[str]:
+    """The input fields to copy. An id field that is called `id` is in the results already."""
+    return [name for name in dict.fromkeys(config.keep) if not name == config.id == "id"]
 
 
 def as_table(fields: Fields, schema: pa.Schema) -> pa.Table:

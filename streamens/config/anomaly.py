@@ -16,6 +16,7 @@ DEFAULT_DETECTORS = (
     "isolation",
     "rare-category",
     "forecast",
+    "series",
 )
 
 
@@ -24,7 +25,13 @@ class AnomalySettings(Section, frozen=True):
 
     enabled: Annotated[bool, Meta(description="Score each record for anomaly.")] = True
     alert_rate: Annotated[
-        float, Meta(gt=0, le=0.5, description="The budget for false alerts, as a share of normal records.")
+        float,
+        Meta(
+            gt=0,
+            le=0.5,
+            description="The budget for false alerts, as a share of normal records. "
+            "It is the one sensitivity setting, for incidents too.",
+        ),
     ] = 0.001
     truth: Annotated[
         str | None,
@@ -40,13 +47,12 @@ class AnomalySettings(Section, frozen=True):
         None
     )
     max_keys: Annotated[
-        int,
+        Annotated[int, Meta(ge=1, le=100_000)] | None,
         Meta(
-            ge=1,
-            le=10_000,
-            description="How many values of `per` get a past of their own. The rest share one.",
+            description="How many values of `per` get a past of their own. The rest share one. "
+            "By default, as many as fit in 400 MB, and at least 256."
         ),
-    ] = 256
+    ] = None
     horizon: Annotated[
         int,
         Meta(

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from streamens.config.anomaly import AnomalySettings
 from streamens.config.cluster import ClusterSettings
 from streamens.config.duration import seconds
+from streamens.config.incidents import IncidentSettings
 from streamens.config.kafka import KafkaSettings
 from streamens.config.labels import LabelSettings
 from streamens.config.metrics import MetricsSettings
@@ -27,6 +28,10 @@ class Config(Section, frozen=True):
     event: Annotated[
         str | None, Meta(description="The field that marks a row as a `record`, a `label` or `feedback`.")
     ] = None
+    keep: Annotated[
+        tuple[str, ...],
+        Meta(description="Input fields to copy, as text, into results, alerts and incidents."),
+    ] = ()
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="The seed of every random choice.")] = 0
 
     file: FileSettings = field(default_factory=FileSettings)
@@ -34,6 +39,7 @@ class Config(Section, frozen=True):
     labels: LabelSettings = field(default_factory=LabelSettings)
     predict: PredictSettings = field(default_factory=PredictSettings)
     anomaly: AnomalySettings = field(default_factory=AnomalySettings)
+    incidents: IncidentSettings = field(default_factory=IncidentSettings)
     clusters: ClusterSettings = field(default_factory=ClusterSettings)
     rules: dict[str, RuleSettings] = field(default_factory=dict)
     windows: dict[str, WindowSettings] = field(default_factory=dict)
@@ -45,6 +51,12 @@ class Config(Section, frozen=True):
             seconds(self.labels.delay, "labels.delay")
             if self.time is None:
                 raise ValueError("labels.delay is a time, so name the time field with `time` (--time)")
+        if self.incidents.enabled and not self.anomaly.enabled:
+            raise ValueError("incidents are made of anomalies, and anomaly detection is off (--no-anomaly)")
+        if self.incidents.needs_time and self.time is None:
+            raise ValueError(
+                f"{self.incidents.needs_time} is a time, so name the time field with `time` (--time)"
+            )
         if self.labels.ask_rate is not None and self.label is None:
             raise ValueError("labels.ask_rate needs a field to predict: name it with `label` (--label)")
         if self.labels.ask_rate is not None and self.predict.is_regression:

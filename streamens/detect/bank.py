@@ -30,32 +30,32 @@ class Bank:
         self._detectors = [fit(scaled, rng) for fit in fits.values() if len(self.scaler.features)]
         self._count = len(fits)
         moving = len(self.scaler.residuals.columns) > 0
-        self._tails = Tails.fit(self._strangeness(scaled), MOVING_SLOPE if moving else LEAST_SLOPE)
+        self._tails = Tails.fit(self._raw_scores(scaled), MOVING_SLOPE if moving else LEAST_SLOPE)
 
     def evidence(self, records: Scaled) -> Floats:
         """[record, detector]: minus the log of the share of the sample that is as strange; NaN abstains."""
-        return self._tails.evidence(self._strangeness(records))
+        return self._tails.evidence(self._raw_scores(records))
 
-    def _strangeness(self, records: Scaled) -> Floats:
-        strangeness = np.full((self._count, records.deviations.shape[1]), np.nan)
+    def _raw_scores(self, records: Scaled) -> Floats:
+        raw_scores = np.full((self._count, records.deviations.shape[1]), np.nan)
         for index, detector in enumerate(self._detectors):
-            strangeness[index] = detector.strangeness(records)
-        return strangeness
+            raw_scores[index] = detector.score(records)
+        return raw_scores
 
 
-def mean_evidence(ballots: Floats, detectors: int) -> Floats:
+def mean_evidence(matrix: Floats, detectors: int) -> Floats:
     """By record, over those of the first `detectors` columns that did not abstain; 0 if all did."""
-    means = np.empty(len(ballots))
-    _fill_means(ballots, detectors, means)
+    means = np.empty(len(matrix))
+    _fill_means(matrix, detectors, means)
     return means
 
 
 @kernel
-def _fill_means(ballots: Floats, detectors: int, means: Floats) -> None:
-    for record in range(len(ballots)):
+def _fill_means(matrix: Floats, detectors: int, means: Floats) -> None:
+    for record in range(len(matrix)):
         total, voters = 0.0, 0
         for detector in range(detectors):
-            if not math.isnan(ballots[record, detector]):
-                total += ballots[record, detector]
+            if not math.isnan(matrix[record, detector]):
+                total += matrix[record, detector]
                 voters += 1
         means[record] = total / max(voters, 1)

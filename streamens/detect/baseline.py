@@ -9,15 +9,16 @@ from streamens.detect.arrays import Flags, Floats, Ints, stacked
 from streamens.detect.bank import Bank, mean_evidence
 from streamens.detect.detectors.base import Fit
 from streamens.detect.forecaster import Forecaster
-from streamens.detect.habit import Envelope, Habit
 from streamens.detect.levels import Levels
 from streamens.detect.persistence import Persistence
 from streamens.detect.sample import Sample
 from streamens.detect.scaling import Scaled, Scaler
-from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_fit
+from streamens.detect.schedule import FIRST_FIT, next_fit
 from streamens.schema.features import Feature, Features, Schema
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
+
+BYTES_PER_FEATURE = 100_000  # about what a baseline holds at its fullest
 
 
 class Recipe(NamedTuple):
@@ -25,17 +26,19 @@ class Recipe(NamedTuple):
 
     detectors: Mapping[str, Fit]
     horizon: int
-    alert_rate: float
     seed: int
+    per: str | None
+
+    def judged(self, layout: tuple[Feature, ...]) -> Flags:
+        """The key, the hour and the weekday are never anomalous, though the first of each would look it."""
+        return np.array([not (feature.from_time or feature.name == self.per) for feature in layout], np.bool_)
 
 
 class Finding(NamedTuple):
     """What one bank made of some records, and all that it takes to say why."""
 
     rows: Ints  # the records' places in their batch
-    evidence: Floats  # [record, detector]: for the score
-    news: Floats  # and for alerts
-    warm: bool
+    evidence: Floats  # [record, detector]
     wanders: Flags  # [feature]
     offsets: Floats  # [record, feature]: from the slow levels
     expected: Floats  # [record, feature]: the forecasts
@@ -52,7 +55,6 @@ class Baseline:
         self._forecaster = Forecaster()
         self._levels = Levels(recipe.horizon)
         self._persistence = Persistence()
-        self._habit = Habit(recipe.alert_rate, recipe.horizon)
         self._sample = Sample.empty()
         self._is_number = self._is_category = np.empty(0, dtype=np.bool_)
         self._bank: Bank | None = None
@@ -60,6 +62,11 @@ class Baseline:
         self._fitted_at = self._count = 0
         self._block_end = FIRST_FIT
         self._block: dict[str, list[Floats]] = {"values": [], "offsets": [], "residuals": [], "evidence": []}
+
+    @property
+    def latest(self) -> Floats:
+        """The latest records' values, as far as they are kept."""
+        return self._forecaster.history
 
     def score(self, features: Features, rows: Ints) -> list[Finding]:
         """Each of these rows as if it came next. Changes nothing."""
@@ -92,8 +99,6 @@ class Baseline:
         finding = Finding(
             rows=rows,
             evidence=evidence * boost[:, None] / self._inflation,
-            news=evidence * self._habit.shares(means, learns)[:, None],
-            warm=self._count >= WARM_UP,
             wanders=self._levels.wanders,
             offsets=offsets,
             expected=expected,
@@ -113,8 +118,7 @@ class Baseline:
         self._block = {name: [] for name in self._block}
         self._fitted_at, self._block_end = self._count, next_fit(self._count, self._recipe.horizon)
 
-        # The hour and the weekday are never strange, though the first of each would look it.
-        judged = np.array([not feature.from_time for feature in features.layout], dtype=np.bool_)
+        judged = self._recipe.judged(features.layout)
         self._is_number, self._is_category = judged & ~features.is_category, judged & features.is_category
         if "forecast" in self._recipe.detectors:
             conversion = self._forecaster.fit(self._is_number, self._recipe.horizon)
@@ -126,7 +130,7 @@ class Baseline:
         self._fit_bank()
 
     def _fit_bank(self) -> None:
-        detectors, horizon, _, seed = self._recipe
+        detectors, horizon, seed, _ = self._recipe
         sample = self._sample._replace(values=self._levels.judged(self._sample.values, self._sample.offsets))
         normal = sample.take(sample.vouched(horizon, self._inflation) & ~sample.gross(self._is_number))
         self._bank = Bank(detectors, normal, self._is_number, self._is_category, [seed, self._fitted_at])
@@ -138,7 +142,6 @@ class Baseline:
             "block_end": self._block_end,
             "inflation": self._inflation,
             "persistence": self._persistence.level,
-            "habit": self._habit.recent._asdict(),
             "levels": self._levels.state(),
             "block": {name: stacked(parts) for name, parts in self._block.items() if parts},
             "sample": self._sample._asdict(),
@@ -160,7 +163,6 @@ class Baseline:
             self._block[name] = [checks.array(state["block"], name, np.float64, held, None)]
         self._sample, self._inflation = Sample.restored(state["sample"], width), float(state["inflation"])
         self._persistence = Persistence(state["persistence"])
-        self._habit.recent = Envelope(**state["habit"])
         self._levels.restore(state["levels"], width)
         self._forecaster.restore(state["forecaster"], len(layout))
         if self._fitted_at:

@@ -34,6 +34,10 @@ class Forecaster:
         self.errors = np.empty(0)  # each forecast's mean error
         self._usual = np.empty((0, 2))  # each column's range
 
+    @property
+    def history(self) -> Floats:
+        return self._history[: self._filled]
+
     def forecast(self, values: Floats, learns: bool) -> tuple[Floats, Floats]:
         """Each value's forecast from the records before it, and its residual in mean errors; else NaN."""
         start, stop = self._filled, self._filled + len(values)
@@ -91,7 +95,7 @@ class Forecaster:
 
     def state(self) -> State:
         return {
-            "history": self._history[: self._filled],
+            "history": self.history,
             "lags": self._lags,
             "errors": self.errors,
             "usual": self._usual,

@@ -9,7 +9,7 @@ from streamens.arrays import grown
 from streamens.detect.arrays import Flags, Floats, quantiles
 from streamens.detect.sample import PROBATION, Sample
 from streamens.detect.scaling import MEAN_DEVIATION, PERCENTILES, with_enough_values
-from streamens.detect.schedule import longest_incident
+from streamens.detect.schedule import longest_fault
 from streamens.kernel import kernel
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
@@ -62,9 +62,7 @@ class Levels:
         tracks.lead[:] = np.where(measured, leads, 0)
         tracks.reach[:] = REACH * np.where(measured, offset_spreads, spreads)
         # A steady number waits as the sample does, or one long incident would make it seem to wander.
-        tracks.patience[:] = np.where(
-            self.wanders, longest_incident(self._horizon), PROBATION * self._horizon
-        )
+        tracks.patience[:] = np.where(self.wanders, longest_fault(self._horizon), PROBATION * self._horizon)
         columns = np.flatnonzero(self.wanders)
         falls = (np.diff(sample.values[:, columns], axis=0) < 0).sum(axis=0)
         tracks.patience[columns[falls < MOST_FALLS * len(sample.values)]] = COUNTER_PATIENCE

@@ -50,6 +50,10 @@ class Scales(NamedTuple):
         spreads = np.where(spreads > 0, spreads, np.maximum(most - centre, centre - least) / RARE_FLAG)
         return cls(columns, centre.copy(), spreads, np.column_stack([low, high]))
 
+    def band(self, place: int) -> Floats:
+        """One column's centre, and the ends of its usual range."""
+        return np.array([self.centres[place], *self.usual[place]])
+
     def usual_deviations(self) -> Singles:
         spreads = np.where(self.spreads > 0, self.spreads, 1)[:, None]
         return ((self.usual - self.centres[:, None]) / spreads).clip(-FARTHEST, FARTHEST).astype(np.float32)

@@ -1,13 +1,14 @@
 """When things are learnt: at fixed record counts, so that batch boundaries cannot matter."""
 
 FIRST_FIT = 128
-WARM_UP = 256  # the records between the first fit and this one only calibrate the alert threshold
+WARM_UP = 256  # the records between the first fit and this one only calibrate the score
+QUIET = 30  # records of a key with no alert, which end a run of alerts
 LONGEST_BLOCK = 1000
 LONGEST_FIT = 10_000  # records scored by one bank; they are all held until the next is fitted
 
 
 def next_block_end(count: int, horizon: int, settled: bool) -> int:
-    """When the consensus and the threshold next learn, having done so after `count` records.
+    """When the consensus or a calibration next learns, having done so after `count` records.
 
     Weights are `settled` if only the built-in detectors vote. They hardly move, so blocks can be longer.
     """
@@ -20,6 +21,6 @@ def next_fit(count: int, horizon: int) -> int:
     return count + min(count // 2, horizon // 3, LONGEST_FIT) if count >= WARM_UP else WARM_UP
 
 
-def longest_incident(horizon: int) -> int:
-    """For how many records a sudden change is an incident, each record of which alerts."""
+def longest_fault(horizon: int) -> int:
+    """For how many records a lasting change is a fault. After that it is the new normal."""
     return horizon // 16

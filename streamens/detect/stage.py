@@ -1,24 +1,30 @@
-"""Anomaly detection from end to end: features in; scores, alerts and reasons out."""
+"""From records to one score and one threshold: evidence, consensus, calibration."""
 
+from collections import deque
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from streamens.config.schema import Config
-from streamens.detect.alerts import Alerts
 from streamens.detect.arrays import Flags, Floats, stacked
-from streamens.detect.ballots import Ballots
-from streamens.detect.baseline import Finding, Recipe
+from streamens.detect.baseline import Recipe
+from streamens.detect.calibration import Calibration, Panel
 from streamens.detect.consensus import make_consensus
-from streamens.detect.detectors import DETECTORS, chosen_detectors
+from streamens.detect.detectors import DETECTORS, SERIES, chosen_detectors
+from streamens.detect.dismissals import Dismissals
+from streamens.detect.evidence import Detectors, Evidence, Records
 from streamens.detect.feedback import MOST_AT_ONCE, Unreviewed
-from streamens.detect.keys import Baselines
-from streamens.detect.reasons import explain
+from streamens.detect.keys import Key, Keys, by_slot
+from streamens.detect.reasons import causes_of, reasons_for
+from streamens.detect.recurrence import RECURRENCE, excuse
 from streamens.detect.rules import Rules
-from streamens.detect.schedule import FIRST_FIT, LONGEST_BLOCK, WARM_UP, next_block_end
+from streamens.detect.scale import threshold
+from streamens.detect.schedule import FIRST_FIT, WARM_UP, next_block_end
+from streamens.detect.voters import Voters
 from streamens.errors import ConfigError
-from streamens.outcome import VoterStatus
+from streamens.keyed import Keyed
+from streamens.outcome import Cause, VoterStatus
 from streamens.schema.columns import Columns
 from streamens.schema.features import Feature, Features
 from streamens.snapshot import checks
@@ -27,147 +33,163 @@ from streamens.stream.operations import Operations
 
 
 class Detections(NamedTuple):
+    records: Records
+    evidence: Evidence
     score: Floats  # NaN in warm-up
     alert: Flags
-    reasons: list[str | None]  # None unless the record alerts
+    causes: dict[int, list[Cause]]  # by row, for the alerts
+    reasons: dict[int, str]
 
 
 class AnomalyStage:
-    """Within a block of records the consensus and the threshold stand still. At its end they learn."""
+    """Within a block of records the consensus stands still. At the block's end it learns."""
 
     def __init__(self, config: Config, waiting: int) -> None:
         """Feedback may come about the latest `waiting` records."""
         self._settings = settings = config.anomaly
-        detectors = {} if settings.votes else chosen_detectors(settings)
-        self._rules = Rules(config)
-        for name in self._rules.names:
-            if name in detectors:
-                raise ConfigError(f"rules.{name}: a detector has this name. Give the rule another.")
-        if not (detectors or settings.votes or self._rules.names):
+        fits = {} if settings.votes else chosen_detectors(settings)
+        names = [*fits, *[SERIES] * (SERIES in settings.detectors and not settings.votes)]
+        self.rules = Rules(config)
+        if clashes := [name for name in self.rules.names if name in names]:
+            raise ConfigError(f"rules.{clashes[0]}: a detector has this name. Give the rule another.")
+        if not (names or settings.votes or self.rules.names):
             raise ConfigError("anomaly.detectors is empty and there is no rule, so nothing would vote")
-        recipe = Recipe(detectors, settings.horizon, settings.alert_rate, config.seed)
-        self._baselines = Baselines(recipe, settings.max_keys)
-        self._has_detectors = bool(detectors)
-        self._ballots = Ballots(list(detectors), self._rules.names)
-        self._forcing = self._ballots.rules.start + np.flatnonzero(self._rules.always_alert)
-        team = detectors.keys() & DETECTORS.keys()
-        self._settled = len(team) == len(self._ballots.names) and not (settings.votes or waiting)
-        self._consensus = make_consensus(settings.consensus, team)
-        self._alerts = Alerts(settings.alert_rate, self._ballots, self._consensus)
-        self._cases = Unreviewed(waiting) if waiting else None
-        self._most_at_once = MOST_AT_ONCE if waiting else 2 * LONGEST_BLOCK
+        self.keys = Keys(settings.max_keys, settings.horizon)
+        self._threshold = threshold(settings.alert_rate)
+        recipe = Recipe(fits, settings.horizon, config.seed, settings.per)
+        self._detectors = Detectors(recipe, SERIES in names, config.time is not None)
+        self._voters = Voters(names, self.rules.names, self.rules.always_alert)
+        team = {*names} & {*DETECTORS, SERIES}
+        self._settled = len(team) == len(self._voters.names) and not (settings.votes or waiting)
+        self._panel = Panel(self._voters, make_consensus(settings.consensus, team))
+        self._calibrations: dict[int, Calibration] = {}
+        self._recurrences = Keyed(RECURRENCE) if config.time is not None else None
+        self._unreviewed, self._dismissals = Unreviewed(waiting) if waiting else None, Dismissals()
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
-
-    def score(self, features: Features, cells: Columns) -> Detections:
-        """Each record as if it came next. Changes nothing."""
-        findings = self._baselines.score(features, self._keys(cells)) if self._has_detectors else []
-        return self._judge(features, findings, self._rules.evaluate(cells), cells)[0]
-
-    def advance(self, features: Features, cells: Columns, feedback: Operations) -> Detections:
-        """`cells` are the same records' own, for the rules and for `per`."""
-        count, first = len(features.values), self._count
-        found = Detections(np.empty(count), np.empty(count, dtype=np.bool_), [])
-        results, keys = self._rules.evaluate(cells), self._keys(cells)
-        start = taught = 0
-        while start < count:
-            stop = min(count, start + min(self._block_end - self._count, self._most_at_once))
-            part, findings = Features(features.values[start:stop], features.layout), []
-            if self._has_detectors:
-                findings = self._baselines.advance(part, None if keys is None else keys[start:stop])
-            if self._settings.votes:
-                self._ballots.enrol(part)
-            own, ballots, news = self._judge(part, findings, results[start:stop])
-            found.score[start:stop], found.alert[start:stop] = own.score, own.alert
-            found.reasons.extend(own.reasons)
-            due = int(np.searchsorted(feedback["scored"], first + stop))
-            self._confirm(ballots, feedback[taught:due])
-            self._learn(news)
-            start, taught = stop, due
-        if taught < len(feedback):
-            self._confirm(np.empty((0, len(self._ballots.names))), feedback[taught:])
-        return found
-
-    def _judge(
-        self, features: Features, findings: list[Finding], results: Floats, cells: Columns | None = None
-    ) -> tuple[Detections, Floats, Floats]:
-        """Also gives both kinds of ballot. `cells` spell the categories that have no code yet."""
-        ballots, news = self._cast(features, findings, results)
-        score = self._score(findings, ballots)
-        reasons: list[str | None] = [None] * len(ballots)
-        alert, why = self._decide(features, findings, news, score, cells)
-        for row, text in why.items():
-            reasons[row] = text
-        return Detections(score, alert, reasons), ballots, news
+        self._reserve()
 
     @property
-    def _is_warm(self) -> bool:
-        return self._count >= WARM_UP and self._alerts.ready
+    def room(self) -> int:
+        """The most records that the next `advance` may take."""
+        return min(self._block_end - self._count, MOST_AT_ONCE if self._unreviewed else self._block_end)
 
-    def _keys(self, cells: Columns) -> list[str | None] | None:
-        return None if self._settings.per is None else cells.keys(self._settings.per)
+    @property
+    def watched(self) -> int:
+        """How many numbers are read as series."""
+        return len(self._detectors.watched)
 
-    def _cast(self, features: Features, findings: list[Finding], results: Floats) -> tuple[Floats, Floats]:
-        """The ballots for the score, and those for alerts, in which the detectors give only their news."""
-        ballots = np.full((len(results), len(self._ballots.names)), np.nan)
-        ballots[:, self._ballots.rules] = results
+    def score(self, features: Features, times: Floats, keys: list[Key] | None, cells: Columns) -> Detections:
+        """Each record as if it came next. Changes nothing."""
+        records = Records(features, *self.keys.find(keys, len(times)), times)
+        evidence = self._detectors.examine(records, learns=False)
+        matrix = self._voters.matrix(features, evidence, self.rules.evaluate(cells))
+        return self._decide(records, evidence, matrix, None, cells)
+
+    def advance(
+        self, features: Features, times: Floats, keys: list[Key] | None, results: Floats, feedback: Operations
+    ) -> Detections:
+        """`results` are those of the rules. `feedback` is all that came before the last of these records."""
+        self._detectors.grow(features.layout)
+        self.keys.budget(self._detectors.bytes_per_key)
+        records = Records(features, *self.keys.assign(keys, len(times), self._count), times)
+        self._reserve()
         if self._settings.votes:
-            ballots[:, self._ballots.fields] = self._ballots.field_votes(features)
-        news = ballots.copy()
-        for finding in findings:
-            ballots[finding.rows, self._ballots.detectors] = finding.evidence
-            news[finding.rows, self._ballots.detectors] = finding.news
-        return ballots, news
-
-    def _score(self, findings: list[Finding], ballots: Floats) -> Floats:
-        if not self._is_warm:
-            return np.full(len(ballots), np.nan)
-        warm = np.full(len(ballots), not self._has_detectors)
-        for finding in findings:
-            warm[finding.rows] = finding.warm
-        return np.where(warm, self._consensus.score(self._ballots.votes(ballots)), np.nan)
+            self._voters.enrol(features)
+        evidence = self._detectors.examine(records, learns=True)
+        matrix = self._voters.matrix(features, evidence, results)
+        detections = self._decide(records, evidence, matrix, feedback)
+        if self._unreviewed:
+            about, verdicts = self._unreviewed.answered(matrix, feedback)
+            self._panel.consensus.confirm(self._voters.votes(about), verdicts)
+        self._learn(matrix)
+        return detections
 
     def _decide(
-        self, features: Features, findings: list[Finding], news: Floats, score: Floats, cells: Columns | None
-    ) -> tuple[Flags, dict[int, str]]:
-        votes, warm = self._ballots.votes(news), ~np.isnan(score)
-        strange = warm & self._alerts.passed(news, self._consensus.score(votes)) if warm.any() else warm
-        forced = self._forced(news)
-        if forced.any():
-            # A forced alert with a high score names its features too, though they are no longer news.
-            strange = strange | (forced & warm & self._alerts.passed(news, score))
-        alert = strange | forced
-        if not alert.any():
-            return alert, {}
-        return alert, explain(alert, strange, features, findings, votes, self._ballots, cells)
+        self,
+        records: Records,
+        evidence: Evidence,
+        matrix: Floats,
+        feedback: Operations | None,
+        cells: Columns | None = None,
+    ) -> Detections:
+        """It learns unless `feedback` is None. `cells` spell the categories that have no code yet."""
+        learns = feedback is not None
+        series = np.fmax.reduce(evidence.readings.evidence, axis=1, initial=0 if evidence.watched else np.nan)
+        consensus = self._calibrated(records, matrix, learns)
+        score = np.where(records.ages >= WARM_UP, np.fmax(series, consensus), np.nan)
+        if self._recurrences:
+            excuse(self._recurrences.array, records.slots, records.times, score, learns)
+        high = np.flatnonzero(score > self._threshold)
+        causes = causes_of(high, series[high] >= np.nan_to_num(consensus[high]), records, evidence, cells)
+        if self._unreviewed:
+            self._dismiss(records, causes, score, feedback)
+        is_high = score > self._threshold
+        alert = is_high | self._voters.forced(matrix)
+        causes = {row: causes[row] if is_high[row] else [] for row in np.flatnonzero(alert).tolist()}
+        return Detections(
+            records, evidence, score, alert, causes, reasons_for(causes, is_high, matrix, self._voters)
+        )
 
-    def _forced(self, ballots: Floats) -> Flags:
-        return np.asarray((ballots.take(self._forcing, axis=1) == 1).any(axis=1))
+    def _calibrated(self, records: Records, matrix: Floats, learns: bool) -> Floats:
+        """The consensus, on the scale of the score. NaN if `series` is the only voter."""
+        scaled = np.full(len(matrix), np.nan)
+        if not (self._detectors.judges_records or self._voters.has_users_own):
+            return scaled
+        consensus = self._panel.score(matrix)
+        for slot, rows in by_slot(records.slots):
+            calibration = self._calibrations.get(slot) or Calibration(self._settings.horizon)
+            while len(rows):
+                now, rows = np.split(rows, [calibration.room if learns else len(rows)])
+                scaled[now] = calibration.scaled(consensus[now])
+                if learns:
+                    calibration.add(matrix[now], self._panel)
+                    self._calibrations[slot] = calibration
+        return scaled
 
-    def _confirm(self, ballots: Floats, feedback: Operations) -> None:
-        if self._cases is not None:
-            about, verdicts = self._cases.answered(ballots, feedback)
-            if len(verdicts):
-                self._consensus.confirm(self._ballots.votes(about), verdicts)
+    def _dismiss(
+        self, records: Records, causes: dict[int, list[Cause]], score: Floats, feedback: Operations | None
+    ) -> None:
+        """Lowers the scores of dismissed patterns, taking each verdict in its turn among the records."""
+        verdicts = deque([] if feedback is None else feedback[["scored", "serial", "label"]].tolist())
+        for row, found in [*causes.items(), (len(score), [])]:
+            while verdicts and verdicts[0][0] <= self._count + row:
+                _, serial, label = verdicts.popleft()
+                self._dismissals.judge(serial, label == 1)
+            if found:
+                key, unexcused = self.keys.names[records.slots[row]], score.item(row)
+                score[row] = self._dismissals.excused(key, found[0], unexcused)
+                if feedback is not None and score[row] > self._threshold:
+                    self._dismissals.alerted(
+                        key, records.ages.item(row), self._count + row, found[0], unexcused
+                    )
 
-    def _learn(self, ballots: Floats) -> None:
-        self._block.append(ballots)
-        self._count += len(ballots)
-        if self._count < self._block_end:
-            return
-        block, self._block = stacked(self._block), []
-        self._block_end = next_block_end(self._count, self._settings.horizon, self._settled)
-        self._baselines.finish_block(len(block))
-        self._ballots.learn(block)
-        votes = self._ballots.votes(block)
-        self._consensus.learn(votes)
-        self._alerts.learn(block, self._consensus.score(votes), self._forced(block))
+    def _learn(self, matrix: Floats) -> None:
+        self._block += [matrix] if len(matrix) else []
+        self._count += len(matrix)
+        if self._count == self._block_end:
+            block, self._block = stacked(self._block), []
+            self._block_end = next_block_end(self._count, self._settings.horizon, self._settled)
+            self._voters.learn(block)
+            self._panel.consensus.learn(self._voters.votes(block))
+
+    def evict(self) -> list[int]:
+        """At the end of a block, forget the keys that have gone. Gives their slots."""
+        gone = [] if self._block else self.keys.evict(self._count)
+        for slot in gone:
+            self._detectors.clear(slot)
+            self._calibrations.pop(slot, None)
+            if self._recurrences:
+                self._recurrences.clear(slot)
+        return gone
+
+    def _reserve(self) -> None:
+        self._detectors.reserve(len(self.keys.names))
+        if self._recurrences:
+            self._recurrences.reserve(len(self.keys.names))
 
     def voters(self) -> list[VoterStatus]:
-        return self._consensus.voters()
-
-    def over_cap(self) -> dict[str, int]:
-        return {} if self._settings.per is None else {"anomaly_keys": self._baselines.over_cap}
+        return self._panel.consensus.voters()
 
     def state(self) -> State:
         return {
@@ -176,11 +198,16 @@ class AnomalyStage:
             "count": self._count,
             "block_end": self._block_end,
             "block": [stacked(self._block)] if self._block else [],
-            "baselines": self._baselines.state(),
-            "ballots": self._ballots.state(),
-            "consensus": self._consensus.state(),
-            "alerts": self._alerts.state(),
-            "cases": self._cases and self._cases.state(),
+            "keys": self.keys.state(),
+            "detectors": self._detectors.state(),
+            "voters": self._voters.state(),
+            "consensus": self._panel.consensus.state(),
+            "calibrations": {
+                str(slot): self._calibrations[slot].state() for slot in sorted(self._calibrations)
+            },
+            "recurrences": self._recurrences and self._recurrences.state(),
+            "unreviewed": self._unreviewed and self._unreviewed.state(),
+            "dismissals": self._dismissals.state(),
         }
 
     def restore(self, state: State, layout: tuple[Feature, ...]) -> None:
@@ -193,11 +220,20 @@ class AnomalyStage:
         self._count, self._block_end = checks.count(state, "count"), checks.count(state, "block_end")
         if self._block_end <= self._count:
             raise ValueError("its block ends in the past")
-        self._baselines.restore(state["baselines"], layout)
-        self._ballots.restore(state["ballots"], len(layout))
-        self._consensus.restore(state["consensus"])
-        rearranged = partial(self._ballots.rearranged, names=state["ballots"]["names"])
-        self._block = [rearranged(ballots) for ballots in state["block"]]
-        self._alerts.restore(state["alerts"], rearranged)
-        if self._cases is not None:
-            self._cases.restore(state["cases"], self._count, rearranged)
+        self.keys.restore(state["keys"])
+        slots = len(self.keys.names)
+        self._detectors.restore(state["detectors"], layout, slots)
+        self.keys.budget(self._detectors.bytes_per_key)
+        self._voters.restore(state["voters"], len(layout))
+        self._panel.consensus.restore(state["consensus"])
+        rearranged = partial(self._voters.rearranged, names=state["voters"]["names"])
+        self._block = [rearranged(matrix) for matrix in state["block"]]
+        for slot, stored in state["calibrations"].items():
+            self._calibrations[int(slot)] = calibration = Calibration(self._settings.horizon)
+            calibration.restore(stored, self._panel, rearranged)
+        self._reserve()
+        if self._recurrences and state["recurrences"]:
+            self._recurrences.restore(state["recurrences"], slots)
+        if self._unreviewed:
+            self._unreviewed.restore(state["unreviewed"], self._count, rearranged)
+        self._dismissals.restore(state["dismissals"])

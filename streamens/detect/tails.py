@@ -1,4 +1,4 @@
-"""From strangeness on any scale to evidence: minus the log of its tail probability in the past."""
+"""From a raw score on any scale to evidence: minus the log of its tail probability in the past."""
 
 import math
 from typing import NamedTuple

@@ -1,7 +1,6 @@
 """Which evidence is news."""
 
 import numpy as np
-
 from streamens.detect.habit import CALM, LONGEST_MEMORY, RISE, STRANGE, Habit
 
 

@@ -19,6 +19,8 @@ LEAST_WEIGHT = 1e-6  # a voter is taken to be no worse than chance, so firing ne
 class Consensus(ABC):
     """Turns many votes into one score. Voters are known by name, and may join at any time."""
 
+    counts_votes = False  # whether it sees only which voters fired, and not their evidence
+
     def __init__(self, team: Collection[str] = ()) -> None:
         self._team = frozenset(team)
         self._agreement = Agreement()

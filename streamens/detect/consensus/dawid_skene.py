@@ -21,6 +21,8 @@ class DawidSkene(Consensus):
     Best when voters err independently, and captured outright by copies of one.
     """
 
+    counts_votes = True
+
     def __init__(self, team: Collection[str] = ()) -> None:
         super().__init__(team)
         self._guessed = np.zeros((2, 2, 0))  # [verdict, class, voter], over the past's guessed classes

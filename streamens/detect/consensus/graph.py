@@ -23,6 +23,7 @@ class Graph(Consensus):
     goes stale. Copies of a voter sway the result, and so do useless voters that rarely fire.
     """
 
+    counts_votes = True
     _links: Floats  # between groups: [verdict, voter] by [verdict, voter]
     _levels: Floats  # how anomalous each group is
 

@@ -9,6 +9,8 @@ from streamens.detect.consensus.votes import Floats, Votes, weighted_sums
 class Majority(Consensus):
     """The share that fired, of the voters that voted."""
 
+    counts_votes = True
+
     def score(self, votes: Votes) -> Floats:
         return row_means(votes.fired)
 

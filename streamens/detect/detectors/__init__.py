@@ -12,6 +12,8 @@ from streamens.detect.detectors.river import RIVER, river_detector
 from streamens.detect.detectors.tail import TailProbability
 from streamens.errors import ConfigError, suggest
 
+SERIES = "series"  # it is not fitted to a sample, and has a package of its own
+
 DETECTORS: dict[str, Fit] = {
     "z-score": ZScore,
     "tail": TailProbability,
@@ -26,7 +28,7 @@ DETECTORS: dict[str, Fit] = {
 
 
 def chosen_detectors(settings: AnomalySettings) -> dict[str, Fit]:
-    """The detectors that the settings name."""
+    """The detectors of whole records that the settings name."""
     for name in settings.parameters:
         if not name.startswith(RIVER) or name not in settings.detectors:
             raise ConfigError(f"anomaly.parameters: {name!r} is not a river detector in anomaly.detectors")
@@ -36,7 +38,7 @@ def chosen_detectors(settings: AnomalySettings) -> dict[str, Fit]:
             chosen[name] = river_detector(name, settings.parameters.get(name, {}))
         elif name in DETECTORS:
             chosen[name] = DETECTORS[name]
-        else:
-            advice = f"{suggest(name, DETECTORS)}, or one such as {RIVER}anomaly.HalfSpaceTrees"
+        elif name != SERIES:
+            advice = f"{suggest(name, [*DETECTORS, SERIES])}, or one such as {RIVER}anomaly.HalfSpaceTrees"
             raise ConfigError(f"anomaly.detectors: unknown detector {name!r}. {advice}")
     return chosen

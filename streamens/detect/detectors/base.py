@@ -12,7 +12,7 @@ from streamens.detect.scaling import Scaled
 class Detector(Protocol):
     """A model of a sample of the past. It is frozen once built, and stores nothing: a restore refits it."""
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         """0 or more for each record, from that record alone; NaN abstains. The scale does not matter."""
 
 

@@ -20,19 +20,19 @@ class _Extreme:
 class ZScore(_Extreme):
     """The largest robust z-score. Misses a combination of values that are each usual."""
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         return self._farthest(records.deviations[records.numbers])
 
 
 class RareCategory(_Extreme):
     """The rarest category. Abstains where no field is a category."""
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         return self._farthest(records.deviations[records.categories])
 
 
 class ForecastResidual(_Extreme):
     """The largest error of a forecast. Abstains where no number moves with time."""
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         return self._farthest(records.deviations[records.residuals])

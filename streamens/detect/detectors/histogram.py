@@ -40,7 +40,7 @@ class Histogram:
     def __init__(self, sample: Scaled, rng: np.random.Generator) -> None:
         self._bins = Bins(sample.deviations)
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         return self._bins.surprise(records.deviations)
 
 

@@ -38,7 +38,7 @@ class IsolationTrees:
         bounds = np.zeros((2 * LEAVES, 2), dtype=np.int64)
         _grow(self._forest, sample.deviations, members, rng.random((TREES, LEAVES, 2)), bounds)
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         groups = as_vectors(records.deviations)
         total = np.zeros(len(groups) * WIDTH, dtype=np.float32)
         _add_lengths(

@@ -26,7 +26,7 @@ class Mahalanobis:
             for group in (slice(start, start + GROUP) for start in range(0, len(centred), GROUP))
         ]
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         centred = records.deviations - self._centre
         squares = np.zeros(centred.shape[1])
         for group, whitening in self._groups:

@@ -18,7 +18,7 @@ class Neighbours:
         chosen = rng.permutation(sample.deviations.shape[1])[:ANCHORS]
         self._anchors = np.ascontiguousarray(sample.deviations.T[chosen])
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         groups = as_vectors(records.deviations)
         squares = np.empty(len(groups) * WIDTH, dtype=np.float32)
         _fill_squares(self._anchors, groups, aligned_zeros(NEAREST * WIDTH), squares)

@@ -24,7 +24,7 @@ class RandomProjections:
         self._weights = rng.standard_normal(shape, dtype=np.float32) * mixed
         self._bins = Bins(project(self._weights, sample.deviations))
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         return self._bins.surprise(project(self._weights, records.deviations))
 
 

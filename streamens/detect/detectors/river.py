@@ -27,7 +27,7 @@ class RiverDetector:
         for record in _dicts(sample._replace(deviations=chunk)):
             model.learn_one(record)
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         scores = [self._model.score_one(record) for record in _dicts(records)]
         return np.array([_positive(score) if math.isfinite(score) else math.nan for score in scores])
 

@@ -18,7 +18,7 @@ class TailProbability:
         both_sides = np.concatenate([sample.deviations, -sample.deviations])
         self._tails = Tails.fit(np.maximum(both_sides, 0).astype(np.float64))
 
-    def strangeness(self, records: Scaled) -> Floats:
+    def score(self, records: Scaled) -> Floats:
         total = np.zeros(records.deviations.shape[1])
         _add_evidence(self._tails.knots, self._tails.slopes, records.deviations, total)
         return total

@@ -1,0 +1,135 @@
+"""From a consensus, on whatever scale its method has, to the scale of `anomaly_score`."""
+
+import math
+from collections.abc import Callable
+from statistics import median_low
+
+import numpy as np
+
+from streamens.detect.arrays import Flags, Floats, stacked
+from streamens.detect.consensus import Consensus
+from streamens.detect.sample import trickle
+from streamens.detect.schedule import FIRST_FIT, next_block_end
+from streamens.detect.voters import Voters
+from streamens.snapshot import checks
+from streamens.snapshot.state import State
+
+RATE = 0.001  # the reference is the consensus that normal records pass at this rate,
+AT_RATE = 5.5  # and it scores this
+USUAL_EVIDENCE = 6.0  # from every detector gives the least reference: steady data is about there
+BLOCKS = 10
+LEAST_RECORDS = 64  # fewer say nothing about a tail
+TAIL_SHARE = 0.02
+LEAST_TAIL = 12
+CLEAR_EVIDENCE = 9.0  # the detectors' mean, from which a record is clearly not normal
+FLOOD = 0.5  # a block with a larger share of such records says nothing about normal ones
+BEYOND_CHANCE = 3  # times the majorities that independent voters would reach by accident
+LEAST_MAJORITIES = 3
+
+
+class Panel:
+    """The voters and their consensus, which all keys share."""
+
+    def __init__(self, voters: Voters, consensus: Consensus) -> None:
+        self.voters, self.consensus = voters, consensus
+
+    def score(self, matrix: Floats) -> Floats:
+        scores = self.consensus.score(self.voters.votes(matrix))
+        if self.consensus.counts_votes:  # and so cannot tell how far out a record is, once all have fired
+            scores = scores * np.maximum(self.voters.mean_evidence(matrix) / USUAL_EVIDENCE, 1)
+        return scores
+
+    def normal(self, block: Floats) -> Flags:
+        """Records that are clearly not normal are left out of the budget, or it would be a quota."""
+        clear = self.voters.mean_evidence(block) > CLEAR_EVIDENCE
+        if np.count_nonzero(clear) >= FLOOD * len(block):
+            return np.zeros(len(block), np.bool_)
+        return ~(trickle(clear) | self._agreed(block) | self.voters.forced(block) | self.voters.silent(block))
+
+    def least_reference(self, block: Floats) -> float:
+        """Scores are low while an old regime leaves the sample, and a reference must not follow them down."""
+        imagined = np.full((1, block.shape[1]), np.nan)
+        voting = np.flatnonzero(~np.isnan(block[:, self.voters.detectors]).all(axis=0))
+        imagined[:, voting] = USUAL_EVIDENCE
+        return self.score(imagined).item() if len(voting) else 0.0
+
+    def _agreed(self, block: Floats) -> Flags:
+        """The records that most of the user's 0/1 voters flag, by weight, if that is no accident."""
+        fields = self.voters.fields
+        if fields.start == fields.stop:
+            return np.zeros(len(block), dtype=np.bool_)
+        votes = np.nan_to_num(block[:, fields].T)
+        weight_of = {voter.name: voter.weight for voter in self.consensus.voters()}
+        weights = np.array([weight_of.get(name, 0) for name in self.voters.names[fields]])
+        flagged = ((votes == np.sign(votes)).all(axis=1) * weights)[:, None] * (votes > 0)
+        majorities = flagged.sum(axis=0) > weights.sum() / 2
+        by_chance = sum(np.roll(voter, shift) for shift, voter in enumerate(flagged)) > weights.sum() / 2
+        return np.asarray(
+            majorities & (majorities.sum() >= BEYOND_CHANCE * np.sum(by_chance) + LEAST_MAJORITIES)
+        )
+
+
+class Calibration:
+    """One key's reference: a median over its latest blocks, so that a fault in a few does not move it."""
+
+    def __init__(self, horizon: int) -> None:
+        self._horizon = horizon
+        self._estimates: list[float] = []
+        self._reference = math.nan
+        self._block: list[Floats] = []
+        self._count, self._block_end = 0, FIRST_FIT
+
+    @property
+    def room(self) -> int:
+        """The records that it takes to finish the block."""
+        return self._block_end - self._count
+
+    def scaled(self, scores: Floats) -> Floats:
+        """NaN until there is a reference."""
+        return scores * (AT_RATE / self._reference)
+
+    def add(self, matrix: Floats, panel: Panel) -> None:
+        self._block.append(matrix)
+        self._count += len(matrix)
+        if not self.room:
+            self._block_end = next_block_end(self._count, self._horizon, settled=False)
+            block, self._block = stacked(self._block), []
+            scores = panel.score(block[panel.normal(block)])
+            if len(scores) >= LEAST_RECORDS:
+                self.learn(high_quantile(scores, len(scores)), panel.least_reference(block))
+
+    def learn(self, estimate: float, least: float) -> None:
+        self._estimates = [*self._estimates, estimate][-BLOCKS:]
+        # Where no normal record has had a vote, one voter's usual evidence stands in.
+        self._reference = max(median_low(self._estimates), least) or AT_RATE
+
+    def state(self) -> State:
+        return {
+            "estimates": np.array(self._estimates),
+            "reference": self._reference,
+            "block": [stacked(self._block)] if self._block else [],
+            "count": self._count,
+            "block_end": self._block_end,
+        }
+
+    def restore(self, state: State, panel: Panel, rearranged: Callable[[Floats], Floats]) -> None:
+        self._estimates = checks.array(state, "estimates", np.float64, None).tolist()
+        self._reference, self._block = float(state["reference"]), [*map(rearranged, state["block"])]
+        self._count, self._block_end = checks.count(state, "count"), checks.count(state, "block_end")
+        if self.room <= 0 or self._reference <= 0:
+            raise ValueError("a calibration's block ends in the past, or its reference is not above 0")
+        for highest, records in state.get("unscored", ()):  # a migration has no consensus to score them by
+            matrix = rearranged(highest)
+            self.learn(high_quantile(panel.score(matrix), records), panel.least_reference(matrix))
+
+
+def high_quantile(scores: Floats, records: int) -> float:
+    """What a share RATE of so many records would pass, given at least the highest of their scores."""
+    tail, allowed = max(int(TAIL_SHARE * records), LEAST_TAIL), RATE * records
+    highest = -np.sort(-scores)[: tail + 1]
+    # Too few records to count, so take the tail as exponential, as evidence is.
+    estimate = highest[-1] + (highest[:-1].mean() - highest[-1]) * math.log(tail / allowed)
+    if allowed > math.log(2):
+        # Scores that come in steps, such as counts of votes, fit that badly: stay near what was seen.
+        return float(min(max(estimate, highest[round(allowed)]), highest[0]))
+    return float(estimate)

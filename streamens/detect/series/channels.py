@@ -1,0 +1,171 @@
+"""The channels: simple figures of a number's latest values, each of which shows one kind of fault."""
+
+import math
+
+import numpy as np
+
+from streamens.arrays import Floats, Singles
+from streamens.detect.series.season import insert_sorted
+from streamens.detect.series.shapes import nearest, remember
+from streamens.kernel import kernel
+from streamens.keyed import Struct, struct
+
+SHORT, MEDIUM, LONG = 4, 16, 64  # records in a window
+LONG_SHAPE = 12  # means of SHORT records
+LEVEL_MEMORY = 500  # records
+SCALE_MEMORY = 2000
+WILDEST = 1000.0  # scales from the level; a value is clipped to this, so that one cannot spoil the past
+ROUGHEST = 8.0  # times the usual roughness; the most that one step adds, so that a spike does not linger
+CALMEST = 0.1  # of the usual roughness, added to a window's, so that a flat stretch has a scale
+
+# Each of these is two channels, one for each direction. The distances that follow have only one.
+LEVEL_1, LEVEL_4, LEVEL_16, LEVEL_64, JUMP, Z_SCORE, STEP, SEASON_1, SEASON_4, NOISE_16, NOISE_64 = range(11)
+SHAPE_1, SHAPE_4, SHAPE_16, SHAPE_48 = range(11, 15)
+FIGURES = 15
+CHANNELS = FIGURES + SHAPE_1
+
+PAST = struct(
+    count="i8",
+    level="f8",
+    scale="f8",  # the mean distance from the level
+    roughness="f8",  # the mean distance from one value to the next
+    values=("f8", LONG),  # rings
+    damped=("f8", LONG),  # offsets from the level, with far ones drawn in, so that a spike does not linger
+    errors=("f8", SHORT),  # from the season
+    fine=("f4", 2048),  # values, for short shapes
+    coarse=("f4", 1024),  # means of SHORT values, for long ones
+    long_shapes=("f8", 2),  # their distances, which are renewed with each such mean
+)
+
+
+@kernel
+def tamed(past: Struct, value: float) -> float:
+    reach = WILDEST * past.scale
+    return float(min(max(value, past.level - reach), past.level + reach)) if reach else value
+
+
+@kernel
+def measure(
+    past: Struct, value: float, error: float, figures: Floats, work: Floats, scratch: Singles
+) -> None:
+    """Fills in the figures for the next value, whose error from the season is `error`. Changes nothing."""
+    figures[:] = np.nan
+    count = past.count
+    if count < MEDIUM:
+        return
+    length = min(count + 1, LONG)
+    latest, damped, ordered = work[:LONG], work[LONG : 2 * LONG], work[2 * LONG :]  # newest first
+    latest[0], damped[0] = value, _damped(past, value)
+    for back in range(1, length):
+        latest[back], damped[back] = past.values[(count - back) % LONG], past.damped[(count - back) % LONG]
+    short_mean = _mean(latest, 0, SHORT)
+
+    figures[LEVEL_1] = value - past.level
+    figures[LEVEL_4] = short_mean - past.level
+    figures[LEVEL_16] = _mean(damped, 0, MEDIUM)
+    figures[JUMP] = value - _median(latest[1:MEDIUM], ordered)
+    figures[NOISE_16] = _noise(past, latest[:MEDIUM])
+    figures[SEASON_1] = error
+    for back in range(1, SHORT):
+        error += past.errors[(count - back) % SHORT]
+    figures[SEASON_4] = error / SHORT
+    if length == LONG:
+        figures[LEVEL_64] = _mean(damped, 0, LONG)
+        figures[STEP] = _mean(damped, 0, MEDIUM) - _mean(damped, MEDIUM, 2 * MEDIUM)
+        figures[Z_SCORE] = _z_score(past, latest)
+        figures[NOISE_64] = _noise(past, latest)
+
+    figures[SHAPE_1], figures[SHAPE_4] = nearest(past.fine, count, value, 1, SHORT, scratch)
+    figures[SHAPE_16], figures[SHAPE_48] = past.long_shapes[0], past.long_shapes[1]
+    if (count + 1) % SHORT == 0:
+        figures[SHAPE_16], figures[SHAPE_48] = nearest(
+            past.coarse, count // SHORT, short_mean, SHORT, LONG_SHAPE, scratch
+        )
+
+
+@kernel
+def channel_value(figures: Floats, channel: int) -> float:
+    return float(figures[channel] if channel < FIGURES else -figures[channel - FIGURES])
+
+
+@kernel
+def observe(past: Struct, value: float, error: float, figures: Floats, is_usual: bool, work: Floats) -> None:
+    """Take the value that `figures` were measured for. Only a usual one moves the level and the scales."""
+    count = past.count
+    previous = past.values[(count - 1) % LONG]
+    past.values[count % LONG], past.errors[count % SHORT] = value, error
+    past.damped[count % LONG] = _damped(past, value)
+    past.long_shapes[0], past.long_shapes[1] = figures[SHAPE_16], figures[SHAPE_48]
+    remember(past.fine, count, value)
+    if (count + 1) % SHORT == 0:
+        start = (count + 1 - SHORT) % LONG
+        remember(past.coarse, count // SHORT, _mean(past.values[start : start + SHORT][::-1], 0, SHORT))
+    past.count = count = count + 1
+    if count == MEDIUM:
+        _begin(past, work)
+    elif count > MEDIUM and is_usual:
+        past.scale += (abs(value - past.level) - past.scale) / min(count, SCALE_MEMORY)
+        past.roughness += (abs(value - previous) - past.roughness) / min(count, SCALE_MEMORY)
+        past.level += (value - past.level) / min(count, LEVEL_MEMORY)
+
+
+@kernel
+def accept(past: Struct) -> None:
+    """Where the number has been of late is its level from now on."""
+    past.level = _mean(past.values, 0, LONG)
+    past.damped[:] = 0
+
+
+@kernel
+def _begin(past: Struct, work: Floats) -> None:
+    """From medians, since the first value of all is often wild."""
+    past.level = _median(past.values[:MEDIUM], work[LONG:])
+    for place in range(MEDIUM):
+        work[place] = abs(past.values[place] - past.level)
+    past.scale = past.roughness = _median(work[:MEDIUM], work[LONG:])
+    for place in range(MEDIUM):
+        past.values[place] = tamed(past, past.values[place])
+
+
+@kernel
+def _damped(past: Struct, value: float) -> float:
+    offset = value - past.level
+    if past.count < MEDIUM or not offset:
+        return 0.0
+    return math.asinh(offset / max(2 * past.scale, abs(offset) / WILDEST))
+
+
+@kernel
+def _mean(values: Floats, start: int, stop: int) -> float:
+    """Of the offsets from the first, so that a constant is its own mean to the last bit."""
+    total = 0.0
+    for place in range(start, stop):
+        total += values[place] - values[start]
+    return float(values[start] + total / (stop - start))
+
+
+@kernel
+def _median(values: Floats, ordered: Floats) -> float:
+    for place in range(len(values)):
+        insert_sorted(ordered, place, values[place])
+    return float(ordered[len(values) // 2])
+
+
+@kernel
+def _noise(past: Struct, latest: Floats) -> float:
+    """The log of the roughness over the usual, so that half as much shows as well as twice."""
+    if not past.roughness:
+        return np.nan
+    total = 0.0
+    for back in range(1, len(latest)):
+        total += min(abs(latest[back] - latest[back - 1]), ROUGHEST * past.roughness)
+    return math.log(total / (len(latest) - 1) / past.roughness + CALMEST)
+
+
+@kernel
+def _z_score(past: Struct, latest: Floats) -> float:
+    mean, squares = _mean(latest, 1, LONG), 0.0
+    for back in range(1, LONG):
+        squares += (latest[back] - mean) ** 2
+    spread = math.sqrt(squares / (LONG - 1)) + CALMEST * past.roughness
+    return float((latest[0] - mean) / spread) if spread else np.nan

@@ -1,0 +1,183 @@
+"""From a number's channels to its evidence, for every key and field in one compiled call."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.arrays import Flags, Floats, Ints, Singles, Structs
+from streamens.detect.scale import AT_REFERENCE
+from streamens.detect.schedule import longest_fault
+from streamens.detect.series import channels, peaks, season
+from streamens.detect.series.channels import CHANNELS, FIGURES, LONG, PAST
+from streamens.detect.series.peaks import BLOCK, CHANNEL, LONGEST_MEMORY
+from streamens.detect.series.season import SEASON
+from streamens.kernel import kernel
+from streamens.keyed import Keyed, Struct, struct
+from streamens.snapshot.state import State
+
+STRONGEST = 5  # channels whose ratios are averaged: a real fault shows in several
+FAULT = 2.0  # the mean ratio from which records are held back from the past
+BAND = 3.0  # mean errors each side of the expected value: 98% of Gaussian noise
+
+WATCH = struct(
+    in_fault="?",  # whether this block has had a record of one
+    held="i8",  # blocks of a fault in a row
+    level_error="f8",  # the mean error of each forecast
+    season_error="f8",
+    seasons="i8",  # the errors in that
+)
+BYTES_PER_NUMBER = PAST.itemsize + SEASON.itemsize + CHANNELS * CHANNEL.itemsize + WATCH.itemsize
+
+
+class Readings(NamedTuple):
+    """By [record, watched number]. NaN where there is no value."""
+
+    evidence: Floats
+    expected: Floats
+    margin: Floats  # either side of that, within which a value is usual
+    channel: Ints  # the one that stood highest
+    is_seasonal: Flags  # whether the expected value is that of earlier days, or else the level
+
+
+class _Arrays(NamedTuple):
+    """By [slot, watched number]."""
+
+    pasts: Structs
+    seasons: Structs
+    channels: Structs  # and by channel
+    watches: Structs
+
+
+class _Pace(NamedTuple):
+    """In blocks."""
+
+    memory: int
+    longest_fault: int
+
+
+class Series:
+    def __init__(self, horizon: int) -> None:
+        self._pace = _Pace(min(2 * horizon // BLOCK, LONGEST_MEMORY), longest_fault(horizon) // BLOCK)
+        self._keyed = Keyed(PAST, 0), Keyed(SEASON, 0), Keyed(CHANNEL, 0, CHANNELS), Keyed(WATCH, 0)
+
+    def reserve(self, slots: int, numbers: int) -> None:
+        for keyed in self._keyed:
+            keyed.reserve(slots, numbers)
+
+    def clear(self, slot: int) -> None:
+        for keyed in self._keyed:
+            keyed.clear(slot)
+
+    def read(self, slots: Ints, times: Floats, values: Floats, learns: bool) -> Readings:
+        """Judge each record, and then learn from it if asked to."""
+        evidence, expected, margin = np.full((3, *values.shape), np.nan)
+        readings = Readings(
+            evidence, expected, margin, np.zeros(values.shape, np.int64), np.zeros(values.shape, np.bool_)
+        )
+        if values.size:
+            arrays = _Arrays(*(keyed.array for keyed in self._keyed))
+            by_key = np.argsort(slots, kind="stable")  # so that a key's past is fetched from memory once
+            _read(arrays, self._pace, by_key, slots, times, np.ascontiguousarray(values), learns, readings)
+        return readings
+
+    def state(self) -> State:
+        return {name: keyed.state() for name, keyed in zip(_Arrays._fields, self._keyed, strict=True)}
+
+    def restore(self, state: State, slots: int, numbers: int) -> None:
+        for name, keyed in zip(_Arrays._fields, self._keyed, strict=True):
+            keyed.restore(state[name], slots, numbers)
+
+
+@kernel
+def _read(
+    arrays: _Arrays,
+    pace: _Pace,
+    order: Ints,
+    slots: Ints,
+    times: Floats,
+    values: Floats,
+    learns: bool,
+    out: Readings,
+) -> None:
+    figures, work, highest = np.empty(FIGURES), np.empty(3 * LONG), np.empty(STRONGEST)
+    scratch: Singles = np.empty(2048, np.float32)
+    for number in range(values.shape[1]):
+        for record in order:
+            if math.isnan(values[record, number]):
+                continue
+            slot, time = slots[record], times[record]
+            past, days = arrays.pasts[slot, number], arrays.seasons[slot, number]
+            own, watch = arrays.channels[slot, number], arrays.watches[slot, number]
+
+            value = channels.tamed(past, values[record, number])
+            seasonal, error = season.expect(days, time, value, work)
+            channels.measure(past, value, error, figures, work, scratch)
+            ratio, out.channel[record, number] = _strongest(own, figures, highest)
+            out.evidence[record, number] = AT_REFERENCE * ratio**2
+            if watch.seasons > BLOCK and watch.season_error < watch.level_error and not math.isnan(seasonal):
+                out.expected[record, number], out.margin[record, number] = seasonal, BAND * watch.season_error
+                out.is_seasonal[record, number] = True
+            elif past.count > BLOCK:
+                out.expected[record, number], out.margin[record, number] = (
+                    past.level,
+                    BAND * watch.level_error,
+                )
+            if not learns:
+                continue
+
+            # A young series has not shown its range yet, so it accepts a change sooner.
+            patience = min(pace.longest_fault, past.count // (4 * BLOCK))
+            watch.in_fault |= ratio > FAULT
+            is_usual = not watch.in_fault or watch.held >= patience
+            if is_usual:
+                _track_errors(watch, past, value, seasonal)
+            channels.observe(past, value, error, figures, is_usual, work)
+            season.observe(days, time, value)
+            for channel in range(CHANNELS):
+                peaks.observe(own[channel], channels.channel_value(figures, channel))
+            if past.count % BLOCK == 0:
+                _finish_block(past, own, watch, patience, pace.memory)
+
+
+@kernel
+def _strongest(own: Structs, figures: Floats, highest: Floats) -> tuple[float, int]:
+    """The mean of the highest ratios, and the channel that has the first."""
+    highest[:] = 0
+    first = 0
+    for channel in range(CHANNELS):
+        ratio = peaks.ratio(own[channel], channels.channel_value(figures, channel))
+        if ratio > highest[0]:
+            first = channel if ratio > highest[-1] else first
+            place = 0
+            while place + 1 < STRONGEST and highest[place + 1] < ratio:
+                highest[place] = highest[place + 1]
+                place += 1
+            highest[place] = ratio
+    return min(highest.sum() / STRONGEST, 1e6), first
+
+
+@kernel
+def _track_errors(watch: Struct, past: Struct, value: float, seasonal: float) -> None:
+    if past.count >= channels.MEDIUM:
+        memory = min(past.count + 1 - channels.MEDIUM, channels.LEVEL_MEMORY)
+        watch.level_error += (abs(value - past.level) - watch.level_error) / memory
+    if not math.isnan(seasonal):
+        watch.seasons += 1
+        memory = min(watch.seasons, channels.LEVEL_MEMORY)
+        watch.season_error += (abs(value - seasonal) - watch.season_error) / memory
+
+
+@kernel
+def _finish_block(past: Struct, own: Structs, watch: Struct, patience: int, memory: int) -> None:
+    if watch.in_fault and watch.held < patience:
+        watch.held += 1
+        if watch.held == patience:
+            channels.accept(past)
+        for channel in own:
+            peaks.hold_block(channel)
+    else:
+        watch.held = watch.held if watch.in_fault else 0
+        for channel in own:
+            peaks.finish_block(channel, past.count // BLOCK, memory)
+    watch.in_fault = False
