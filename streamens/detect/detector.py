@@ -67,7 +67,7 @@ class Detector:
             self._reserve()
             _add_bands(out.bands, found, rows, records.rows)
             if self.incidents:
-                own = {name: column[rows] for name, column in identity.items()}  # type: ignore[index]
+                own = {name: column[rows] for name, column in identity.items()}
                 ids += self.incidents.advance(found, stage.keys.names, own, out.incidents)
             for slot in stage.evict() if len(found.score) else ():
                 if self.incidents:

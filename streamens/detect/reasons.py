@@ -58,7 +58,8 @@ def reasons_for(
 
 
 def _top_series(row: int, features: Features, evidence: Evidence) -> list[Cause]:
-    readings, causes = evidence.readings, []
+    readings = evidence.readings
+    causes: list[Cause] = []
     strengths = np.nan_to_num(readings.evidence[row])
     for number in np.argsort(-strengths, kind="stable")[:MOST_FEATURES].tolist():
         if strengths[number] > max(SHARE_OF_FIRST * strengths.max(), AT_REFERENCE if causes else 0):

@@ -49,7 +49,7 @@ def expect(season: Struct, time: float, value: float, days: Floats) -> tuple[flo
     if not math.isnan(oldest):
         low, high = min(low, oldest), max(high, oldest)
     stored = np.float32(min(max(value, -LARGEST), LARGEST))
-    return median, stored - min(max(stored, low), high)
+    return median, float(stored - min(max(stored, low), high))
 
 
 @kernel
