@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from streamens.config.duration import seconds
 from streamens.config.section import Section
@@ -81,6 +82,10 @@ class KafkaSettings(Section, frozen=True):
     alert_cooldown: Annotated[
         str, Meta(description="How long after an alert the alerts topic gets no other with the same key.")
     ] = "5m"
+    incidents: Annotated[
+        str | None,
+        Meta(description="The topic of incidents' events, if they are on. By default, `GROUP.incidents`."),
+    ] = None
     client: Annotated[
         Literal["kafka-python", "confluent-kafka"],
         Meta(description="The client library. confluent-kafka is faster, and needs the `confluent` extra."),
@@ -127,6 +132,10 @@ class KafkaSettings(Section, frozen=True):
     def group_id(self) -> str:
         return self.group or f"streamens.{self.input}"
 
+    def with_incidents(self) -> "KafkaSettings":
+        """With the default topic for them, which exists only while they are on."""
+        return replace(self, incidents=self.incidents or f"{self.group_id}.incidents")
+
     @property
     def topics(self) -> dict[str, str]:
         """Every topic in use, by the key that names it."""
@@ -135,6 +144,7 @@ class KafkaSettings(Section, frozen=True):
             "labels": self.labels,
             "output": self.output or f"{self.group_id}.results",
             "alerts": self.alerts,
+            "incidents": self.incidents,
             "label_requests": self.label_requests,
             "dead_letters": self.dead_letters or f"{self.group_id}.dead-letters",
             "state": self.state or f"{self.group_id}.state",

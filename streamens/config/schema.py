@@ -11,6 +11,7 @@ from streamens.config.incidents import IncidentSettings
 from streamens.config.kafka import KafkaSettings
 from streamens.config.labels import LabelSettings
 from streamens.config.metrics import MetricsSettings
+from streamens.config.notify import NotifySettings
 from streamens.config.predict import PredictSettings
 from streamens.config.reading import FieldSettings, FileSettings
 from streamens.config.rules import RuleSettings, WindowSettings
@@ -44,6 +45,7 @@ class Config(Section, frozen=True):
     rules: dict[str, RuleSettings] = field(default_factory=dict)
     windows: dict[str, WindowSettings] = field(default_factory=dict)
     kafka: KafkaSettings | None = None
+    notify: NotifySettings | None = None
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
     def __post_init__(self) -> None:
@@ -67,6 +69,10 @@ class Config(Section, frozen=True):
             )
         if self.kafka and self.kafka.label_requests is not None and self.labels.ask_rate is None:
             raise ValueError("kafka.label_requests needs a budget: set labels.ask_rate")
+        if self.kafka and self.incidents.enabled:
+            self.kafka.with_incidents()  # another topic may have the default's name
+        elif self.kafka and self.kafka.incidents is not None:
+            raise ValueError("kafka.incidents needs incidents: set incidents.enabled = true")
         if self.event is not None and self.id is None:
             raise ValueError("events are joined to records by id, so name the id field with `id` (--id)")
         if self.predict.threshold is not None and self.predict.positive is None:

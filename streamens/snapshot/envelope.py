@@ -61,8 +61,8 @@ def pack(engines: list[Snapshot], run: Snapshot, config: Config) -> bytes:
     found: list[tuple[list[str | int], NDArray[Any]]] = []
     outline = {
         "written_by": version("streamens"),
-        # The kafka table is where secrets are, and no model depends on it.
-        "config": msgspec.to_builtins(msgspec.structs.replace(config, kafka=None)),
+        # These tables lead to secrets, and no model depends on them.
+        "config": msgspec.to_builtins(msgspec.structs.replace(config, kafka=None, notify=None)),
         "state": _without_arrays(state, [], found),
         "arrays": [(path, array.dtype.str, array.shape) for path, array in found],
     }

@@ -1,14 +1,13 @@
 """From the [kafka] table to what a client needs, secrets included."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from streamens.config.duration import seconds
 from streamens.config.kafka import KafkaSettings
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
+from streamens.runtime.secrets import read_secret
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import Connection, FatalError, RetriableError, Sasl, Tls
 
@@ -18,17 +17,17 @@ def kafka_settings(config: Config) -> KafkaSettings:
         raise ConfigError(
             'the configuration needs a [kafka] table with brokers = ["HOST:PORT"] and input = "TOPIC"'
         )
-    return config.kafka
+    return config.kafka.with_incidents() if config.incidents.enabled else config.kafka
 
 
 def connection_for(settings: KafkaSettings) -> Connection:
     """Secrets are read anew on each call, so a reconnection picks up a rotated file."""
     tls = sasl = None
     if files := settings.tls:
-        password = _secret("kafka.tls.key_password", files.key_password_env, files.key_password_file)
+        password = read_secret("kafka.tls.key_password", files.key_password_env, files.key_password_file)
         tls = Tls(files.ca_file, files.crl_file, files.cert_file, files.key_file, password)
     if user := settings.sasl:
-        password = _secret("kafka.sasl.password", user.password_env, user.password_file)
+        password = read_secret("kafka.sasl.password", user.password_env, user.password_file)
         sasl = Sasl(user.mechanism, user.username, password or "")
     return Connection(settings.brokers, seconds(settings.session_timeout, "session_timeout"), tls, sasl)
 
@@ -45,22 +44,3 @@ def first_contact(settings: KafkaSettings) -> Iterator[Admin]:
         ) from None
     with closing(admin):
         yield admin
-
-
-def _secret(key: str, variable: str | None, file: str | None) -> str | None:
-    # No message repeats the setting's value: it may be the password, put in the wrong key.
-    if variable is not None:
-        if not os.environ.get(variable):
-            raise ConfigError(f"{key}_env: the environment variable that it names is unset or empty")
-        return os.environ[variable]
-    if file is None:
-        return None
-    try:
-        secret = Path(file).read_text(encoding="utf-8").rstrip("\r\n")
-    except OSError as error:
-        raise ConfigError(f"{key}_file: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{key}_file: the file is not UTF-8 text") from None
-    if not secret:
-        raise ConfigError(f"{key}_file: the file is empty")
-    return secret

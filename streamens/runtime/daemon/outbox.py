@@ -1,4 +1,4 @@
-"""The messages that the daemon writes: results, alerts, requests for labels and dead letters."""
+"""The messages that the daemon writes: results, alerts, incidents, requests for labels and dead letters."""
 
 from collections import defaultdict
 
@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from streamens.runtime.daemon.incidents_topic import Event, event_of, key_of
 from streamens.runtime.daemon.scorer import Scored
 from streamens_connectors.kafka.interface import Messages, TopicPartition
 from streamens_connectors.messages import encode
@@ -14,6 +15,7 @@ from streamens_connectors.messages import encode
 MOST_KEY_BYTES = 64 << 10
 MOST_RESULT_BYTES = 900 << 10
 MOST_QUOTED_BYTES = 64 << 10  # of a dead letter's value and cause; JSON may make each byte six
+MOST_SHORTENED_CHARACTERS = 1000
 
 
 class Outbox:
@@ -31,6 +33,22 @@ class Outbox:
             self._add_dead_letter(scored.messages, index, cause, source)
         if len(scored.sources):
             self._add_results(scored, source)
+        for incident in scored.outcome.incidents:
+            if whole := self.add_incident(event_of(incident, source.partition)):
+                cause = f"the event of the incident {incident.id} is too large to send, and was shortened"
+                self._add_dead_letter(scored.messages, -1, cause, source, whole)
+
+    def add_incident(self, event: Event) -> bytes | None:
+        """Gives back one that is too large. A short form goes instead, or its incident might never close."""
+        whole = value = msgspec.json.encode(event)
+        if len(whole) > MOST_RESULT_BYTES:
+            cut = {
+                name: event[name] and event[name][:MOST_SHORTENED_CHARACTERS] for name in ("key", "reasons")
+            }
+            value = msgspec.json.encode(event | cut | {"peak_record": {}, "fields": []})
+        self.keys["incidents"].append(key_of(event))
+        self.values["incidents"].append(value)
+        return None if value is whole else whole
 
     def _add_results(self, scored: Scored, source: TopicPartition) -> None:
         messages, sources = scored.messages, scored.sources
@@ -54,8 +72,10 @@ class Outbox:
         self.keys["output"] += keys
         self.values["output"] += values
 
-    def _add_dead_letter(self, messages: Messages, index: int, cause: str, source: TopicPartition) -> None:
-        key, value = messages.keys[index], messages.values[index] or b""
+    def _add_dead_letter(
+        self, messages: Messages, index: int, cause: str, source: TopicPartition, quoted: bytes | None = None
+    ) -> None:
+        key, value = messages.keys[index], quoted or messages.values[index] or b""
         letter = {
             "topic": source.topic,
             "partition": source.partition,

@@ -63,6 +63,7 @@ class Partition:
         self.unsaved = 0  # messages since the snapshot
         self.label_steps: list[tuple[int, int]] = []
         self.offered: Offset | None = None  # what the group has committed, if these models are current
+        self.corrections = Outbox()  # for the incidents topic, to go ahead of the next step's messages
 
     def advance(self, topics: Topics, messages: Messages, labels: Messages) -> PendingStep:
         """Score the messages, then learn the labels. The models are ahead of Kafka until a commit."""

@@ -5,6 +5,7 @@ import time
 from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.connection import kafka_settings
+from streamens.runtime.daemon.incidents_topic import corrections
 from streamens.runtime.daemon.offset_metadata import OffsetMetadata, Position, read_metadata
 from streamens.runtime.daemon.partition import Partition
 from streamens.runtime.daemon.range_reader import RangeReader, Sliced
@@ -36,6 +37,8 @@ class Recovery:
             partition.offered = committed if partition.snapshot else None
         else:
             partition = yield from self._start_without_metadata(committed, metadata)
+        if partition.snapshot is None and "incidents" in self._topics.names:
+            yield from self._correct_incidents(partition)
         return partition, Restored(
             time.monotonic() - began, self._rebuild.replayed, self._rebuild.missing, self._skipped
         )
@@ -92,6 +95,13 @@ class Recovery:
         event = "state_adopted" if adopt else "state_discarded"
         logs.warn(event, partition=self._number, cause=cause, offset=position.offset)
         return Partition(self._number, scorer, position)
+
+    def _correct_incidents(self, partition: Partition) -> Sliced[None]:
+        """Models that are new, or have missed messages, would never close what the last ones opened."""
+        topic_partition = self._topics.locate("incidents", self._number)
+        tracked = partition.scorer.status().incidents
+        for event in (yield from corrections(self._range_reader, topic_partition, tracked)):
+            partition.corrections.add_incident(event)
 
     def _recreated(self, metadata: OffsetMetadata) -> list[str]:
         return [key for key, now in self._topics.ids.items() if metadata.topic_ids.get(key, now) != now]

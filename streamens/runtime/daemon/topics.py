@@ -8,7 +8,10 @@ from streamens_connectors.kafka.interface import FatalError, RetriableError, Top
 
 # Only closed segments are compacted, and the default gigabyte would hold hours of dead snapshots.
 STATE_SETTINGS = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": "3600000"}
-CO_PARTITIONED = ("labels", "state")
+# Every event is kept for a week. After that an incident's latest is, so one that stays open is never lost.
+INCIDENT_SETTINGS = {"cleanup.policy": "compact", "min.compaction.lag.ms": str(7 * 86_400_000)}
+SETTINGS = {"state": STATE_SETTINGS, "incidents": INCIDENT_SETTINGS}
+CO_PARTITIONED = ("labels", "state", "incidents")
 
 
 class Topics:
@@ -28,7 +31,7 @@ class Topics:
     @property
     def ids(self) -> dict[str, str]:
         """Of the topics that the offset metadata points into."""
-        return {key: topic.id for key, topic in self.found.items() if key in ("input", *CO_PARTITIONED)}
+        return {key: topic.id for key, topic in self.found.items() if key in ("input", "labels", "state")}
 
     def locate(self, key: str, partition: int) -> TopicPartition:
         """Where an input partition's messages go. A key keeps its order, whatever the topic's size."""
@@ -79,7 +82,7 @@ def _supply(settings: KafkaSettings, admin: Admin, topics: Topics) -> Topics:
             if key in topics.found:
                 admin.grow(topics.names[key], topics.partitions)
             else:
-                admin.create(topics.names[key], topics.partitions, STATE_SETTINGS if key == "state" else {})
+                admin.create(topics.names[key], topics.partitions, SETTINGS.get(key, {}))
             logs.info("topic_ready", topic=topics.names[key], partitions=topics.partitions)
     except FatalError as error:
         raise FatalError(f"{error}. Have someone who may run:\n{_commands(settings, topics)}") from None
@@ -94,7 +97,7 @@ def _commands(settings: KafkaSettings, topics: Topics) -> str:
         action = "--alter" if key in topics.found else "--create"
         line = f"  kafka-topics.sh --bootstrap-server {settings.brokers[0]} {action}"
         line += f" --topic {topics.names[key]} --partitions {topics.partitions}"
-        if key == "state" and key not in topics.found:
-            line += "".join(f" --config {name}={value}" for name, value in STATE_SETTINGS.items())
+        if key not in topics.found:
+            line += "".join(f" --config {name}={value}" for name, value in SETTINGS.get(key, {}).items())
         lines.append(line)
     return "\n".join(lines)

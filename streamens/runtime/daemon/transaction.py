@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 
 from streamens.runtime.daemon.clients import Clients
+from streamens.runtime.daemon.outbox import Outbox
 from streamens.runtime.daemon.partition import Partition, PendingStep
 from streamens.runtime.daemon.state_topic import METADATA_KEY, write_snapshot
 from streamens.runtime.observer import Observer
@@ -22,8 +23,10 @@ def commit(
     offsets: dict[TopicPartition, Offset] = {}
     producer.begin()
     for partition, work in steps.items():
-        for topic, values in work.outbox.values.items():
-            producer.send(topics.locate(topic, partition.number), work.outbox.keys[topic], values)
+        for outbox in (partition.corrections, work.outbox):
+            for topic, values in outbox.values.items():
+                producer.send(topics.locate(topic, partition.number), outbox.keys[topic], values)
+        partition.corrections = Outbox()  # if the commit fails, the next recovery finds them again
 
         state = topics.locate("state", partition.number)
         if partition in snapshots:
