@@ -26,6 +26,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"
 GRAFANA_VARIABLES = {'job="$job"': 'job=~"streamens-.+"', "$__rate_interval": "10m", "$window": "10m"}
 PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
+OPEN_INCIDENT = '[incidents]\nenabled = true\n[rules.always]\nwhen = "x1 < 1000"\nalways_alert = true\n'
 PARTITIONS, ROUNDS, RECORDS = 2, 3, 1200
 
 
@@ -88,7 +89,9 @@ def watched(request, tmp_path_factory):
     with (
         Site(broker, directory) as site,
         Site(broker, directory) as other,
-        serve(load_config(other_config := other.write_config(REGRESSION_AND_CLUSTERS))) as served,
+        serve(
+            load_config(other_config := other.write_config(REGRESSION_AND_CLUSTERS + OPEN_INCIDENT))
+        ) as served,
     ):
         site.create(partitions=PARTITIONS)
         topics = {"labels": f"{site.input}.labels", "alerts": f"{site.input}.alerts"}

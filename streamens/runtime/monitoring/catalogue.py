@@ -76,6 +76,10 @@ FEEDBACK = _counter("feedback_total", "Anomaly feedback, by what became of it.",
 VOTER_WEIGHT = _gauge("voter_weight", "A detector's or a rule's weight in the score.", PARTITION, "voter")
 VOTER_FIRING = _gauge("voter_firing_ratio", "The share of records that it fires on.", PARTITION, "voter")
 
+# Incidents
+INCIDENTS_OPENED = _counter("incidents_opened_total", "Incidents, by their kind when they opened.", "kind")
+OPEN_INCIDENTS = _gauge("open_incidents", "Incidents that are open.", PARTITION, "key", "kind", "severity")
+
 # Clusters
 CLUSTER_RECORDS = _counter("cluster_records_total", "Scored records, by cluster.", PARTITION, "cluster")
 COHESION = _gauge("cluster_cohesion_ratio", "How well a cluster stands apart.", PARTITION, "cluster")

@@ -1,12 +1,15 @@
 """From what the pipeline reports to metrics: one function for each thing that it does."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamens.outcome import NO_CLASS, Judged, JudgedNumbers, Outcome, Status
+from streamens.outcome import NO_CLASS, IncidentEvent, Judged, JudgedNumbers, Outcome, Status
 from streamens.runtime.monitoring import catalogue
-from streamens.runtime.monitoring.store import Labels, Metric, MetricStore
+from streamens.runtime.monitoring.store import MOST_VALUES, OTHER, Labels, Metric, MetricStore, tidy
 
 Totals = dict[tuple[Metric, Labels], int]
 
@@ -28,6 +31,8 @@ def record_outcome(store: MetricStore, partition: str, outcome: Outcome) -> None
         )
     if "alert" in outcome.table.column_names:
         _record_verdicts(store, partition, outcome.table)
+    for incident in outcome.incidents:
+        store.add(catalogue.INCIDENTS_OPENED, incident.event == "opened", incident.kind)
     if "cluster" in outcome.table.column_names:
         for each in pc.value_counts(outcome.table["cluster"]).to_pylist():
             cluster = "warming_up" if each["values"] is None else str(each["values"])
@@ -89,6 +94,16 @@ def record_condition(store: MetricStore, partition: str, status: Status) -> None
     }
     for gauge, values in named.items():
         store.set_all(gauge, values, partition)
+    store.replace(catalogue.OPEN_INCIDENTS, _open_incidents(status.incidents), partition)
+
+
+def _open_incidents(incidents: Sequence[IncidentEvent]) -> Counter[Labels]:
+    """Critical ones are named first, and then the oldest, so that a series does not come and go."""
+    ranked = sorted(incidents, key=lambda each: (each.severity != "critical", each.start or 0))
+    return Counter(
+        (tidy(each.key or "") if place < MOST_VALUES else OTHER, each.kind, each.severity)
+        for place, each in enumerate(ranked)
+    )
 
 
 def totals(status: Status) -> Totals:

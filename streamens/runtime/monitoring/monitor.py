@@ -34,6 +34,8 @@ class Monitor(Observer):
         store.set(catalogue.BUILD, 1, version("streamens"))
         if config.anomaly.enabled:
             store.set(catalogue.ALERT_BUDGET, config.anomaly.alert_rate)
+        for kind in ("anomaly", "absent", "empty", "frozen") if config.incidents.enabled else ():
+            store.add(catalogue.INCIDENTS_OPENED, 0, kind)
         store.add(catalogue.INTERRUPTIONS, 0)
         store.add(catalogue.ASSIGNMENTS, 0)
         for outcome in ("scored", "rejected", "tombstone", "lost"):

@@ -3,7 +3,7 @@
 import threading
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from itertools import accumulate
 from operator import add
@@ -65,6 +65,12 @@ class MetricStore:
         with self._lock:
             self._numbers[gauge] = _without(self._numbers[gauge], partition) | keyed
 
+    def replace(self, gauge: Metric, series: Mapping[Labels, float], partition: str) -> None:
+        """`set_all` for names that come and go, so that none may keep a place. The caller caps them."""
+        keyed = {(partition, *labels): value for labels, value in series.items()}
+        with self._lock:
+            self._numbers[gauge] = _without(self._numbers[gauge], partition) | keyed
+
     def observe(self, histogram: Metric, value: float, *labels: str) -> None:
         counts = [0] * (len(histogram.buckets) + 1)
         counts[bisect_left(histogram.buckets, value)] = 1
@@ -113,7 +119,7 @@ class MetricStore:
     def _spelling(self, label: str, value: str) -> str:
         known = self._spellings[label]
         if value not in known and (label == PARTITION or len(known) < MOST_VALUES):
-            known[value] = _tidy(value)
+            known[value] = tidy(value)
         return known.get(value, OTHER)
 
 
@@ -121,7 +127,7 @@ def _without(series: dict[Labels, float], partition: str) -> dict[Labels, float]
     return {labels: value for labels, value in series.items() if labels[0] != partition}
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     """Short and printable. Text that had to change gets a hash, so that it is taken for no other."""
     if text.isprintable() and len(text) <= MOST_CHARACTERS and text != OTHER:
         return text

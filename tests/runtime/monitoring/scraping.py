@@ -49,9 +49,9 @@ class Scrape:
         return {sample.labels[label]: sample.value for sample in self.series(name, **labels)}
 
 
-def tool(name):
+def tool(name, package="prometheus"):
     if shutil.which(name) is None:
-        advice = f"{name} is not installed. On Debian: apt-get install --no-install-recommends prometheus"
+        advice = f"{name} is not installed. On Debian: apt-get install --no-install-recommends {package}"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
     return name
 

@@ -57,3 +57,14 @@ def test_the_flag_serves_while_a_replay_waits_for_input(tmp_path):
         eventually(lambda: get(route(url, "readyz"))[0] == 200)
         assert Scrape.of(url).by("partition", "partition_ready") == {"0": 1}
     assert replay.returncode == 0
+
+
+def test_a_replay_shows_its_open_incidents(tmp_path):
+    plan = Plan([str(write(tmp_path / "in.jsonl", ['{"host": "web", "load": 500}']))], outputs={})
+    rules = {"overload": {"when": "load > 100", "always_alert": True}}
+    settings = {"anomaly": {"per": "host"}, "incidents": {"enabled": True}, "rules": rules}
+    replay = prepare(plan, load_config(None, settings))
+    with watch(replay, 0, lambda: False) as watcher:
+        play(replay, plan, None, [watcher.observe], watcher.stopped)
+        eventually(lambda: watcher.stopped() or Scrape.of(watcher.url).total("open_incidents", key="web"))
+        assert Scrape.of(watcher.url).total("incidents_opened_total") == 1
