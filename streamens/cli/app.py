@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperGroup
 from streamens.cli.compare import compare
 from streamens.cli.init import init
 from streamens.cli.inspect import inspect
+from streamens.cli.notify import notify
 from streamens.cli.produce import produce
 from streamens.cli.replay import replay
 from streamens.cli.run import run
@@ -52,7 +53,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, compare, init, run, produce, inspect):
+for command in (replay, compare, init, run, notify, produce, inspect):
     app.command(cls=_Command)(command)
 
 
