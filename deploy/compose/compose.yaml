@@ -1,5 +1,5 @@
 # A trial on one machine:  docker compose -f deploy/compose/compose.yaml up --build
-# Grafana is at http://localhost:3000 and Prometheus at http://localhost:9090. Nothing outlives `down`.
+# Grafana is at http://localhost:3000, Prometheus at :9090 and Alertmanager at :9093. Nothing outlives `down`.
 name: streamens
 
 x-streamens: &streamens
@@ -52,6 +52,12 @@ services:
       test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:9464/healthz')"]
       start_period: 30s
 
+  notify:
+    <<: *streamens
+    command: notify /etc/streamens/pipeline.toml
+    restart: unless-stopped
+    stop_grace_period: 1m
+
   feed:
     <<: *streamens
     command: produce /data/payments.csv --config /etc/streamens/pipeline.toml --key card --rate 10
@@ -61,6 +67,13 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ../prometheus:/etc/prometheus:ro
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command: --config.file=/etc/alertmanager/alertmanager.yml --storage.path=/alertmanager --cluster.listen-address=
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ../alertmanager:/etc/alertmanager:ro
 
   grafana:
     image: grafana/grafana:12.1.0

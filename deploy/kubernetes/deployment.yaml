@@ -6,8 +6,8 @@ metadata:
   labels: {app.kubernetes.io/name: streamens}
 spec:
   replicas: 2  # any beyond the input's partitions are idle
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  # An old worker cannot read the snapshots of a newer checkpoint format, so the two never run together.
+  strategy: {type: Recreate}
   minReadySeconds: 15
   selector:
     matchLabels: {app.kubernetes.io/name: streamens}

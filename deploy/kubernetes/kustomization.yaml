@@ -4,11 +4,12 @@ kind: Kustomization
 resources:
   - deployment.yaml
   - disruption-budget.yaml
+  - notify.yaml  # leave it out if nothing is to be paged
 images:
   - name: streamens
     newName: registry.example.com/streamens  # where you pushed the image
     newTag: 0.1.0
-# The map's name carries a hash of the file, so that an edit rolls the workers.
+# The map's name carries a hash of the file, so that an edit restarts the pods.
 configMapGenerator:
   - name: streamens
     files: [pipeline.toml]

@@ -4,6 +4,10 @@ global:
 
 rule_files: [rules.yaml]
 
+alerting:
+  alertmanagers:
+    - static_configs: [{targets: ["alertmanager:9093"]}]
+
 scrape_configs:
   # One job for each pipeline. The rules expect its name to begin with "streamens".
   - job_name: streamens-payments

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ import yaml
 from streamens.config.loading import load_config
 from streamens.engine import Engine
 from streamens.runtime.monitoring.server import serve
-from tests.runtime.monitoring.scraping import get, promtool, route
+from streamens.runtime.notify.notifier import Notifier
+from tests.runtime.monitoring.scraping import get, promtool, route, tool
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -24,6 +26,13 @@ def test_promtool_accepts_the_rules_and_their_unit_tests():
     promtool("check", "rules", DEPLOY / "prometheus/rules.yaml")
     promtool("check", "config", DEPLOY / "prometheus/prometheus.yml")
     promtool("test", "rules", DEPLOY / "prometheus/rules_test.yaml")
+
+
+def test_amtool_accepts_the_routes_and_an_incident_reaches_the_pager():
+    amtool = tool("amtool", package="prometheus-alertmanager")
+    routes = ["config", "routes", "test", f"--config.file={DEPLOY / 'alertmanager/alertmanager.yml'}"]
+    labels = ["alertname=StreamensIncident", "severity=warning"]
+    assert subprocess.check_output([amtool, *routes, *labels], text=True).strip() == "pager"
 
 
 def test_each_alert_has_a_unit_test_and_a_paragraph_in_the_runbook():
@@ -42,6 +51,7 @@ def test_each_alert_has_a_unit_test_and_a_paragraph_in_the_runbook():
 def test_a_container_s_configuration_loads_and_can_be_scraped_from_outside(place):
     config = load_config(DEPLOY / place / "pipeline.toml")
     Engine(config)
+    Notifier(config)
     assert config.metrics.host == "0.0.0.0"
     assert f"EXPOSE {config.metrics.port}\n" in (DEPLOY / "Dockerfile").read_text()
 
