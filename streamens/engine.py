@@ -88,6 +88,7 @@ class Engine:
             seconds,
             records.table,
             *alerting,
+            times=None if admitted.times is None else admitted.times[admitted.is_record],
         )
 
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:

@@ -103,6 +103,7 @@ class Outcome(NamedTuple):
     records: pa.Table | None = None  # the cells behind each row of `table`, with the windows' values
     incidents: Sequence[IncidentEvent] = ()
     bands: Mapping[str, Band] = {}  # by field, for the numbers that are watched as series
+    times: NDArray[np.float64] | None = None  # of each row of `table`, or NaN; None without a time field
 
 
 class FieldStatus(NamedTuple):

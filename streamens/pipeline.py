@@ -1,7 +1,8 @@
 """The pipeline for Python programs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -16,6 +17,7 @@ from streamens.config.stored import importing_settings, stored_config
 from streamens.engine import Engine
 from streamens.errors import CheckpointError, ConfigError, InputError
 from streamens.runtime.checkpoint_folder import read_checkpoint, write_checkpoint
+from streamens.runtime.incident_events import as_json
 from streamens.runtime.position import Position
 from streamens.runtime.tables import as_table
 from streamens.runtime.warm_start import read_sources
@@ -30,11 +32,15 @@ BATCH_ROWS = 16_384  # bounds the working memory, however large the table
 Events: TypeAlias = "pa.Table | Iterable[Mapping[str, Any]] | Any"
 
 
-class Results(NamedTuple):
-    """What came of a batch of events."""
-
+class _Pair(NamedTuple):
     table: pa.Table  # one row for each accepted record, with the fields of `replay --output`
     rejections: list[Rejection]  # the `row` and the `cause` of each row that was turned away
+
+
+class Results(_Pair):
+    """What came of a batch of events. It unpacks as `table, rejections`; the rest is read by name."""
+
+    incidents: Sequence[dict[str, Any]] = ()  # the events that `replay --incidents` would write
 
 
 class Pipeline:
@@ -64,8 +70,11 @@ class Pipeline:
     def process(self, events: Events) -> Results:
         """Take the stream's next rows: a frame of Arrow, pandas or polars, or a list of dicts."""
         table = as_table(events, self._spellings)
+        incidents: list[dict[str, Any]] = []
         with self._lock:
-            return self._in_batches(table, self._step)
+            results = self._in_batches(table, partial(self._step, incidents))
+        results.incidents = incidents
+        return results
 
     def score(self, events: Events) -> Results:
         """What `process` would give each of these records if it came next. Nothing is learnt or changed."""
@@ -89,6 +98,11 @@ class Pipeline:
         record = record_from_dict(event, self._spellings)
         with self._lock:
             return _accepted(self._engine.score_one(record, self._position.rows))
+
+    def open_incidents(self) -> list[dict[str, Any]]:
+        """The latest event of each incident that is open now."""
+        with self._lock:
+            return [*map(as_json, self._engine.status().incidents)]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that has been learnt to a checkpoint file, which is replaced whole or not at all."""
@@ -131,12 +145,15 @@ class Pipeline:
             run = snapshot_of({"position": self._position})
             return pack([self._engine.snapshot()], run, self._engine.config)
 
-    def _step(self, table: pa.Table, rows: Any) -> tuple[pa.Table, list[Rejection]]:
+    def _step(
+        self, incidents: list[dict[str, Any]], table: pa.Table, rows: Any
+    ) -> tuple[pa.Table, list[Rejection]]:
         if not self._position.rows:
             self._refuse_misspellings(table.column_names)
         outcome = self._engine.step(table, rows)
         self._position.rows += len(rows)
         self._engine.check_sources()
+        incidents += map(as_json, outcome.incidents)
         return outcome.table, outcome.rejections
 
     def _in_batches(self, table: pa.Table, take: Callable[..., tuple[pa.Table, list[Rejection]]]) -> Results:

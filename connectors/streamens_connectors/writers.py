@@ -4,11 +4,12 @@ import os
 import stat
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -34,6 +35,11 @@ class Writer(ABC):
             with _reporting(self._path):
                 self._write(table)
                 self._file.flush()  # someone may be following the file
+
+    def write_objects(self, objects: Sequence[Mapping[str, Any]]) -> None:
+        """Rows that may hold lists and dicts. Where a format has only cells, each is one cell of JSON."""
+        rows = [{name: _cell(value) for name, value in each.items()} for each in objects]
+        self.write(pa.Table.from_pylist(rows, self._schema))
 
     def flush(self) -> int:
         """Puts what was written on the disk, and returns the size to resume at."""
@@ -74,6 +80,11 @@ class _CsvWriter(Writer):
 
 
 class _JsonLinesWriter(Writer):
+    def write_objects(self, objects: Sequence[Mapping[str, Any]]) -> None:
+        with _reporting(self._path):
+            self._file.write(msgspec.json.Encoder().encode_lines(objects))
+            self._file.flush()
+
     def _write(self, table: pa.Table) -> None:
         self._file.write(b"\n".join([*encode(table), b""]))
 
@@ -140,6 +151,10 @@ def _cut_back(path: Path, size: int) -> BinaryIO:
         raise OutputError(f"{path}: no longer holds the {size:,} bytes that the run had written to it")
     os.truncate(path, size)
     return path.open("ab")
+
+
+def _cell(value: Any) -> Any:
+    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
 
 
 def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:

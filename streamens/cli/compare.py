@@ -57,7 +57,18 @@ WorkersFlag = Annotated[
 ]
 
 
-@takes_settings(omit=["--config", "--method", "--consensus", "--seed", "--alert-rate", CLUSTERS])
+@takes_settings(
+    omit=[
+        "--config",
+        "--method",
+        "--consensus",
+        "--seed",
+        "--alert-rate",
+        "--min-duration",
+        "--keep",
+        CLUSTERS,
+    ]
+)
 def compare(
     sources: Streams,
     settings: Settings,

@@ -19,12 +19,13 @@ WIDTH = 80
 MOST_FIELDS_LISTED = 200
 # The keys that most people want to know of, by table, each with an example if it has no default.
 OFFERED: dict[str, dict[str, Any]] = {
-    "": {"label": "outcome", "id": "id", "time": "time", "seed": None},
+    "": {"label": "outcome", "id": "id", "time": "time", "keep": None, "seed": None},
     "file": {},
     "fields": {"category": None, "ignore": None},
     "labels": {"delay": None, "fraction": None},
     "predict": {"task": None, "method": None, "positive": "fraud", "threshold": 0.5},
     "anomaly": {"enabled": None, "alert_rate": None, "per": "host", "truth": "is_anomaly"},
+    "incidents": {"enabled": None, "min_duration": None},
     "clusters": {"count": "auto"},
 }
 

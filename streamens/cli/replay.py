@@ -8,7 +8,16 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.settings import FILES, FLAGS, JsonFlag, ReportFlag, Settings, Sources, takes_settings
+from streamens.cli.settings import (
+    ANOMALIES,
+    FILES,
+    FLAGS,
+    JsonFlag,
+    ReportFlag,
+    Settings,
+    Sources,
+    takes_settings,
+)
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import print_json, progress_bar, stop_on_signal
 from streamens.errors import ConfigError, InputError
@@ -24,6 +33,14 @@ OutputFlag = Annotated[
 RejectionsFlag = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Write every rejected row's place and cause.", rich_help_panel=FILES),
+]
+IncidentsFlag = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Track incidents, and write an event when one opens, worsens or closes.",
+        rich_help_panel=ANOMALIES,
+    ),
 ]
 LimitFlag = Annotated[
     int | None, typer.Option(metavar="N", help="Stop after this many rows.", rich_help_panel=LONG_RUNS)
@@ -60,6 +77,7 @@ def replay(
     settings: Settings,
     output: OutputFlag = None,
     rejections: RejectionsFlag = None,
+    incidents: IncidentsFlag = None,
     report: ReportFlag = None,
     json: JsonFlag = False,
     limit: LimitFlag = None,
@@ -74,7 +92,9 @@ def replay(
     Each record is predicted and scored for anomaly, and only then learnt from.
     A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
     """
-    config = settings.load()
+    config = settings.load(incidents={"enabled": True} if incidents else None)
+    if "--min-duration" in settings.given and not config.incidents.enabled:
+        raise ConfigError("--min-duration is about incidents, so turn them on with --incidents FILE")
     if (key is None) != (partitions is None):
         raise ConfigError("--key and --partitions go together")
     _check_range("--limit", limit, 1, sys.maxsize)
@@ -83,12 +103,13 @@ def replay(
 
     import_arrow_without_pandas()
     from streamens.cli.summary import print_summary
-    from streamens.runtime.outputs import OUTPUT, REJECTIONS, check_paths
+    from streamens.runtime.outputs import INCIDENTS, OUTPUT, REJECTIONS, check_paths
     from streamens.runtime.replay import Observer
     from streamens.runtime.resume import Plan
     from streamens.runtime.session import play, prepare
 
-    outputs = {flag: path for flag, path in {OUTPUT: output, REJECTIONS: rejections}.items() if path}
+    named = {OUTPUT: output, REJECTIONS: rejections, INCIDENTS: incidents}
+    outputs = {flag: path for flag, path in named.items() if path}
     check_paths(outputs | ({"--report": report} if report else {}), [*sources, labels, settings.path])
     if report:
         from streamens.runtime import reporting  # slow to import

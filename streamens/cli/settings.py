@@ -49,11 +49,19 @@ FLAGS = {
     "--horizon": Flag("anomaly.horizon", int, "N", ANOMALIES),
     "--votes": Flag("anomaly.votes", bool, None, ANOMALIES),
     "--consensus": Flag("anomaly.consensus", str, "NAME", ANOMALIES),
+    "--min-duration": Flag(
+        "incidents.min_duration",
+        str,
+        "N",
+        ANOMALIES,
+        "Open an incident only once a fault has lasted N records (or 10m, 2h).",
+    ),
     "--clusters": Flag("clusters.count", str, "K|auto", CLUSTERS),
     "--cluster-method": Flag("clusters.method", str, "NAME", CLUSTERS),
     "--id": Flag("id", str, "COL", FIELDS),
     "--time": Flag("time", str, "COL", FIELDS),
     "--event": Flag("event", str, "COL", FIELDS),
+    "--keep": Flag("keep", list[str], "COL", FIELDS),
     "--category": Flag("fields.category", list[str], "COL", FIELDS),
     "--number": Flag("fields.number", list[str], "COL", FIELDS),
     "--ignore": Flag("fields.ignore", list[str], "COL", FIELDS),
@@ -107,7 +115,7 @@ class Settings(NamedTuple):
 
 
 def _setting(flag: str, value: Any) -> Any:
-    if flag in ("--delay", "--clusters") and re.fullmatch(r"-?[0-9]{1,18}", value):
+    if flag in ("--delay", "--clusters", "--min-duration") and re.fullmatch(r"-?[0-9]{1,18}", value):
         return int(value)
     return False if flag.startswith("--no-") else value
 

@@ -14,13 +14,24 @@ from streamens.errors import first_few
 from streamens.evaluation.summary import (
     AnomalyFigures,
     Cluster,
+    IncidentFigures,
     PredictionFigures,
     RegressionFigures,
     Summary,
     largest,
     ratio,
+    worth_showing,
 )
-from streamens.evaluation.wording import amount, cohesion, counted, decimal, error_size, percent, r_squared
+from streamens.evaluation.wording import (
+    amount,
+    cohesion,
+    counted,
+    decimal,
+    error_size,
+    percent,
+    r_squared,
+    time_to_detect,
+)
 
 # Longer lists are cut, to keep the summary near one screen. --json has the rest.
 MOST_LINES = 5
@@ -68,6 +79,11 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | Non
         yield f"Regression: {regression.judged:,} judged", _regression(regression)
     if summary.drifts:
         yield f"Drift: {counted(summary.drifts, 'event')}", [_drifts(summary)]
+    if (incidents := summary.incidents) and summary.records:
+        yield (
+            f"Incidents: {incidents.opened:,} opened, {incidents.still_open:,} still open",
+            _incidents(incidents),
+        )
     if (anomaly := summary.anomaly) and summary.records:
         alerts = f"{counted(anomaly.alerts, 'alert')} ({percent(anomaly.alert_rate)} of records)"
         yield f"Anomalies: {alerts}", [_anomaly(anomaly), *_voters(summary)]
@@ -109,6 +125,19 @@ def _regression(figures: RegressionFigures) -> list[RenderableType | None]:
     return [table, Text(f"90% intervals held {percent(figures.coverage)} of labels; mean width {width}")]
 
 
+def _incidents(figures: IncidentFigures) -> list[RenderableType | None]:
+    kinds = Text(f"by kind: {_tally(figures.by_kind)}" if figures.opened else "none")
+    if figures.true_incidents is None:
+        return [kinds]
+    against_truth = _grid(
+        ("true incidents", f"{figures.true_incidents:,}"),
+        ("false pages", f"{figures.false_pages:,}"),
+        ("found", f"{figures.found:,}"),
+        ("time to detect", time_to_detect(figures)),
+    )
+    return [kinds if figures.opened else None, against_truth]
+
+
 def _anomaly(figures: AnomalyFigures) -> Table:
     if figures.anomalies is None:
         return _grid(("scored", f"{figures.scored:,}"), ("", ""))
@@ -133,18 +162,18 @@ def _drifts(summary: Summary) -> Group:
 
 
 def _voters(summary: Summary) -> list[RenderableType]:
-    if not summary.voters:
+    if not (voters := worth_showing(summary.voters)):
         return []
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column("voter", min_width=18, overflow="fold")
     table.add_column("weight", justify="right", min_width=7)
     table.add_column("fires on", justify="right")
-    if duplicated := any(voter.duplicates for voter in summary.voters):
+    if duplicated := any(voter.duplicates for voter in voters):
         table.add_column("near-duplicates", overflow="fold")
-    for voter in summary.voters[:MOST_VOTERS]:
+    for voter in voters[:MOST_VOTERS]:
         cells = [printable(voter.name), decimal(voter.weight), percent(voter.firing_rate)]
         table.add_row(*cells, *([_names(voter.duplicates, most=2)] if duplicated else []))
-    return [" ", table, *_rest(len(summary.voters) - MOST_VOTERS)]
+    return [" ", table, *_rest(len(voters) - MOST_VOTERS)]
 
 
 def _clusters(clusters: Sequence[Cluster]) -> list[RenderableType | None]:

@@ -7,6 +7,7 @@ import msgspec
 from streamens.config.schema import Config
 from streamens.errors import suggest
 from streamens.evaluation.anomaly import AnomalyScores
+from streamens.evaluation.incidents import IncidentScores
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.regression import RegressionScores
 from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
@@ -21,6 +22,8 @@ MOST_REJECTIONS_LISTED = 20
 class Evaluation:
     """Running figures, in bounded memory and the same however the stream is cut into batches."""
 
+    migrations = (lambda state: state | {"incidents": None},)
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.records = 0
@@ -29,6 +32,7 @@ class Evaluation:
         self.prediction = PredictionScores(config.predict.positive)
         self.regression = RegressionScores()
         self.anomaly = AnomalyScores(has_truth=config.anomaly.truth is not None)
+        self.incidents = IncidentScores(config)
         self._drifts: list[DriftEvent] = []
         self._rejections: list[Rejected] = []
 
@@ -44,6 +48,8 @@ class Evaluation:
         if self._config.anomaly.enabled and table.num_rows:
             alerts = table["alert"].fill_null(False).to_numpy()
             self.anomaly.add(table["anomaly_score"].to_numpy(), alerts, outcome.anomaly_truth)
+        if self._config.incidents.enabled:
+            self.incidents.add(outcome)
         self._drifts += [
             DriftEvent(int(drift.record), float(drift.error_before), float(drift.error_after), drift.moved)
             for drift in outcome.drifts
@@ -58,6 +64,7 @@ class Evaluation:
     def summary(self, status: Status, seconds: float, complete: bool = True) -> Summary:
         config = self._config
         task = None if config.label is None else config.predict.task
+        over_cap = status.over_cap | {"truth_keys": self.incidents.paging.over_cap}
         summary = Summary(
             complete=complete,
             records=self.records,
@@ -77,9 +84,10 @@ class Evaluation:
             label_requests=None if config.labels.ask_rate is None else self._label_requests,
             label_outcomes=status.label_outcomes,
             feedback_outcomes=status.feedback_outcomes,
-            over_cap={table: count for table, count in status.over_cap.items() if count},
+            over_cap={table: count for table, count in over_cap.items() if count},
             warnings=list(status.warnings),
             rejections=list(self._rejections),
+            incidents=self.incidents.figures(status) if config.incidents.enabled else None,
         )
         if self.records:
             summary.warnings += _doubts(summary)
@@ -93,6 +101,7 @@ class Evaluation:
             "prediction": self.prediction.state(),
             "regression": self.regression.state(),
             "anomaly": self.anomaly.state(),
+            "incidents": self.incidents.state(),
             "drifts": msgspec.to_builtins(self._drifts),
             "rejections": msgspec.to_builtins(self._rejections),
         }
@@ -103,6 +112,8 @@ class Evaluation:
         self.prediction.restore(state["prediction"])
         self.regression.restore(state["regression"])
         self.anomaly.restore(state["anomaly"])
+        if state["incidents"]:
+            self.incidents.restore(state["incidents"])
         self._drifts = msgspec.convert(state["drifts"], list[DriftEvent])
         self._rejections = msgspec.convert(state["rejections"], list[Rejected])
 

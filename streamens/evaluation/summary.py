@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from streamens.config.anomaly import DEFAULT_DETECTORS
+
 
 class ClassFigures(Struct):
     name: str
@@ -66,6 +68,17 @@ class AnomalyFigures(Struct):
     recall: float | None
 
 
+class IncidentFigures(Struct):
+    opened: int
+    by_kind: dict[str, int]
+    still_open: int
+    true_incidents: int | None = None
+    found: int | None = None
+    false_pages: int | None = None
+    median_seconds_to_detect: float | None = None
+    median_records_to_detect: float | None = None
+
+
 class Cluster(Struct):
     id: int
     records: int
@@ -107,7 +120,7 @@ class Voter(Struct):
     duplicates: list[str]
 
 
-class Summary(Struct):
+class Summary(Struct, omit_defaults=True):
     complete: bool
     records: int
     rejected: int
@@ -129,6 +142,12 @@ class Summary(Struct):
     over_cap: dict[str, int]
     warnings: list[str]
     rejections: list[Rejected]
+    incidents: IncidentFigures | None = None  # left out of the JSON unless they are on
+
+
+def worth_showing(voters: Sequence[Voter]) -> list[Voter]:
+    """Less the built-in detectors that found nothing to vote on. A rule that never fires is worth seeing."""
+    return [each for each in voters if each.firing_rate or each.name not in DEFAULT_DETECTORS]
 
 
 def largest(clusters: Sequence[Cluster], count: int) -> list[Cluster]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from streamens.evaluation.summary import IncidentFigures
+from streamens.evaluation.times import duration
+
 
 def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.2%}"
@@ -33,6 +36,12 @@ def error_size(error: float, is_numeric: bool) -> str:
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def time_to_detect(figures: IncidentFigures) -> str:
+    if (records := figures.median_records_to_detect) is not None:
+        return f"{records:,g} record{'' if records == 1 else 's'}"
+    return "n/a" if figures.median_seconds_to_detect is None else duration(figures.median_seconds_to_detect)
 
 
 def listed(names: Sequence[str]) -> str:

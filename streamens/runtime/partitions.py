@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
-from streamens.outcome import NO_CLASS, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
+from streamens.outcome import NO_CLASS, Band, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
 from streamens.predict.warm_start import SourceReader
+from streamens.runtime.incident_order import IncidentOrder
 from streamens.schema.cells import Cells
 from streamens.snapshot.state import State
 from streamens_connectors.batch import Rejection
@@ -40,12 +41,15 @@ def _hash(key: str) -> int:
 class Partitioned:
     """Stands in for an `Engine`. The output keeps the input's order, and gains the field `partition`."""
 
+    migrations = (lambda state: state | {"incident_order": None},)
+
     def __init__(self, config: Config, key: str, partitions: int) -> None:
         self._key = key
         self._cells = Cells(config.fields)
         self.engines = [Engine(config) for _ in range(partitions)]
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
+        self.incident_order = IncidentOrder(partitions) if config.incidents.enabled else None
         self.output_schema = self.engines[0].output_schema.append(pa.field("partition", pa.int64()))
 
     def check_fields(self, names: list[str]) -> None:
@@ -68,10 +72,12 @@ class Partitioned:
         chosen = partitions_of(self._cells.texts(keys), len(self.engines))
         cause = f"no value in {self._key!r}, the partition key"
         keyless = [Rejection(row, cause) for row in rows[chosen == NO_PARTITION].tolist()]
-        used = np.unique(chosen[chosen != NO_PARTITION]).tolist() or [0]
-        parts = [
-            self.engines[each].step(events.filter(chosen == each), rows[chosen == each]) for each in used
-        ]
+        used: list[int] = []
+        parts: list[Outcome] = []
+        for piece in self.incident_order.pieces(len(rows)) if self.incident_order else [slice(None)]:
+            outcomes = self._step_each(events[piece], rows[piece], chosen[piece])
+            used += outcomes
+            parts += outcomes.values()
 
         table = pa.concat_tables(part.table for part in parts)
         order = np.argsort(table["row"].to_numpy())
@@ -79,6 +85,7 @@ class Partitioned:
             "partition", pa.array(np.repeat(used, [len(part.table) for part in parts]))
         )
         truths = [part.anomaly_truth for part in parts if part.anomaly_truth is not None]
+        times = [part.times for part in parts if part.times is not None]
         judged = [part.judged for part in parts if part.judged is not None]
         return Outcome(
             table=table.take(order),
@@ -89,7 +96,21 @@ class Partitioned:
             anomaly_truth=np.concatenate(truths)[order] if truths else None,
             seconds=_summed(part.seconds for part in parts),
             records=pa.concat_tables(part.records for part in parts).take(order),
+            incidents=[event for part in parts for event in part.incidents],
+            bands=_all_bands(parts, order),
+            times=np.concatenate(times)[order] if times else None,
         )
+
+    def _step_each(
+        self, events: pa.Table, rows: NDArray[np.int64], chosen: NDArray[np.int64]
+    ) -> dict[int, Outcome]:
+        outcomes = {
+            each: self.engines[each].step(events.filter(chosen == each), rows[chosen == each])
+            for each in np.unique(chosen[chosen != NO_PARTITION]).tolist() or [0]
+        }
+        if self.incident_order:
+            self.incident_order.add(len(rows), {each: own.incidents for each, own in outcomes.items()})
+        return outcomes
 
     def _joined(self, parts: Sequence[Judged | JudgedNumbers]) -> Judged | JudgedNumbers:
         if numbers := [part for part in parts if isinstance(part, JudgedNumbers)]:
@@ -132,16 +153,20 @@ class Partitioned:
             over_cap=_summed(part.over_cap for part in parts),
             warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
             clusters=[each._replace(partition=at) for at, part in enumerate(parts) for each in part.clusters],
+            incidents=[event for part in parts for event in part.incidents],
         )
 
     def state(self) -> State:
         return {
             "classes": [list(pair) for pair in self._classes.items()],
             "positive": self._positive,
+            "incident_order": self.incident_order and self.incident_order.state(),
         }
 
     def restore(self, state: State) -> None:
         self._classes, self._positive = dict(state["classes"]), state["positive"]
+        if self.incident_order and state["incident_order"]:
+            self.incident_order.restore(state["incident_order"])
 
 
 def _summed(tallies: Iterable[Mapping[str, Number]]) -> dict[str, Number]:
@@ -154,6 +179,15 @@ def _summed(tallies: Iterable[Mapping[str, Number]]) -> dict[str, Number]:
 
 def _averaged(weighted: Iterable[tuple[float, Mapping[str, float]]]) -> dict[str, float]:
     return _summed({name: share * value for name, value in values.items()} for share, values in weighted)
+
+
+def _all_bands(parts: Sequence[Outcome], order: NDArray[np.intp]) -> dict[str, Band]:
+    """Nothing is expected of a number in a partition that does not watch it."""
+    bands = {}
+    for name in dict.fromkeys(name for part in parts for name in part.bands):
+        own = [part.bands.get(name) or np.full((2, len(part.table)), np.nan) for part in parts]
+        bands[name] = Band(*np.hstack(own)[:, order])
+    return bands
 
 
 def _all_fields(parts: Sequence[Status]) -> list[FieldStatus]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from streamens.outcome import NO_CLASS, Judged, Outcome
+from streamens.outcome import NO_CLASS, IncidentEvent, Judged, Outcome
 
 NO_WAITS = np.empty(0, dtype=np.int64)
 
@@ -23,6 +23,11 @@ def anomalies(truth, scores, first_row=0):
         "reasons": pa.repeat("x is high", len(scores)),
     }
     return Outcome(pa.table(fields), [], None, [], NO_WAITS, truth.astype(np.float64), {})
+
+
+def event(name, **fields):
+    blank = dict.fromkeys(IncidentEvent._fields) | {"peak_record": {}, "fields": [], "reasons": ""}
+    return IncidentEvent(**blank | {"id": name, "event": "opened", "kind": "anomaly"} | fields)
 
 
 def noisy_guesses(random, records, classes, skill):

@@ -22,6 +22,11 @@ def test_the_classifier_beats_both_baselines(name):
     assert figures["positive"]["average_precision"] > 0.5
 
 
+def test_each_hosts_incident_pages_at_once():
+    figures = replayed("host_metrics.csv")["incidents"]
+    assert (figures["true_incidents"], figures["found"], figures["median_seconds_to_detect"]) == (3, 3, 0)
+
+
 @pytest.mark.parametrize("name", ["host_metrics.csv", "logins.csv"])
 def test_the_incidents_are_found(name):
     figures = replayed(name)["anomaly"]

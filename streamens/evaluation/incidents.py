@@ -1,0 +1,80 @@
+"""Running figures for incidents."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from streamens.config.schema import Config
+from streamens.evaluation.batch import BatchRecords
+from streamens.evaluation.paging import Paging
+from streamens.evaluation.summary import IncidentFigures
+from streamens.outcome import IncidentEvent, Outcome, Status
+from streamens.snapshot.state import State
+
+KINDS = ("anomaly", "absent", "empty", "frozen")
+
+
+class IncidentScores:
+    """Counts incidents by their latest kind, and holds their openings against the truth."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._closed: Counter[str] = Counter()
+        self.paging = Paging(in_time=config.time is not None)
+
+    def add(self, outcome: Outcome) -> None:
+        self._closed.update(event.kind for event in outcome.incidents if event.event == "closed")
+        if outcome.anomaly_truth is None:
+            return
+        batch, done = BatchRecords(outcome, self._config), 0
+        records = zip(batch.keys, (outcome.anomaly_truth == 1).tolist(), batch.times.tolist(), strict=True)
+        pages = _placed([event for event in outcome.incidents if event.event == "opened"], batch)
+        for at, key, time in sorted(pages, key=lambda page: page[0]):
+            self.paging.records(islice(records, at - done))
+            self.paging.page(key, time)
+            done = at
+        self.paging.records(records)
+
+    def figures(self, status: Status) -> IncidentFigures:
+        counts = self._closed + Counter(event.kind for event in status.incidents)
+        figures = IncidentFigures(
+            opened=counts.total(),
+            by_kind=dict.fromkeys(KINDS, 0) | counts,
+            still_open=len(status.incidents),
+        )
+        if self._config.anomaly.truth is not None:
+            paging = self.paging
+            figures.true_incidents, figures.found = paging.true_incidents, paging.found
+            figures.false_pages = paging.false_pages
+            if self._config.time is None:
+                figures.median_records_to_detect = paging.median_delay
+            else:
+                figures.median_seconds_to_detect = paging.median_delay
+        return figures
+
+    def state(self) -> State:
+        return {"closed": dict(sorted(self._closed.items())), "paging": self.paging.state()}
+
+    def restore(self, state: State) -> None:
+        self._closed = Counter(state["closed"])
+        self.paging.restore(state["paging"])
+
+
+def _placed(pages: list[IncidentEvent], batch: BatchRecords) -> Iterator[tuple[int, str | None, float]]:
+    """For each page: how many of the batch's records go before it, its key and its time."""
+    own_rows: dict[str | None, list[int]] = defaultdict(list)
+    if any(page.kind == "absent" for page in pages):
+        for at, key in enumerate(batch.keys):
+            own_rows[key].append(at)
+    for page in pages:
+        time = math.nan if page.time is None else page.time
+        first, _ = batch.spans.get(page.id, (batch.count, None))
+        if page.kind == "absent":  # it opens at another key's record, so it follows its own key's last report
+            latest = max(time, page.peak_time or time)
+            before = (
+                at for at in reversed(own_rows[page.key]) if at < first and not batch.times[at] > latest
+            )
+            yield next(before, -1) + 1, page.key, time
+        else:  # the record's key, as the event has none for a key that came past the cap
+            yield first, batch.keys[first], time
