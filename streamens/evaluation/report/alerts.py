@@ -16,9 +16,14 @@ from streamens.schema.cells import Cells
 from streamens.schema.columns import TableColumns
 from streamens.schema.encoder import Encoder
 from streamens.schema.features import Features
+from streamens.schema.quoting import quoted
 
 MOST_ALERTS = 2000
 MOST_NORMAL = 1000
+# As `name=value`, or in a list. The prose and the detectors' names around it may hold the same word.
+NAMED = r"(^|; )({name}=|(rules|votes): ([^;]*, )?{name}($|[,;]| and \d+ more))"
+# A number within its usual range, which alerts for how it has been moving, is another kind of alert.
+MOVING = r"(^|; ){name}=[^;]*, but its? "
 
 
 class AlertKind(NamedTuple):
@@ -66,6 +71,10 @@ class AlertSample:
     def _causes(self, rows: list[dict[str, Any]]) -> NDArray[np.float64]:
         """The features and rules that the reasons name. A value may be strange only for its moment."""
         names = [*(feature.name for feature in self._encoder.layout), *self._config.rules]
-        patterns = [re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])") for name in names]
+        patterns = [
+            re.compile(each.format(name=re.escape(quoted(name))))
+            for name in names
+            for each in (NAMED, MOVING)
+        ]
         columns = [[each.search(row["reasons"] or "") is not None for row in rows] for each in patterns]
         return np.array(columns, dtype=np.float64).reshape(-1, len(rows)).T

@@ -16,6 +16,7 @@ from streamens.evaluation.report.sections import (
     classes,
     clusters,
     ensemble,
+    incidents,
     kinds,
     ranks,
     regression,
@@ -26,7 +27,7 @@ from streamens.evaluation.report.sections import (
 from streamens.evaluation.wording import counted, listed
 
 # Each has `section(replayed) -> Section | None`, and gives None where it has nothing to show.
-REPLAY_SECTIONS = accuracy, classes, regression, ensemble, anomalies, kinds, voters, clusters
+REPLAY_SECTIONS = incidents, accuracy, classes, regression, ensemble, anomalies, kinds, voters, clusters
 MOST_SOURCES_NAMED = 3
 
 _HEAD = Html(

@@ -9,16 +9,18 @@ from numpy.typing import NDArray
 
 from streamens.arrays import grown
 from streamens.config.schema import Config
+from streamens.evaluation.batch import BatchRecords
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.report.alerts import AlertSample
 from streamens.evaluation.report.errors import Errors
+from streamens.evaluation.report.incidents import IncidentRecording
 from streamens.evaluation.report.shares import ClusterShares
 from streamens.evaluation.summary import Summary
 from streamens.evaluation.timeline import Timeline
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Outcome, Status
 
 JUDGED, RIGHT, MAJORITY, NO_CHANGE = range(4)  # the series of `Recording.guesses`
-SCORED, SCORE_SUM, ALERTS, ANOMALIES = range(4)  # and those of `Recording.scores`
+SCORED, ALERTS, ANOMALIES = range(3)  # and those of `Recording.scores`
 CALIBRATION_BINS = 10
 # One burst would otherwise fill the list of top alerts. A stretch is 1/64 to 1/32 of the stream.
 ALERTS_IN_STRETCH = 3
@@ -43,6 +45,8 @@ class Recording:
         self.peaks = Timeline(np.fmax, np.nan)
         self.alerts = AlertSample(config)
         self.clusters = ClusterShares()
+        self.incidents = IncidentRecording(config)
+        self._config = config
         self.samples: list[Status] = []
         self._alerts: list[dict[str, Any]] = []
         self._status = status
@@ -51,7 +55,9 @@ class Recording:
     def __call__(self, outcome: Outcome) -> None:
         records = outcome.table.num_rows
         if self.start is None:
-            self.start = self.stop = self._status().records - records
+            status = self._status()
+            self.start = self.stop = status.records - records
+            self.incidents.log.note(status.incidents)  # some may have opened before a checkpoint
         before, self.stop = self.stop, self.stop + records
         if outcome.judged is not None:
             # A label event stands among the records of its batch, but which it followed is not known here.
@@ -61,15 +67,17 @@ class Recording:
                 self.errors.add(outcome.judged, positions)
             else:
                 self._add_judged(outcome.judged, positions)
-        if records and "anomaly_score" in outcome.table.column_names:
+        if records and self._config.incidents.enabled:
+            self.incidents.add(outcome)
+        if records and self._config.anomaly.enabled and "anomaly_score" in outcome.table.column_names:
             self._add_scores(outcome, np.arange(before, self.stop))
-        if records and "cluster" in outcome.table.column_names:
+        if records and self._config.clusters.count:
             self.clusters.add(outcome.table, np.arange(before, self.stop))
         for drift in outcome.drifts[: MOST_DRIFTS - len(self.drifts)]:
             # A partition counts only its own records.
             self.drifts.append(drift if drift.record >= before else drift._replace(record=self.stop))
         if not self.samples or self.stop >= self.samples[-1].records + self._sample_every:
-            self.samples.append(self._status()._replace(fields=[]))
+            self.samples.append(self._status()._replace(fields=[], incidents=()))
             if len(self.samples) > MOST_SAMPLES:
                 self._thin_samples()
 
@@ -94,21 +102,25 @@ class Recording:
         table, truth = outcome.table, outcome.anomaly_truth
         scores, alerts = table["anomaly_score"].to_numpy(), table["alert"].fill_null(False).to_numpy()
         truth = np.full(len(scores), np.nan) if truth is None else truth
-        for series, values in enumerate([~np.isnan(scores), np.nan_to_num(scores), alerts, truth == 1]):
+        for series, values in enumerate([~np.isnan(scores), alerts, truth == 1]):
             self.scores.add(positions, series, values)
         self.peaks.add(positions, 0, scores)
         self.peaks.add(positions[alerts], 1, scores[alerts])
+        own = ["row", *["id"] * (self._config.id is not None), "anomaly_score", "alert", "reasons"]
+        table = table.select(own)  # a kept field may have any name
         table = table.append_column("truth", pa.array(truth)).append_column("position", pa.array(positions))
         if outcome.records is not None:
             self.alerts.add(outcome.records, table)
         alerted = np.flatnonzero(alerts)
         top = alerted[self._highest_nearby(positions[alerted], scores[alerted])]
         if len(top):
-            self._alerts += table.take(top).to_pylist()
+            batch = BatchRecords(outcome, self._config)
+            for at, alert in zip(top.tolist(), table.take(top).to_pylist(), strict=True):
+                self._alerts.append(alert | {"key": batch.keys[at], "time": batch.times.item(at)})
             self._alerts = self.top_alerts()
 
     def top_alerts(self) -> list[dict[str, Any]]:
-        """Output rows, highest first, with their `truth` and `position`."""
+        """Output rows, highest first, with their `truth`, `position`, `key` and `time`."""
         positions = np.array([each["position"] for each in self._alerts], dtype=np.int64)
         scores = np.array([each["anomaly_score"] for each in self._alerts], dtype=np.float64)
         return [self._alerts[at] for at in self._highest_nearby(positions, scores)]

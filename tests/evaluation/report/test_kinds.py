@@ -68,6 +68,18 @@ def test_alerts_that_nothing_tells_apart_are_one_kind(records, alerts):
     assert len(kind.alerts) == alerts and not kind.traits
 
 
+def test_a_field_counts_as_a_cause_only_where_the_reasons_blame_it():
+    sample = sampled(pa.table({"shape": np.arange(9.0), "a b!": np.arange(9.0)}), np.ones(9, bool))
+    reasons = [
+        "'a b!'=3 (usual 1 to 4, but its latest values have an unusual shape); detectors: series",
+        "shape=9 (usual 1 to 4); detectors: series",
+        "votes: 'a b!', shape",
+    ]
+    names = [feature.name for feature in sample._encoder.layout]
+    named = sample._causes([{"reasons": each} for each in reasons])[:, ::2]
+    assert named[:, [names.index("shape"), names.index("a b!")]].tolist() == [[0, 1], [1, 0], [1, 1]]
+
+
 def test_the_page_tells_each_hosts_incident_and_each_cluster(tmp_path):
     text = (SAMPLES / "host_metrics.csv").read_text().replace(",web,", ",<script>$web$,")
     (data := tmp_path / "hosts.csv").write_text(text)

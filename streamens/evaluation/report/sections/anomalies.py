@@ -1,29 +1,35 @@
 """Anomaly scores over time, how well they rank the truth, and the strongest alerts."""
 
+import math
 from typing import Any
 
 import numpy as np
 from matplotlib.ticker import StrMethodFormatter, SymmetricalLogLocator
 
+from streamens.detect.scale import threshold
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import Html, Section, legible, panel, side_by_side, table
-from streamens.evaluation.report.recording import ALERTS_IN_STRETCH, ANOMALIES, SCORE_SUM, SCORED, Replayed
+from streamens.evaluation.report.recording import ALERTS_IN_STRETCH, ANOMALIES, Replayed
 from streamens.evaluation.summary import AnomalyFigures
-from streamens.evaluation.wording import counted, decimal, percent
+from streamens.evaluation.times import clock_time
+from streamens.evaluation.wording import amount, counted, decimal, percent
 
-WIDEST_LINEAR_RANGE = 40  # a peak this many times the usual one would flatten the rest of the plot
+WIDEST_LINEAR_RANGE = 8  # a peak this many times the threshold would flatten the rest of the plot
 CURVE_POINTS = 500
 BUDGETS = 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2
 TOP_ALERTS = 12
 LONGEST_REASONS = 300
-SPANS_AVERAGED = 8
 
 
 def section(replayed: Replayed) -> Section | None:
     figures, scores = replayed.summary.anomaly, replayed.recording.scores
     if figures is None or not scores.totals[:, :1].any():
         return None
-    caption = f"Each point covers {counted(scores.width, 'record')}. Higher is stranger."
+    rate = replayed.config.anomaly.alert_rate
+    caption = (
+        f"Each point covers {counted(scores.width, 'record')}. A record alerts above {threshold(rate):.2f}, "
+        f"the threshold for an alert rate of {rate:g}."
+    )
     parts = [panel("Anomaly score", caption, _over_time(replayed))]
     if figures.anomalies:
         parts.append(side_by_side(_curve(replayed, figures), _budgets(replayed)))
@@ -34,12 +40,11 @@ def _over_time(replayed: Replayed) -> Html:
     scores, (highest, alerted) = replayed.recording.scores, replayed.recording.peaks.totals.T
     ends, totals = scores.ends, scores.totals
     axes = plots.new_axes(plots.WIDE, 3.2)
-    window = scores.trailing(SPANS_AVERAGED)
-    mean = plots.shares(window[:, SCORE_SUM], window[:, SCORED])
     entries: list[tuple[Any, str]] = [
-        (axes.fill_between(ends, highest, color="#b9d2f4", linewidth=0.5), "highest score"),
-        (axes.plot(ends, mean, color=plots.BLUE, linewidth=0.9)[0], "rolling mean"),
+        (axes.fill_between(ends, highest, color="#8db7ee", linewidth=0.5), "highest score"),
     ]
+    limit = threshold(replayed.config.anomaly.alert_rate)
+    entries.append((axes.axhline(limit, color=plots.RED, linewidth=0.8, linestyle="--"), "threshold"))
     if (marked := ~np.isnan(alerted)).any():
         entries.append(
             (axes.scatter(ends[marked], alerted[marked], s=14, color=plots.RED, zorder=3), "alert")
@@ -49,13 +54,13 @@ def _over_time(replayed: Replayed) -> Html:
             true, np.full(len(true), 0.97), "|", color=plots.INK, transform=axes.get_xaxis_transform()
         )
         entries.append((marks[0], "true anomaly"))
-    top, usual = np.nanmax(highest), max(float(np.nanmedian(highest)), 1.0)
-    if top > WIDEST_LINEAR_RANGE * usual:
+    top = max(np.nanmax(highest), limit)
+    if top > WIDEST_LINEAR_RANGE * limit:
         axes.set_yscale("symlog", linthresh=1)
         axes.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1))
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
         top *= top**0.1
-    axes.set_ylim(0, 1.12 * top or 1)
+    axes.set_ylim(0, 1.12 * top)
     plots.along_stream(axes, *replayed.extent)
     plots.legend(axes, entries)
     return plots.picture(axes, "Anomaly scores over time, with alerts")
@@ -104,7 +109,13 @@ def _top_alerts(replayed: Replayed, figures: AnomalyFigures) -> Html | None:
     columns = {"row": [f"{each['row']:,}" for each in alerts]}
     if "id" in alerts[0]:
         columns["id"] = [legible(each["id"] or "") for each in alerts]
-    columns["score"] = [decimal(each["anomaly_score"], 2) for each in alerts]
+    if replayed.config.time is not None:
+        columns["time (UTC)"] = [
+            "" if math.isnan(each["time"]) else clock_time(each["time"]) for each in alerts
+        ]
+    if replayed.config.anomaly.per is not None:
+        columns["key"] = [legible(each["key"] or "") for each in alerts]
+    columns["score"] = [amount(each["anomaly_score"]) for each in alerts]
     if figures.anomalies is not None:
         columns["truth"] = [{1: "anomaly", 0: "normal"}.get(each["truth"], "unknown") for each in alerts]
     columns["reasons"] = [legible(each["reasons"] or "", LONGEST_REASONS) for each in alerts]

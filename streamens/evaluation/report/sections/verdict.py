@@ -4,8 +4,22 @@ from collections.abc import Iterator
 
 from streamens.evaluation.report.markup import Content, legible, note, tag, tiles, warnings
 from streamens.evaluation.report.recording import Replayed
-from streamens.evaluation.summary import AnomalyFigures, PredictionFigures, RegressionFigures, Summary
-from streamens.evaluation.wording import amount, counted, decimal, percent, r_squared, teaching
+from streamens.evaluation.summary import (
+    AnomalyFigures,
+    IncidentFigures,
+    PredictionFigures,
+    RegressionFigures,
+    Summary,
+)
+from streamens.evaluation.wording import (
+    amount,
+    counted,
+    decimal,
+    percent,
+    r_squared,
+    teaching,
+    time_to_detect,
+)
 
 MOST_WARNINGS = 20
 
@@ -13,6 +27,8 @@ MOST_WARNINGS = 20
 def opening(replayed: Replayed) -> list[Content]:
     summary, config = replayed.summary, replayed.config
     sentences: list[str] = []
+    if summary.incidents and summary.anomaly and summary.anomaly.scored:
+        sentences += _on_incidents(summary.incidents)
     if summary.prediction and summary.prediction.judged:
         sentences += _on_prediction(summary.prediction)
     if summary.regression:
@@ -21,7 +37,7 @@ def opening(replayed: Replayed) -> list[Content]:
         sentences.append(
             f"Drift was noticed {'once' if summary.drifts == 1 else f'{summary.drifts:,} times'}."
         )
-    if summary.anomaly and summary.anomaly.scored:
+    if summary.anomaly and summary.anomaly.scored and not summary.incidents:
         sentences.append(_on_anomalies(summary.anomaly))
     setting = f"{counted(summary.records, 'record')}."
     if summary.prediction or summary.regression:
@@ -35,6 +51,21 @@ def opening(replayed: Replayed) -> list[Content]:
         tiles(_figures(summary)),
         warnings([*_caveats(replayed), *summary.warnings][:MOST_WARNINGS]),
     ]
+
+
+def _on_incidents(figures: IncidentFigures) -> Iterator[str]:
+    if not figures.opened:
+        yield "No incident opened."
+    elif figures.still_open:
+        verb = "is" if figures.still_open == 1 else "are"
+        yield f"{counted(figures.opened, 'incident')} opened, and {figures.still_open:,} {verb} still open."
+    else:
+        yield f"{counted(figures.opened, 'incident')} opened and closed."
+    if figures.true_incidents:
+        yield (
+            f"That found {figures.found:,} of {counted(figures.true_incidents, 'true incident')}, "
+            f"with {counted(figures.false_pages or 0, 'false page')}."
+        )
 
 
 def _on_prediction(figures: PredictionFigures) -> Iterator[str]:
@@ -84,6 +115,12 @@ def _on_anomalies(figures: AnomalyFigures) -> str:
 
 
 def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
+    if incidents := summary.incidents:
+        yield "incidents", f"{incidents.opened:,}"
+        if incidents.true_incidents is not None:
+            yield "true ones found", f"{incidents.found:,} of {incidents.true_incidents:,}"
+            yield "false pages", f"{incidents.false_pages:,}"
+            yield "median time to detect", time_to_detect(incidents)
     if (prediction := summary.prediction) and prediction.judged:
         yield "accuracy", percent(prediction.accuracy)
         yield "majority baseline", percent(prediction.majority_accuracy)
@@ -101,7 +138,7 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
         if anomaly.anomalies:
             yield "average precision", decimal(anomaly.average_precision)
             yield "ROC AUC", decimal(anomaly.roc_auc)
-        if not (prediction or regression):
+        if not (prediction or regression or (incidents and anomaly.anomalies)):
             yield "alerts", f"{anomaly.alerts:,}"
             yield "records scored", f"{anomaly.scored:,}"
 
@@ -113,8 +150,8 @@ def _caveats(replayed: Replayed) -> Iterator[str]:
     if start or (start is None and summary.records):
         yield (
             f"The replay went on from a checkpoint at record {start or summary.records:,}. The figures cover "
-            "the whole stream; the plots over time, the confusion matrix, the calibration and the top alerts "
-            "cover only what followed."
+            "the whole stream; the plots over time, the confusion matrix, the calibration and the lists of "
+            "alerts and incidents cover only what followed."
         )
     for first in summary.rejections[:1]:
         yield f"{counted(summary.rejected, 'row')} rejected. The first: {first.place}: {first.cause}"

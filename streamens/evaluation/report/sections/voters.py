@@ -3,7 +3,7 @@
 from streamens.evaluation.report.markup import Section, bar, legible, panel, rest, table
 from streamens.evaluation.report.recording import Replayed
 from streamens.evaluation.report.weights import weights_over_time
-from streamens.evaluation.summary import Voter
+from streamens.evaluation.summary import Voter, worth_showing
 from streamens.evaluation.wording import decimal, percent
 from streamens.outcome import Status
 
@@ -12,8 +12,8 @@ MOST_DUPLICATES = 3
 
 
 def section(replayed: Replayed) -> Section | None:
-    voters = replayed.summary.voters
-    if not voters or not (replayed.summary.anomaly and replayed.summary.anomaly.scored):
+    voters = worth_showing(replayed.summary.voters)
+    if len(voters) < 2 or not (replayed.summary.anomaly and replayed.summary.anomaly.scored):
         return None
     heaviest = voters[0].weight or 1
     duplicated = any(each.duplicates for each in voters)

@@ -1,0 +1,133 @@
+"""One key's field along the stream and close up, with its expected band and its incidents shaded."""
+
+from collections.abc import Sequence
+from datetime import UTC
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from streamens.arrays import Floats
+from streamens.evaluation.report import plots
+from streamens.evaluation.report.incident_log import Incident
+from streamens.evaluation.report.markup import Html, legible
+from streamens.evaluation.report.traces import SIGNS, Points
+from streamens.evaluation.times import EARLIEST, LATEST, moment
+
+BAND, SHADE = "#6ea3e866", "#f8d3cb"  # the band lets the shade show through
+MOST_DRAWN = 600  # points, about one for each pixel
+MOST_SHADED = 100
+CONTEXT = 40  # records, at least, on either side of the close-up's incident
+PAUSE = 6  # usual steps with no record, which break the line
+DAY = 86_400.0
+
+
+class Line(NamedTuple):
+    """In order of `x`: seconds if the stream has times, or else rows."""
+
+    x: Floats
+    ages: Floats
+    extremes: Floats  # [point, 4], as in `Points`
+
+
+def incident_plot(
+    points: Points, series: int, name: str, incidents: Sequence[Incident], now: float | None
+) -> Html:
+    """The close-up is of the first incident. `now` is the stream's time at its end, if it has one."""
+    in_time = now is not None and not np.isnan(points.times).all()
+    x = _tamed(points.times) if in_time else points.rows.astype(np.float64)
+    order = np.argsort(x, kind="stable")
+    line = Line(x[order], points.ages[order].astype(np.float64), points.extremes[order, series])
+    step = _usual_step(line)
+    start, stop = x.min(), x.max()
+    if in_time and now is not None and any(each.event.kind == "absent" for each in incidents):
+        stop = max(stop, min(now, stop + 10 * (stop - start)))
+    spans = np.array([_span(each, in_time) for each in incidents[:MOST_SHADED]]).clip(start, stop)
+    margin = max(CONTEXT * step, (spans[0, 1] - spans[0, 0]) / 2)
+    near = max(spans[0, 0] - margin, start), min(spans[0, 1] + margin, stop)
+
+    whole, close = Figure((plots.WIDE, 2.6), layout="constrained").subplots(1, 2, width_ratios=[2, 1])
+    for axes, limits, ticks in ((close, near, 5), (whole, (start, stop), 9)):
+        entries = _draw(axes, line, limits, spans, step if in_time else np.inf, in_time)
+        if in_time:
+            _in_time(axes, *limits, ticks)
+        else:
+            plots.along_stream(axes, *limits, "row")
+            axes.locator_params("x", nbins=ticks - 1)
+    plots.legend(whole, [(entries[0][0], name), *entries[1:]])
+    close.set_title(
+        "the worst, close up" if len(incidents) > 1 else "close up", loc="left", fontsize="medium"
+    )
+    return plots.picture(whole, f"{legible(name)} along the stream, with its incidents shaded")
+
+
+def _tamed(times: Floats) -> Floats:
+    """A missing time, or a stray one that would squeeze the rest into a corner, goes among its neighbours."""
+    first, last = np.nanquantile(times, [0.02, 0.98], method="nearest")
+    sound = np.flatnonzero((times >= 2 * first - last) & (times <= 2 * last - first))
+    tamed = np.interp(np.arange(len(times)), sound, times[sound])
+    return np.asarray(tamed.clip(EARLIEST + 400 * DAY, LATEST - 400 * DAY))  # the axis needs room for ticks
+
+
+def _usual_step(line: Line) -> float:
+    """From one record to the next."""
+    steps = np.diff(line.x) / np.maximum(np.abs(np.diff(line.ages)), 1)
+    return float(np.median(steps[steps > 0])) if steps.any() else 1.0
+
+
+def _span(incident: Incident, in_time: bool) -> tuple[float, float]:
+    event = incident.event
+    start, end = (event.start, event.end) if in_time else (incident.opened, incident.last)
+    return -np.inf if start is None else start, np.inf if end is None or incident.is_open else end
+
+
+def _draw(
+    axes: Axes, line: Line, limits: tuple[float, float], spans: Floats, step: float, in_time: bool
+) -> list[tuple[Any, str]]:
+    x, (least, most, low, high) = _visible(line, *limits, step)
+    x, spans = (_as_days(x), _as_days(spans)) if in_time else (x, spans)
+    values = np.repeat(x, 2), np.column_stack([least, most]).ravel()
+    entries: list[tuple[Any, str]] = [(axes.plot(*values, color=plots.INK, linewidth=0.6)[0], "")]
+    seen = np.concatenate([least, most])
+    if np.isfinite(low + high).any():
+        entries.append((axes.fill_between(x, low, high, color=BAND, linewidth=0, zorder=1.5), "expected"))
+        seen = np.concatenate([seen, np.nanquantile([low, high], [0.02, 0.98])])
+    for begins, ends in spans:  # the edge keeps a short one visible
+        shade = axes.axvspan(begins, ends, facecolor=SHADE, edgecolor=SHADE, linewidth=2.5, zorder=1)
+        axes.plot([begins, ends], [1, 1], "|-", color=plots.RED, transform=axes.get_xaxis_transform())
+    if np.isfinite(seen).any() and (height := np.nanmax(seen) - np.nanmin(seen)):
+        axes.set_ylim(np.nanmin(seen) - height / 20, np.nanmax(seen) + height / 10)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0:,.10g}"))
+    return [*entries, (shade, "incident")]
+
+
+def _visible(line: Line, start: float, stop: float, step: float) -> tuple[Floats, Floats]:
+    """The points in this range, merged to about a pixel each, with NaN in each pause."""
+    within = slice(max(np.searchsorted(line.x, start) - 1, 0), np.searchsorted(line.x, stop, "right") + 1)
+    x, ages, extremes = (each[within] for each in line)
+    pixels = (x - start) * MOST_DRAWN // ((stop - start) or 1)
+    first = np.flatnonzero(np.append(True, np.diff(pixels) > 0))
+    is_pause = np.diff(x) > PAUSE * step * np.maximum(np.abs(np.diff(ages)), 1)
+    # A line needs two points, so an uneven stream, in which pauses are common, is left unbroken.
+    pauses = np.flatnonzero(is_pause[first[1:] - 1] & (is_pause.mean() < 0.02 if len(x) > 1 else False)) + 1
+    x, extremes = x[first], np.fmax.reduceat(extremes, first) * SIGNS
+    return np.insert(x, pauses, x[pauses]), np.insert(extremes, pauses, np.nan, axis=0).T
+
+
+def _as_days(seconds: Floats) -> Floats:
+    return np.asarray(seconds / DAY + dates.date2num(moment(0)))  # type: ignore[no-untyped-call]
+
+
+def _in_time(axes: Axes, start: float, stop: float, ticks: int) -> None:
+    locator = dates.AutoDateLocator(UTC, minticks=2, maxticks=ticks)  # type: ignore[no-untyped-call]
+    formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+    zeros = ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
+    offsets = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"]
+    formatter = dates.ConciseDateFormatter(  # type: ignore[no-untyped-call]
+        locator, UTC, formats, [f"{each} UTC".strip() for each in offsets], zeros
+    )
+    axes.set_xlim(*_as_days(np.array([start, max(stop, start + ticks)])))
+    axes.xaxis.set(major_locator=locator, major_formatter=formatter)
