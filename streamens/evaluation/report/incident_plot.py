@@ -15,13 +15,14 @@ from streamens.evaluation.report import plots
 from streamens.evaluation.report.incident_log import Incident
 from streamens.evaluation.report.markup import Html, legible
 from streamens.evaluation.report.traces import SIGNS, Points
-from streamens.evaluation.times import EARLIEST, LATEST, moment
+from streamens.evaluation.times import EARLIEST, LATEST, clock_time, moment
 
 BAND, SHADE = "#6ea3e866", "#f8d3cb"  # the band lets the shade show through
 MOST_DRAWN = 600  # points, about one for each pixel
-MOST_SHADED = 100
+MOST_SHADED = 50
 CONTEXT = 40  # records, at least, on either side of the close-up's incident
 PAUSE = 6  # usual steps with no record, which break the line
+RARE_PAUSES = 0.02  # of the points; an uneven stream has more, and breaking at them would erase its line
 DAY = 86_400.0
 
 
@@ -45,7 +46,8 @@ def incident_plot(
     start, stop = x.min(), x.max()
     if in_time and now is not None and any(each.event.kind == "absent" for each in incidents):
         stop = max(stop, min(now, stop + 10 * (stop - start)))
-    spans = np.array([_span(each, in_time) for each in incidents[:MOST_SHADED]]).clip(start, stop)
+    # Sorted, since times may run backwards.
+    spans = np.sort([_span(each, in_time) for each in incidents[:MOST_SHADED]]).clip(start, stop)
     margin = max(CONTEXT * step, (spans[0, 1] - spans[0, 0]) / 2)
     near = max(spans[0, 0] - margin, start), min(spans[0, 1] + margin, stop)
 
@@ -88,6 +90,7 @@ def _draw(
     axes: Axes, line: Line, limits: tuple[float, float], spans: Floats, step: float, in_time: bool
 ) -> list[tuple[Any, str]]:
     x, (least, most, low, high) = _visible(line, *limits, step)
+    spans = spans[(spans[:, 1] >= limits[0]) & (spans[:, 0] <= limits[1])]
     x, spans = (_as_days(x), _as_days(spans)) if in_time else (x, spans)
     values = np.repeat(x, 2), np.column_stack([least, most]).ravel()
     entries: list[tuple[Any, str]] = [(axes.plot(*values, color=plots.INK, linewidth=0.6)[0], "")]
@@ -97,7 +100,8 @@ def _draw(
         seen = np.concatenate([seen, np.nanquantile([low, high], [0.02, 0.98])])
     for begins, ends in spans:  # the edge keeps a short one visible
         shade = axes.axvspan(begins, ends, facecolor=SHADE, edgecolor=SHADE, linewidth=2.5, zorder=1)
-        axes.plot([begins, ends], [1, 1], "|-", color=plots.RED, transform=axes.get_xaxis_transform())
+    marks = np.insert(spans, 2, np.nan, axis=1).ravel()
+    axes.plot(marks, np.ones(len(marks)), "|-", color=plots.RED, transform=axes.get_xaxis_transform())
     if np.isfinite(seen).any() and (height := np.nanmax(seen) - np.nanmin(seen)):
         axes.set_ylim(np.nanmin(seen) - height / 20, np.nanmax(seen) + height / 10)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0:,.10g}"))
@@ -111,8 +115,8 @@ def _visible(line: Line, start: float, stop: float, step: float) -> tuple[Floats
     pixels = (x - start) * MOST_DRAWN // ((stop - start) or 1)
     first = np.flatnonzero(np.append(True, np.diff(pixels) > 0))
     is_pause = np.diff(x) > PAUSE * step * np.maximum(np.abs(np.diff(ages)), 1)
-    # A line needs two points, so an uneven stream, in which pauses are common, is left unbroken.
-    pauses = np.flatnonzero(is_pause[first[1:] - 1] & (is_pause.mean() < 0.02 if len(x) > 1 else False)) + 1
+    is_pause &= is_pause.sum() <= 1 + RARE_PAUSES * len(x)
+    pauses = np.flatnonzero(is_pause[first[1:] - 1]) + 1
     x, extremes = x[first], np.fmax.reduceat(extremes, first) * SIGNS
     return np.insert(x, pauses, x[pauses]), np.insert(extremes, pauses, np.nan, axis=0).T
 
@@ -125,9 +129,9 @@ def _in_time(axes: Axes, start: float, stop: float, ticks: int) -> None:
     locator = dates.AutoDateLocator(UTC, minticks=2, maxticks=ticks)  # type: ignore[no-untyped-call]
     formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
     zeros = ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
-    offsets = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"]
     formatter = dates.ConciseDateFormatter(  # type: ignore[no-untyped-call]
-        locator, UTC, formats, [f"{each} UTC".strip() for each in offsets], zeros
+        locator, UTC, formats, zero_formats=zeros, show_offset=False
     )
     axes.set_xlim(*_as_days(np.array([start, max(stop, start + ticks)])))
+    axes.set_xlabel(f"from {clock_time(start)} UTC", loc="left")
     axes.xaxis.set(major_locator=locator, major_formatter=formatter)

@@ -35,7 +35,7 @@ def test_the_page_leads_with_the_incidents_and_plots_each_key(tmp_path, split):
         assert (host, host) in [row[:2] for row in listed]
         assert seen["text"].count(f"load, host={host}") == 1
     assert {"expected", "incident", "threshold"} <= {*plotted_text(path)}
-    assert any(text.endswith("Feb 2025 UTC") for text in plotted_text(path))
+    assert "from 2025-02-19 21:20:00 UTC" in plotted_text(path)
 
 
 def test_without_times_it_plots_rows_and_a_kept_field_may_have_any_name(tmp_path):
@@ -74,7 +74,7 @@ def test_a_stray_time_does_not_squeeze_the_plot(tmp_path, stray):
     records = (
         each | {"time": stray} if each["time"] == stamp(700) else each for each in readings(800, ["spike"])
     )
-    assert any(text.endswith("Feb 2025 UTC") for text in plotted_text(page(tmp_path, records, *BY_HOST)))
+    assert any(text.startswith("from 2025-02-20") for text in plotted_text(page(tmp_path, records, *BY_HOST)))
     assert _tamed(np.r_[0:50, 1e9, np.nan, 52:100]).tolist() == list(range(100))
 
 

@@ -1,8 +1,9 @@
 """The incidents: a table of the worst, and a plot for each key that had one."""
 
+from streamens.detect.schedule import QUIET
 from streamens.evaluation.report.incident_log import MOST_PLOTS, Incident
-from streamens.evaluation.report.incident_plot import incident_plot
-from streamens.evaluation.report.markup import Html, Section, legible, note, panel, table, tag
+from streamens.evaluation.report.incident_plot import MOST_SHADED, incident_plot
+from streamens.evaluation.report.markup import Html, Section, legible, note, panel, rest, table, tag
 from streamens.evaluation.report.recording import Replayed
 from streamens.evaluation.times import clock_time, duration
 from streamens.evaluation.wording import counted
@@ -44,6 +45,8 @@ def _table(replayed: Replayed, incidents: list[Incident]) -> Html:
     columns["outcome"] = [_unbroken(each.resolution or "still open") for each in events]
     columns["at its peak"] = [legible(_description(each), LONGEST_REASONS) for each in incidents]
     caption = "Worst first: the critical ones, then keys that fell silent, then by peak score."
+    if config.time is None:
+        caption += f" One stays open for {QUIET} records after its last sign."
     if any(each.resolution == "accepted" for each in events):
         caption += " An accepted one had not ended, but had become the new normal."
     opened = replayed.summary.incidents.opened if replayed.summary.incidents else 0
@@ -98,4 +101,5 @@ def _plot(replayed: Replayed, worst: Incident, incidents: list[Incident]) -> Htm
     own.sort(key=lambda each: each is not worst)
     caption = legible(_description(worst), LONGEST_REASONS)
     caption = f"{counted(len(own), 'incident')}. The worst: {caption}" if len(own) > 1 else caption
-    return panel(title, caption, incident_plot(points, series.index(field), name, own, recorded.now))
+    plot = incident_plot(points, series.index(field), name, own, recorded.now)
+    return panel(title, caption, plot, rest(MOST_SHADED, len(own), "incidents"))
