@@ -45,7 +45,8 @@ def test_the_table_fits_80_columns_and_shows_the_figures(payments, monkeypatch):
     assert re.search(
         rf"average precision +{summary['prediction']['positive']['average_precision']:.3f}", shown
     )
-    assert all(voter["name"] in shown for voter in summary["voters"])
+    assert all(voter["name"] in shown for voter in summary["voters"] if voter["firing_rate"])
+    assert "card_testing" in shown  # a rule is listed even before it fires
 
 
 def test_flags_override_the_file(payments):

@@ -3,7 +3,9 @@ import json
 import pyarrow as pa
 import pytest
 
-from streamens.runtime.partitions import NO_PARTITION, partitions_of
+from streamens.config.loading import load_config
+from streamens.runtime.partitions import NO_PARTITION, Partitioned, partitions_of
+from streamens.snapshot.components import Stored, restore
 from tests.cli.running import first_lines, summary_of
 
 SPLIT = "--label", "merchant", "--positive", "fuel", "--key", "card", "--partitions", 3
@@ -45,6 +47,12 @@ def test_partitions_resume(tmp_path):
     source = first_lines("payments.csv", 1201, tmp_path / "in.csv")
     summary_of(source, *SPLIT, "--checkpoint", tmp_path, "--limit", 2)
     assert summary_of(source, *SPLIT, "--checkpoint", tmp_path) == summary_of(source, *SPLIT)
+
+
+def test_a_state_from_before_incidents_is_restored():
+    split = Partitioned(load_config(None, {"incidents": {"enabled": True}}), "card", 2)
+    restore({"partitions": split}, {"partitions": Stored(1, {"classes": [["a", "A"]], "positive": 0})})
+    assert split.state()["classes"] == [["a", "A"]] and split.incident_order.held() == []
 
 
 def test_a_row_with_no_key_is_rejected(tmp_path):
