@@ -150,7 +150,7 @@ class ConfluentReader:
         self._timeout = connection.timeout
         self._positions: dict[TopicPartition, int] = {}
         reading = {
-            "group.id": "streamens",  # demanded by the library, and never joined
+            "group.id": connection.group,  # demanded by the library, and never joined
             "enable.partition.eof": True,  # the one way to learn of markers after the last message
             "check.crcs": True,
             "fetch.wait.max.ms": 100,

@@ -51,6 +51,8 @@ class Connection:
     sasl: Sasl | None = None
     # How long a member may go without polling. The first step of a new installation compiles kernels.
     stall_seconds: float = 600
+    # confluent-kafka's readers must name a group. They never join it, but the brokers' ACLs must allow it.
+    group: str = "streamens"
 
     @property
     def protocol(self) -> str:

@@ -29,7 +29,8 @@ def connection_for(settings: KafkaSettings) -> Connection:
     if user := settings.sasl:
         password = read_secret("kafka.sasl.password", user.password_env, user.password_file)
         sasl = Sasl(user.mechanism, user.username, password or "")
-    return Connection(settings.brokers, seconds(settings.session_timeout, "session_timeout"), tls, sasl)
+    session_seconds = seconds(settings.session_timeout, "session_timeout")
+    return Connection(settings.brokers, session_seconds, tls, sasl, group=settings.group_id)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from streamens.config.kafka import KafkaSettings
 from streamens.runtime.daemon import logs
@@ -26,7 +27,7 @@ UNANNOUNCED = "unannounced"
 class Subscription:
     def __init__(self, settings: KafkaSettings, group: str, transactional_id: str) -> None:
         self._topic = settings.topics["incidents"]
-        self._connection = connection = connection_for(settings)
+        self._connection = connection = replace(connection_for(settings), group=group)
         client = open_client(settings.client, connection)
         with ExitStack() as opened:
             self._admin = opened.enter_context(closing(Admin(connection)))
