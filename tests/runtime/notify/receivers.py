@@ -66,9 +66,12 @@ class Request(NamedTuple):
 class Hook(ThreadingHTTPServer):
     """`answer` gives the status for a request's JSON."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url, self.requests, self.answer = f"http://127.0.0.1:{self.server_port}", [], lambda body: 200
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.requests, self.answer = [], lambda body: 200
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def taken(self):

@@ -1,7 +1,9 @@
 """From messages to receivers, with no broker."""
 
 import json
+import ssl
 from base64 import b64encode
+from contextlib import closing
 
 import pytest
 
@@ -16,7 +18,9 @@ from streamens.runtime.notify.notifier import Notifier
 from streamens.runtime.notify.webhook import Webhook
 from streamens.snapshot.envelope import pack, unpack
 from streamens_connectors.kafka.interface import Messages
-from tests.runtime.notify.receivers import event
+from tests.broker.server import make_certificate
+from tests.runtime.monitoring.scraping import tool
+from tests.runtime.notify.receivers import Hook, event
 
 SECRET = "hunter2"
 
@@ -177,6 +181,21 @@ def test_secrets_are_sent_and_read_again_but_never_logged(hook, logged, tmp_path
     assert last.headers["Authorization"] == f"Bearer new-{SECRET}"
     assert [line["cause"] for line in logged] == ["HTTP 401 Unauthorized", "HTTP 400 Bad Request"]
     assert SECRET not in str(logged)
+
+
+def test_a_certificate_is_trusted_only_once_its_authority_is_named(logged, tmp_path, monkeypatch):
+    tool("openssl", package="openssl")
+    certificate, key = make_certificate(tmp_path)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(certificate, key)
+    with closing(Hook(tls)) as hook:
+        doubting = to_webhook(webhook=hook.url)
+        read(doubting, [b"0:a"], [json.dumps(event("a")).encode()])
+        doubting.deliver()
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        tell(to_webhook(webhook=hook.url), event("b"))
+    assert hook.taken() == [("b", "opened")]
+    assert logged[0]["cause"] == "TLS: CERTIFICATE_VERIFY_FAILED"
 
 
 def test_basic_authentication(hook, monkeypatch):
