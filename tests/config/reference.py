@@ -22,6 +22,7 @@ PLAIN = {
     inspect.BoolType: "true or false",
     inspect.IntType: "whole number",
     inspect.FloatType: "number",
+    inspect.DateTimeType: "date and time",
     inspect.AnyType: "any",
 }
 BOUNDS = {"ge": "from", "gt": "above", "le": "to", "lt": "below"}
@@ -52,13 +53,15 @@ def values(kind):
             return f"list of {values(kind.item_type)}"
         case inspect.DictType():
             return "table"
+        case inspect.StructType():
+            return "tables"
     bounds = [
         f"{word} {bound:,}" for key, word in BOUNDS.items() if (bound := getattr(kind, key, None)) is not None
     ]
     return " ".join([PLAIN[type(kind)], *bounds])
 
 
-def section(struct, path):
+def section(struct, path, is_repeated=False):
     flags = {flag.key: name for name, flag in FLAGS.items()}
     rows, nested = [], []
     for field in struct.fields:
@@ -72,7 +75,10 @@ def section(struct, path):
         flag = f"`{flags[key]}`" if key in flags else ""
         meaning = field.type.extra_json_schema["description"]
         rows.append(f"| `{field.encode_name}` | {flag} | {values(field.type)} | {default} | {meaning} |")
-    heading = f"## `[{path}]`" if path else "## Top level"
+        if isinstance(listed := inner(field.type), inspect.VarTupleType) and table_in(listed.item_type)[0]:
+            nested += section(inner(listed.item_type), key, is_repeated=True)
+    name = f"[[{path}]]" if is_repeated else f"[{path}]"
+    heading = f"## `{name}`" if path else "## Top level"
     columns = ["| Key | Flag | Values | Default | Meaning |", "|---|---|---|---|---|"]
     return [heading, "", struct.cls.__doc__, "", *columns, *rows, "", *nested]
 
