@@ -47,7 +47,7 @@ def incident_plot(
     if in_time and now is not None and any(each.event.kind == "absent" for each in incidents):
         stop = max(stop, min(now, stop + 10 * (stop - start)))
     # Sorted, since times may run backwards.
-    spans = np.sort([_span(each, in_time) for each in incidents[:MOST_SHADED]]).clip(start, stop)
+    spans = np.sort([_span(each, points, x) for each in incidents[:MOST_SHADED]]).clip(start, stop)
     margin = max(CONTEXT * step, (spans[0, 1] - spans[0, 0]) / 2)
     near = max(spans[0, 0] - margin, start), min(spans[0, 1] + margin, stop)
 
@@ -80,10 +80,15 @@ def _usual_step(line: Line) -> float:
     return float(np.median(steps[steps > 0])) if steps.any() else 1.0
 
 
-def _span(incident: Incident, in_time: bool) -> tuple[float, float]:
-    event = incident.event
-    start, end = (event.start, event.end) if in_time else (incident.opened, incident.last)
-    return -np.inf if start is None else start, np.inf if end is None or incident.is_open else end
+def _span(incident: Incident, points: Points, x: Floats) -> tuple[float, float]:
+    def place(time: float | None, row: int | None, unknown: float) -> float:
+        """By its row, where its time is missing or off the plot."""
+        if time is not None and (row is None or x.min() <= time <= x.max()):
+            return time
+        return unknown if row is None else float(np.interp(row, points.rows, x))
+
+    end = np.inf if incident.is_open else place(incident.event.end, incident.last, np.inf)
+    return place(incident.event.start, incident.opened, -np.inf), end
 
 
 def _draw(
