@@ -39,7 +39,7 @@ class Finding(NamedTuple):
 
     rows: Ints  # the records' places in their batch
     evidence: Floats  # [record, detector]
-    wanders: Flags  # [feature]
+    is_drifting: Flags  # [feature]
     offsets: Floats  # [record, feature]: from the slow levels
     expected: Floats  # [record, feature]: the forecasts
     errors: Floats  # [feature]: the unit of their residuals
@@ -99,7 +99,7 @@ class Baseline:
         finding = Finding(
             rows=rows,
             evidence=evidence * boost[:, None] / self._inflation,
-            wanders=self._levels.wanders,
+            is_drifting=self._levels.is_drifting,
             offsets=offsets,
             expected=expected,
             errors=self._forecaster.errors,
@@ -125,14 +125,16 @@ class Baseline:
             self._sample = self._sample._replace(residuals=self._sample.residuals * conversion)
         else:
             self._forecaster = Forecaster()
-        vouched = self._sample.vouched(self._recipe.horizon, self._inflation)
-        self._levels.fit(self._sample.take(vouched), self._is_number)
+        reference = self._sample.reference_set(self._recipe.horizon, self._inflation)
+        self._levels.fit(self._sample.take(reference), self._is_number)
         self._fit_bank()
 
     def _fit_bank(self) -> None:
         detectors, horizon, seed, _ = self._recipe
         sample = self._sample._replace(values=self._levels.judged(self._sample.values, self._sample.offsets))
-        normal = sample.take(sample.vouched(horizon, self._inflation) & ~sample.gross(self._is_number))
+        normal = sample.take(
+            sample.reference_set(horizon, self._inflation) & ~sample.outliers(self._is_number)
+        )
         self._bank = Bank(detectors, normal, self._is_number, self._is_category, [seed, self._fitted_at])
 
     def state(self) -> State:

@@ -9,20 +9,18 @@ import numpy as np
 from streamens.detect.arrays import Flags, Floats, stacked
 from streamens.detect.consensus import Consensus
 from streamens.detect.sample import trickle
+from streamens.detect.scale import threshold
 from streamens.detect.schedule import FIRST_FIT, next_block_end
 from streamens.detect.voters import Voters
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
-RATE = 0.001  # the reference is the consensus that normal records pass at this rate,
-AT_RATE = 5.5  # and it scores this
-USUAL_EVIDENCE = 6.0  # from every detector gives the least reference: steady data is about there
+RARE = threshold(0.001)  # the score of the reference, and the detectors' mean evidence for a clear anomaly
+RATE = 0.0005  # the reference is the consensus that normal records pass at this rate, which leaves a margin
 BLOCKS = 10
 LEAST_RECORDS = 64  # fewer say nothing about a tail
 TAIL_SHARE = 0.02
 LEAST_TAIL = 12
-CLEAR_EVIDENCE = 9.0  # the detectors' mean, from which a record is clearly not normal
-FLOOD = 0.5  # a block with a larger share of such records says nothing about normal ones
 BEYOND_CHANCE = 3  # times the majorities that independent voters would reach by accident
 LEAST_MAJORITIES = 3
 
@@ -36,21 +34,23 @@ class Panel:
     def score(self, matrix: Floats) -> Floats:
         scores = self.consensus.score(self.voters.votes(matrix))
         if self.consensus.counts_votes:  # and so cannot tell how far out a record is, once all have fired
-            scores = scores * np.maximum(self.voters.mean_evidence(matrix) / USUAL_EVIDENCE, 1)
+            scores = scores * np.maximum(self.voters.mean_evidence(matrix) / RARE, 1)
         return scores
+
+    def is_flood(self, block: Floats) -> bool:
+        """Whether most of the records are clear anomalies."""
+        return 2 * np.count_nonzero(self.voters.mean_evidence(block) > RARE) >= len(block)
 
     def normal(self, block: Floats) -> Flags:
         """Records that are clearly not normal are left out of the budget, or it would be a quota."""
-        clear = self.voters.mean_evidence(block) > CLEAR_EVIDENCE
-        if np.count_nonzero(clear) >= FLOOD * len(block):
-            return np.zeros(len(block), np.bool_)
-        return ~(trickle(clear) | self._agreed(block) | self.voters.forced(block) | self.voters.silent(block))
+        clear = trickle(self.voters.mean_evidence(block) > RARE)
+        return ~(clear | self._agreed(block) | self.voters.forced(block) | self.voters.silent(block))
 
     def least_reference(self, block: Floats) -> float:
         """Scores are low while an old regime leaves the sample, and a reference must not follow them down."""
         imagined = np.full((1, block.shape[1]), np.nan)
         voting = np.flatnonzero(~np.isnan(block[:, self.voters.detectors]).all(axis=0))
-        imagined[:, voting] = USUAL_EVIDENCE
+        imagined[:, voting] = RARE
         return self.score(imagined).item() if len(voting) else 0.0
 
     def _agreed(self, block: Floats) -> Flags:
@@ -86,7 +86,7 @@ class Calibration:
 
     def scaled(self, scores: Floats) -> Floats:
         """NaN until there is a reference."""
-        return scores * (AT_RATE / self._reference)
+        return scores / self._reference * RARE
 
     def add(self, matrix: Floats, panel: Panel) -> None:
         self._block.append(matrix)
@@ -96,12 +96,16 @@ class Calibration:
             block, self._block = stacked(self._block), []
             scores = panel.score(block[panel.normal(block)])
             if len(scores) >= LEAST_RECORDS:
-                self.learn(high_quantile(scores, len(scores)), panel.least_reference(block))
+                estimate = high_quantile(scores, len(scores))
+                if panel.is_flood(block):  # the new normal, though the detectors have yet to learn it
+                    self._reference = max(estimate, panel.least_reference(block))
+                else:
+                    self._learn(estimate, panel.least_reference(block))
 
-    def learn(self, estimate: float, least: float) -> None:
+    def _learn(self, estimate: float, least: float) -> None:
         self._estimates = [*self._estimates, estimate][-BLOCKS:]
-        # Where no normal record has had a vote, one voter's usual evidence stands in.
-        self._reference = max(median_low(self._estimates), least) or AT_RATE
+        # Where no normal record has had a vote, the consensus is taken as it is.
+        self._reference = max(median_low(self._estimates), least) or RARE
 
     def state(self) -> State:
         return {
@@ -120,7 +124,7 @@ class Calibration:
             raise ValueError("a calibration's block ends in the past, or its reference is not above 0")
         for highest, records in state.get("unscored", ()):  # a migration has no consensus to score them by
             matrix = rearranged(highest)
-            self.learn(high_quantile(panel.score(matrix), records), panel.least_reference(matrix))
+            self._learn(high_quantile(panel.score(matrix), records), panel.least_reference(matrix))
 
 
 def high_quantile(scores: Floats, records: int) -> float:

@@ -1,4 +1,4 @@
-"""The slow level of each number, so that one that wanders is judged from where it has got to."""
+"""The slow level of each number, so that one that drifts is judged from where it has got to."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from streamens.arrays import grown
 from streamens.detect.arrays import Flags, Floats, quantiles
-from streamens.detect.sample import PROBATION, Sample
+from streamens.detect.sample import QUARANTINE, Sample
 from streamens.detect.scaling import MEAN_DEVIATION, PERCENTILES, with_enough_values
 from streamens.detect.schedule import longest_fault
 from streamens.kernel import kernel
@@ -16,7 +16,7 @@ from streamens.snapshot.state import State
 
 MEMORY = 0.02  # of the horizon, so that the past holds some 50 independent offsets
 REACH = 4.0  # deviations; a value farther off is an incident, which the level must not follow
-WORTHWHILE = 0.7  # a number wanders if its offsets spread less than this share of its values' spread
+WORTHWHILE = 0.7  # a number drifts if its offsets spread less than this share of its values' spread
 MOST_FALLS = 0.02  # a number that falls on fewer of its steps is a counter or a clock
 COUNTER_PATIENCE = 3  # records; a counter that has jumped or been reset will not come back
 
@@ -32,12 +32,12 @@ class Tracks(NamedTuple):
 
 
 class Levels:
-    """Every number has a level, and an *offset* from it. Those that wander are judged by their offsets."""
+    """Every number has a level, and an *offset* from it. Those that drift are judged by their offsets."""
 
     def __init__(self, horizon: int) -> None:
         self._horizon = horizon
         self._tracks = Tracks(*(np.empty(0) for _ in Tracks._fields))
-        self.wanders = np.empty(0, dtype=np.bool_)
+        self.is_drifting = np.empty(0, dtype=np.bool_)
 
     def offsets(self, values: Floats, learns: bool) -> Floats:
         """Each value's offset from the level of the records before it."""
@@ -46,37 +46,39 @@ class Levels:
         return offsets
 
     def judged(self, values: Floats, offsets: Floats) -> Floats:
-        """The values, with offsets in the place of those that wander."""
-        if not self.wanders.any():
+        """The values, with offsets in the place of those that drift."""
+        if not self.is_drifting.any():
             return values
-        return np.where(grown(self.wanders, values.shape[1:]), offsets, values)
+        return np.where(grown(self.is_drifting, values.shape[1:]), offsets, values)
 
     def fit(self, sample: Sample, is_number: Flags) -> None:
         self._tracks = tracks = Tracks(*(grown(array, is_number.shape, np.nan) for array in self._tracks))
         centres, spreads = _centres_and_spreads(sample.values, is_number)
         leads, offset_spreads = _centres_and_spreads(sample.offsets, is_number)
-        self.wanders = offset_spreads < WORTHWHILE * spreads
+        self.is_drifting = offset_spreads < WORTHWHILE * spreads
 
         new, measured = np.isnan(tracks.level), ~np.isnan(leads)
         tracks.level[new], tracks.away[new] = centres[new], 0
         tracks.lead[:] = np.where(measured, leads, 0)
         tracks.reach[:] = REACH * np.where(measured, offset_spreads, spreads)
-        # A steady number waits as the sample does, or one long incident would make it seem to wander.
-        tracks.patience[:] = np.where(self.wanders, longest_fault(self._horizon), PROBATION * self._horizon)
-        columns = np.flatnonzero(self.wanders)
+        # A steady number waits as the sample does, or one long incident would make it seem to drift.
+        tracks.patience[:] = np.where(
+            self.is_drifting, longest_fault(self._horizon), QUARANTINE * self._horizon
+        )
+        columns = np.flatnonzero(self.is_drifting)
         falls = (np.diff(sample.values[:, columns], axis=0) < 0).sum(axis=0)
         tracks.patience[columns[falls < MOST_FALLS * len(sample.values)]] = COUNTER_PATIENCE
 
     def state(self) -> State:
         return {
             "tracks": {name: array.copy() for name, array in self._tracks._asdict().items()},
-            "wanders": self.wanders,
+            "wanders": self.is_drifting,
         }
 
     def restore(self, state: State, features: int) -> None:
         self._tracks = Tracks(*np.empty((len(Tracks._fields), features)))
         checks.fill(self._tracks, state["tracks"])
-        self.wanders = checks.array(state, "wanders", np.bool_, features)
+        self.is_drifting = checks.array(state, "wanders", np.bool_, features)
 
 
 def _centres_and_spreads(values: Floats, is_number: Flags) -> Floats:

@@ -141,7 +141,7 @@ def _feature_cause(
         band = finding.expected[record, index] + finding.errors[index] * scaler.residuals.band(
             column - scaled.residuals.start
         )
-    elif finding.wanders[index]:
+    elif finding.is_drifting[index]:
         band = judged - finding.offsets[record, index] + scaler.numbers.band(column)
     else:
         return _number_cause(features.layout[index].name, value, scaler.numbers.band(column).tolist(), remark)

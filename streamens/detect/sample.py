@@ -9,15 +9,16 @@ from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
 SIZE = 1024
-STRANGE = 4.0  # mean evidence that puts a record on probation; about 1 normal record in 100 reaches it
-PROBATION = 0.4  # the share of the past that such a record waits before it may count as normal
-LEAST_PROBATION = 600  # records, while the past is still short
+SUSPECT = 4.0  # mean evidence that puts a record in quarantine; about 1 normal record in 100 reaches it
+QUARANTINE = 0.4  # the share of the past that such a record waits before it may count as normal
+LEAST_QUARANTINE = 600  # records, while the past is still short
 LASTING_SHARE = 0.3  # when runs of them fill more of the sample, they are no incident but the new normal
 USUAL_EVIDENCE = 0.8  # the median of mean evidence where the future is like the past
 MOST_INFLATION = 8.0  # beyond this the data has changed, and that should still show
 MOST_OUTLIERS = 0.1  # a larger share of the sample is a mode of the data, however far away it lies
 GAP_ODDS = 12.0  # nats by which a gap must be unlikely before what lies beyond it is set aside
 LEAST_GAP = 1.6  # and the least ratio of the distances on its two sides: more than a count's steps make
+STRAYS = 0.1  # values that may lie in a gap, for each one beyond it
 
 
 class Sample(NamedTuple):
@@ -70,18 +71,18 @@ class Sample(NamedTuple):
             max(float(np.sort(self.evidence)[len(self.evidence) // 2]) / USUAL_EVIDENCE, 1), MOST_INFLATION
         )
 
-    def vouched(self, horizon: int, inflation: float) -> Flags:
-        """The records that are not on probation, so that a burst cannot vouch for itself."""
+    def reference_set(self, horizon: int, inflation: float) -> Flags:
+        """The records that are not in quarantine, so that a burst cannot make itself normal."""
         now = self.serials[-1]
-        probation = min(max(PROBATION * now, LEAST_PROBATION), PROBATION * horizon)
-        strange = self.evidence > STRANGE * inflation
-        held = strange & (self.serials > now - probation)
-        if strange.mean() < LASTING_SHARE:
+        quarantine = min(max(QUARANTINE * now, LEAST_QUARANTINE), QUARANTINE * horizon)
+        suspect = self.evidence > SUSPECT * inflation
+        held = suspect & (self.serials > now - quarantine)
+        if suspect.mean() < LASTING_SHARE:
             # An incident counts once however long it ran, so the next one like it still alerts.
-            held[1:] |= strange[1:] & strange[:-1]
+            held[1:] |= suspect[1:] & suspect[:-1]
         return np.asarray(~held)
 
-    def gross(self, is_number: Flags) -> Flags:
+    def outliers(self, is_number: Flags) -> Flags:
         """The far outliers, if they come one by one."""
         return trickle(_beyond_gap(self.values.T[is_number]))
 
@@ -108,19 +109,19 @@ def _beyond_gap(numbers: Floats) -> Flags:
     """The few records of [feature, record] that a gap parts from the rest, wider than any tail explains.
 
     Without this a steady trickle of anomalies would become normal, and the alert budget a quota.
-    In a power-law tail, the log gap below the k-th farthest record, times k, is exponential (Renyi).
+    In a power-law tail, the log gap below the k-th farthest value, times k, is exponential (Renyi).
     """
     lower, centre, upper = quantiles(numbers, np.array([0.25, 0.5, 0.75])).T
     varied = upper > lower  # the rare values of a flag or a mostly-zero count are not outliers
-    offsets = np.abs(numbers[varied] - centre[varied, None]) / (upper - lower)[varied, None]
-    distances = 1 + np.fmax.reduce(offsets, axis=0, initial=0)
-    most = int(MOST_OUTLIERS * len(distances))
-    farthest = -np.sort(-np.log(distances))[: 2 * most + 1]
-    gaps = farthest[:-1] - farthest[1:]
-    spacings = gaps * np.arange(1, len(gaps) + 1)
-    sums = np.cumsum(spacings)
-    usual = (sums[most:] - sums[:most]) / max(most, 1)  # of the spacings just inside each gap
-    wide = np.flatnonzero((spacings[:most] > GAP_ODDS * usual) & (gaps[:most] > np.log(LEAST_GAP)))
-    if not len(wide):
-        return np.zeros(len(distances), dtype=np.bool_)
-    return np.asarray(np.log(distances) > farthest[wide[-1]] - gaps[wide[-1]] / 2)
+    offsets = np.nan_to_num((numbers[varied] - centre[varied, None]) / (upper - lower)[varied, None])
+    distances = np.log1p(np.maximum(np.vstack([offsets, -offsets]), 0))  # each side of each feature
+    farthest = np.sort(distances, axis=1)[:, ::-1]
+    most = int(MOST_OUTLIERS * numbers.shape[1])
+    beyond = np.arange(1, most + 1)
+    strays = (STRAYS * beyond).astype(np.int64)
+    edge = beyond + strays
+    gaps = farthest[:, beyond - 1] - farthest[:, edge]
+    tail_index = (farthest[:, edge] - farthest[:, edge + most]) / np.log((edge + most + 1) / (edge + 1))
+    is_wide = (gaps > np.log(LEAST_GAP)) & (gaps * beyond > (GAP_ODDS + 2 * strays) * tail_index)
+    fences = np.where(is_wide, farthest[:, edge] + gaps / 2, np.inf).min(axis=1, initial=np.inf)
+    return np.asarray((distances > fences[:, None]).any(axis=0))
