@@ -8,7 +8,7 @@ from streamens.arrays import Floats, Ints, grown
 from streamens.detect.baseline import BYTES_PER_FEATURE, Baseline, Finding, Recipe
 from streamens.detect.counters import COUNTER, carry_on
 from streamens.detect.keys import by_slot
-from streamens.detect.series.detector import BYTES_PER_NUMBER, Readings, Series
+from streamens.detect.series.detector import BYTES_PER_NUMBER, Points, Readings, Series
 from streamens.keyed import Keyed
 from streamens.schema.features import Feature, Features, Schema
 from streamens.snapshot import checks
@@ -75,8 +75,9 @@ class Detectors:
     def examine(self, records: Records, learns: bool) -> Evidence:
         """If it learns, each record is judged after those before it. If not, each is as if it came next."""
         carried = records.features.values.copy()
-        carry_on(self._counters.array, records.slots, self._is_number, carried, learns)
-        readings = self._series.read(records.slots, records.times, carried.take(self.watched, axis=1), learns)
+        previous = carry_on(self._counters.array, records.slots, self._is_number, carried, learns)
+        watched = (each.take(self.watched, axis=1) for each in (carried, previous))
+        readings = self._series.read(Points(records.slots, records.times, *watched), learns)
         readings.expected[...] -= (carried - records.features.values).take(self.watched, axis=1)
         features, findings = Features(carried, records.features.layout), []
         for slot, rows in by_slot(records.slots) if self.judges_records else ():
@@ -119,6 +120,7 @@ class Detectors:
                 self._baselines[int(slot)] = baseline
 
     def _catch_up(self, slot: int, values: Floats, known: int) -> None:
-        slots, times, values = np.full(len(values), slot), np.full(len(values), np.nan), values.copy()
-        values[:, self.watched[:known]] = np.nan
-        self._series.read(slots, times, values.take(self.watched, axis=1), learns=True)
+        values = values.take(self.watched, axis=1)
+        values[:, :known] = np.nan
+        slots, times = np.full(len(values), slot), np.full(len(values), np.nan)
+        self._series.read(Points(slots, times, values, np.full(values.shape, np.nan)), learns=True)

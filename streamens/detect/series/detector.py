@@ -17,10 +17,13 @@ from streamens.keyed import Keyed, Struct, struct
 from streamens.snapshot.state import State
 
 STRONGEST = 5  # channels whose ratios are averaged: a real fault shows in several
+LEAST_SPAN = 2.0
 FAULT = 2.0  # the mean ratio from which records are held back from the past
 BAND = 3.0  # mean errors each side of the expected value: 98% of Gaussian noise
 
 WATCH = struct(
+    is_rate="?",  # whether the past is of a counter's rate
+    time="f8",  # of the last value
     in_fault="?",  # whether this block has had a record of one
     held="i8",  # blocks of a fault in a row
     level_error="f8",  # the mean error of each forecast
@@ -28,6 +31,15 @@ WATCH = struct(
     seasons="i8",  # the errors in that
 )
 BYTES_PER_NUMBER = PAST.itemsize + SEASON.itemsize + CHANNELS * CHANNEL.itemsize + WATCH.itemsize
+
+
+class Points(NamedTuple):
+    """The watched numbers of some records."""
+
+    slots: Ints
+    times: Floats
+    values: Floats  # [record, watched number]
+    previous: Floats  # the value before, for a counter, which is judged by its rate; NaN for any other
 
 
 class Readings(NamedTuple):
@@ -69,16 +81,17 @@ class Series:
         for keyed in self._keyed:
             keyed.clear(slot)
 
-    def read(self, slots: Ints, times: Floats, values: Floats, learns: bool) -> Readings:
+    def read(self, points: Points, learns: bool) -> Readings:
         """Judge each record, and then learn from it if asked to."""
+        values = points.values
         evidence, expected, margin = np.full((3, *values.shape), np.nan)
         readings = Readings(
             evidence, expected, margin, np.zeros(values.shape, np.int64), np.zeros(values.shape, np.bool_)
         )
         if values.size:
             arrays = _Arrays(*(keyed.array for keyed in self._keyed))
-            by_key = np.argsort(slots, kind="stable")  # so that a key's past is fetched from memory once
-            _read(arrays, self._pace, by_key, slots, times, np.ascontiguousarray(values), learns, readings)
+            by_key = np.argsort(points.slots, kind="stable")  # so that a key's past is fetched once
+            _read(arrays, self._pace, by_key, points, learns, readings)
         return readings
 
     def state(self) -> State:
@@ -90,39 +103,34 @@ class Series:
 
 
 @kernel
-def _read(
-    arrays: _Arrays,
-    pace: _Pace,
-    order: Ints,
-    slots: Ints,
-    times: Floats,
-    values: Floats,
-    learns: bool,
-    out: Readings,
-) -> None:
+def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: bool, out: Readings) -> None:
     figures, work, highest = np.empty(FIGURES), np.empty(3 * LONG), np.empty(STRONGEST)
     scratch: Singles = np.empty(2048, np.float32)
-    for number in range(values.shape[1]):
+    for number in range(points.values.shape[1]):
         for record in order:
-            if math.isnan(values[record, number]):
-                continue
-            slot, time = slots[record], times[record]
+            slot, time, previous = points.slots[record], points.times[record], points.previous[record, number]
             past, days = arrays.pasts[slot, number], arrays.seasons[slot, number]
             own, watch = arrays.channels[slot, number], arrays.watches[slot, number]
+            value, origin, unit = points.values[record, number], 0.0, 1.0
+            is_rate = not math.isnan(previous)
+            if is_rate:
+                origin, unit = previous, 1.0 if math.isnan(time - watch.time) else time - watch.time
+            is_changed = is_rate != watch.is_rate and not math.isnan(value)
+            if learns and is_changed:
+                _begin_anew(arrays, slot, number)
+                watch.is_rate = is_rate
+            if learns and (is_rate or not math.isnan(value)):
+                watch.time = time
+            if is_changed or math.isnan(value) or unit <= 0:
+                continue
 
-            value = channels.tamed(past, values[record, number])
+            value = channels.tamed(past, (value - origin) / unit)
             seasonal, error = season.expect(days, time, value, work)
             channels.measure(past, value, error, figures, work, scratch)
-            ratio, out.channel[record, number] = _strongest(own, figures, highest)
+            ratio, out.channel[record, number] = _strongest(own, figures, past.roughness, highest)
             out.evidence[record, number] = AT_REFERENCE * ratio**2
-            if watch.seasons > BLOCK and watch.season_error < watch.level_error and not math.isnan(seasonal):
-                out.expected[record, number], out.margin[record, number] = seasonal, BAND * watch.season_error
-                out.is_seasonal[record, number] = True
-            elif past.count > BLOCK:
-                out.expected[record, number], out.margin[record, number] = (
-                    past.level,
-                    BAND * watch.level_error,
-                )
+            expected, margin, out.is_seasonal[record, number] = _band(watch, past, seasonal)
+            out.expected[record, number], out.margin[record, number] = origin + unit * expected, unit * margin
             if not learns:
                 continue
 
@@ -141,12 +149,29 @@ def _read(
 
 
 @kernel
-def _strongest(own: Structs, figures: Floats, highest: Floats) -> tuple[float, int]:
+def _begin_anew(arrays: _Arrays, slot: int, number: int) -> None:
+    arrays.pasts[slot, number : number + 1].view(np.uint8)[:] = 0
+    arrays.seasons[slot, number : number + 1].view(np.uint8)[:] = 0
+    arrays.channels[slot, number].view(np.uint8)[:] = 0
+    arrays.watches[slot, number : number + 1].view(np.uint8)[:] = 0
+
+
+@kernel
+def _band(watch: Struct, past: Struct, seasonal: float) -> tuple[float, float, bool]:
+    """The better of the two forecasts, its margin, and whether it is the seasonal one."""
+    if watch.seasons > BLOCK and watch.season_error < watch.level_error and not math.isnan(seasonal):
+        return seasonal, BAND * watch.season_error, True
+    return (past.level, BAND * watch.level_error, False) if past.count > BLOCK else (np.nan, np.nan, False)
+
+
+@kernel
+def _strongest(own: Structs, figures: Floats, roughness: float, highest: Floats) -> tuple[float, int]:
     """The mean of the highest ratios, and the channel that has the first."""
     highest[:] = 0
     first = 0
     for channel in range(CHANNELS):
-        ratio = peaks.ratio(own[channel], channels.channel_value(figures, channel))
+        least_span = LEAST_SPAN * roughness if channel == channels.SHAPE_1 else 0.0
+        ratio = peaks.ratio(own[channel], channels.channel_value(figures, channel), least_span)
         if ratio > highest[0]:
             first = channel if ratio > highest[-1] else first
             place = 0

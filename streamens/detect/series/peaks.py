@@ -31,13 +31,13 @@ CHANNEL = struct(
 
 
 @kernel
-def ratio(channel: Struct, value: float) -> float:
+def ratio(channel: Struct, value: float, least_span: float) -> float:
     """0 at the channel's mean and 1 at its reference. 0 too if there is no value, or too little past."""
     excess = value - channel.mean
     if channel.blocks < FEWEST_BLOCKS or not excess > 0:
         return 0.0
     if channel.span > 0:
-        return float(excess / channel.span)
+        return float(excess / max(channel.span, least_span))
     return BROKEN_CONSTANT if excess > 1e-9 * abs(channel.mean) else 0.0
 
 
