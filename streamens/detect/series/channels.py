@@ -1,6 +1,7 @@
 """The channels: simple figures of a number's latest values, each of which shows one kind of fault."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,13 @@ PAST = struct(
 )
 
 
+class Usual(NamedTuple):
+    """How far, below and above, values usually peak."""
+
+    offsets: tuple[float, float]  # from the level
+    errors: tuple[float, float]  # from the season
+
+
 @kernel
 def tamed(past: Struct, value: float) -> float:
     reach = WILDEST * past.scale
@@ -46,7 +54,7 @@ def tamed(past: Struct, value: float) -> float:
 
 @kernel
 def measure(
-    past: Struct, value: float, error: float, figures: Floats, work: Floats, scratch: Singles
+    past: Struct, value: float, error: float, usual: Usual, figures: Floats, work: Floats, scratch: Singles
 ) -> None:
     """Fills in the figures for the next value, whose error from the season is `error`. Changes nothing."""
     figures[:] = np.nan
@@ -58,28 +66,34 @@ def measure(
     latest[0], damped[0] = value, _damped(past, value)
     for back in range(1, length):
         latest[back], damped[back] = past.values[(count - back) % LONG], past.damped[(count - back) % LONG]
-    short_mean = _mean(latest, 0, SHORT)
-
-    figures[LEVEL_1] = value - past.level
-    figures[LEVEL_4] = short_mean - past.level
-    figures[LEVEL_16] = _mean(damped, 0, MEDIUM)
     figures[JUMP] = value - _median(latest[1:MEDIUM], ordered)
     figures[NOISE_16] = _noise(past, latest[:MEDIUM])
-    figures[SEASON_1] = error
+    if length == LONG:
+        figures[Z_SCORE], figures[NOISE_64] = _z_score(past, latest), _noise(past, latest)
+
+    # An earlier value counts as no farther out than this one, so that an alert ends when its fault does.
+    low, high = min(past.level + usual.offsets[0], value), max(past.level + usual.offsets[1], value)
+    for back in range(1, length):
+        latest[back] = min(max(latest[back], low), high)
+    figures[LEVEL_1] = value - past.level
+    figures[LEVEL_4] = _mean(latest, 0, SHORT) - past.level
+    figures[LEVEL_16] = _mean(damped, 0, MEDIUM)
+    figures[SEASON_1] = total = error
+    low, high = min(usual.errors[0], error), max(usual.errors[1], error)
     for back in range(1, SHORT):
-        error += past.errors[(count - back) % SHORT]
-    figures[SEASON_4] = error / SHORT
+        total += min(max(past.errors[(count - back) % SHORT], low), high)
+    figures[SEASON_4] = total / SHORT
     if length == LONG:
         figures[LEVEL_64] = _mean(damped, 0, LONG)
         figures[STEP] = _mean(damped, 0, MEDIUM) - _mean(damped, MEDIUM, 2 * MEDIUM)
-        figures[Z_SCORE] = _z_score(past, latest)
-        figures[NOISE_64] = _noise(past, latest)
 
-    figures[SHAPE_1], figures[SHAPE_4] = nearest(past.fine, count, value, 1, SHORT, scratch)
+    figures[SHAPE_1], figures[SHAPE_4] = nearest(past.fine, count, latest[:SHORT], 1, scratch)
     figures[SHAPE_16], figures[SHAPE_48] = past.long_shapes[0], past.long_shapes[1]
-    if (count + 1) % SHORT == 0:
+    if (count + 1) % SHORT == 0 and length == LONG:
+        for back in range(LONG_SHAPE):
+            ordered[back] = _mean(latest, back * SHORT, (back + 1) * SHORT)
         figures[SHAPE_16], figures[SHAPE_48] = nearest(
-            past.coarse, count // SHORT, short_mean, SHORT, LONG_SHAPE, scratch
+            past.coarse, count // SHORT, ordered[:LONG_SHAPE], SHORT, scratch
         )
 
 

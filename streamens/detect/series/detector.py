@@ -9,7 +9,7 @@ from streamens.arrays import Flags, Floats, Ints, Singles, Structs
 from streamens.detect.scale import AT_REFERENCE
 from streamens.detect.schedule import longest_fault
 from streamens.detect.series import channels, peaks, season
-from streamens.detect.series.channels import CHANNELS, FIGURES, LONG, PAST
+from streamens.detect.series.channels import CHANNELS, FIGURES, LONG, PAST, Usual
 from streamens.detect.series.peaks import BLOCK, CHANNEL, LONGEST_MEMORY
 from streamens.detect.series.season import SEASON
 from streamens.kernel import kernel
@@ -17,7 +17,7 @@ from streamens.keyed import Keyed, Struct, struct
 from streamens.snapshot.state import State
 
 STRONGEST = 5  # channels whose ratios are averaged: a real fault shows in several
-LEAST_SPAN = 2.0
+LEAST_SPAN = 2.0  # usual steps, for the distance to the nearest past value, which is tiny in a dense past
 FAULT = 2.0  # the mean ratio from which records are held back from the past
 BAND = 3.0  # mean errors each side of the expected value: 98% of Gaussian noise
 
@@ -126,7 +126,8 @@ def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: boo
 
             value = channels.tamed(past, (value - origin) / unit)
             seasonal, error = season.expect(days, time, value, work)
-            channels.measure(past, value, error, figures, work, scratch)
+            usual = Usual(_usual_range(own, channels.LEVEL_1), _usual_range(own, channels.SEASON_1))
+            channels.measure(past, value, error, usual, figures, work, scratch)
             ratio, out.channel[record, number] = _strongest(own, figures, past.roughness, highest)
             out.evidence[record, number] = AT_REFERENCE * ratio**2
             expected, margin, out.is_seasonal[record, number] = _band(watch, past, seasonal)
@@ -154,6 +155,11 @@ def _begin_anew(arrays: _Arrays, slot: int, number: int) -> None:
     arrays.seasons[slot, number : number + 1].view(np.uint8)[:] = 0
     arrays.channels[slot, number].view(np.uint8)[:] = 0
     arrays.watches[slot, number : number + 1].view(np.uint8)[:] = 0
+
+
+@kernel
+def _usual_range(own: Structs, figure: int) -> tuple[float, float]:
+    return -peaks.reference(own[FIGURES + figure]), peaks.reference(own[figure])
 
 
 @kernel

@@ -13,7 +13,7 @@ LONGEST_MEMORY = 800  # blocks
 ABOVE = 0.012  # the share of the peaks that lie above the reference
 KEPT = 16  # the highest peaks; enough to hold that share of the longest memory, while some expire
 FEWEST_BLOCKS = 4
-DOUBT = 2.0  # over the number of blocks, widens the span: a short past has not yet shown its peaks
+DOUBT = 4.0  # over the number of blocks, widens the span: a short past has not yet shown its peaks
 BROKEN_CONSTANT = 4.0  # the ratio for any rise of a channel that never moved, and so has no span
 
 CHANNEL = struct(
@@ -39,6 +39,11 @@ def ratio(channel: Struct, value: float, least_span: float) -> float:
     if channel.span > 0:
         return float(excess / max(channel.span, least_span))
     return BROKEN_CONSTANT if excess > 1e-9 * abs(channel.mean) else 0.0
+
+
+@kernel
+def reference(channel: Struct) -> float:
+    return float(channel.mean + channel.span) if channel.blocks >= FEWEST_BLOCKS else math.inf
 
 
 @kernel

@@ -10,14 +10,12 @@ LARGEST = 1e36  # values are kept in 32 bits, and a stretch's differences are su
 
 
 @kernel
-def nearest(
-    ring: Singles, written: int, latest: float, short: int, long: int, scratch: Singles
-) -> tuple[float, float]:
-    """The least sum of absolute differences, for stretches of two lengths that end with `latest`.
+def nearest(ring: Singles, written: int, latest: Floats, short: int, scratch: Singles) -> tuple[float, float]:
+    """The least sum of absolute differences, for `latest`, which is newest first, and for its `short` newest.
 
     A stretch that overlaps the latest one, or the end of the ring, is not compared. NaN with too few left.
     """
-    size, here = len(ring), written % len(ring)
+    size, here, long = len(ring), written % len(ring), len(latest)
     filled = min(written, size)
     if filled < 2 * long + FEWEST_STRETCHES:
         return np.nan, np.nan
@@ -28,7 +26,7 @@ def nearest(
         distances[len(distances) - (long - 1 - here) :] = np.inf
     of_short = np.nan
     for back in range(long):
-        value = np.float32(min(max(latest, -LARGEST), LARGEST)) if back == 0 else ring[(here - back) % size]
+        value = np.float32(min(max(latest[back], -LARGEST), LARGEST))
         earlier = ring[long - 1 - back : filled - back]
         for place in range(len(distances)):
             distances[place] += abs(earlier[place] - value)
