@@ -66,7 +66,7 @@ def _top_series(row: int, features: Features, evidence: Evidence) -> list[Cause]
             index, margin = evidence.watched[number], readings.margin.item(row, number)
             value = features.values.item(row, index)
             expected = readings.expected.item(row, number)
-            remark = " at this point" if readings.is_seasonal[row, number] else ""
+            remark = " at this point" if readings.is_moving[row, number] else ""
             if abs(value - expected) <= margin:
                 remark += f", but {_symptom(readings.channel.item(row, number))}"
             band = expected, expected - margin, expected + margin

@@ -2,7 +2,7 @@
 
 import math
 
-AT_REFERENCE = 5.2  # the score of a record that is level with the peaks of its past
+AT_REFERENCE = 5.0  # the score of a record that is level with the peaks of its past
 
 
 def threshold(alert_rate: float) -> float:

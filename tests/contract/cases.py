@@ -82,6 +82,14 @@ CASES = {
     "asking late": predicting() | {"labels": {"ask_rate": 0.2, "delay": 7}},
     "asking in time": EVERYTHING | {"labels": {"ask_rate": 0.2, "delay": "20m", "max_waiting": 20}},
     "asking with events": EVERYTHING | {"event": "kind", "labels": {"ask_rate": 0.2, "max_waiting": 50}},
+    "incidents": EVERYTHING | {"incidents": {"enabled": True, "min_duration": 2}, "keep": ["colour", "at"]},
+    "incidents of one number": {
+        "id": "key",
+        "time": "at",
+        "fields": {"ignore": ["label", "y", "colour", "level", "early", "late"]},
+        "anomaly": {"feedback": "seen", "per": "flag", "horizon": 1000},
+        "incidents": {"enabled": True},
+    },
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
 }

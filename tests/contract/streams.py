@@ -116,6 +116,7 @@ def run(settings, events, cuts=(), restart=False):
         "output": pa.concat_tables(outcome.table for outcome in outcomes).to_pylist(),
         "rejections": [rejection for outcome in outcomes for rejection in outcome.rejections],
         "drifts": [drift for outcome in outcomes for drift in outcome.drifts],
+        "incidents": [event for outcome in outcomes for event in outcome.incidents],
         "judged": [
             pair
             for batch in judged

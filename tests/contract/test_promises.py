@@ -29,7 +29,7 @@ def test_any_split_into_batches_gives_the_same_answer(case):
     assert run(CASES[case], events_for(case), random_cuts(case, 25))[0] == unbroken(case)
 
 
-@pytest.mark.parametrize("case", ["delay in time", "events"])
+@pytest.mark.parametrize("case", ["delay in time", "events", "incidents of one number"])
 def test_one_event_at_a_time_gives_the_same_answer(case):
     assert run(CASES[case], events_for(case), range(1, 700))[0] == unbroken(case)
 

@@ -59,6 +59,7 @@ def test_a_score_ignores_labels_that_the_records_time_would_release():
         "events with numbers",
         "opinions in events",
         "warm events",
+        "incidents",
     ],
 )
 def test_one_dict_at_a_time_gives_the_same_answer(case):

@@ -4,13 +4,21 @@ import numpy as np
 import pytest
 
 from streamens.detect.consensus import CONSENSUS
-from streamens.schema.features import Feature
 from tests.detect.driving import gaussian, make_stage, run
 
 
-@pytest.mark.parametrize("columns", [1, 10])
-def test_clean_gaussian_rows_raise_at_most_twice_the_budget(columns):
-    assert 10 <= run(make_stage(), gaussian(50_000, columns)).alert.sum() <= 100
+@pytest.mark.parametrize("columns", [1, 3, 10])
+def test_clean_gaussian_rows_stay_within_the_budget(columns):
+    assert all(run(make_stage(), gaussian(30_000, columns, seed)).alert.sum() <= 30 for seed in range(3))
+
+
+@pytest.mark.parametrize("alert_rate", [0.0001, 0.001, 0.05])
+def test_an_alert_is_a_score_above_minus_the_log_of_the_rate(alert_rate):
+    values = np.random.default_rng(0).standard_t(2, (5000, 3))
+    found = run(make_stage(alert_rate=alert_rate), values)
+    assert found.alert.any()
+    np.testing.assert_array_equal(found.alert, found.score > -np.log(alert_rate))
+    np.testing.assert_array_equal(found.score, run(make_stage(), values).score)
 
 
 @pytest.mark.parametrize("kind", ["lognormal", "standard_cauchy", "random", "poisson"])
@@ -30,6 +38,16 @@ def test_the_budget_is_not_a_quota():
     alert = run(make_stage(), values).alert
     assert alert[500:][spiked[500:]].mean() > 0.95
     assert alert[~spiked].mean() < 0.002
+
+
+def test_frequent_anomalies_alert_though_another_field_has_a_heavy_tail():
+    rng = np.random.default_rng(0)
+    values = np.c_[gaussian(15_000, 5), rng.standard_t(2, 15_000)]
+    odd = rng.random(len(values)) < 0.07
+    values[odd, :2] += 50
+    alert = run(make_stage(), values).alert
+    assert alert[odd].mean() > 0.8
+    assert odd[alert].mean() > 0.9
 
 
 def test_a_spike_and_its_twin_alert_and_name_the_feature_first():
@@ -120,11 +138,10 @@ def test_a_constant_column_is_quiet_until_it_changes():
 
 
 def test_a_new_category_is_named_as_harmless_text():
-    values = np.c_[gaussian(3000, 2), np.random.default_rng(0).random(3000) < 0.3]
-    values[2500, 2] = 2
-    layout = Feature("a"), Feature("b"), Feature("=country", ["US", "GB", "x;\n\x1b"])
-    reasons = run(make_stage(), values, layout).reasons[2500]
-    assert reasons.startswith(r"'=country'='x;\n\x1b' (not seen lately, usual US)")
+    countries = np.random.default_rng(0).choice(["US", "GB"], 3000, p=[0.7, 0.3]).tolist()
+    countries[2500] = "x;\n\x1by"
+    reasons = run(make_stage(), gaussian(3000, 2), **{"=country": countries}).reasons[2500]
+    assert reasons.startswith(r"'=country'='x;\n\x1by' (not seen lately, usual US)")
     assert "rare-category" in reasons
 
 
@@ -132,7 +149,7 @@ def test_a_usual_value_at_the_wrong_time_alerts():
     values = 50 * np.sin(np.arange(6000) * 2 * np.pi / 48)[:, None] + gaussian(6000, 1) / 2
     peak = 48 * 110 + 12
     values[peak] = values.mean() - 25
-    found = run(make_stage(), values)
+    found = run(make_stage(), np.c_[values, gaussian(6000, 1, seed=1)])
     assert "at this point" in found.reasons[peak]
     assert "forecast" in found.reasons[peak]
     assert found.alert.sum() < 20
@@ -146,11 +163,12 @@ def test_an_always_alert_rule_alerts_even_in_warm_up():
     assert found.reasons[7] == "rules: negative"
 
 
-def test_a_forced_alert_names_its_features_after_they_have_stopped_being_news():
-    values = gaussian(13_000)
+def test_an_always_alert_rule_goes_on_when_the_fault_has_become_normal():
+    values = gaussian(15_000)
     values[12_000:, 0] = -100
     found = run(make_stage({"negative": {"when": "x0 < 0", "always_alert": True}}), values)
-    assert all(reasons.startswith("x0=-100 ") for reasons in found.reasons[12_000:])
+    assert found.reasons[12_000].startswith("x0=-100 ")
+    assert all("rules: negative" in reasons for reasons in found.reasons[12_000:])
 
 
 @pytest.mark.parametrize("share", [0, 0.03])

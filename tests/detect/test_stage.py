@@ -7,30 +7,28 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from streamens.config.loading import load_config
+from streamens.detect.keys import MEMORY_BUDGET, Keys
+from streamens.detect.series.detector import BYTES_PER_NUMBER
 from streamens.errors import ConfigError
-from streamens.schema.features import Features
-from streamens.snapshot.envelope import pack, unpack
-from streamens.stream.operations import Lessons
-from tests.detect.driving import gaussian, make_stage, numbers, run
+from tests.contract.streams import engine_for, reopened
+from tests.detect.driving import gaussian, make_stage, run, times
 
 HALF_SPACE = "river:anomaly.HalfSpaceTrees"
 RULES = {"high": {"when": "x0 > 108"}}
 
 
-def restored(stage, **settings):
-    fresh = make_stage(**settings)
-    fresh.restore(unpack(pack(stage.state(), load_config()), "test").state)
-    return fresh
-
-
 @pytest.mark.parametrize(
     "settings",
     [
-        {"horizon": 1000},
-        {"per": "host", "max_keys": 2, "rules": RULES},
-        {"votes": True, "rules": RULES, "waiting": 50},
-        {"detectors": ["z-score", HALF_SPACE], "parameters": {HALF_SPACE: {"n_trees": 2, "height": 3}}},
+        {"anomaly": {"horizon": 1000}},
+        {
+            "anomaly": {"per": "host", "max_keys": 2},
+            "rules": RULES,
+            "time": "at",
+            "incidents": {"enabled": True},
+        },
+        {"anomaly": {"votes": True, "feedback": "seen"}, "rules": RULES, "labels": {"delay": 30}},
+        {"anomaly": {"detectors": ["z-score", HALF_SPACE], "parameters": {HALF_SPACE: {"n_trees": 2}}}},
     ],
 )
 def test_batches_and_restores_change_nothing(settings):
@@ -40,20 +38,19 @@ def test_batches_and_restores_change_nothing(settings):
     values[:, 3] = (values[:, 3] - 100).cumsum()
     values[rng.random(values.shape) < 0.02] = np.nan
     values[1500:1520, 2] = 200
-    hosts = rng.choice(list("abcd"), 2500)
-    after = np.sort(rng.integers(100, 2500, 200))
-    lessons = Lessons(after, after - rng.integers(1, 50, 200), rng.integers(2, size=200))
-    whole = run(make_stage(**settings), values, feedback=lessons, host=hosts)
+    seen = rng.choice([np.nan, 0, 1], 2500, p=[0.9, 0.05, 0.05])
+    cells = {"host": rng.choice(list("abcd"), 2500), "seen": seen, "at": times(2500)}
+    whole = run(engine_for(settings), values, **cells)
 
-    stage, parts = make_stage(**settings), []
-    cuts = [0, 1, 1, 127, 128, 256, 257, 700, 701, 1024, 1510, 2024, 2500]
-    for start, stop in pairwise(cuts):
-        due = lessons.between(*np.searchsorted(after, [start + 1, stop + 1]))
-        due = due._replace(after=due.after - start)
-        parts.append(run(stage, values[start:stop], feedback=due, host=hosts[start:stop]))
-        stage = restored(stage, **settings)
+    engine, parts = engine_for(settings), []
+    for start, stop in pairwise([0, 1, 127, 128, 256, 257, 700, 701, 1024, 1510, 2024, 2500]):
+        parts.append(
+            run(engine, values[start:stop], **{name: each[start:stop] for name, each in cells.items()})
+        )
+        engine = reopened(engine, settings)
     np.testing.assert_array_equal(np.concatenate([part.score for part in parts]), whole.score)
     assert [text for part in parts for text in part.reasons] == whole.reasons
+    assert [event for part in parts for event in part.events] == whole.events
 
 
 def test_each_key_is_judged_against_its_own_past():
@@ -73,8 +70,15 @@ def test_each_key_is_judged_against_its_own_past():
 def test_keys_past_the_cap_are_counted_until_a_silent_key_makes_room():
     stage = make_stage(per="host", max_keys=1, horizon=1000)
     run(stage, gaussian(3000, 2), host=["old"] * 100 + ["new"] * 2900)
-    assert 1000 <= stage.over_cap()["anomaly_keys"] <= 1400
-    assert list(stage.state()["baselines"]["by_key"]) == ["new"]
+    assert 1000 <= stage.status().over_cap["anomaly_keys"] <= 1400
+    assert stage.snapshot()["anomaly"].state["stage"]["keys"]["names"][2:] == ["new"]
+
+
+def test_the_default_cap_follows_the_memory_budget():
+    keys = Keys(None, 10_000)
+    keys.budget(BYTES_PER_NUMBER)
+    keys.assign([str(key) for key in range(20_000)], 20_000, 0)
+    assert 10_000 < 20_000 - keys.over_cap == MEMORY_BUDGET // BYTES_PER_NUMBER
 
 
 def test_new_columns_join_quietly():
@@ -87,37 +91,26 @@ def test_new_columns_join_quietly():
 
 
 def test_a_stream_with_no_features_is_never_scored():
-    nothing = Features(np.empty((1500, 0)), ())
-    found = make_stage().run(nothing, pa.table({"id": np.arange(1500)}), Lessons.none())
-    assert np.isnan(found.score).all()
-    assert not found.alert.any()
-
-
-def test_peeking_gives_the_next_score_and_changes_nothing():
-    values = gaussian(1502, 2) + 40 * np.sin(np.arange(1502) / 9)[:, None]
-    values[:, 1] += np.arange(1502)
-    stage = make_stage()
-    run(stage, values[:1500])
-    peeked = stage.peek(numbers(values[[1501, 1500]]))
-    later = run(stage, values[1500:]).score
-    assert peeked[1] == later[0]
-    np.testing.assert_array_equal(later, run(make_stage(), values).score[1500:])
+    table = engine_for({"id": "id"}).step(pa.table({"id": np.arange(1500)}), np.arange(1500)).table
+    assert table["anomaly_score"].null_count == 1500
+    assert not any(table["alert"].to_pylist())
 
 
 def test_voters_may_change_at_a_restore():
     stage, values = make_stage(rules=RULES), gaussian(5000)
     values[2100, 3] = 200
     run(stage, values[:2100])
-    stage = restored(stage, detectors=["tail", "z-score"], rules={"low": {"when": "x0 < 90"}}, waiting=10)
+    changed = {"anomaly": {"detectors": ["tail", "z-score"]}, "rules": {"low": {"when": "x0 < 90"}}}
+    stage = reopened(stage, changed)
     found = run(stage, values[2100:])
     assert found.alert[0]
-    assert found.alert.mean() < 0.01  # the threshold has yet to see the new rule fire
-    assert {voter.name for voter in stage.voters()} == {"tail", "z-score", "low"}
+    assert found.alert.mean() < 0.01  # the calibration has yet to see the new rule fire
+    assert {voter.name for voter in stage.status().voters} == {"tail", "z-score", "low"}
 
 
 def test_per_may_not_change_at_a_restore():
     with pytest.raises(ConfigError, match=r"anomaly\.per was None"):
-        restored(make_stage(), per="host")
+        reopened(make_stage(), {"anomaly": {"per": "host"}})
 
 
 @pytest.mark.parametrize(

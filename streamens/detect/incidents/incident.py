@@ -76,12 +76,12 @@ class Incident(msgspec.Struct):
         """Channels with long windows go on alerting for a while after a value has come back."""
         return _distance(self.peak) > 1 and _distance(sign) < min(_distance(self.peak) / 2, 2)
 
-    def follow(self, value: float, expected: float, is_seasonal: bool) -> None:
+    def follow(self, value: float, expected: float, is_moving: bool) -> None:
         """Take the next value of the field that it began with."""
         if not math.isnan(value):
             expected = self.expected if math.isnan(expected) else expected
             self.strain += (self._margins(value - expected) - self.strain) / STRAIN_MEMORY
-            unmoved = expected if is_seasonal else self.expected
+            unmoved = expected if is_moving else self.expected
             self.shift += (self._margins(value - unmoved) - self.shift) / STRAIN_MEMORY
 
     def _margins(self, error: float) -> float:

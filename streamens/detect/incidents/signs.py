@@ -55,11 +55,11 @@ class Signs:
         return Sign(kind, stalls.since.item(row), run, math.nan, record, [cause], text)
 
     def reading(self, row: int, field: str) -> tuple[float, float, bool]:
-        """The field's value, what was expected of it if it is watched, and whether that follows a season."""
+        """The field's value, what was expected of it if it is watched, and whether that moves."""
         found = self._found
         index = max(at for at, feature in enumerate(self._layout) if feature.name == field)
         value = found.records.features.values.item(row, index)
         if index not in found.evidence.watched:
             return value, math.nan, False
         number, readings = found.evidence.watched.index(index), found.evidence.readings
-        return value, readings.expected.item(row, number), readings.is_seasonal.item(row, number)
+        return value, readings.expected.item(row, number), readings.is_moving.item(row, number)

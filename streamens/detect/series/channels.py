@@ -22,6 +22,7 @@ CALMEST = 0.1  # of the usual roughness, added to a window's, so that a flat str
 # Each of these is two channels, one for each direction. The distances that follow have only one.
 LEVEL_1, LEVEL_4, LEVEL_16, LEVEL_64, JUMP, Z_SCORE, STEP, SEASON_1, SEASON_4, NOISE_16, NOISE_64 = range(11)
 SHAPE_1, SHAPE_4, SHAPE_16, SHAPE_48 = range(11, 15)
+OF_ONE_VALUE = LEVEL_1, JUMP, SEASON_1, SHAPE_1
 FIGURES = 15
 CHANNELS = FIGURES + SHAPE_1
 

@@ -9,7 +9,7 @@ from streamens.arrays import Flags, Floats, Ints, Singles, Structs
 from streamens.detect.scale import AT_REFERENCE
 from streamens.detect.schedule import longest_fault
 from streamens.detect.series import channels, peaks, season
-from streamens.detect.series.channels import CHANNELS, FIGURES, LONG, PAST, Usual
+from streamens.detect.series.channels import CHANNELS, FIGURES, LONG, OF_ONE_VALUE, PAST, Usual
 from streamens.detect.series.peaks import BLOCK, CHANNEL, LONGEST_MEMORY
 from streamens.detect.series.season import SEASON
 from streamens.kernel import kernel
@@ -17,7 +17,7 @@ from streamens.keyed import Keyed, Struct, struct
 from streamens.snapshot.state import State
 
 STRONGEST = 5  # channels whose ratios are averaged: a real fault shows in several
-LEAST_SPAN = 2.0  # usual steps, for the distance to the nearest past value, which is tiny in a dense past
+LEAST_SPAN = 3.5  # usual steps, for the channels of one value: about 4 deviations of Gaussian noise
 FAULT = 2.0  # the mean ratio from which records are held back from the past
 BAND = 3.0  # mean errors each side of the expected value: 98% of Gaussian noise
 
@@ -49,7 +49,7 @@ class Readings(NamedTuple):
     expected: Floats
     margin: Floats  # either side of that, within which a value is usual
     channel: Ints  # the one that stood highest
-    is_seasonal: Flags  # whether the expected value is that of earlier days, or else the level
+    is_moving: Flags  # whether the expected value follows earlier days or a count, and not a level
 
 
 class _Arrays(NamedTuple):
@@ -130,7 +130,8 @@ def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: boo
             channels.measure(past, value, error, usual, figures, work, scratch)
             ratio, out.channel[record, number] = _strongest(own, figures, past.roughness, highest)
             out.evidence[record, number] = AT_REFERENCE * ratio**2
-            expected, margin, out.is_seasonal[record, number] = _band(watch, past, seasonal)
+            expected, margin, is_seasonal = _band(watch, past, seasonal)
+            out.is_moving[record, number] = is_seasonal or is_rate
             out.expected[record, number], out.margin[record, number] = origin + unit * expected, unit * margin
             if not learns:
                 continue
@@ -176,7 +177,7 @@ def _strongest(own: Structs, figures: Floats, roughness: float, highest: Floats)
     highest[:] = 0
     first = 0
     for channel in range(CHANNELS):
-        least_span = LEAST_SPAN * roughness if channel == channels.SHAPE_1 else 0.0
+        least_span = LEAST_SPAN * roughness if channel % FIGURES in OF_ONE_VALUE else 0.0
         ratio = peaks.ratio(own[channel], channels.channel_value(figures, channel), least_span)
         if ratio > highest[0]:
             first = channel if ratio > highest[-1] else first

@@ -13,7 +13,7 @@ LONGEST_MEMORY = 800  # blocks
 ABOVE = 0.012  # the share of the peaks that lie above the reference
 KEPT = 16  # the highest peaks; enough to hold that share of the longest memory, while some expire
 FEWEST_BLOCKS = 4
-DOUBT = 4.0  # over the number of blocks, widens the span: a short past has not yet shown its peaks
+DOUBT = 3.0  # over the number of blocks, widens the span: a short past has not yet shown its peaks
 BROKEN_CONSTANT = 4.0  # the ratio for any rise of a channel that never moved, and so has no span
 
 CHANNEL = struct(
