@@ -114,13 +114,14 @@ class Engine:
     def _score(self, screened: Screened) -> Fields:
         config, (records, rows) = self.config, screened.records()
         times = None if config.time is None else self._intake.times.transform(records, config.time)
+        now = self._intake.clock.transform(np.full(records.rows, np.nan) if times is None else times)
         if config.windows:
-            records = records.beside(self._windows.transform(records, times))
+            records = records.beside(self._windows.transform(records, now.elapsed, now.lag))
         features, fields = self._encoder.transform(records), self._identify(records, rows)
         if self._predictor:
             fields |= self._predictor.scored_fields(features, lambda: self._encoder.unseen(records))
         if self._detector:
-            fields |= self._detector.score(features, records, times)
+            fields |= self._detector.score(features, records, times, now)
         return fields | self._clusters.score(features) if self._clusters else fields
 
     def _advance(self, screened: Screened) -> _Step:
@@ -162,7 +163,8 @@ class Engine:
         """The records with their windows; and their features, among those of self-contained examples."""
         is_record, times, windows = admitted.is_record, admitted.times, {}
         if self.config.windows:
-            windows = self._windows.observe(records, None if times is None else times[is_record])
+            now = admitted.clock.at(is_record)
+            windows = self._windows.observe(records, now.elapsed, now.lag)
             records = records.beside(windows)
         encoded, is_encoded = records, is_record
         if screened.kinds is not None and events and (events.joined == SELF_CONTAINED).any():
@@ -235,7 +237,8 @@ class Engine:
 
     def status(self) -> Status:
         over_cap = self._intake.over_cap() | self._encoder.over_cap() | self._windows.over_cap()
-        status = Status(self._records, self._encoder.status(), {}, {}, 0, [], {}, {}, over_cap, [])
+        warnings = self._intake.warnings()
+        status = Status(self._records, self._encoder.status(), {}, {}, 0, [], {}, {}, over_cap, warnings)
         for stage in (self._predictor, self._clusters, self._detector):
             status = stage.describe(status) if stage else status
         return status
@@ -262,6 +265,9 @@ class Engine:
                 restore({name: stage}, snapshot)
         if self._detector and self._detector.incidents and "incidents" in snapshot:
             restore({"incidents": self._detector.incidents}, snapshot)
+        self._intake.clock.start(
+            max(self._windows.time, self._predictor.join.time if self._predictor else -np.inf)
+        )
         used = self._components()
         self._unused = {name: stored for name, stored in snapshot.items() if name not in used}
 

@@ -17,6 +17,7 @@ from streamens.schema.columns import Columns
 from streamens.schema.features import Feature, Features
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
+from streamens.stream.clock import ClockTimes
 from streamens.stream.intake import Admitted
 from streamens.stream.join import Join
 from streamens.stream.operations import LEARN, Operations, scoring
@@ -44,12 +45,12 @@ class Detector:
         self.incidents = Incidents(config) if config.incidents.enabled else None
         self._reserve()
 
-    def score(self, features: Features, records: Columns, times: Floats | None) -> Fields:
+    def score(self, features: Features, records: Columns, times: Floats | None, clock: ClockTimes) -> Fields:
         keys, times = self._keys(records), np.full(records.rows, np.nan) if times is None else times
         found = self._stage.score(features, times, keys, records)
         fields = _fields([found])
         if self.incidents:
-            fields["incident"] = self.incidents.score(found, self._stage.keys.names, keys)
+            fields["incident"] = self.incidents.score(found, clock, self._stage.keys.names, keys)
         return fields
 
     def advance(
@@ -60,7 +61,7 @@ class Detector:
         times = (
             np.full(records.rows, np.nan) if admitted.times is None else admitted.times[admitted.is_record]
         )
-        pieces, ids = [], []
+        clock, pieces, ids = admitted.clock.at(admitted.is_record), [], []
         for rows, features, feedback in self._pieces(admitted, parts):
             found = stage.advance(features, times[rows], keys and keys[rows], results[rows], feedback)
             pieces.append(found)
@@ -68,10 +69,10 @@ class Detector:
             _add_bands(out.bands, found, rows, records.rows)
             if self.incidents:
                 own = {name: column[rows] for name, column in identity.items()}
-                ids += self.incidents.advance(found, stage.keys.names, own, out.incidents)
+                ids += self.incidents.advance(found, clock.at(rows), stage.keys.names, own, out.incidents)
             for slot in stage.evict() if len(found.score) else ():
                 if self.incidents:
-                    self.incidents.forget(slot, out.incidents)
+                    self.incidents.forget(slot, clock.now.item(rows.stop - 1), out.incidents)
             self._records += len(found.score)
         return _fields(pieces) | ({"incident": ids} if self.incidents else {})
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from streamens.config.schema import Config
 from streamens.errors import ConfigError, InputError, suggest
+from streamens.runtime.latest_times import with_latest_times
 from streamens.runtime.source import BatchSource
 from streamens.schema.cells import Cells
 from streamens.schema.reading import open_files
@@ -88,14 +89,21 @@ class WithLabels:
             raise InputError(f"{self._path}: no field {absent[0]!r}. {suggest(absent[0], names)}")
 
     def _timed_records(self) -> Iterator[_Timed]:
-        times, latest = Times(self.config), -np.inf
-        for batch in self._records:
-            clock = np.fmax.accumulate(np.append(latest, self._seconds(times, batch.table)))
-            latest = clock[-1]
-            yield _Timed(batch, clock[1:])
+        times = Times(self.config)
+        timed = ((batch, self._seconds(times, batch.table)) for batch in self._records)
+        return (_Timed(batch, latest) for batch, _, latest in with_latest_times(timed))
 
     def _timed_labels(self) -> Iterator[_Timed]:
-        times, latest = Times(self.config), -np.inf
+        for batch, seconds, latest in with_latest_times(self._label_events()):
+            if not self._disorder and len(odd := batch.rows[seconds != latest]):
+                self._disorder.append(
+                    f"{self._labels.place(int(odd[0]))}: the labels are not in time order, "
+                    "so some were not learnt at their time. Sort the file by time."
+                )
+            yield _Timed(batch, latest)
+
+    def _label_events(self) -> Iterator[tuple[Batch, NDArray[np.float64]]]:
+        times = Times(self.config)
         names: set[str] = set()  # with no header, only the end tells a misspelt field from a late one
         for table, rows, rejections in self._labels:
             names.update(table.column_names if len(names) < MAX_FIELDS else self._needed)
@@ -103,16 +111,9 @@ class WithLabels:
             timed = ~np.isnan(seconds)
             untimed = [Rejection(row, "the label has no readable time") for row in rows[~timed].tolist()]
             table, rows, seconds = table.filter(timed), rows[timed], seconds[timed]
-            clock = np.maximum.accumulate(np.append(latest, seconds))
-            latest = clock[-1]
-            if not self._disorder and len(behind := rows[seconds < clock[1:]]):
-                self._disorder.append(
-                    f"{self._labels.place(int(behind[0]))}: the labels are not in time order, "
-                    "so some were learnt later than their time. Sort the file by time."
-                )
             if self.config.event not in table.column_names:
                 table = table.append_column(self.config.event, pa.repeat("label", len(rows)))
-            yield _Timed(Batch(table, rows, sorted([*rejections, *untimed])), clock[1:])
+            yield Batch(table, rows, sorted([*rejections, *untimed])), seconds
         self._check_names(sorted(names))
 
     def _seconds(self, times: Times, table: pa.Table) -> NDArray[np.float64]:

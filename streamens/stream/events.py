@@ -11,7 +11,7 @@ class Events(NamedTuple):
     """Every array has one entry an event."""
 
     is_record: Flags
-    seconds: Floats  # a record's time, or NaN
+    seconds: Floats  # the clock's elapsed time at a record, or NaN
     labels: Floats  # a class's code or a number, or NaN. For anomaly feedback, 1 confirms and 0 dismisses
     # The serial of the record that the label was matched to by id, or SELF_CONTAINED, or UNJOINED.
     # A record whose label came ahead of it has its own serial here.

@@ -15,7 +15,7 @@ GAUGES = np.dtype(
     [
         ("delay", "f8"),  # in seconds, or NaN if it is in records
         ("span", "i8"),  # the delay in records; or, with one in seconds, the most that a label may wait
-        ("clock", "f8"),  # the latest time seen, so that a record out of order cannot turn it back
+        ("clock", "f8"),  # the stream's, at the latest record
         ("records", "i8"),
         ("oldest", "i8"),  # the labels held lie from here in the ring
         ("next", "i8"),  # to just before here
@@ -33,6 +33,10 @@ class Holdback:
         self._gauges = np.array([(seconds, self.span, -np.inf, 0, 0, 0)], GAUGES)
         self._ring = np.zeros(self.span + 2, HELD)
         self._held = 0
+
+    @property
+    def time(self) -> float:
+        return float(self._gauges["clock"][0])
 
     def plan(self, events: Events) -> tuple[Operations, int]:
         """The operations that the events lead to, and how many labels expired."""
@@ -58,7 +62,7 @@ class Holdback:
     def state(self) -> State:
         held = self.held()
         columns = {"serials": held["serial"], "labels": held["label"], "times": held["time"]}
-        return {"clock": float(self._gauges["clock"][0]), **columns}
+        return {"clock": self.time, **columns}
 
     def restore(self, state: State, records: int) -> None:
         serials = checks.indices(state, "serials", None, below=records)

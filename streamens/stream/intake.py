@@ -13,6 +13,7 @@ from streamens.schema.columns import Columns
 from streamens.schema.times import Times
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
+from streamens.stream.clock import Clock, ClockTimes
 from streamens_connectors.batch import Rejection
 
 RECORD, LABEL, FEEDBACK = range(3)
@@ -38,7 +39,7 @@ class Admitted(NamedTuple):
 
     is_record: Flags
     ids: list[str | None]  # empty unless events are joined by id
-    seconds: Floats  # a record's time, or NaN
+    clock: ClockTimes  # only records move it
     times: Floats | None  # any event's, if there is a time field
     labels: Floats  # class codes or numbers, and NaN where there is none
     feedback: Floats | None
@@ -48,11 +49,14 @@ class Admitted(NamedTuple):
 class Intake:
     """Reads the fields that have a role, and turns away the rows that make no sense."""
 
+    migrations = (lambda state: state | {"clock": Clock().state()},)
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.cells = Cells(config.fields)
         self.classes = Classes(self.cells)
         self.times = Times(config)
+        self.clock = Clock()
         self._verdict_fields = tuple(filter(None, (config.anomaly.truth, config.anomaly.feedback)))
         self._is_regression = config.predict.is_regression
         self._labels_over_cap = 0
@@ -72,7 +76,7 @@ class Intake:
         return self.screen(columns.where(kept), rows[kept])._replace(rejections=rejections)
 
     def admit(self, screened: Screened) -> Admitted:
-        """Takes on new classes, and what the times settle about their spelling."""
+        """Takes on new classes and what the times settle about their spelling, and moves the clock."""
         config, columns = self._config, screened.columns
         kinds = np.zeros(columns.rows, np.int8) if screened.kinds is None else screened.kinds
         is_record = kinds == RECORD
@@ -88,7 +92,8 @@ class Intake:
         ids = columns.keys(config.id) if config.event is not None else []
         times = None if config.time is None else self.times.observe(columns, config.time)
         seconds = np.full(columns.rows, np.nan) if times is None else np.where(is_record, times, np.nan)
-        return Admitted(is_record, ids, seconds, times, labels, feedback, foreign)
+        clock = self.clock.observe(seconds, screened.rows)
+        return Admitted(is_record, ids, clock, times, labels, feedback, foreign)
 
     def _labels(self, columns: Columns) -> Floats:
         if self._is_regression:
@@ -155,6 +160,9 @@ class Intake:
                 causes |= dict.fromkeys(np.flatnonzero(is_kind & ~columns.present(name)).tolist(), cause)
         return causes
 
+    def warnings(self) -> list[str]:
+        return self.clock.warnings()
+
     def over_cap(self) -> dict[str, int]:
         return {"classes": self._labels_over_cap}
 
@@ -162,12 +170,14 @@ class Intake:
         return {
             "classes": self.classes.state(),
             "times": self.times.state(),
+            "clock": self.clock.state(),
             "labels_over_cap": self._labels_over_cap,
         }
 
     def restore(self, state: State) -> None:
         self.classes.restore(state["classes"])
         self.times.restore(state["times"])
+        self.clock.restore(state["clock"])
         self._labels_over_cap = checks.count(state, "labels_over_cap")
 
 

@@ -31,7 +31,8 @@ class Join:
 
     def match(self, admitted: Admitted, labels: Floats, has_features: Flags | None = None) -> Events:
         """Find each label's record by id. The events must all be planned before the next are matched."""
-        events = Events(admitted.is_record, admitted.seconds, labels, np.empty(len(labels), np.int64))
+        seconds = np.where(admitted.is_record, admitted.clock.elapsed, np.nan)
+        events = Events(admitted.is_record, seconds, labels, np.empty(len(labels), np.int64))
         events.joined.fill(UNJOINED)
         if self._matcher:
             events = self._matcher.match(events, admitted.ids, has_features, self.records)
@@ -65,6 +66,10 @@ class Join:
         """How many of the events are scored before a label is learnt, the records' own labels aside."""
         joined = np.flatnonzero(events.joined != UNJOINED)
         return int((joined + 1).min(initial=self._holdback.events_before_release(events)))
+
+    @property
+    def time(self) -> float:
+        return self._holdback.time
 
     def waiting_labels(self) -> Floats:
         parked = self._matcher.parked_labels() if self._matcher else []

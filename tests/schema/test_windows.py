@@ -12,8 +12,8 @@ from streamens.errors import ConfigError
 from streamens.schema.cells import Cells
 from streamens.schema.columns import DictColumns, TableColumns
 from streamens.schema.windows import Windows, window
-from streamens.schema.windows.sliding import LATE_RUN
 from streamens.snapshot.state import size_in_bytes
+from streamens.stream.clock import Clock
 
 CELLS = Cells(FieldSettings())
 AGGREGATES = ["count", "sum", "mean", "distinct"]
@@ -27,12 +27,19 @@ def windows(aggregate="count", over=10, **settings):
 
 
 def run(subject, seconds=None, **columns):
-    seconds = None if seconds is None else np.array(seconds, dtype=float)
-    return [None if np.isnan(value) else value for value in observe(subject, pa.table(columns), seconds)]
+    table = pa.table(columns)
+    clock = clock_at(np.full(len(table), np.nan) if seconds is None else np.array(seconds, dtype=float))
+    return [None if np.isnan(value) else value for value in observe(subject, table, clock)]
 
 
-def observe(subject, table, seconds):
-    return subject.observe(TableColumns(table, CELLS), seconds)["w"]
+def clock_at(seconds):
+    """[record, (elapsed, lag)]"""
+    clock = Clock().observe(seconds, np.arange(len(seconds)))
+    return np.column_stack([clock.elapsed, clock.lag])
+
+
+def observe(subject, table, clock):
+    return subject.observe(TableColumns(table, CELLS), *clock.T)["w"]
 
 
 def payments(rows=1200):
@@ -53,7 +60,8 @@ def payments(rows=1200):
 def test_agrees_with_looking_back(aggregate, over):
     table, seconds = payments()
     subject = windows(aggregate, over, per="card", where="ok")
-    got = [observe(subject, table.slice(at, 20), seconds[at : at + 20]) for at in range(0, len(table), 20)]
+    clock = clock_at(seconds)
+    got = [observe(subject, table.slice(at, 20), clock[at : at + 20]) for at in range(0, len(table), 20)]
     card, amount, ok = (column.to_numpy() for column in table.columns)
     rows = np.arange(len(table))
     stamps, span = (seconds, 90) if over == "90s" else (rows, over)
@@ -73,6 +81,7 @@ def test_batches_and_restores_change_no_bit(aggregate, max_keys):
     table, seconds = payments()
     seconds += np.random.default_rng(1).choice([0, -50, -500, np.nan], len(table), p=[0.7, 0.1, 0.1, 0.1])
     seconds[600] = 1e12
+    clock = clock_at(seconds)
 
     def fresh():
         return windows(aggregate, "90s", per="card", max_keys=max_keys)
@@ -80,11 +89,11 @@ def test_batches_and_restores_change_no_bit(aggregate, max_keys):
     whole, subject, parts = fresh(), fresh(), []
     cuts = [0, 0, *sorted(np.random.default_rng(2).integers(0, len(table), 80)), len(table)]
     for start, stop in pairwise(cuts):
-        parts.append(observe(subject, table.slice(start, stop - start), seconds[start:stop]))
+        parts.append(observe(subject, table.slice(start, stop - start), clock[start:stop]))
         if stop % 2:
             state, subject = copy.deepcopy(subject.state()), fresh()
             subject.restore(state)
-    np.testing.assert_array_equal(np.concatenate(parts), observe(whole, table, seconds))
+    np.testing.assert_array_equal(np.concatenate(parts), observe(whole, table, clock))
     assert subject.over_cap() == whole.over_cap()
 
 
@@ -96,13 +105,14 @@ def test_a_transform_changes_nothing_and_foretells_every_bit(aggregate, over, ma
     table, seconds = payments(400)
     seconds += np.random.default_rng(1).choice([0, -50, -500, np.nan], len(table), p=[0.7, 0.1, 0.1, 0.1])
     seconds[300] = 1e12
+    clock = clock_at(seconds)
     subject = windows(aggregate, over, per="card", where="ok", max_keys=max_keys)
     everyone, foretold, observed = TableColumns(table, CELLS), [], []
     for row, record in enumerate(table.to_pylist()):
         before = repr(subject.state()) if row % 50 == 0 else None
-        foretold.append(subject.transform(everyone, seconds)["w"][row])
+        foretold.append(subject.transform(everyone, *clock.T)["w"][row])
         assert before is None or repr(subject.state()) == before
-        observed.extend(subject.observe(DictColumns([record], CELLS), seconds[row : row + 1])["w"])
+        observed.extend(subject.observe(DictColumns([record], CELLS), *clock[row : row + 1].T)["w"])
     np.testing.assert_array_equal(foretold, observed)
 
 
@@ -127,11 +137,9 @@ def test_late_and_untimed_records():
     assert subject.over_cap()["windows.w.late"] == 1
 
 
-def test_the_clock_recovers_from_a_time_far_ahead():
-    seconds = [0, 1e12, *range(1, 41)]
-    counts = run(windows(over="10s"), seconds, x=seconds)
-    assert counts[2 : LATE_RUN + 3] == [None] * (LATE_RUN - 1) + [1, 2]
-    assert counts[-1] == 10
+def test_a_time_far_ahead_counts_as_now():
+    seconds = [*range(20), 4e9, *range(20, 40)]
+    assert run(windows(over="10s"), seconds, x=seconds)[19:23] == [10, 11, 11, 11]
 
 
 def test_past_the_cap_on_keys_the_oldest_records_leave():

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Floats, Ints, Structs
-from streamens.detect.series.season import insert_sorted
 from streamens.kernel import kernel
 from streamens.keyed import Keyed, Struct, struct
 from streamens.snapshot.state import State
@@ -15,12 +14,11 @@ FEWEST_SEEN = 64  # reports, values or changes, before a lack of them means anyt
 SHORTEST_PAUSE = 8  # usual steps, or records
 LONGER = 3.0  # times the second longest pause so far; the longest may have been a fault
 STEP_MEMORY = 64
-CLOCK_RECORDS = 5  # the stream's time is the median of so many, so that a stray one does not move it
 
 ALIVE, EMPTY, FROZEN = range(3)
 _UNWATCHED, _REPORTING, _ABSENT = range(3)
 
-CLOCK = struct(times=("f8", CLOCK_RECORDS), count="i8", now="f8", soonest="f8")  # no deadline is earlier
+CLOCK = struct(now="f8", soonest="f8")  # the stream's clock at the latest record; no deadline is earlier
 REPORTS = struct(count="i8", time="f8", step="f8", longest=("f8", 2), phase="i1", deadline="f8")
 # A pause is a run of records with no value, or with no new value.
 PAUSES = struct(count="i8", run="i8", since="f8", longest=("f8", 2), last="f8")
@@ -33,7 +31,6 @@ class Stalls(NamedTuple):
     number: Ints  # which one has stalled
     run: Ints  # for how many records
     since: Floats
-    now: Floats  # the stream's time
 
 
 class Absence(NamedTuple):
@@ -48,10 +45,6 @@ class Liveness:
         self._longest_fault = longest_fault
         self._clock, self._reports, self._pauses = Keyed(CLOCK), Keyed(REPORTS), Keyed(PAUSES, 0, 2)
 
-    @property
-    def now(self) -> float:
-        return float(self._clock.array[0].now) if self._clock.array[0].count else math.nan
-
     def reserve(self, slots: int, numbers: int) -> None:
         self._reports.reserve(slots)
         self._pauses.reserve(slots, numbers)
@@ -62,12 +55,12 @@ class Liveness:
 
     def stalls(self, slots: Ints, times: Floats, values: Floats, learns: bool) -> Stalls:
         kind, number, run = np.zeros((3, len(slots)), np.int64)
-        stalls = Stalls(kind, number, run, np.full(len(slots), np.nan), np.full(len(slots), self.now))
+        stalls = Stalls(kind, number, run, np.full(len(slots), np.nan))
         _find_stalls(self._pauses.array, self._longest_fault, slots, times, values, learns, stalls)
         return stalls
 
     def absences(self, slots: Ints, times: Floats, now: Floats) -> list[Absence]:
-        """Moves the clock on, and fills in its time at each record."""
+        """`now` is the stream's elapsed time at each record."""
         found = _find_absences(self._clock.array, self._reports.array, self._longest_fault, slots, times, now)
         return [Absence(*each) for each in found]
 
@@ -113,15 +106,13 @@ def _find_stalls(
 def _find_absences(
     clocks: Structs, reports: Structs, longest_fault: int, slots: Ints, times: Floats, now: Floats
 ) -> list[tuple[int, int, float, bool]]:
-    clock, ordered = clocks[0], np.empty(CLOCK_RECORDS)
+    clock = clocks[0]
     found = [(0, 0, 0.0, False) for _ in range(0)]
     for record in range(len(slots)):
-        if math.isnan(times[record]):
-            now[record] = clock.now if clock.count else np.nan
+        if math.isnan(now[record]):
             continue
-        before = clock.now
-        _tick(clock, times[record], ordered)
-        now[record], own = clock.now, reports[slots[record]]
+        before, own = clock.now, reports[slots[record]]
+        clock.now = now[record]
         _report(own, times[record], clock.now)
         clock.soonest = min(clock.soonest, own.deadline) if own.phase else clock.soonest
         if clock.now <= clock.soonest:
@@ -137,16 +128,6 @@ def _find_absences(
                 key.deadline = clock.now + longest_fault * key.step
             clock.soonest = min(clock.soonest, key.deadline) if key.phase else clock.soonest
     return found
-
-
-@kernel
-def _tick(clock: Struct, time: float, ordered: Floats) -> None:
-    clock.times[clock.count % CLOCK_RECORDS] = time
-    clock.count += 1
-    known = min(clock.count, CLOCK_RECORDS)
-    for place in range(known):
-        insert_sorted(ordered, place, clock.times[place])
-    clock.now = ordered[known // 2]
 
 
 @kernel

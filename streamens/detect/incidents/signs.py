@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streamens.arrays import Floats
 from streamens.detect.incidents.incident import Sign
 from streamens.detect.incidents.liveness import ALIVE, EMPTY, Stalls
 from streamens.detect.stage import Detections
@@ -16,14 +17,15 @@ from streamens.schema.quoting import quoted
 class Signs:
     """Reads a batch one record at a time."""
 
-    def __init__(self, found: Detections, stalls: Stalls, identity: Mapping[str, Sequence[Any]]) -> None:
-        self._found, self._stalls, self._identity = found, stalls, identity
+    def __init__(
+        self, found: Detections, times: Floats, stalls: Stalls, identity: Mapping[str, Sequence[Any]]
+    ) -> None:
+        self._found, self._times, self._stalls, self._identity = found, times, stalls, identity
         self.ages: list[int] = found.records.ages.tolist()
         self._layout = found.records.features.layout
 
     def time(self, row: int) -> float:
-        own: float = self._found.records.times.item(row)
-        return self._stalls.now.item(row) if math.isnan(own) else own
+        return float(self._times[row])
 
     def sign(self, row: int) -> Sign | None:
         found, stalls = self._found, self._stalls

@@ -6,7 +6,9 @@ from copy import copy
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from streamens.arrays import Floats
 from streamens.config.duration import seconds
 from streamens.config.schema import Config
 from streamens.detect.incidents.incident import CRITICAL, WORSE, Incident, Sign
@@ -18,6 +20,7 @@ from streamens.detect.schedule import QUIET, longest_fault
 from streamens.detect.stage import Detections
 from streamens.outcome import IncidentEvent
 from streamens.snapshot.state import State
+from streamens.stream.clock import ClockTimes
 
 CLEARLY = 2.0  # margins, by which a field must turn the wanted way in an incident that began the other way
 _AWAY = -1  # in place of a record of the key's, while none comes
@@ -43,9 +46,12 @@ class Incidents:
     def reserve(self, slots: int, numbers: int) -> None:
         self._liveness.reserve(slots, numbers)
 
-    def score(self, found: Detections, names: list[Key], keys: list[Key] | None) -> list[str | None]:
+    def score(
+        self, found: Detections, clock: ClockTimes, names: list[Key], keys: list[Key] | None
+    ) -> list[str | None]:
         """The open incident that each record would belong to if it came next. Changes nothing."""
-        signs, ids = Signs(found, self._stalls(found, learns=False), {}), []
+        times = _times(found, clock)
+        signs, ids = Signs(found, times, self._stalls(found, times, learns=False), {}), []
         for row, slot in enumerate(found.records.slots.tolist()):
             key = keys[row] if keys and slot == BLANK else names[slot]
             incident = self._step(copy(self._incidents.get(slot)), key, signs, row, [])
@@ -53,12 +59,18 @@ class Incidents:
         return ids
 
     def advance(
-        self, found: Detections, names: list[Key], identity: Mapping[str, Any], events: list[IncidentEvent]
+        self,
+        found: Detections,
+        clock: ClockTimes,
+        names: list[Key],
+        identity: Mapping[str, Any],
+        events: list[IncidentEvent],
     ) -> list[str | None]:
         """`score`, for records that follow one another. `identity` has the columns that name a record."""
-        slots, stalls = found.records.slots, self._stalls(found, learns=True)
-        absences = self._liveness.absences(slots, found.records.times, stalls.now)[::-1]
-        signs, incidents = Signs(found, stalls, identity), self._incidents
+        slots, times = found.records.slots, _times(found, clock)
+        stalls = self._stalls(found, times, learns=True)
+        absences = self._liveness.absences(slots, times, clock.elapsed)[::-1]
+        signs, incidents = Signs(found, times, stalls, identity), self._incidents
         ids: list[str | None] = [None] * len(slots)
         has_sign = (found.alert | (stalls.kind != ALIVE)).tolist()
         for row, slot in enumerate(slots.tolist()):
@@ -71,23 +83,23 @@ class Incidents:
                 absence, told = absences.pop(), []
                 if self._has_keys and (key := names[absence.slot]) is not None:
                     incident = self._miss(
-                        incidents.get(absence.slot), key, absence, stalls.now.item(row), told
+                        incidents.get(absence.slot), key, absence, clock.now.item(row), told
                     )
                     self._store(absence.slot, incident, told, events)
         return ids
 
-    def forget(self, slot: int, events: list[IncidentEvent]) -> None:
+    def forget(self, slot: int, now: float, events: list[IncidentEvent]) -> None:
         """Its key has made room for another."""
         self._liveness.clear(slot)
         if incident := self._incidents.get(slot):
             told: list[IncidentEvent] = []
-            self._close(incident, self._liveness.now, "accepted", told)
+            self._close(incident, now, "accepted", told)
             self._store(slot, None, told, events)
 
-    def _stalls(self, found: Detections, learns: bool) -> Stalls:
+    def _stalls(self, found: Detections, times: Floats, learns: bool) -> Stalls:
         records = found.records
         values = records.features.values.take(found.evidence.watched, axis=1)
-        return self._liveness.stalls(records.slots, records.times, values, learns)
+        return self._liveness.stalls(records.slots, times, values, learns)
 
     def _step(
         self, incident: Incident | None, key: Key, signs: Signs, row: int, told: list[IncidentEvent]
@@ -195,3 +207,9 @@ class Incidents:
         self._liveness.restore(state["liveness"])
         self._incidents = dict(msgspec.convert(state["incidents"], list[tuple[int, Incident]]))
         self._latest = dict(msgspec.convert(state["latest"], list[tuple[int, IncidentEvent]]))
+
+
+def _times(found: Detections, clock: ClockTimes) -> Floats:
+    """Each record's own, or the clock's if it has none that can be believed."""
+    own = found.records.times
+    return np.where(np.isnan(own) | clock.is_stray, clock.now, own)

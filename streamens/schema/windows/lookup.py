@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from streamens.kernel import inlined, kernel
 from streamens.schema.windows.hashing import NOTHING, find
-from streamens.schema.windows.sliding import DISTINCT, LATE_RUN, MEAN, Arrivals, Store, WindowSpec, paired
+from streamens.schema.windows.sliding import DISTINCT, MEAN, Arrivals, Store, WindowSpec, paired
 
 
 @kernel
@@ -13,10 +13,10 @@ def look_up(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArra
     """If the record's time would push entries out, it costs a walk over those of its key."""
     for row in range(len(results)):
         key, value, item = arrivals.keys[row], arrivals.values[row], arrivals.items[row]
-        expired = _expired(store, shape.span, arrivals.stamps[row])
-        if np.isnan(expired) or key == NOTHING:
+        if np.isnan(arrivals.stamps[row]) or key == NOTHING:
             results[row] = np.nan
             continue
+        expired = max(store.gauges[0]["clock"], arrivals.stamps[row]) - shape.span
         first = _first_kept(store, expired, shape.max_entries - (not np.isnan(value)))
         if shape.aggregate == DISTINCT:
             results[row] = _distinct(store, key, NOTHING if np.isnan(value) else item, first)
@@ -25,17 +25,6 @@ def look_up(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArra
             if not np.isnan(value):
                 count, added = count + 1, added + value
             results[row] = (folded + added) / count if shape.aggregate == MEAN else folded + added
-
-
-@inlined
-def _expired(store: Store, span: float, stamp: float) -> float:
-    """The latest stamp that would leave the window, or NaN if the record's time is not in it."""
-    gauges = store.gauges[0]
-    if np.isnan(stamp):
-        return -np.inf if np.isfinite(gauges["clock"]) else np.nan
-    if stamp <= gauges["clock"] - span:
-        return np.nan if gauges["late_run"] + 1 < LATE_RUN else np.inf
-    return float(max(gauges["clock"], stamp) - span)
 
 
 @inlined

@@ -18,7 +18,13 @@ class Queue:
         self._gauges["clock"] = -np.inf
         self._store = self._allocated(entries=1, keys=1)
 
-    def take(self, arrivals: Arrivals) -> NDArray[np.float64]:
+    @property
+    def latest(self) -> float:
+        return float(self._gauges["clock"][0])
+
+    def take(self, arrivals: Arrivals, late: int) -> NDArray[np.float64]:
+        """`late` says how many of the records were left out for being so."""
+        self._gauges["late"] += late
         results = np.empty(len(arrivals.keys))
         held = self._gauge("next") - self._gauge("oldest")
         entries = min(held + len(results), self._shape.max_entries)

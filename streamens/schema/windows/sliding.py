@@ -14,7 +14,6 @@ from streamens.kernel import inlined, kernel
 from streamens.schema.windows.hashing import NOTHING, Hashes, Table, find, mixed, remove
 
 SUM, MEAN, DISTINCT = range(3)
-LATE_RUN = 16  # this many records in a row from before the window mean that the clock was wrong
 
 # `item` is the hash of the value, for distinct counts. `rest` is NaN until the entry is folded.
 STORED = [("key", "i8"), ("item", "i8"), ("value", "f8"), ("stamp", "f8"), ("rest", "f8")]
@@ -23,7 +22,7 @@ KEY = np.dtype(
     [("hash", "i8"), ("count", "i4"), ("distinct", "i4"), ("newest", "i8"), ("folded", "f8"), ("added", "f8")]
 )
 PAIR = np.dtype([("hash", "i8"), ("count", "i8")])
-COUNTERS = ("late_run", "late", "over_keys", "over_records")
+COUNTERS = ("late", "over_keys", "over_records")
 GAUGES = np.dtype([("clock", "f8"), *((name, "i8") for name in ("oldest", "next", "keys", *COUNTERS))])
 
 
@@ -45,7 +44,7 @@ class Arrivals(NamedTuple):
     keys: Hashes
     items: Hashes
     values: NDArray[np.float64]  # NaN for a record that does not count
-    stamps: NDArray[np.float64]  # seconds or record numbers; NaN is taken as now
+    stamps: NDArray[np.float64]  # the stream's clock, or record numbers; NaN for a record that is left out
 
 
 @kernel
@@ -55,8 +54,9 @@ def slide(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[
     mask = len(entries) - 1
     for row in range(len(results)):
         results[row] = np.nan
-        if not _advance(store, shape.span, arrivals.stamps[row]):
+        if np.isnan(arrivals.stamps[row]):
             continue
+        _advance(store, shape.span, arrivals.stamps[row])
         key = arrivals.keys[row]
         if key == NOTHING:
             continue
@@ -70,25 +70,13 @@ def slide(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[
 
 
 @inlined
-def _advance(store: Store, span: float, stamp: float) -> bool:
-    """Move the clock, and drop what has expired. False if the record's time is not in the window."""
+def _advance(store: Store, span: float, stamp: float) -> None:
+    """Drop what has expired."""
     gauges, mask = store.gauges[0], len(store.entries) - 1
-    if np.isnan(stamp):
-        return bool(np.isfinite(gauges["clock"]))
-    if stamp <= gauges["clock"] - span:
-        gauges["late_run"] += 1
-        if gauges["late_run"] < LATE_RUN:
-            gauges["late"] += 1
-            return False
-        expired = np.inf
-        gauges["clock"] = stamp
-    else:
-        gauges["clock"] = max(gauges["clock"], stamp)
-        expired = gauges["clock"] - span
-    gauges["late_run"] = 0
+    gauges["clock"] = max(gauges["clock"], stamp)
+    expired = gauges["clock"] - span
     while gauges["oldest"] < gauges["next"] and store.entries[gauges["oldest"] & mask]["stamp"] <= expired:
         _drop_oldest(store)
-    return True
 
 
 @inlined

@@ -24,26 +24,36 @@ _AGGREGATES = {"count": SUM, "sum": SUM, "mean": MEAN, "distinct": DISTINCT}  # 
 class Windows:
     """Raises ConfigError for a window whose settings do not fit together."""
 
+    migrations = (lambda state: state,)  # version 1 also counted each window's run of late records
+
     def __init__(self, config: Config) -> None:
         self._windows = {name: _Window(name, config) for name in config.windows}
 
-    def observe(self, columns: Columns, seconds: Floats | None) -> dict[str, Floats]:
-        """Take the records in, and give each one its key's aggregates, which include the record itself."""
+    def observe(self, columns: Columns, now: Floats, lag: Floats) -> dict[str, Floats]:
+        """Take the records in, and give each one its key's aggregates, which include the record itself.
+
+        `now` is the stream's clock at each record, and `lag` how far the record's own time is behind it.
+        """
         aggregates = {}
         for name, window in self._windows.items():
-            arrivals = window.arrivals(columns, seconds, window.records + np.arange(columns.rows))
-            aggregates[name] = window.queue.take(arrivals)
+            arrivals = window.arrivals(columns, now, lag, window.records + np.arange(columns.rows))
+            late = np.count_nonzero(np.isnan(arrivals.stamps) & ~np.isnan(now))
+            aggregates[name] = window.queue.take(arrivals, int(late))
             window.records += columns.rows
         return aggregates
 
-    def transform(self, columns: Columns, seconds: Floats | None) -> dict[str, Floats]:
+    def transform(self, columns: Columns, now: Floats, lag: Floats) -> dict[str, Floats]:
         """The aggregates that each record would get if it came next. Changes nothing."""
         return {
             name: window.queue.look_up(
-                window.arrivals(columns, seconds, np.full(columns.rows, window.records))
+                window.arrivals(columns, now, lag, np.full(columns.rows, window.records))
             )
             for name, window in self._windows.items()
         }
+
+    @property
+    def time(self) -> float:
+        return max((each.queue.latest for each in self._windows.values() if each.is_timed), default=-np.inf)
 
     def check_fields(self, names: Iterable[str]) -> None:
         known = dict.fromkeys(names)
@@ -80,19 +90,19 @@ class _Window:
         self._key = f"windows.{name}"
         self._aggregate, self._field = settings.aggregate, settings.field
         self._per = [settings.per] if isinstance(settings.per, str) else list(settings.per)
-        self._timed = isinstance(settings.over, str)
+        self.is_timed = isinstance(settings.over, str)
         self._where = (
             None if settings.where is None else Condition(settings.where, f"{self._key}.where", config)
         )
         self._check(name, config)
-        span = self._span(settings.over, config)
+        self._over = self._span(settings.over, config)
         self.queue = Queue(
-            WindowSpec(_AGGREGATES[self._aggregate], span, settings.max_keys, MAX_WINDOW_RECORDS)
+            WindowSpec(_AGGREGATES[self._aggregate], self._over, settings.max_keys, MAX_WINDOW_RECORDS)
         )
-        self.meaning = [self._aggregate, self._field, self._per, settings.where, self._timed]
+        self.meaning = [self._aggregate, self._field, self._per, settings.where, self.is_timed]
         self.records = 0
 
-    def arrivals(self, columns: Columns, seconds: Floats | None, serials: Ints) -> Arrivals:
+    def arrivals(self, columns: Columns, now: Floats, lag: Floats, serials: Ints) -> Arrivals:
         rows = columns.rows
         items, values = np.full(rows, NOTHING, dtype=np.int64), np.ones(rows)
         if self._field is not None and self._aggregate == "distinct":
@@ -103,10 +113,7 @@ class _Window:
             values = np.where(np.isfinite(numbers), numbers.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE), np.nan)
         if self._where is not None:
             values[self._where.evaluate(columns) != 1] = np.nan
-        if self._timed:
-            stamps = np.full(rows, np.nan) if seconds is None else np.array(seconds, dtype=np.float64)
-        else:
-            stamps = serials.astype(np.float64)
+        stamps = np.where(lag >= self._over, np.nan, now) if self.is_timed else serials.astype(np.float64)
         return Arrivals(hashed(columns, self._per), items, values, stamps)
 
     def check_fields(self, names: Collection[str]) -> None:
