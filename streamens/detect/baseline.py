@@ -9,6 +9,7 @@ from streamens.detect.arrays import Flags, Floats, Ints, stacked
 from streamens.detect.bank import Bank, mean_evidence
 from streamens.detect.detectors.base import Fit
 from streamens.detect.forecaster import Forecaster
+from streamens.detect.inflation import Inflation
 from streamens.detect.levels import Levels
 from streamens.detect.persistence import Persistence
 from streamens.detect.sample import Sample
@@ -54,7 +55,7 @@ class Baseline:
         self._recipe = recipe
         self._forecaster = Forecaster()
         self._levels = Levels(recipe.horizon)
-        self._persistence = Persistence()
+        self._persistence, self._running = Persistence(), Inflation()
         self._sample = Sample.empty()
         self._is_number = self._is_category = np.empty(0, dtype=np.bool_)
         self._bank: Bank | None = None
@@ -95,10 +96,11 @@ class Baseline:
         scaled = self._bank.scaler.scale(self._levels.judged(values, offsets), residuals)
         evidence = self._bank.evidence(scaled)
         means = mean_evidence(evidence, evidence.shape[1])
-        boost = self._persistence.factors(means / self._inflation, learns)
+        inflation = self._inflation * self._running.factors(means / self._inflation, learns)
+        boost = self._persistence.factors(means / inflation, learns) / inflation
         finding = Finding(
             rows=rows,
-            evidence=evidence * boost[:, None] / self._inflation,
+            evidence=evidence * boost[:, None],
             is_drifting=self._levels.is_drifting,
             offsets=offsets,
             expected=expected,
@@ -143,6 +145,7 @@ class Baseline:
             "fitted_at": self._fitted_at,
             "block_end": self._block_end,
             "inflation": self._inflation,
+            "running_median": self._running.median,
             "persistence": self._persistence.level,
             "levels": self._levels.state(),
             "block": {name: stacked(parts) for name, parts in self._block.items() if parts},
@@ -165,6 +168,7 @@ class Baseline:
             self._block[name] = [checks.array(state["block"], name, np.float64, held, None)]
         self._sample, self._inflation = Sample.restored(state["sample"], width), float(state["inflation"])
         self._persistence = Persistence(state["persistence"])
+        self._running = Inflation(state["running_median"])
         self._levels.restore(state["levels"], width)
         self._forecaster.restore(state["forecaster"], len(layout))
         if self._fitted_at:

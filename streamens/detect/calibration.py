@@ -3,19 +3,19 @@
 import math
 from collections.abc import Callable
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
 from streamens.detect.arrays import Flags, Floats, stacked
 from streamens.detect.consensus import Consensus
 from streamens.detect.sample import trickle
-from streamens.detect.scale import threshold
+from streamens.detect.scale import RARE
 from streamens.detect.schedule import FIRST_FIT, next_block_end
 from streamens.detect.voters import Voters
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
-RARE = threshold(0.001)  # the score of the reference, and the detectors' mean evidence for a clear anomaly
 RATE = 0.0005  # the reference is the consensus that normal records pass at this rate, which leaves a margin
 BLOCKS = 10
 LEAST_RECORDS = 64  # fewer say nothing about a tail
@@ -69,12 +69,20 @@ class Panel:
         )
 
 
+class _Tail(NamedTuple):
+    """The normal records of a block that scored highest. Their votes are kept, since the weights move."""
+
+    matrix: Floats
+    records: int  # the normal records in all
+
+
 class Calibration:
     """One key's reference: a median over its latest blocks, so that a fault in a few does not move it."""
 
     def __init__(self, horizon: int) -> None:
         self._horizon = horizon
-        self._estimates: list[float] = []
+        self._tails: list[_Tail] = []
+        self._flood: list[_Tail] = []  # the last block's, if most of it was anomalous
         self._reference = math.nan
         self._block: list[Floats] = []
         self._count, self._block_end = 0, FIRST_FIT
@@ -91,25 +99,31 @@ class Calibration:
     def add(self, matrix: Floats, panel: Panel) -> None:
         self._block.append(matrix)
         self._count += len(matrix)
-        if not self.room:
-            self._block_end = next_block_end(self._count, self._horizon, settled=False)
-            block, self._block = stacked(self._block), []
-            scores = panel.score(block[panel.normal(block)])
-            if len(scores) >= LEAST_RECORDS:
-                estimate = high_quantile(scores, len(scores))
-                if panel.is_flood(block):  # the new normal, though the detectors have yet to learn it
-                    self._reference = max(estimate, panel.least_reference(block))
-                else:
-                    self._learn(estimate, panel.least_reference(block))
+        if self.room:
+            return
+        self._block_end = next_block_end(self._count, self._horizon, settled=False)
+        block, self._block = stacked(self._block), []
+        normal = block[panel.normal(block)]
+        if len(normal) >= LEAST_RECORDS:
+            highest = np.argsort(-panel.score(normal), kind="stable")[: 2 * _tail_length(len(normal))]
+            tail = _Tail(normal[highest], len(normal))
+            self._flood = [tail] if panel.is_flood(block) else []
+            self._tails = self._tails if self._flood else [*self._tails, tail][-BLOCKS:]
+            self.refresh(panel)
 
-    def _learn(self, estimate: float, least: float) -> None:
-        self._estimates = [*self._estimates, estimate][-BLOCKS:]
-        # Where no normal record has had a vote, the consensus is taken as it is.
-        self._reference = max(median_low(self._estimates), least) or RARE
+    def refresh(self, panel: Panel) -> None:
+        """Set the reference by today's weights. A flood is the new normal, which detectors have yet to learn."""
+        if tails := self._flood or self._tails:
+            matrix = stacked([tail.matrix for tail in tails])
+            scores = np.split(panel.score(matrix), np.cumsum([len(tail.matrix) for tail in tails[:-1]]))
+            estimate = median_low(map(high_quantile, scores, (tail.records for tail in tails)))
+            # Where no normal record has had a vote, the consensus is taken as it is.
+            self._reference = max(estimate, panel.least_reference(tails[-1].matrix)) or RARE
 
     def state(self) -> State:
         return {
-            "estimates": np.array(self._estimates),
+            "tails": [list(tail) for tail in self._tails],
+            "flood": [list(tail) for tail in self._flood],
             "reference": self._reference,
             "block": [stacked(self._block)] if self._block else [],
             "count": self._count,
@@ -117,19 +131,25 @@ class Calibration:
         }
 
     def restore(self, state: State, panel: Panel, rearranged: Callable[[Floats], Floats]) -> None:
-        self._estimates = checks.array(state, "estimates", np.float64, None).tolist()
+        self._tails, self._flood = (
+            [_Tail(rearranged(matrix), int(records)) for matrix, records in state[key]]
+            for key in ("tails", "flood")
+        )
         self._reference, self._block = float(state["reference"]), [*map(rearranged, state["block"])]
         self._count, self._block_end = checks.count(state, "count"), checks.count(state, "block_end")
         if self.room <= 0 or self._reference <= 0:
             raise ValueError("a calibration's block ends in the past, or its reference is not above 0")
-        for highest, records in state.get("unscored", ()):  # a migration has no consensus to score them by
-            matrix = rearranged(highest)
-            self._learn(high_quantile(panel.score(matrix), records), panel.least_reference(matrix))
+        if math.isnan(self._reference):  # a migration has no consensus to find it by
+            self.refresh(panel)
+
+
+def _tail_length(records: int) -> int:
+    return max(int(TAIL_SHARE * records), LEAST_TAIL)
 
 
 def high_quantile(scores: Floats, records: int) -> float:
     """What a share RATE of so many records would pass, given at least the highest of their scores."""
-    tail, allowed = max(int(TAIL_SHARE * records), LEAST_TAIL), RATE * records
+    tail, allowed = _tail_length(records), RATE * records
     highest = -np.sort(-scores)[: tail + 1]
     # Too few records to count, so take the tail as exponential, as evidence is.
     estimate = highest[-1] + (highest[:-1].mean() - highest[-1]) * math.log(tail / allowed)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamens.detect.inflation import LEAST
 from streamens.snapshot.state import State
 
 
@@ -30,7 +31,11 @@ def from_version_1(state: State) -> State:
                 "features": 0,
                 "watched": np.empty(0, np.int64),
                 "counters": None,
-                "baselines": {str(slot): each for slot, each in baselines.items() if each["count"]},
+                "baselines": {
+                    str(slot): each | {"running_median": LEAST}
+                    for slot, each in baselines.items()
+                    if each["count"]
+                },
             },
             "voters": voters,
             "calibrations": {
@@ -46,10 +51,10 @@ def from_version_1(state: State) -> State:
 def _calibration(count: int, tails: list[tuple[np.ndarray, int]]) -> State:
     """Each key begins with the reference that all of them had."""
     return {
-        "estimates": np.empty(0),
+        "tails": tails,
+        "flood": [],
         "reference": np.nan,
         "block": [],
         "count": count,
         "block_end": 256 if count <= 192 else count + min(count, 1000),
-        "unscored": tails,
     }

@@ -4,15 +4,18 @@ FIRST_FIT = 128
 WARM_UP = 256  # the records between the first fit and this one only calibrate the score
 QUIET = 30  # records of a key with no alert, which end a run of alerts
 LONGEST_BLOCK = 1000
+RECORDS_PER_KEY, LONGEST_KEYED_BLOCK = 32, 32_768
 LONGEST_FIT = 10_000  # records scored by one bank; they are all held until the next is fitted
 
 
-def next_block_end(count: int, horizon: int, settled: bool) -> int:
+def next_block_end(count: int, horizon: int, settled: bool, keys: int = 1) -> int:
     """When the consensus or a calibration next learns, having done so after `count` records.
 
     Weights are `settled` if only the built-in detectors vote. They hardly move, so blocks can be longer.
+    They are longer with many keys too, since each key costs a call in each block.
     """
     longest = min(horizon // 10, LONGEST_BLOCK) * (2 if settled and count >= horizon else 1)
+    longest = max(longest, min(RECORDS_PER_KEY * keys, LONGEST_KEYED_BLOCK))
     return count + min(count, longest) if count >= WARM_UP else WARM_UP
 
 

@@ -169,9 +169,14 @@ class AnomalyStage:
         self._count += len(matrix)
         if self._count == self._block_end:
             block, self._block = stacked(self._block), []
-            self._block_end = next_block_end(self._count, self._settings.horizon, self._settled)
+            self._block_end = next_block_end(
+                self._count, self._settings.horizon, self._settled, len(self.keys.names)
+            )
             self._voters.learn(block)
             self._panel.consensus.learn(self._voters.votes(block))
+            if not self._settled or self._panel.consensus.counts_votes:
+                for calibration in self._calibrations.values():
+                    calibration.refresh(self._panel)
 
     def evict(self) -> list[int]:
         """At the end of a block, forget the keys that have gone. Gives their slots."""

@@ -5,7 +5,7 @@ import pytest
 
 from streamens.config.anomaly import DEFAULT_DETECTORS, AnomalySettings
 from streamens.detect.bank import mean_evidence
-from streamens.detect.detectors import DETECTORS, chosen_detectors
+from streamens.detect.detectors import DETECTORS, SERIES, chosen_detectors
 from streamens.detect.detectors.histogram import BINS, Bins
 from streamens.detect.detectors.isolation import DEPTH, TREES
 from streamens.detect.detectors.neighbours import ANCHORS, NEAREST
@@ -31,7 +31,7 @@ def fitted(name, deviations):
 
 
 def test_every_detector_is_on_by_default():
-    assert tuple(DETECTORS) == DEFAULT_DETECTORS
+    assert (*DETECTORS, SERIES) == DEFAULT_DETECTORS
 
 
 @pytest.mark.parametrize("name", [*DETECTORS, *RIVER])
@@ -39,8 +39,8 @@ def test_a_detector_scores_each_record_alone_and_ranks_an_outlier_first(name):
     records = noise(5, 40, seed=1)
     records[:, 0] = 9
     detector = fitted(name, noise(5, 300))
-    together = detector.strangeness(scaled(records))
-    alone = [detector.strangeness(scaled(records[:, [index]].copy()))[0] for index in range(40)]
+    together = detector.score(scaled(records))
+    alone = [detector.score(scaled(records[:, [index]].copy()))[0] for index in range(40)]
     assert together.tolist() == alone
     assert together.min() >= 0
     assert together.argmax() == 0
@@ -53,7 +53,7 @@ def test_projection():
 def test_neighbours():
     sample, records = noise(4, ANCHORS), noise(4, 300, seed=1)
     distances = np.sort(np.linalg.norm(records[:, :, None] - sample[:, None], axis=0))
-    found = fitted("neighbours", sample).strangeness(scaled(records))
+    found = fitted("neighbours", sample).score(scaled(records))
     np.testing.assert_allclose(found, distances[:, NEAREST - 1], rtol=1e-5)
 
 
@@ -62,9 +62,7 @@ def test_mahalanobis():
     sample[1] = 0.6 * sample[0] + 0.8 * sample[1]
     offsets = records - sample.mean(axis=1, keepdims=True)
     expected = np.sqrt((offsets * np.linalg.solve(np.cov(sample), offsets)).sum(axis=0))
-    np.testing.assert_allclose(
-        fitted("mahalanobis", sample).strangeness(scaled(records)), expected, rtol=0.02
-    )
+    np.testing.assert_allclose(fitted("mahalanobis", sample).score(scaled(records)), expected, rtol=0.02)
 
 
 def test_histogram():
@@ -84,9 +82,7 @@ def test_isolation_walk():
         nodes = np.where(columns[trees, nodes] < 0, nodes, 2 * nodes + right)
     reached = lengths[trees, nodes]
     assert (reached >= 1).all()
-    np.testing.assert_allclose(
-        detector.strangeness(scaled(records)), DEPTH / (reached.mean(axis=0) + 1), rtol=1e-5
-    )
+    np.testing.assert_allclose(detector.score(scaled(records)), DEPTH / (reached.mean(axis=0) + 1), rtol=1e-5)
 
 
 def test_evidence_is_minus_the_log_of_the_tail_probability():
@@ -112,9 +108,9 @@ def test_forecasts_follow_a_season_or_a_level_and_leave_noise_alone():
     values[:, 0] += np.resize(rng.normal(0, 20, 30), 2100)
     values[:, 1] = values[:, 1].cumsum()
     forecaster = Forecaster()
-    forecaster.advance(values[:2000])
+    forecaster.forecast(values[:2000], learns=True)
     forecaster.fit(np.ones(3, dtype=bool), 10_000)
-    expected, _ = forecaster.advance(values[2000:])
+    expected, _ = forecaster.forecast(values[2000:], learns=True)
     for column, lag in enumerate([30, 1]):
         earlier = [values[2000 - lag * times : 2100 - lag * times, column] for times in (1, 2, 3)]
         np.testing.assert_array_equal(expected[:, column], np.median(earlier, axis=0))
@@ -125,9 +121,9 @@ def test_earlier_residuals_convert_to_the_unit_of_a_new_fit():
     steps = np.random.default_rng(0).normal(size=(2000, 1))
     steps[1000:] *= 5
     values, forecaster, numbers = steps.cumsum(axis=0), Forecaster(), np.ones(1, dtype=bool)
-    forecaster.advance(values[:1000])
+    forecaster.forecast(values[:1000], learns=True)
     forecaster.fit(numbers, 10_000)
-    expected, residuals = forecaster.advance(values[1000:])
+    expected, residuals = forecaster.forecast(values[1000:], learns=True)
     conversion = forecaster.fit(numbers, 10_000)
     assert conversion < 0.5
     np.testing.assert_allclose(residuals * conversion * forecaster.errors, values[1000:] - expected)

@@ -8,6 +8,8 @@ from streamens.config.rules import RuleSettings, WindowSettings
 from streamens.config.schema import Config
 from streamens.detect.rules import Rules
 from streamens.errors import ConfigError
+from streamens.schema.cells import Cells
+from streamens.schema.columns import TableColumns
 
 TABLE = pa.table(
     {
@@ -25,6 +27,10 @@ TABLE = pa.table(
 
 def rules(when, **settings):
     return Rules(Config(rules={"big": RuleSettings(when)}, **settings))
+
+
+def cells(table):
+    return TableColumns(table, Cells(Config().fields))
 
 
 def spelt(verdicts):
@@ -63,7 +69,7 @@ def spelt(verdicts):
     ],
 )
 def test_verdicts(when, expected):
-    assert spelt(rules(when).evaluate(TABLE)[:, 0]) == expected
+    assert spelt(rules(when).evaluate(cells(TABLE))[:, 0]) == expected
     assert spelt(rules(when).evaluate(TABLE.slice(2))[:, 0]) == expected[2:]
     assert rules(when).evaluate(TABLE.slice(0, 0)).shape == (0, 1)
 
@@ -111,12 +117,12 @@ def test_an_unknown_field_is_pointed_at_with_the_nearest_name():
 def test_a_window_is_a_known_field():
     windowed = rules("tries > 5", windows={"tries": WindowSettings("count", over=10)})
     windowed.check_fields(["address"])
-    assert spelt(windowed.evaluate(pa.table({"tries": [5.0, 6.0]}))[:, 0]) == "01"
+    assert spelt(windowed.evaluate(cells(pa.table({"tries": [5.0, 6.0]})))[:, 0]) == "01"
 
 
 def test_the_longest_and_deepest_rules_run():
     for when in ("limit" + "+1" * 9000 + " > 9010", "abs(" * 32 + "limit" + ")" * 32 + " > 10"):
-        assert spelt(rules(when).evaluate(TABLE)[:, 0]) == "110?"
+        assert spelt(rules(when).evaluate(cells(TABLE))[:, 0]) == "110?"
 
 
 def random_number(rng, depth):
@@ -141,7 +147,7 @@ def test_precedence_and_arithmetic_agree_with_python():
     for _ in range(150):
         when = random_condition(rng, 3)
         expected = [eval(when, {}, record) for record in records]
-        assert rules(when).evaluate(pa.Table.from_pylist(records))[:, 0].tolist() == expected, when
+        assert rules(when).evaluate(cells(pa.Table.from_pylist(records)))[:, 0].tolist() == expected, when
 
 
 def test_any_text_either_runs_or_is_refused():
@@ -159,6 +165,6 @@ def test_any_text_either_runs_or_is_refused():
         except ConfigError as refusal:
             assert str(refusal).replace("\n", "").isprintable()
             continue
-        assert set(spelt(parsed.evaluate(TABLE)[:, 0])) <= set("01?")
+        assert set(spelt(parsed.evaluate(cells(TABLE))[:, 0])) <= set("01?")
         ran += 1
     assert ran > 40

@@ -12,6 +12,7 @@ from streamens.kernel import kernel
 from streamens.keyed import Struct, struct
 
 SHORT, MEDIUM, LONG = 4, 16, 64  # records in a window
+RING = 96  # values kept, with room for some that are left out
 LONG_SHAPE = 12  # means of SHORT records
 LEVEL_MEMORY = 500  # records
 SCALE_MEMORY = 2000
@@ -31,20 +32,20 @@ PAST = struct(
     level="f8",
     scale="f8",  # the mean distance from the level
     roughness="f8",  # the mean distance from one value to the next
-    values=("f8", LONG),  # rings
-    damped=("f8", LONG),  # offsets from the level, with far ones drawn in, so that a spike does not linger
-    errors=("f8", SHORT),  # from the season
+    values=("f8", RING),  # rings
+    damped=("f8", RING),  # offsets from the level, with far ones drawn in, so that a spike does not linger
+    errors=("f8", RING),  # from the season
+    stood_out=("u1", RING),  # whether the value was anomalous by itself
     fine=("f4", 2048),  # values, for short shapes
     coarse=("f4", 1024),  # means of SHORT values, for long ones
     long_shapes=("f8", 2),  # their distances, which are renewed with each such mean
 )
 
 
-class Usual(NamedTuple):
-    """How far, below and above, values usually peak."""
-
-    offsets: tuple[float, float]  # from the level
-    errors: tuple[float, float]  # from the season
+class Latest(NamedTuple):
+    value: float
+    error: float  # from the season
+    stands_out: bool
 
 
 @kernel
@@ -54,48 +55,46 @@ def tamed(past: Struct, value: float) -> float:
 
 
 @kernel
-def measure(
-    past: Struct, value: float, error: float, usual: Usual, figures: Floats, work: Floats, scratch: Singles
-) -> None:
-    """Fills in the figures for the next value, whose error from the season is `error`. Changes nothing."""
+def measure(past: Struct, latest: Latest, figures: Floats, work: Floats, scratch: Singles) -> None:
+    """Fills in the figures for the next value. Changes nothing."""
     figures[:] = np.nan
-    count = past.count
-    if count < MEDIUM:
+    if past.count < MEDIUM:
         return
-    length = min(count + 1, LONG)
-    latest, damped, ordered = work[:LONG], work[LONG : 2 * LONG], work[2 * LONG :]  # newest first
-    latest[0], damped[0] = value, _damped(past, value)
-    for back in range(1, length):
-        latest[back], damped[back] = past.values[(count - back) % LONG], past.damped[(count - back) % LONG]
-    figures[JUMP] = value - _median(latest[1:MEDIUM], ordered)
-    figures[NOISE_16] = _noise(past, latest[:MEDIUM])
-    if length == LONG:
-        figures[Z_SCORE], figures[NOISE_64] = _z_score(past, latest), _noise(past, latest)
+    value, count = latest.value, past.count
+    values, damped, errors, ordered = work[0], work[1], work[2], work[3]  # newest first
+    values[0], damped[0], errors[0], length = value, _damped(past, value), latest.error, 1
+    for back in range(1, min(count + 1, RING)):
+        place = (count - back) % RING
+        # Once a value is back to normal, windows leave out the fault, so that its alerts end with it.
+        if length < LONG and (latest.stands_out or not past.stood_out[place]):
+            values[length], damped[length], errors[length] = (
+                past.values[place],
+                past.damped[place],
+                past.errors[place],
+            )
+            length += 1
 
-    # An earlier value counts as no farther out than this one, so that an alert ends when its fault does.
-    low, high = min(past.level + usual.offsets[0], value), max(past.level + usual.offsets[1], value)
-    for back in range(1, length):
-        latest[back] = min(max(latest[back], low), high)
-    figures[LEVEL_1] = value - past.level
-    figures[LEVEL_4] = _mean(latest, 0, SHORT) - past.level
+    figures[LEVEL_1], figures[SEASON_1] = value - past.level, latest.error
+    if length < MEDIUM:
+        return
+    figures[LEVEL_4], figures[SEASON_4] = _mean(values, 0, SHORT) - past.level, _mean(errors, 0, SHORT)
     figures[LEVEL_16] = _mean(damped, 0, MEDIUM)
-    figures[SEASON_1] = total = error
-    low, high = min(usual.errors[0], error), max(usual.errors[1], error)
-    for back in range(1, SHORT):
-        total += min(max(past.errors[(count - back) % SHORT], low), high)
-    figures[SEASON_4] = total / SHORT
-    if length == LONG:
-        figures[LEVEL_64] = _mean(damped, 0, LONG)
-        figures[STEP] = _mean(damped, 0, MEDIUM) - _mean(damped, MEDIUM, 2 * MEDIUM)
-
-    figures[SHAPE_1], figures[SHAPE_4] = nearest(past.fine, count, latest[:SHORT], 1, scratch)
-    figures[SHAPE_16], figures[SHAPE_48] = past.long_shapes[0], past.long_shapes[1]
-    if (count + 1) % SHORT == 0 and length == LONG:
+    figures[JUMP] = value - _median(values[1:MEDIUM], ordered)
+    figures[NOISE_16] = _noise(past, values[:MEDIUM])
+    figures[SHAPE_1], figures[SHAPE_4] = nearest(past.fine, count, values[:SHORT], 1, scratch)
+    if length < LONG:
+        return
+    figures[LEVEL_64] = _mean(damped, 0, LONG)
+    figures[STEP] = _mean(damped, 0, MEDIUM) - _mean(damped, MEDIUM, 2 * MEDIUM)
+    figures[Z_SCORE], figures[NOISE_64] = _z_score(past, values), _noise(past, values)
+    if (count + 1) % SHORT == 0:
         for back in range(LONG_SHAPE):
-            ordered[back] = _mean(latest, back * SHORT, (back + 1) * SHORT)
+            ordered[back] = _mean(values, back * SHORT, (back + 1) * SHORT)
         figures[SHAPE_16], figures[SHAPE_48] = nearest(
             past.coarse, count // SHORT, ordered[:LONG_SHAPE], SHORT, scratch
         )
+    elif latest.stands_out or not past.stood_out[(count - 1) % RING]:
+        figures[SHAPE_16], figures[SHAPE_48] = past.long_shapes[0], past.long_shapes[1]
 
 
 @kernel
@@ -104,16 +103,16 @@ def channel_value(figures: Floats, channel: int) -> float:
 
 
 @kernel
-def observe(past: Struct, value: float, error: float, figures: Floats, is_usual: bool, work: Floats) -> None:
+def observe(past: Struct, latest: Latest, figures: Floats, is_usual: bool, work: Floats) -> None:
     """Take the value that `figures` were measured for. Only a usual one moves the level and the scales."""
-    count = past.count
-    previous = past.values[(count - 1) % LONG]
-    past.values[count % LONG], past.errors[count % SHORT] = value, error
-    past.damped[count % LONG] = _damped(past, value)
+    value, count, place = latest.value, past.count, past.count % RING
+    previous = past.values[(count - 1) % RING]
+    past.values[place], past.damped[place] = value, _damped(past, value)
+    past.errors[place], past.stood_out[place] = latest.error, latest.stands_out
     past.long_shapes[0], past.long_shapes[1] = figures[SHAPE_16], figures[SHAPE_48]
     remember(past.fine, count, value)
     if (count + 1) % SHORT == 0:
-        start = (count + 1 - SHORT) % LONG
+        start = (count + 1 - SHORT) % RING
         remember(past.coarse, count // SHORT, _mean(past.values[start : start + SHORT][::-1], 0, SHORT))
     past.count = count = count + 1
     if count == MEDIUM:
@@ -127,17 +126,17 @@ def observe(past: Struct, value: float, error: float, figures: Floats, is_usual:
 @kernel
 def accept(past: Struct) -> None:
     """Where the number has been of late is its level from now on."""
-    past.level = _mean(past.values, 0, LONG)
+    past.level = _mean(past.values, 0, RING)
     past.damped[:] = 0
 
 
 @kernel
 def _begin(past: Struct, work: Floats) -> None:
     """From medians, since the first value of all is often wild."""
-    past.level = _median(past.values[:MEDIUM], work[LONG:])
+    past.level = _median(past.values[:MEDIUM], work[1])
     for place in range(MEDIUM):
-        work[place] = abs(past.values[place] - past.level)
-    past.scale = past.roughness = _median(work[:MEDIUM], work[LONG:])
+        work[0, place] = abs(past.values[place] - past.level)
+    past.scale = past.roughness = _median(work[0, :MEDIUM], work[1])
     for place in range(MEDIUM):
         past.values[place] = tamed(past, past.values[place])
 

@@ -9,7 +9,7 @@ from streamens.arrays import Flags, Floats, Ints, Singles, Structs
 from streamens.detect.scale import AT_REFERENCE
 from streamens.detect.schedule import longest_fault
 from streamens.detect.series import channels, peaks, season
-from streamens.detect.series.channels import CHANNELS, FIGURES, LONG, OF_ONE_VALUE, PAST, Usual
+from streamens.detect.series.channels import CHANNELS, FIGURES, LONG, OF_ONE_VALUE, PAST, Latest
 from streamens.detect.series.peaks import BLOCK, CHANNEL, LONGEST_MEMORY
 from streamens.detect.series.season import SEASON
 from streamens.kernel import kernel
@@ -104,7 +104,7 @@ class Series:
 
 @kernel
 def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: bool, out: Readings) -> None:
-    figures, work, highest = np.empty(FIGURES), np.empty(3 * LONG), np.empty(STRONGEST)
+    figures, work, highest = np.empty(FIGURES), np.empty((4, LONG)), np.empty(STRONGEST)
     scratch: Singles = np.empty(2048, np.float32)
     for number in range(points.values.shape[1]):
         for record in order:
@@ -125,9 +125,9 @@ def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: boo
                 continue
 
             value = channels.tamed(past, (value - origin) / unit)
-            seasonal, error = season.expect(days, time, value, work)
-            usual = Usual(_usual_range(own, channels.LEVEL_1), _usual_range(own, channels.SEASON_1))
-            channels.measure(past, value, error, usual, figures, work, scratch)
+            seasonal, error = season.expect(days, time, value, work[0])
+            latest = Latest(value, error, _stands_out(own, past, value - past.level, error))
+            channels.measure(past, latest, figures, work, scratch)
             ratio, out.channel[record, number] = _strongest(own, figures, past.roughness, highest)
             out.evidence[record, number] = AT_REFERENCE * ratio**2
             expected, margin, is_seasonal = _band(watch, past, seasonal)
@@ -142,7 +142,7 @@ def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: boo
             is_usual = not watch.in_fault or watch.held >= patience
             if is_usual:
                 _track_errors(watch, past, value, seasonal)
-            channels.observe(past, value, error, figures, is_usual, work)
+            channels.observe(past, latest, figures, is_usual, work)
             season.observe(days, time, value)
             for channel in range(CHANNELS):
                 peaks.observe(own[channel], channels.channel_value(figures, channel))
@@ -159,8 +159,12 @@ def _begin_anew(arrays: _Arrays, slot: int, number: int) -> None:
 
 
 @kernel
-def _usual_range(own: Structs, figure: int) -> tuple[float, float]:
-    return -peaks.reference(own[FIGURES + figure]), peaks.reference(own[figure])
+def _stands_out(own: Structs, past: Struct, offset: float, error: float) -> bool:
+    """Whether a value is beyond the usual peaks by itself, from the level or from the season."""
+    least_span = LEAST_SPAN * past.roughness
+    by_level = peaks.ratio(own[channels.LEVEL_1 + FIGURES * (offset < 0)], abs(offset), least_span)
+    by_season = peaks.ratio(own[channels.SEASON_1 + FIGURES * (error < 0)], abs(error), least_span)
+    return max(by_level, by_season) > 1
 
 
 @kernel

@@ -42,11 +42,6 @@ def ratio(channel: Struct, value: float, least_span: float) -> float:
 
 
 @kernel
-def reference(channel: Struct) -> float:
-    return float(channel.mean + channel.span) if channel.blocks >= FEWEST_BLOCKS else math.inf
-
-
-@kernel
 def observe(channel: Struct, value: float) -> None:
     if not math.isnan(value):
         channel.total += value
