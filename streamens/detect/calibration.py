@@ -112,7 +112,7 @@ class Calibration:
             self.refresh(panel)
 
     def refresh(self, panel: Panel) -> None:
-        """Set the reference by today's weights. A flood is the new normal, which detectors have yet to learn."""
+        """Set the reference by today's weights. A flood is a new normal that is not yet learnt."""
         if tails := self._flood or self._tails:
             matrix = stacked([tail.matrix for tail in tails])
             scores = np.split(panel.score(matrix), np.cumsum([len(tail.matrix) for tail in tails[:-1]]))

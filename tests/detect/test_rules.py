@@ -70,8 +70,8 @@ def spelt(verdicts):
 )
 def test_verdicts(when, expected):
     assert spelt(rules(when).evaluate(cells(TABLE))[:, 0]) == expected
-    assert spelt(rules(when).evaluate(TABLE.slice(2))[:, 0]) == expected[2:]
-    assert rules(when).evaluate(TABLE.slice(0, 0)).shape == (0, 1)
+    assert spelt(rules(when).evaluate(cells(TABLE.slice(2)))[:, 0]) == expected[2:]
+    assert rules(when).evaluate(cells(TABLE.slice(0, 0))).shape == (0, 1)
 
 
 @pytest.mark.parametrize(

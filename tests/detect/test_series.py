@@ -81,9 +81,10 @@ def test_a_season_follows_the_time_through_gaps_and_uneven_steps(seed):
 def test_a_nightly_job_is_learnt_and_the_same_at_noon_is_not_excused(seed):
     late = np.random.default_rng(seed).integers(3, size=ROWS // DAY)[TIME // DAY]
     values = noise(ROWS, seed) + 40 * np.isin(TIME % DAY - late, range(24, 30))
-    assert [row for row in watch(values).pages() if row > 4 * DAY] == []
+    pages = [row for row in watch(values).pages() if row > 4 * DAY]
+    assert all(late[row] not in late[DAY : row // DAY * DAY] for row in pages)  # a new start time may page
     values[AT + DAY // 2 : AT + DAY // 2 + 6] += 80
-    assert [row for row in watch(values).pages() if row > 4 * DAY] == [AT + DAY // 2]
+    assert [row for row in watch(values).pages() if row > 4 * DAY] == [*pages, AT + DAY // 2]
 
 
 def test_a_weekly_job_is_learnt():

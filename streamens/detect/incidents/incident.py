@@ -76,13 +76,16 @@ class Incident(msgspec.Struct):
         """Channels with long windows go on alerting for a while after a value has come back."""
         return _distance(self.peak) > 1 and _distance(sign) < min(_distance(self.peak) / 2, 2)
 
-    def follow(self, value: float, expected: float, is_moving: bool) -> None:
-        """Take the next value of the field that it began with."""
-        if not math.isnan(value):
-            expected = self.expected if math.isnan(expected) else expected
-            self.strain += (self._margins(value - expected) - self.strain) / STRAIN_MEMORY
-            unmoved = expected if is_moving else self.expected
-            self.shift += (self._margins(value - unmoved) - self.shift) / STRAIN_MEMORY
+    def follow(self, value: float, expected: float, is_moving: bool) -> bool:
+        """Take the next value of the field that it began with, and say whether the field is still off."""
+        if math.isnan(value):
+            return False
+        expected = self.expected if math.isnan(expected) else expected
+        error = self._margins(value - expected)
+        self.strain += (error - self.strain) / STRAIN_MEMORY
+        unmoved = expected if is_moving else self.expected
+        self.shift += (self._margins(value - unmoved) - self.shift) / STRAIN_MEMORY
+        return min(self.strain, error) > 1
 
     def _margins(self, error: float) -> float:
         return min(abs(error) / self.margin, MOST_STRAIN) if self.margin else MOST_STRAIN * bool(error)

@@ -113,13 +113,12 @@ class Incidents:
         elif incident.latest == _AWAY:
             incident.first = incident.latest = incident.last = age
             incident.end = time
-        if incident.field is not None:
-            incident.follow(*signs.reading(row, incident.field))
+        is_off = incident.field is not None and incident.follow(*signs.reading(row, incident.field))
         kind = incident.kind
         if sign:
             incident.take(sign, age, time)
             incident.is_wanted |= self._is_wanted(sign, is_first=age == incident.first)
-        elif incident.strain > 1 and kind == "anomaly" and age - incident.first < self._longest_fault:
+        elif is_off and kind == "anomaly" and age - incident.first < self._longest_fault:
             incident.latest = incident.last = age  # the detectors have got used to it, but it is still there
             incident.end = time
         if age - incident.latest >= QUIET:

@@ -29,6 +29,7 @@ CHANNELS = FIGURES + SHAPE_1
 
 PAST = struct(
     count="i8",
+    since="i8",  # the count from which values follow one another with no gap that matters
     level="f8",
     scale="f8",  # the mean distance from the level
     roughness="f8",  # the mean distance from one value to the next
@@ -46,6 +47,7 @@ class Latest(NamedTuple):
     value: float
     error: float  # from the season
     stands_out: bool
+    follows_gap: bool  # in which the season has moved on, so that windows begin anew
 
 
 @kernel
@@ -63,16 +65,16 @@ def measure(past: Struct, latest: Latest, figures: Floats, work: Floats, scratch
     value, count = latest.value, past.count
     values, damped, errors, ordered = work[0], work[1], work[2], work[3]  # newest first
     values[0], damped[0], errors[0], length = value, _damped(past, value), latest.error, 1
-    for back in range(1, min(count + 1, RING)):
+    is_whole = True
+    for back in range(1, 1 if latest.follows_gap else min(count - past.since + 1, RING)):
         place = (count - back) % RING
         # Once a value is back to normal, windows leave out the fault, so that its alerts end with it.
         if length < LONG and (latest.stands_out or not past.stood_out[place]):
-            values[length], damped[length], errors[length] = (
-                past.values[place],
-                past.damped[place],
-                past.errors[place],
-            )
+            values[length], damped[length] = past.values[place], past.damped[place]
+            errors[length] = past.errors[place]
             length += 1
+        elif length < LONG_SHAPE * SHORT:
+            is_whole = False
 
     figures[LEVEL_1], figures[SEASON_1] = value - past.level, latest.error
     if length < MEDIUM:
@@ -87,13 +89,15 @@ def measure(past: Struct, latest: Latest, figures: Floats, work: Floats, scratch
     figures[LEVEL_64] = _mean(damped, 0, LONG)
     figures[STEP] = _mean(damped, 0, MEDIUM) - _mean(damped, MEDIUM, 2 * MEDIUM)
     figures[Z_SCORE], figures[NOISE_64] = _z_score(past, values), _noise(past, values)
+    if not is_whole:  # closing the hole would make a shape that the series never had
+        return
     if (count + 1) % SHORT == 0:
         for back in range(LONG_SHAPE):
             ordered[back] = _mean(values, back * SHORT, (back + 1) * SHORT)
         figures[SHAPE_16], figures[SHAPE_48] = nearest(
             past.coarse, count // SHORT, ordered[:LONG_SHAPE], SHORT, scratch
         )
-    elif latest.stands_out or not past.stood_out[(count - 1) % RING]:
+    else:
         figures[SHAPE_16], figures[SHAPE_48] = past.long_shapes[0], past.long_shapes[1]
 
 
@@ -109,6 +113,7 @@ def observe(past: Struct, latest: Latest, figures: Floats, is_usual: bool, work:
     previous = past.values[(count - 1) % RING]
     past.values[place], past.damped[place] = value, _damped(past, value)
     past.errors[place], past.stood_out[place] = latest.error, latest.stands_out
+    past.since = count if latest.follows_gap else past.since
     past.long_shapes[0], past.long_shapes[1] = figures[SHAPE_16], figures[SHAPE_48]
     remember(past.fine, count, value)
     if (count + 1) % SHORT == 0:

@@ -19,6 +19,7 @@ from streamens.snapshot.state import State
 STRONGEST = 5  # channels whose ratios are averaged: a real fault shows in several
 LEAST_SPAN = 3.5  # usual steps, for the channels of one value: about 4 deviations of Gaussian noise
 FAULT = 2.0  # the mean ratio from which records are held back from the past
+GAP = 16.0  # usual steps
 BAND = 3.0  # mean errors each side of the expected value: 98% of Gaussian noise
 
 WATCH = struct(
@@ -126,11 +127,12 @@ def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: boo
 
             value = channels.tamed(past, (value - origin) / unit)
             seasonal, error = season.expect(days, time, value, work[0])
-            latest = Latest(value, error, _stands_out(own, past, value - past.level, error))
+            expected, margin, is_seasonal = _band(watch, past, seasonal)
+            follows_gap = is_seasonal and time - days.time > GAP * days.step
+            latest = Latest(value, error, _stands_out(own, past, value - past.level, error), follows_gap)
             channels.measure(past, latest, figures, work, scratch)
             ratio, out.channel[record, number] = _strongest(own, figures, past.roughness, highest)
             out.evidence[record, number] = AT_REFERENCE * ratio**2
-            expected, margin, is_seasonal = _band(watch, past, seasonal)
             out.is_moving[record, number] = is_seasonal or is_rate
             out.expected[record, number], out.margin[record, number] = origin + unit * expected, unit * margin
             if not learns:

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 from streamens.detect.consensus import CONSENSUS, Votes, make_consensus
 from streamens.errors import ConfigError
 from streamens.snapshot.state import size_in_bytes
-from tests.detect.consensus.ballots import as_votes, replay, rows_of, verdicts, weights
+from tests.detect.consensus.matrices import as_votes, replay, rows_of, verdicts, weights
 
 every_method = pytest.mark.parametrize("method", CONSENSUS)
 learning_methods = pytest.mark.parametrize("method", ["adaptive", "graph", "dawid-skene"])

@@ -8,7 +8,7 @@ from streamens.detect.consensus import VoteColumns, Votes, make_consensus
 from streamens.detect.consensus.agreement import Agreement
 from streamens.detect.consensus.graph import ANCHOR
 from streamens.detect.consensus.sharpening import Problem, fit
-from tests.detect.consensus.ballots import BLOCK, as_votes, replay, verdicts, weights
+from tests.detect.consensus.matrices import BLOCK, as_votes, replay, verdicts, weights
 
 
 def precision(method, values, truth):
