@@ -21,7 +21,7 @@ class Inflation:
 
     def factors(self, means: Floats, learns: bool) -> Floats:
         """For the mean evidence of consecutive records, what to divide it by."""
-        factors = np.full(len(means), max(self.median / BASE, 1))
+        factors = np.full(len(means), max(self.median / BASE, 1.0))
         if learns:
             self.median = _follow(means, self.median, factors)
         return factors

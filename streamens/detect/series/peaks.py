@@ -22,7 +22,7 @@ CHANNEL = struct(
     peak="f8",  # of this block, or of the run of blocks that is being held back
     has_peak="?",
     blocks="i8",
-    mean="f8",
+    average="f8",
     span="f8",  # from the mean to the reference
     peaks=("f8", KEPT),  # highest first
     dates=("i4", KEPT),  # the block of each
@@ -33,12 +33,12 @@ CHANNEL = struct(
 @kernel
 def ratio(channel: Struct, value: float, least_span: float) -> float:
     """0 at the channel's mean and 1 at its reference. 0 too if there is no value, or too little past."""
-    excess = value - channel.mean
+    excess = value - channel.average
     if channel.blocks < FEWEST_BLOCKS or not excess > 0:
         return 0.0
     if channel.span > 0:
         return float(excess / max(channel.span, least_span))
-    return BROKEN_CONSTANT if excess > 1e-9 * abs(channel.mean) else 0.0
+    return BROKEN_CONSTANT if excess > 1e-9 * abs(channel.average) else 0.0
 
 
 @kernel
@@ -61,14 +61,14 @@ def finish_block(channel: Struct, block: int, memory: int) -> None:
     if channel.values:
         channel.blocks += 1
         remembered = min(channel.blocks, memory)
-        channel.mean += (channel.total / channel.values - channel.mean) / remembered
+        channel.average += (channel.total / channel.values - channel.average) / remembered
         _forget(channel, block - memory)
         _keep(channel, block)
         place = min(ABOVE * (remembered - 1), channel.kept - 1)
         above, below = channel.peaks[int(place)], channel.peaks[math.ceil(place)]
         reference = above + (place - int(place)) * (below - above)
-        span = (reference - channel.mean) * (1 + DOUBT / remembered)
-        channel.span = span if span > 1e-9 * abs(channel.mean) else 0.0
+        span = (reference - channel.average) * (1 + DOUBT / remembered)
+        channel.span = span if span > 1e-9 * abs(channel.average) else 0.0
     channel.total, channel.values, channel.has_peak = 0.0, 0, False
 
 
