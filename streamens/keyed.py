@@ -13,7 +13,9 @@ Struct: TypeAlias = Any  # one element of such an array, with its members as att
 
 def struct(**members: str | tuple[Any, ...]) -> np.dtype[Any]:
     """A member is a type, or a type and a shape. All zeros must be the state before the first record."""
-    assert not any(hasattr(np.record, name) for name in members), "without the compiler, numpy's own would win"
+    assert not any(hasattr(np.record, name) for name in members), (
+        "without the compiler, numpy's own would win"
+    )
     fields = [(name, kind) if isinstance(kind, str) else (name, *kind) for name, kind in members.items()]
     return np.dtype((np.record, np.dtype(fields, align=True)))
 

@@ -53,9 +53,12 @@ def test_a_spike_and_an_outage_stand_out_and_the_recovery_is_quiet(name):
     values[17_000:17_300, 0] = values[16_999, 0] - size
     found = run(make_stage(), values)
     assert found.score[13_000] == found.score[12_500:13_500].max() > 6
-    # Where the past is a poor guide, evidence is discounted, and only the start of an outage alerts.
-    least = 1 if name in ("season on a walk", "changing noise") else 270
-    assert found.alert[17_000:17_300].sum() >= least
+    assert found.score[17_000] > np.quantile(found.score[16_000:17_000], 0.99)
+    if name not in (
+        "season on a walk",
+        "changing noise",
+    ):  # where the past is a poor guide, and counts for less
+        assert found.alert[17_000:17_300].mean() >= 0.9
     assert found.alert[17_300:18_000].sum() <= 15
 
 
