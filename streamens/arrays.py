@@ -10,6 +10,7 @@ from streamens.kernel import inlined
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
+Bytes: TypeAlias = NDArray[np.uint8]
 Flags: TypeAlias = NDArray[np.bool_]
 Structs: TypeAlias = NDArray[Any]  # of a structured type
 

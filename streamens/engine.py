@@ -119,7 +119,9 @@ class Engine:
             records = records.beside(self._windows.transform(records, now.elapsed, now.lag))
         features, fields = self._encoder.transform(records), self._identify(records, rows)
         if self._predictor:
-            fields |= self._predictor.scored_fields(features, lambda: self._encoder.unseen(records))
+            fields |= self._predictor.scored_fields(
+                features, now.elapsed, lambda: self._encoder.unseen(records)
+            )
         if self._detector:
             fields |= self._detector.score(features, records, times, now)
         return fields | self._clusters.score(features) if self._clusters else fields
@@ -181,9 +183,7 @@ class Engine:
         assert predictor
         predictor.warm_start.watch(admitted.labels)
         for part in parts:
-            work = Work(
-                events if len(parts) == 1 else events.at(part.events), part.features.values, part.examples
-            )
+            work = Work(events if len(parts) == 1 else events.at(part.events), part.features, part.examples)
             predictor.advance(
                 work, part.features.layout, None if foreign is None else foreign[part.events], progress
             )

@@ -4,9 +4,7 @@ from collections import OrderedDict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamens.arrays import Floats
 from streamens.config.loading import load_config
 from streamens.errors import ConfigError
 from streamens.models.registry import make_model
@@ -16,12 +14,14 @@ from streamens.schema.cells import Cells
 from streamens.schema.classes import Classes
 from streamens.schema.columns import Columns, DictColumns
 from streamens.schema.encoder import Encoder
+from streamens.schema.features import Features
 from streamens.stream.events import UNJOINED, Events
 from streamens.stream.operations import SELF_CONTAINED
 from streamens_connectors.messages import record_from_dict
 
 MOST_WAITING = 10_000  # predictions that can still be answered
 KEYS = ("method", "members", "parameters", "chunk_size", "window", "last_label")
+_MISSING = np.float64(np.nan).tobytes()
 
 
 class Learner:
@@ -56,42 +56,46 @@ class Learner:
     def predict_one(self, record: dict[Any, Any]) -> Predictions:
         """Asking twice, as for a class and then its probability, is one prediction."""
         record = record_from_dict(record)
-        values = self._encoder.transform(DictColumns([record], self.cells)).values
-        if self._latest is None or self._latest[0] != values.tobytes():
-            self._latest = values.tobytes(), self._predict(values, frozenset(record))
+        features = self._encoder.transform(DictColumns([record], self.cells))
+        if self._latest is None or self._latest[0] != _key(features, 0):
+            self._latest = _key(features, 0), self._predict(features, frozenset(record))
             return self._latest[1]
         predictions = self._latest[1]
-        if not values.size:  # before any label all records look alike, so a third call is another record's
+        if (
+            not features.layout
+        ):  # before any label all records look alike, so a third call is another record's
             self._latest = None
         return predictions
 
     def predict(self, columns: Columns) -> Predictions:
-        return self._predict(self._encoder.transform(columns).values, frozenset(columns.names))
+        return self._predict(self._encoder.transform(columns), frozenset(columns.names))
 
-    def _predict(self, values: Floats, names: frozenset[str]) -> Predictions:
+    def _predict(self, features: Features, names: frozenset[str]) -> Predictions:
         """It changes no model, and leaves each prediction waiting for its label."""
-        self._unanswered, self._names = self._unanswered + len(values), names
-        if not (len(values) and self.predictor.model.schema.outputs):
-            return self.predictor.score(values)
-        for serial, row in enumerate(values, self.predictor.join.records):
-            self._waiting[serial] = key = _key(row)
+        rows = len(features.values)
+        self._unanswered, self._names = self._unanswered + rows, names
+        if not (rows and self.predictor.model.schema.outputs):
+            return self.predictor.score(features, np.full(rows, np.nan))
+        for serial, row in enumerate(range(rows), self.predictor.join.records):
+            self._waiting[serial] = key = _key(features, row)
             self._serials.setdefault(key, []).append(serial)
             self._forget_before(serial + 1 - MOST_WAITING)
-        return self._advance(values, values[:0], [True] * len(values), np.nan, UNJOINED).pieces[0]
+        return self._advance(features, features.at(slice(0)), [True] * rows, np.nan, UNJOINED).pieces[0]
 
     def learn(self, record: dict[Any, Any], label: float) -> None:
         record, self._latest = record_from_dict(record), None
-        ((values, _),) = self._encoder.observe(DictColumns([record], self.cells))
+        (features,) = self._encoder.observe(DictColumns([record], self.cells))
+        nothing = features.at(slice(0))
         is_caught_up, self._unanswered = self._unanswered == 1, max(self._unanswered - 1, 0)
-        if serials := self._serials.get(_key(values[0])):
+        if serials := self._serials.get(_key(features, 0)):
             serial = serials[-1 if is_caught_up else 0]
-            self._advance(values[:0], values[:0], [False], label, self._close(serial))
+            self._advance(nothing, nothing, [False], label, self._close(serial))
         elif is_caught_up and self._names == record.keys():
             # The prediction stays open: if this label was really an earlier record's, its own will come.
-            self._advance(values, values[:0], [True], label, UNJOINED)
+            self._advance(features, nothing, [True], label, UNJOINED)
             self._forget_before(self.predictor.join.records - MOST_WAITING)
         else:
-            self._advance(values[:0], values, [False], label, SELF_CONTAINED)
+            self._advance(nothing, features, [False], label, SELF_CONTAINED)
 
     def _forget_before(self, serial: int) -> None:
         while self._waiting and (oldest := next(iter(self._waiting))) < serial:
@@ -105,7 +109,7 @@ class Learner:
         return serial
 
     def _advance(
-        self, records: Floats, examples: Floats, is_record: list[bool], label: float, joined: int
+        self, records: Features, examples: Features, is_record: list[bool], label: float, joined: int
     ) -> Progress:
         count, progress = len(is_record), Progress([], [], [])
         events = Events(
@@ -118,9 +122,9 @@ class Learner:
         return progress
 
 
-def _key(row: NDArray[np.float64]) -> bytes:
+def _key(features: Features, row: int) -> bytes:
     """The same when the layout has gained columns that the record has no value in."""
-    key, missing = row.tobytes(), np.float64(np.nan).tobytes()
-    while key.endswith(missing):
-        key = key[: -len(missing)]
-    return key
+    key = (features.values if features.codes is None else features.codes)[row].tobytes()
+    while key.endswith(_MISSING):
+        key = key[: -len(_MISSING)]
+    return key if features.text is None else key + features.text[row].tobytes().rstrip(b"\0")

@@ -10,7 +10,9 @@ import numpy as np
 from streamens.arrays import Flags, Floats, Ints
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
+from streamens.models.memory.switch import MemorySwitch
 from streamens.models.model import ModelBatch, ModelMaker
+from streamens.models.registry import DEFAULT_METHOD
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
 from streamens.output import Fields
 from streamens.predict.classification import Classification
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from streamens.models.catalogue.transfer.mixture import WarmStarted
 
 PREFIX = "predict"  # of its components' names
+MEMORY = f"{PREFIX}/long memory"
 LOOK_AHEAD = 3  # in mean gaps between label requests: records scored past the next request are scored in vain
 LONGEST_LOOK = 1024  # events
 
@@ -43,14 +46,20 @@ class Work(NamedTuple):
     """Consecutive events that share a layout."""
 
     events: Events
-    records: Floats  # the features of those that are records
-    examples: Floats  # and of the labels that bring their own
+    records: Features  # of the events that are records
+    examples: Features  # and of the labels that bring their own
+
+    @property
+    def seconds(self) -> Floats:
+        """The stream's time at each record."""
+        return self.events.seconds[self.events.is_record]
 
     def split(self, at: int) -> tuple["Work", "Work"]:
         head = self.events.at(slice(at))
         records, examples = np.count_nonzero(head.is_record), np.count_nonzero(head.joined == SELF_CONTAINED)
-        rest = Work(self.events.at(slice(at, None)), self.records[records:], self.examples[examples:])
-        return Work(head, self.records[:records], self.examples[:examples]), rest
+        rest = self.records.at(slice(records, None)), self.examples.at(slice(examples, None))
+        first = self.records.at(slice(records)), self.examples.at(slice(examples))
+        return Work(head, *first), Work(self.events.at(slice(at, None)), *rest)
 
 
 class Progress(NamedTuple):
@@ -80,6 +89,7 @@ class Predictor:
         self._query = None if labels.ask_rate is None else QueryStrategy(labels.ask_rate, config.seed)
         self.warm_start = WarmStart(config, classes, self._pending)
         self.model = make_model(settings, config.seed, self._pending)
+        self.memory = MemorySwitch(config, self._pending) if settings.method == DEFAULT_METHOD else None
         self._grow((), 0)
 
     def begin(self, read: SourceReader) -> None:
@@ -89,18 +99,21 @@ class Predictor:
             self.model = self.warm_start.begin(self.model, self._classification, read)
             self.grow(layout)
 
-    def score(self, values: Floats, unseen: Features | None = None) -> Predictions:
+    def score(self, features: Features, seconds: Floats, unseen: Features | None = None) -> Predictions:
         """Each record as if it came next. Changes nothing. `unseen` is for a warm start's sources."""
+        values = features.values
         operations = scoring(len(values), self._pending.scored)
         out = self._task.prior(operations)
         if unseen:
             cast("WarmStarted", self.model).score_with(operations, values, unseen, out)
         elif self.model.schema.outputs:
             self.model.score(operations, values, out)
+        if self.memory:
+            self.memory.score(operations, features, seconds, out)
         return self._task.decide(operations, out, len(values))
 
-    def scored_fields(self, features: Features, unseen: Callable[[], Features]) -> Fields:
-        predictions = self.score(features.values, unseen() if self.warm_start.has_sources else None)
+    def scored_fields(self, features: Features, seconds: Floats, unseen: Callable[[], Features]) -> Fields:
+        predictions = self.score(features, seconds, unseen() if self.warm_start.has_sources else None)
         fields = self._task.fields(predictions.results)
         return fields | {"wants_label": self._query.would_choose(predictions.out)} if self._query else fields
 
@@ -135,26 +148,31 @@ class Predictor:
         yield work
 
     def _advance(self, work: Work, progress: Progress) -> None:
-        planned = self.join.plan(work.events, len(work.records))
-        operations, values = self._pending.resolve(planned, work.records, work.examples)
+        records = len(work.records.values)
+        planned = self.join.plan(work.events, records)
+        operations, values = self._pending.resolve(planned, work.records.values, work.examples.values)
         if lost := len(planned) - len(operations):
             self.join.outcomes.update(learnt=-lost, expired=lost)
         if not len(operations):
             return
         self._task.prepare(operations)
-        self._history.append(operations, values, labels=len(operations) - len(work.records))
+        self._history.append(operations, values, labels=len(operations) - records)
         if self._task.outputs == self.model.schema.outputs:
-            self._run(operations, values, len(work.records), progress)
+            self._run(operations, values, work, records, progress)
             return
         changes = np.flatnonzero(np.diff(operations["outputs"])) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(operations)]):
             stretch = operations[start:stop]
             self._grow(self.model.schema.layout, int(stretch["outputs"][0]))
-            self._run(stretch, values, int(np.count_nonzero(stretch["kind"] == SCORE)), progress)
+            self._run(stretch, values, work, int(np.count_nonzero(stretch["kind"] == SCORE)), progress)
 
-    def _run(self, operations: Operations, values: Floats, records: int, progress: Progress) -> None:
-        out = self._task.prior(operations)
-        self.model.advance(ModelBatch(operations, values, self._history), out)
+    def _run(
+        self, operations: Operations, values: Floats, work: Work, records: int, progress: Progress
+    ) -> None:
+        batch, out = ModelBatch(operations, values, self._history), self._task.prior(operations)
+        self.model.advance(batch, out)
+        if self.memory:
+            self.memory.advance(batch, work.records.followed_by(work.examples), work.seconds, out)
         predictions = self._task.decide(operations, out, records)
         progress.pieces.append(predictions)
         for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors):
@@ -174,11 +192,13 @@ class Predictor:
             return
         while len(work.events.labels):
             if (tick := self.join.tick(work.events)) is not None:
-                self._advance(Work(tick, work.records[:0], work.examples[:0]), progress)
+                self._advance(work.split(0)[0]._replace(events=tick), progress)
             look = min(int(LOOK_AHEAD / query.rate), self.model.records_until_refit() or LONGEST_LOOK)
             ahead, _ = work.split(self.join.events_before_label(work.events.at(slice(look))))
             records = np.flatnonzero(ahead.events.is_record)
-            wanted = query.choose(self.score(ahead.records).out, has_own_label(ahead.events)[records])
+            wanted = query.choose(
+                self.score(ahead.records, ahead.seconds).out, has_own_label(ahead.events)[records]
+            )
             is_cut = len(wanted) < len(records)
             taken, work = work.split(
                 int(records[len(wanted) - 1]) + 1 if is_cut else len(ahead.events.labels)
@@ -196,18 +216,23 @@ class Predictor:
         self._pending.features.grow(len(layout))
         for part in (self._history, self._task, self.model):
             part.grow(schema)
+        if self.memory:
+            self.memory.grow(schema)
 
     def fields(self, progress: Progress) -> Fields:
-        pieces = progress.pieces or [self.score(self._pending.features.values[:0])]
+        pieces = progress.pieces or [self._score_nothing()]
         results = pieces[0].results if len(pieces) == 1 else np.concatenate([each.results for each in pieces])
         fields = self._task.fields(results)
         if self._query:
             fields["wants_label"] = np.concatenate([np.empty(0, np.bool_), *progress.requests])
         return fields
 
+    def _score_nothing(self) -> Predictions:
+        return self.score(Features(self._pending.features.values[:0], self.model.schema.layout), np.empty(0))
+
     def judged(self, progress: Progress, own_labels: Floats) -> tuple[Judged | JudgedNumbers, Ints]:
         """Every truth that the batch told, beside what had been predicted; and how long each label waited."""
-        pieces = progress.pieces or [self.score(self._pending.features.values[:0])]
+        pieces = progress.pieces or [self._score_nothing()]
         kind, label, by_id, slot, wait = (
             np.concatenate([piece.operations[name] for piece in pieces])
             for name in ("kind", "label", "by_id", "slot", "wait")
@@ -221,7 +246,8 @@ class Predictor:
     def describe(self, status: Status) -> Status:
         faults = self.warm_start.faults(self.model.schema.layout, status.records, ended=False)
         return status._replace(
-            expert_weights=self.model.expert_weights(),
+            expert_weights=self.model.expert_weights() | (self.memory.weights() if self.memory else {}),
+            over_cap=status.over_cap | (self.memory.over_cap() if self.memory else {}),
             member_weights=self.model.member_weights(),
             drifts=self._drift.count,
             label_outcomes=dict(self.join.outcomes),
@@ -240,7 +266,8 @@ class Predictor:
         return Insight(shares, list(members), self._task.as_labels(predictions), truth)
 
     def components(self) -> dict[str, Component]:
-        return self._outline() | self._bookkeeping() | self._model_components()
+        memory: dict[str, Component] = {MEMORY: self.memory} if self.memory else {}
+        return self._outline() | self._bookkeeping() | self._model_components() | memory
 
     def _model_components(self) -> dict[str, Component]:
         return prefixed(f"{PREFIX}/model", self.model.components())
@@ -271,6 +298,8 @@ class Predictor:
         if self._classification:
             checks.within("labels", self.join.waiting_labels(), below=len(self._classes.names))
         self._restore_model(snapshot)
+        if self.memory and MEMORY in snapshot:
+            restore({MEMORY: self.memory}, snapshot)
 
     def _restore_model(self, snapshot: Snapshot) -> None:
         """A component that the snapshot lacks learns the history, beside a copy of those that it has."""

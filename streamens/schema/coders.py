@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from streamens.config.schema import Config
 from streamens.schema.cells import Cells, distinct
-from streamens.schema.columns import Columns
+from streamens.schema.columns import Columns, bytes_of_column, bytes_of_list
 from streamens.schema.features import MAX_CATEGORIES, Feature
 from streamens.schema.kinds import Kind
 from streamens.schema.times import Times
+from streamens.schema.windows.hashing import hashed_keys
 from streamens.snapshot.state import State
 
 LONGEST_KEPT = 200  # characters of a cell that go into the state
+FEWEST_FOR_ARROW = 128  # cells
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _WEEKDAY_OF_EPOCH = WEEKDAYS.index("Thu")
 
@@ -44,7 +46,7 @@ class CellCounts:
 
 
 class Coder:
-    """Gives no features, as for ids and free text. The other kinds add theirs."""
+    """Gives no features, as for ids. The other kinds add theirs."""
 
     def __init__(self, name: str, config: Config, cells: Cells, tally: CellCounts) -> None:
         self.first_column: int | None = None  # where its features stand, once the encoder has placed them
@@ -107,6 +109,8 @@ class NumberCoder(Coder):
 
 
 class CategoryCoder(Coder):
+    """The first values are numbered. A later one gets a hash above MAX_CATEGORIES, which takes no memory."""
+
     def __init__(self, name: str, config: Config, cells: Cells, tally: CellCounts) -> None:
         super().__init__(name, config, cells, tally)
         self.categories: list[str] = []
@@ -123,12 +127,12 @@ class CategoryCoder(Coder):
             codes = np.array([self._code(value) for value in values], dtype=np.float64)[places]
         self._tally.seen += len(codes) - int(np.count_nonzero(np.isnan(codes)))
         if len(self.categories) == MAX_CATEGORIES:
-            self._tally.over_cap += int(np.count_nonzero(codes == MAX_CATEGORIES))
+            self._tally.over_cap += int(np.count_nonzero(codes >= MAX_CATEGORIES))
         return (codes,)
 
     def observe_one(self, text: str) -> tuple[float, ...]:
         code = self._code(text)
-        self._tally.over_cap += code == MAX_CATEGORIES
+        self._tally.over_cap += code >= MAX_CATEGORIES
         return (code,)
 
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
@@ -137,12 +141,13 @@ class CategoryCoder(Coder):
 
     def _looked_up(self, column: pa.Array) -> NDArray[np.float64] | None:
         """Once the list is full, nearly every cell of a large batch may differ, and Python would be slow."""
-        if min(len(self._codes), len(column)) < MAX_CATEGORIES:
+        if len(self._codes) < MAX_CATEGORIES or len(column) < FEWEST_FOR_ARROW:
             return None
         keys = self._cells.keys(column)
         if pc.any(pc.greater(pc.binary_length(keys), LONGEST_KEPT)).as_py():
             return None
         codes = pc.index_in(keys, pa.array(self.categories)).fill_null(MAX_CATEGORIES).to_numpy()
+        codes = np.where(codes < MAX_CATEGORIES, codes, _hash_codes(*bytes_of_column(keys)))
         return np.where(keys.is_valid().to_numpy(zero_copy_only=False), codes, np.nan)
 
     def _find(self, value: Any) -> tuple[float, str | None]:
@@ -152,7 +157,8 @@ class CategoryCoder(Coder):
         if (key := self._cells.key(value)) is None:
             return math.nan, None
         key = shortened(key)
-        return self._codes.get(key, len(self.categories)), key
+        code = self._codes.get(key, len(self.categories))
+        return code if code < MAX_CATEGORIES else _hash_codes(*bytes_of_list([key])).item(), key
 
     def _code(self, value: Any) -> float:
         code, key = self._find(value)
@@ -171,6 +177,14 @@ class CategoryCoder(Coder):
             raise ValueError(f"the field {self._name!r} has more than {MAX_CATEGORIES} categories")
         # A category that has since been listed as missing keeps its code, but is no longer found.
         self._codes = {key: code for code, key in enumerate(self.categories) if self._cells.text(key)}
+
+
+def _hash_codes(starts: NDArray[np.int32], text: NDArray[np.uint8]) -> NDArray[np.float64]:
+    return np.asarray(MAX_CATEGORIES + (hashed_keys(starts, text) & (2**52 - 1)), np.float64)
+
+
+class TextCoder(Coder):
+    """Gives no column. The encoder packs the text itself beside the matrix."""
 
 
 class TimeCoder(Coder):
@@ -225,5 +239,5 @@ CODERS: dict[Kind, type[Coder]] = {
     "category": CategoryCoder,
     "time": TimeCoder,
     "id": Coder,
-    "text": Coder,
+    "text": TextCoder,
 }

@@ -112,10 +112,7 @@ class TableColumns(Columns):
         return distinct(column(self.table, name))
 
     def key_bytes(self, name: str) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-        keys = self._key_column(name).fill_null("")
-        _, offsets, text = keys.buffers()
-        starts = np.frombuffer(offsets, dtype=np.int32)[keys.offset : keys.offset + self.rows + 1]
-        return starts.copy(), np.frombuffer(text or b"", dtype=np.uint8).copy()
+        return bytes_of_column(self._key_column(name))
 
     def same(self, name: str, other: str) -> Floats:
         return np.asarray(pc.equal(self._key_column(name), self._key_column(other)).cast(pa.float64()))
@@ -166,9 +163,7 @@ class DictColumns(Columns):
         return self._values(name), np.arange(self.rows)
 
     def key_bytes(self, name: str) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-        keys = [(key or "").encode() for key in self.keys(name)]
-        starts = np.array([0, *accumulate(map(len, keys))], np.int32)
-        return starts, np.frombuffer(bytearray().join(keys), np.uint8)
+        return bytes_of_list(self.keys(name))
 
     def same(self, name: str, other: str) -> Floats:
         pairs = zip(self.keys(name), self.keys(other), strict=True)
@@ -183,6 +178,19 @@ class DictColumns(Columns):
 
     def _values(self, name: str | None) -> list[Any]:
         return [record.get(name) for record in self.records]  # type: ignore[arg-type]
+
+
+def bytes_of_column(keys: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    keys = keys.fill_null("")
+    _, offsets, text = keys.buffers()
+    starts = np.frombuffer(offsets, dtype=np.int32)[keys.offset : keys.offset + len(keys) + 1]
+    return starts.copy(), np.frombuffer(text or b"", dtype=np.uint8).copy()
+
+
+def bytes_of_list(keys: list[str | None]) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    encoded = [(key or "").encode() for key in keys]
+    starts = np.array([0, *accumulate(map(len, encoded))], np.int32)
+    return starts, np.frombuffer(bytearray().join(encoded), np.uint8)
 
 
 def column(table: pa.Table, name: str | None) -> pa.Array:

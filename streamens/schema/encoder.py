@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.outcome import FieldStatus
 from streamens.schema.cells import Cells
-from streamens.schema.coders import Coder
+from streamens.schema.coders import Coder, TextCoder
 from streamens.schema.columns import Columns, DictColumns, TableColumns
-from streamens.schema.features import Feature, Features
+from streamens.schema.features import MAX_CATEGORIES, Feature, Features
 from streamens.schema.field import StreamField, Stretch
 from streamens.schema.field_notes import describe
+from streamens.schema.texts import packed
 from streamens.snapshot.state import State
 from streamens_connectors.limits import MAX_FIELDS
 from streamens_connectors.values import plain_column
@@ -27,6 +28,7 @@ class Encoder:
 
     def __init__(self, config: Config) -> None:
         self.layout: tuple[Feature, ...] = ()
+        self._category_columns: list[int] = []
         self._config = config
         self._cells = Cells(config.fields)
         self._roles = set(config.roles.values()) - {config.time}
@@ -49,12 +51,24 @@ class Encoder:
     def transform(self, columns: Columns) -> Features:
         """The rows in the present layout. It changes nothing, so a new field is left out."""
         matrix = np.full((columns.rows, len(self.layout)), np.nan)
+        texts = {}
         for name in columns.names:
             if name in self._fields and name not in self._skipped:
                 coder = self._fields[name].coder
+                if isinstance(coder, TextCoder):
+                    texts[name] = columns.texts(name)
                 for feature, cells in enumerate(coder.transform(columns), coder.first_column or 0):
                     matrix[:, feature] = cells
-        return Features(matrix, self.layout)
+        return self._features(matrix, texts)
+
+    def _features(self, matrix: NDArray[np.float64], texts: dict[str, list[str | None]]) -> Features:
+        """In `matrix` every category has its own code. Most models need those past the cap to share one."""
+        text = packed([*zip(*(texts[name] for name in sorted(texts)), strict=True)]) if texts else None
+        if not (self._category_columns and (matrix[:, self._category_columns] >= MAX_CATEGORIES).any()):
+            return Features(matrix, self.layout, None, text)
+        capped = matrix.copy()
+        capped[:, self._category_columns] = np.minimum(matrix[:, self._category_columns], MAX_CATEGORIES)
+        return Features(capped, self.layout, matrix, text)
 
     def unseen(self, columns: Columns) -> Features:
         """What `transform` cannot express, as further columns: new fields, and the text of every category."""
@@ -105,14 +119,16 @@ class Encoder:
         self._records += table.num_rows
         widths = self._place_new(stretches)
         matrix = np.full((table.num_rows, len(self.layout)), np.nan)
-        for own in stretches.values():
-            for start, coder, values in own:
+        texts: dict[str, list[str | None]] = {}
+        for name, own in stretches.items():
+            for start, stop, coder, values in own:
                 for feature, cells in enumerate(values, coder.first_column or 0):
-                    matrix[start : start + len(cells), feature] = cells
-        return [
-            Features(np.ascontiguousarray(matrix[start:stop, : widths[start]]), self.layout[: widths[start]])
-            for start, stop in pairwise([*widths, table.num_rows])
-        ]
+                    matrix[start:stop, feature] = cells
+                if isinstance(coder, TextCoder):
+                    found = self._cells.texts(columns[name][start:stop]).to_pylist()
+                    texts.setdefault(name, [None] * table.num_rows)[start:stop] = found
+        whole = self._features(matrix, texts)
+        return [whole.at(slice(*rows)).first(widths[rows[0]]) for rows in pairwise([*widths, table.num_rows])]
 
     def _observe_record(self, record: dict[str, Any]) -> Features:
         fields, skipped = self._fields, self._skipped
@@ -125,17 +141,21 @@ class Encoder:
                     self._add_field(name, cells=1)
         self._records += 1
 
-        row, unplaced = [math.nan] * len(self.layout), []
+        row, unplaced, texts = [math.nan] * len(self.layout), [], {}
         for name, value in record.items():
-            if (field := fields.get(name)) and name not in skipped and (values := field.observe_one(value)):
+            if not (field := fields.get(name)) or name in skipped:
+                continue
+            if values := field.observe_one(value):
                 if (first := field.coder.first_column) is None:
                     unplaced.append((_by_name(name), field.coder, values))
                 else:
                     row[first : first + len(values)] = values
+            elif isinstance(field.coder, TextCoder):
+                texts[name] = [self._cells.text(value)]
         for _, coder, values in sorted(unplaced):
             self._place(coder)
             row += values
-        return Features(np.array([row], np.float64), self.layout)
+        return self._features(np.array([row], np.float64), texts)
 
     def _admit(self, columns: dict[str, pa.Array]) -> None:
         """Takes on new fields in the order of their first values, while there is room."""
@@ -178,7 +198,11 @@ class Encoder:
     def _place(self, coder: Coder) -> None:
         if features := coder.features:
             coder.first_column = len(self.layout)
-            self.layout += features
+            self._set_layout(self.layout + features)
+
+    def _set_layout(self, layout: tuple[Feature, ...]) -> None:
+        self.layout = layout
+        self._category_columns = [at for at, feature in enumerate(layout) if feature.categories is not None]
 
     def status(self) -> list[FieldStatus]:
         fields = [describe(f, self._records) for f in self._fields.values() if f.name not in self._skipped]
@@ -212,7 +236,7 @@ class Encoder:
                 if column < 0 or (layout[column].categories is None) != (feature.categories is None):
                     raise ValueError(f"the field {name!r} does not fit its column")
                 layout[column] = feature
-        self.layout = tuple(layout)
+        self._set_layout(tuple(layout))
         placed = [
             column
             for field in self._fields.values()

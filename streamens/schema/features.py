@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.arrays import Bytes, Flags, Floats
 from streamens.outcome import NO_CLASS
 from streamens.schema.keys import key_of
 
@@ -29,6 +30,33 @@ class Features(NamedTuple):
 
     values: NDArray[np.float64]  # C-ordered [record, feature]: a finite number, a category's code, or NaN
     layout: tuple[Feature, ...]
+    codes: Floats | None = None  # the same, but each category past the cap has its own code; None if none is
+    text: Bytes | None = None  # [record, byte]; None if no field is free text
+
+    def at(self, rows: slice | Flags) -> "Features":
+        codes, text = (None if each is None else each[rows] for each in (self.codes, self.text))
+        return Features(self.values[rows], self.layout, codes, text)
+
+    def first(self, columns: int) -> "Features":
+        codes = None if self.codes is None else self.codes[:, :columns]
+        return Features(
+            np.ascontiguousarray(self.values[:, :columns]), self.layout[:columns], codes, self.text
+        )
+
+    def followed_by(self, other: "Features") -> "Features":
+        """Both must be cut from the same features."""
+        if not len(other.values):
+            return self
+        values, codes, text = (
+            None if first is None else np.concatenate([first, second])
+            for first, second in (
+                (self.values, other.values),
+                (self.codes, other.codes),
+                (self.text, other.text),
+            )
+        )
+        assert values is not None
+        return Features(values, self.layout, codes, text)
 
     @property
     def is_category(self) -> NDArray[np.bool_]:

@@ -20,6 +20,7 @@ class Stretch(NamedTuple):
     """Consecutive cells that one coder read."""
 
     start: int
+    stop: int
     coder: Coder
     values: tuple[NDArray[np.float64], ...]  # for each of its features
 
@@ -47,9 +48,9 @@ class StreamField:
         for start, stop in self._stretches(column):
             cells = column if stop - start == len(column) else column[start:stop]
             if seconds is not None and isinstance(self.coder, TimeCoder):
-                yield Stretch(start, self.coder, self.coder.observe_seconds(cells, seconds[start:stop]))
+                yield Stretch(start, stop, self.coder, self.coder.observe_seconds(cells, seconds[start:stop]))
             else:
-                yield Stretch(start, self.coder, self.coder.observe(cells))
+                yield Stretch(start, stop, self.coder, self.coder.observe(cells))
 
     def observe_one(self, value: Any) -> tuple[float, ...] | None:
         """The features of one cell, or None if it is missing."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.arrays import Flags, Floats
+from streamens.arrays import Flags
 from streamens.schema.features import Feature, Features
 
 
@@ -15,7 +15,7 @@ class Part(NamedTuple):
     events: slice
     records: slice  # counted among the batch's records
     features: Features  # of the records
-    examples: Floats  # the features of the labels that bring their own
+    examples: Features  # of the labels that bring their own
 
 
 def cut(
@@ -26,7 +26,7 @@ def cut(
     A label must meet the same layout however the stream is batched: that of the last row encoded before it.
     """
     if len(segments) == 1 and is_encoded is is_record and len(segments[0].values) == len(is_record):
-        return [Part(slice(None), slice(None), segments[0], segments[0].values[:0])]
+        return [Part(slice(None), slice(None), segments[0], segments[0].at(slice(0)))]
     encoded = np.flatnonzero(is_encoded)
     if not segments or (encoded[0] > 0 and len(segments[0].layout) > len(layout)):
         segments = [Features(np.empty((0, len(layout))), layout), *segments]
@@ -35,7 +35,7 @@ def cut(
     parts, scored = [], 0
     for segment, rows, events in zip(segments, pairwise(bounds), pairwise(starts), strict=True):
         wanted = is_record[encoded[slice(*rows)]]
-        values = segment.values if wanted.all() else segment.values[wanted]
-        records = slice(scored, scored := scored + len(values))
-        parts.append(Part(slice(*events), records, Features(values, segment.layout), segment.values[~wanted]))
+        features = segment if wanted.all() else segment.at(wanted)
+        records = slice(scored, scored := scored + len(features.values))
+        parts.append(Part(slice(*events), records, features, segment.at(~wanted)))
     return parts

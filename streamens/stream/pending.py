@@ -84,6 +84,11 @@ class PendingColumn:
         if len(operations) and operations["slot"][0] != NO_SLOT:
             self.values[operations["slot"]] = rows
 
+    def exchange(self, slots: Ints, is_score: Flags, rows: NDArray[Any]) -> None:
+        """In the order of the operations: keep a record's row, or put the kept one in its label's place."""
+        if rows.size:
+            _exchange(self.values.reshape(len(self.values), -1), slots, is_score, rows.reshape(len(rows), -1))
+
     def stored(self) -> NDArray[Any]:
         return self.values[self._pending.open_serials() % self._pending.slots]
 
@@ -92,6 +97,15 @@ class PendingColumn:
         pending, values = self._pending, self.values if place is None else self.values[:, place]
         rows = checks.array(state, key, values.dtype, len(pending._was_kept), *values.shape[1:])
         values[pending.open_serials() % pending.slots] = rows[pending._was_kept]
+
+
+@bare
+def _exchange(kept: NDArray[Any], slots: Ints, is_score: Flags, rows: NDArray[Any]) -> None:
+    for step in range(len(slots)):
+        if slots[step] != NO_SLOT and is_score[step]:
+            copy_row(rows, step, kept, slots[step])
+        elif slots[step] != NO_SLOT:
+            copy_row(kept, slots[step], rows, step)
 
 
 @bare

@@ -26,6 +26,13 @@ def hashed(columns: Columns, names: list[str]) -> Hashes:
     return hashes
 
 
+def hashed_keys(starts: NDArray[np.int32], text: NDArray[np.uint8]) -> Hashes:
+    """Of keys as `Columns.key_bytes` gives them."""
+    hashes = np.ones(len(starts) - 1, dtype=np.int64)
+    _absorb(hashes, starts, text)
+    return hashes
+
+
 @kernel
 def _absorb(hashes: Hashes, starts: NDArray[np.int32], text: NDArray[np.uint8]) -> None:
     for row in range(len(hashes)):
