@@ -129,7 +129,7 @@ class Engine:
         admitted = self._intake.admit(screened)
         events = None
         if self._predictor:
-            events = self._predictor.join.match(admitted, admitted.labels, screened.has_features)
+            events = self._predictor.join.match(admitted, admitted.labels, admitted.is_complete)
         records, rows = screened.records()
         records, parts = self._encode(screened, admitted, records, events)
         self._records += records.rows

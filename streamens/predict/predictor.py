@@ -227,6 +227,7 @@ class Predictor:
             label_outcomes=dict(self.join.outcomes),
             warnings=status.warnings
             + self._task.warnings(self._history.now())
+            + self.join.warnings()
             + faults
             + self.model.warnings(),
         )

@@ -14,6 +14,7 @@ from streamens.schema.times import Times
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 from streamens.stream.clock import Clock, ClockTimes
+from streamens.stream.completeness import Completeness
 from streamens_connectors.batch import Rejection
 
 RECORD, LABEL, FEEDBACK = range(3)
@@ -25,7 +26,6 @@ class Screened(NamedTuple):
     columns: Columns
     rows: Ints  # where each stands in the input
     kinds: NDArray[np.int8] | None  # None if all are records
-    has_features: Flags | None  # true for a label event that could be learnt without its record
     rejections: list[Rejection]
 
     def records(self) -> tuple[Columns, Ints]:
@@ -39,6 +39,7 @@ class Admitted(NamedTuple):
 
     is_record: Flags
     ids: list[str | None]  # empty unless events are joined by id
+    is_complete: Flags | None  # true for a label event that could be learnt without its record
     clock: ClockTimes  # only records move it
     times: Floats | None  # any event's, if there is a time field
     labels: Floats  # class codes or numbers, and NaN where there is none
@@ -49,7 +50,10 @@ class Admitted(NamedTuple):
 class Intake:
     """Reads the fields that have a role, and turns away the rows that make no sense."""
 
-    migrations = (lambda state: state | {"clock": Clock().state()},)
+    migrations = (
+        lambda state: state | {"clock": Clock().state()},
+        lambda state: state | {"completeness": Completeness(Config()).state()},
+    )
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -57,6 +61,7 @@ class Intake:
         self.classes = Classes(self.cells)
         self.times = Times(config)
         self.clock = Clock()
+        self._completeness = Completeness(config)
         self._verdict_fields = tuple(filter(None, (config.anomaly.truth, config.anomaly.feedback)))
         self._is_regression = config.predict.is_regression
         self._labels_over_cap = 0
@@ -64,12 +69,11 @@ class Intake:
     def screen(self, columns: Columns, rows: Ints) -> Screened:
         """Changes nothing, so a rejected row leaves no trace."""
         kinds = self._kinds(columns)
-        has_features = None if kinds is None else (kinds == LABEL) & self._any_feature(columns)
         causes = self._unfit_cells(columns, kinds)
-        if kinds is not None and has_features is not None:
-            causes |= self._incomplete_events(columns, kinds, has_features)
+        if kinds is not None:
+            causes |= self._incomplete_events(columns, kinds)
         if not causes:
-            return Screened(columns, rows, kinds, has_features, [])
+            return Screened(columns, rows, kinds, [])
         kept = np.ones(len(rows), dtype=np.bool_)
         kept[list(causes)] = False
         rejections = [Rejection(int(rows[index]), cause) for index, cause in sorted(causes.items())]
@@ -90,10 +94,13 @@ class Intake:
         if config.anomaly.feedback is not None:
             feedback = np.where(kinds == LABEL, np.nan, columns.numbers(config.anomaly.feedback))
         ids = columns.keys(config.id) if config.event is not None else []
+        is_complete = None
+        if config.event is not None and config.label is not None:
+            is_complete = self._completeness.observe(columns, is_record, kinds == LABEL)
         times = None if config.time is None else self.times.observe(columns, config.time)
         seconds = np.full(columns.rows, np.nan) if times is None else np.where(is_record, times, np.nan)
         clock = self.clock.observe(seconds, screened.rows)
-        return Admitted(is_record, ids, clock, times, labels, feedback, foreign)
+        return Admitted(is_record, ids, is_complete, clock, times, labels, feedback, foreign)
 
     def _labels(self, columns: Columns) -> Floats:
         if self._is_regression:
@@ -142,9 +149,7 @@ class Intake:
             causes |= _unfit(columns, self._config.label, odd, "a number or empty")
         return causes
 
-    def _incomplete_events(
-        self, columns: Columns, kinds: NDArray[np.int8], has_features: Flags
-    ) -> dict[int, str]:
+    def _incomplete_events(self, columns: Columns, kinds: NDArray[np.int8]) -> dict[int, str]:
         config = self._config
         causes: dict[int, str] = {}
         for kind, is_kind, key, name in (
@@ -152,8 +157,12 @@ class Intake:
             ("feedback", kinds == FEEDBACK, "anomaly.feedback", config.anomaly.feedback),
         ):
             if is_kind.any():
-                no_id = np.flatnonzero(is_kind & ~has_features & ~columns.present(config.id))
-                causes |= dict.fromkeys(no_id.tolist(), f"a {kind} event with no {config.id!r}")
+                no_id = is_kind & ~columns.present(config.id)
+                if kind == "label" and no_id.any():
+                    no_id &= ~self._any_feature(columns)
+                causes |= dict.fromkeys(
+                    np.flatnonzero(no_id).tolist(), f"a {kind} event with no {config.id!r}"
+                )
                 cause = (
                     f"a {kind} event with no {name!r}" if name else f"a {kind} event, but `{key}` is not set"
                 )
@@ -171,6 +180,7 @@ class Intake:
             "classes": self.classes.state(),
             "times": self.times.state(),
             "clock": self.clock.state(),
+            "completeness": self._completeness.state(),
             "labels_over_cap": self._labels_over_cap,
         }
 
@@ -178,6 +188,7 @@ class Intake:
         self.classes.restore(state["classes"])
         self.times.restore(state["times"])
         self.clock.restore(state["clock"])
+        self._completeness.restore(state["completeness"])
         self._labels_over_cap = checks.count(state, "labels_over_cap")
 
 

@@ -16,6 +16,7 @@ from streamens.stream.operations import Operations
 from streamens.stream.sampling import uniforms
 
 OUTCOMES = ("learnt", "withheld", "early", "carried", "repeated", "unmatched", "dropped", "expired")
+UNMATCHED_TO_WARN = 10  # fewer may just be a little ahead of their records
 
 
 class Join:
@@ -29,13 +30,13 @@ class Join:
         self._matcher = Matcher(settings.max_waiting, self.outcomes) if by_id else None
         self.span = max(self._holdback.span, settings.max_waiting if by_id else 0)
 
-    def match(self, admitted: Admitted, labels: Floats, has_features: Flags | None = None) -> Events:
+    def match(self, admitted: Admitted, labels: Floats, is_complete: Flags | None = None) -> Events:
         """Find each label's record by id. The events must all be planned before the next are matched."""
         seconds = np.where(admitted.is_record, admitted.clock.elapsed, np.nan)
         events = Events(admitted.is_record, seconds, labels, np.empty(len(labels), np.int64))
         events.joined.fill(UNJOINED)
         if self._matcher:
-            events = self._matcher.match(events, admitted.ids, has_features, self.records)
+            events = self._matcher.match(events, admitted.ids, is_complete, self.records)
         if self._fraction < 1:
             serials = self.records + np.cumsum(events.is_record) - 1
             events = self.withhold(events, uniforms(serials, self._seed) >= self._fraction)
@@ -70,6 +71,14 @@ class Join:
     @property
     def time(self) -> float:
         return self._holdback.time
+
+    def warnings(self) -> list[str]:
+        if self.outcomes["unmatched"] - self.outcomes["early"] < UNMATCHED_TO_WARN:
+            return []
+        return [
+            "Some labels found no record with their id, and bring too few fields to be learnt without one. "
+            "They are counted as unmatched. Check the ids, and that labels.max_waiting is large enough."
+        ]
 
     def waiting_labels(self) -> Floats:
         parked = self._matcher.parked_labels() if self._matcher else []

@@ -26,7 +26,7 @@ class Matcher:
         self._unlabelled: set[int] = set()
         self._parked: OrderedDict[str | None, float | None] = OrderedDict()  # None if learnt already
 
-    def match(self, events: Events, ids: list[str | None], has_features: Flags | None, serial: int) -> Events:
+    def match(self, events: Events, ids: list[str | None], is_complete: Flags | None, serial: int) -> Events:
         """The events, with `joined` filled in. `serial` is that of their first record."""
         labels, joined = events.labels.tolist(), events.joined.tolist()
         for event, (name, is_record) in enumerate(zip(ids, events.is_record.tolist(), strict=True)):
@@ -36,7 +36,7 @@ class Matcher:
                     labels[event], joined[event] = early, serial
                 serial += 1
             elif is_labelled:
-                is_example = has_features is not None and bool(has_features[event])
+                is_example = is_complete is not None and bool(is_complete[event])
                 joined[event] = self._label(name, labels[event], is_example)
         return events._replace(labels=np.array(labels, np.float64), joined=np.array(joined, np.int64))
 
@@ -57,11 +57,11 @@ class Matcher:
         self._outcomes["early"] += 1
         return early
 
-    def _label(self, name: str | None, label: float, has_features: bool) -> int:
+    def _label(self, name: str | None, label: float, is_complete: bool) -> int:
         """The serial of the record to learn this with, or SELF_CONTAINED, or UNJOINED."""
         if name is None:
-            self._outcomes["carried"] += 1
-            return SELF_CONTAINED
+            self._outcomes.update(["carried"] if is_complete else ["unmatched", "dropped"])
+            return SELF_CONTAINED if is_complete else UNJOINED
         serial = self._latest.get(name)
         if serial in self._unlabelled:
             self._unlabelled.remove(serial)
@@ -70,11 +70,11 @@ class Matcher:
             self._outcomes["repeated"] += 1
             return UNJOINED
 
-        self._parked[name] = None if has_features else label
+        self._parked[name] = None if is_complete else label
         while len(self._parked) > self._span:
             self._outcomes["dropped"] += self._parked.popitem(last=False)[1] is not None
-        self._outcomes["carried" if has_features else "unmatched"] += 1
-        return SELF_CONTAINED if has_features else UNJOINED
+        self._outcomes["carried" if is_complete else "unmatched"] += 1
+        return SELF_CONTAINED if is_complete else UNJOINED
 
     def _forget(self, serial: int) -> None:
         name = self._recent.popleft()

@@ -18,7 +18,7 @@ def joined(events, **settings):
     join = Join(config.labels, config.event is not None, config.seed, config.labels.fraction)
     screened = intake.screen(TableColumns(table_from_dicts(events), intake.cells), np.arange(len(events)))
     admitted = intake.admit(screened)
-    matched = join.match(admitted, admitted.labels, screened.has_features)
+    matched = join.match(admitted, admitted.labels, admitted.is_complete)
     operations = join.plan(matched, int(admitted.is_record.sum()))
     learning = operations[operations["kind"] == LEARN][["scored", "serial", "label"]].tolist()
     learnt = [(scored, serial, intake.classes.names[int(code)]) for scored, serial, code in learning]
@@ -72,8 +72,8 @@ def test_the_fraction_is_drawn_by_seed():
         ([record(1), record(2), record(3), label(1)], [], {"expired": 1, "unmatched": 1}),
         ([label(1), label(2), label(3), record(1)], [], {"unmatched": 3, "dropped": 1}),
         (
-            [label(7, x=3), label(7, x=3)],
-            [(0, SELF_CONTAINED, "a")],
+            [record(1), label(7, x=3), label(7, x=3)],
+            [(1, SELF_CONTAINED, "a")],
             {"learnt": 1, "carried": 1, "repeated": 1},
         ),
         ([record(1), label(1, x=3)], [(1, 0, "a")], {"learnt": 1}),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamens.runtime.daemon import logs
 from streamens_connectors.kafka.interface import Offset, TopicPartition
 from tests.broker.clients import joined
 from tests.broker.site import Site
@@ -170,3 +171,19 @@ def test_feedback_and_a_label_with_its_own_features_come_on_the_labels_topic(sit
     run.until(lambda: run.statuses[0].label_outcomes["carried"] == 1)
     assert run.statuses[0].feedback_outcomes["learnt"] == 1
     assert len(site.read(site.results)) == 400
+
+
+def test_labels_that_carry_only_their_key_are_counted_and_logged(site, monkeypatch):
+    logged = []
+    monkeypatch.setattr(logs, "warn", lambda event, **fields: logged.append((event, fields)))
+    site.create()
+    topic = f"{site.input}.labels"
+    config = site.write_config('label = "fraud"\nid = "id"\n', labels=topic, snapshot_interval="1s")
+    site.send([record | {"card": 7} for record in split_labels(payments(100))[0]])
+    run = Run(site, config).scored(100)
+    site.send([{"id": f"old{number}", "card": 7, "fraud": "no"} for number in range(30)], topic=topic)
+    run.until(lambda: run.statuses[0].label_outcomes["unmatched"] == 30)
+    run.until(
+        lambda: any(event == "model_warning" and "unmatched" in each["cause"] for event, each in logged)
+    )
+    assert run.learnt() == 0
