@@ -1,18 +1,23 @@
 """What a stored pipeline can lend to a new one. Each component is read by its own class."""
 
+from zlib import crc32
+
 import numpy as np
 
+from streamens.arrays import Flags, Floats, Ints
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.models.catalogue.members.grove import Trees
 from streamens.models.catalogue.transfer.source import SourceModel, stand_in
-from streamens.models.classifier.exemplars import Exemplars
-from streamens.models.classifier.trees import LiveTrees
-from streamens.predict.classification import Numbering
+from streamens.models.classifier.exemplars import Examples, Exemplars
+from streamens.models.classifier.trees import LONG_CHUNKS, LiveTrees
+from streamens.predict.classification import Classification, Numbering
 from streamens.predict.shape import stored_settings
 from streamens.schema.encoder import Encoder
-from streamens.snapshot.components import Snapshot, restore
-from streamens.stream.history import HistoryBuffer
+from streamens.schema.features import Feature
+from streamens.snapshot import checks
+from streamens.snapshot.components import Snapshot, read, restore
+from streamens.stream.history import Chunk, HistoryBuffer
 from streamens.stream.intake import Intake
 
 RECORDS_KEPT = 2000  # of the source's latest labelled ones, however large its chunks were
@@ -38,10 +43,39 @@ def source_of(name: str, snapshot: Snapshot) -> SourceModel | None:
     if "predict/model/trees" in snapshot:
         restore({"predict/model/exemplars": exemplars, "predict/model/trees": trees}, snapshot)
 
-    latest, (values, labels) = history.now().latest(RECORDS_KEPT), exemplars.examples()
-    records = latest._replace(
-        values=np.vstack([latest.values, values]), labels=np.append(latest.labels, labels)
-    )
+    stored = read(snapshot, "predict/decisions", Classification)
+    counts = checks.indices(stored, "counts", numbering.count, below=checks.MOST_COUNTED)
+    latest, examples = history.now().latest(RECORDS_KEPT), exemplars.examples()
+    grown_on = latest.labels[-LONG_CHUNKS * settings.chunk_size :]
+    is_rare = _is_rare(grown_on, counts, examples)
+    records = _topped_up(latest, examples, is_rare, encoder.layout)
     forest, shares = trees.frozen()
-    own = Trees(forest, shares) if len(shares) else stand_in(records)
-    return SourceModel(name, numbering.names(), encoder.layout, records, own)
+    # Trees that were grown with a rare class's exemplars overrate it, and only new labels correct them.
+    own = Trees(forest, shares) if len(shares) and not is_rare.any() else stand_in(records)
+    weights = _class_weights(records, counts) if is_rare.any() else np.ones(numbering.count)
+    return SourceModel(name, numbering.names(), encoder.layout, records, own, weights)
+
+
+def _is_rare(labels: Ints, counts: Ints, exemplars: Examples) -> Flags:
+    """By class: whether it has more exemplars than these labels hold of it, or usually would."""
+    found = np.bincount(labels, minlength=len(counts))
+    usual = np.ceil(counts * len(labels) / counts.sum())
+    return np.asarray(np.minimum(found, usual) < np.bincount(exemplars.labels, minlength=len(counts)))
+
+
+def _topped_up(latest: Chunk, exemplars: Examples, is_rare: Flags, layout: tuple[Feature, ...]) -> Chunk:
+    """The latest records, and the older exemplars of the rare classes."""
+    known = {row.tobytes() for row in latest.values}
+    is_older = np.array([row.tobytes() not in known for row in exemplars.values], np.bool_)
+    values, labels = (each[is_older & is_rare[exemplars.labels]] for each in exemplars)
+    # No common record is kept from their hours and weekdays, which would seem to belong to the rare class.
+    from_time = np.array([feature.from_time for feature in layout], np.bool_)
+    donors = np.random.default_rng(crc32(labels.tobytes())).integers(len(latest.labels), size=len(labels))
+    values[:, from_time] = latest.values[donors][:, from_time]
+    return latest._replace(values=np.vstack([latest.values, values]), labels=np.append(latest.labels, labels))
+
+
+def _class_weights(records: Chunk, counts: Ints) -> Floats:
+    """Each class's share of the source's labels, over its share of the records."""
+    found = np.bincount(records.labels, minlength=len(counts))
+    return np.asarray(np.maximum(counts, 1) / counts.sum() * len(records.labels) / np.maximum(found, 1))

@@ -25,8 +25,15 @@ LENT_LABELS = 100  # balanced weights go by class counts, so each source lends i
 SourceReader = Callable[[str], "list[SourceModel]"]  # from an entry of `predict.warm_start`
 
 
+def _with_class_weights(state: State) -> State:
+    sources = [each | {"class_weights": np.ones(len(each["classes"]))} for each in state.get("sources", ())]
+    return state and state | {"sources": sources}
+
+
 class WarmStart:
     """Does nothing for a pipeline that names no checkpoint, or whose stored models began with none."""
+
+    migrations = (_with_class_weights,)
 
     def __init__(self, config: Config, classes: Classes, pending: Pending) -> None:
         self._config, self._classes, self._pending = config, classes, pending
@@ -50,8 +57,7 @@ class WarmStart:
             )
         lent = LENT_LABELS if self._config.predict.class_weight == "balanced" else 0
         for source in sources:
-            counts = np.bincount(source.records.labels, minlength=len(source.classes))
-            for name, share in zip(source.classes, counts / counts.sum(), strict=True):
+            for name, share in zip(source.classes, source.class_shares(), strict=True):
                 if (code := self._classes.encode(name)) >= 0:
                     task.counts[task.numbering.open(code)] += int(np.ceil(lent * share))
         self._sources, self._unread = sources, ()

@@ -217,3 +217,26 @@ def test_the_pipeline_refuses_what_it_cannot_begin_from(source, tmp_path):
     blank = checkpoint_of(parcels(50, 0), tmp_path / "blank", labels={"fraction": 0})
     with pytest.raises(StreamensError, match="learnt no label"):
         Pipeline(predict={"warm_start": [blank]})
+
+
+def payments(count, start, seed):
+    """One in 200 is fraud, mostly among the large ones. A week is 20,000 records."""
+    random = np.random.default_rng(seed)
+    amount = random.normal(size=count)
+    is_fraud = random.random(count) < np.where(amount > 2, 0.15, 0.0016)
+    times = 1_700_000_000 + 30 * (start + np.arange(count))
+    return pa.table({"at": times, "amount": amount, "x": random.normal(size=count), "label": is_fraud * 1})
+
+
+@pytest.mark.parametrize("method", ["adaptive", "lwe", "consensus-regularization"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_keeps_its_rate(tmp_path, method, seed):
+    path = checkpoint_of(payments(20_000, 0, seed), tmp_path / "source", time="at")
+    stream, predict = (
+        payments(20_000, 20_000, seed + 10),
+        {"warm_start": [path], "positive": "1", "method": method},
+    )
+    results = Pipeline(time="at", predict=predict, **QUIET).process(stream.drop_columns("label")).table
+    scores, is_large = results["score"].to_numpy(), stream["amount"].to_numpy() > 2
+    assert 0.5 < scores.mean() / stream["label"].to_numpy().mean() < 1.6
+    assert scores[is_large].mean() > 10 * scores[~is_large].mean()

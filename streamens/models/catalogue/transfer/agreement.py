@@ -103,8 +103,8 @@ class Agreeing(Panel):
             same = np.eye(chunk.classes)[numbers] * (numbers != NO_CLASS)[:, None]
             tasks.append(SourceProblem(own, records.labels, target, same))
         self._models = tuple(
-            LinearModel(design, weights[:, :-1].copy(), weights[:, -1].copy())
-            for design, weights in zip(designs, fitted(tasks, THETA), strict=True)
+            LinearModel(design, weights[:, :-1].copy(), weights[:, -1] + np.log(source.class_weights))
+            for source, design, weights in zip(self.sources, designs, fitted(tasks, THETA), strict=True)
         )
 
     def state(self) -> State:

@@ -7,6 +7,7 @@ import numpy as np
 from streamens.arrays import Floats, Ints
 from streamens.models.catalogue.members.forests import RandomForest
 from streamens.models.catalogue.members.grove import Trees
+from streamens.models.catalogue.members.kind import normalised
 from streamens.schema.cells import to_float
 from streamens.schema.design import varying
 from streamens.schema.features import MAX_CATEGORIES, Feature, Schema
@@ -16,16 +17,26 @@ from streamens.stream.history import Chunk
 from streamens.trees.forest import Forest
 
 STAND_IN = RandomForest(trees=20, min_leaf=3)
+SMOOTHING = 0.1  # of each leaf goes by the classes' overall shares: a few records cannot rule a class out
 
 
 class SourceModel:
-    """Frozen trees and some labelled records, both in the source's own numbering of features and classes."""
+    """Frozen trees and some labelled records, both in the source's own numbering of features and classes.
+
+    The records may hold more of a rare class than the stream did. `class_weights` undo that.
+    """
 
     def __init__(
-        self, name: str, classes: list[str], layout: tuple[Feature, ...], records: Chunk, trees: Trees
+        self,
+        name: str,
+        classes: list[str],
+        layout: tuple[Feature, ...],
+        records: Chunk,
+        trees: Trees,
+        class_weights: Floats,
     ) -> None:
         self.name, self.classes, self.layout, self.records = name, classes, layout, records
-        self._trees = trees
+        self._trees, self.class_weights = trees, class_weights
         self._codes = [{text: code for code, text in enumerate(f.categories or ())} for f in self.layout]
         self._columns: dict[str, list[int]] = {}
         for column, feature in enumerate(self.layout):
@@ -37,13 +48,20 @@ class SourceModel:
         labels = checks.indices(state["records"], "labels", None, below=len(classes))
         values = checks.array(state["records"], "values", np.float64, len(labels), len(layout))
         records = Chunk(values, labels, Schema.of(layout).is_category, len(classes))
-        return cls(
-            state["name"], classes, layout, records, Trees.restored(state["trees"], len(layout), len(classes))
-        )
+        trees = Trees.restored(state["trees"], len(layout), len(classes))
+        weights = checks.array(state, "class_weights", np.float64, len(classes))
+        checks.within("class_weights", weights, below=np.inf)
+        return cls(state["name"], classes, layout, records, trees, weights)
 
     def predict(self, values: Floats, layout: tuple[Feature, ...]) -> Floats:
         """Its probabilities for this stream's records, as [record, class of its own]."""
-        return self._trees.predict(self.translated(values, layout), np.arange(len(values)))
+        shares = self._trees.predict(self.translated(values, layout), np.arange(len(values)))
+        return normalised(shares * self.class_weights)
+
+    def class_shares(self) -> Floats:
+        """As they were in its stream."""
+        counts = np.bincount(self.records.labels, minlength=len(self.classes)) * self.class_weights
+        return np.asarray(counts / counts.sum())
 
     def shared(self, layout: tuple[Feature, ...]) -> Ints:
         """Its columns that this stream has too."""
@@ -85,13 +103,15 @@ class SourceModel:
             "layout": [list(feature) for feature in self.layout],
             "records": {"values": self.records.values, "labels": self.records.labels},
             "trees": {"forest": self._trees.forest._asdict(), "shares": self._trees.shares},
+            "class_weights": self.class_weights,
         }
 
 
 def stand_in(records: Chunk) -> Trees:
-    """For any other method, trees grown on its records: a checkpoint must never decide an import."""
+    """Trees grown on its records. Other methods lend these too: a checkpoint must never decide an import."""
+    overall = np.bincount(records.labels, minlength=records.classes) / len(records.labels)
     if len(varying(records.values)):
         fitted = STAND_IN.fit(records, np.random.default_rng(crc32(records.labels.tobytes())))
-        return Trees.restored(fitted, len(records.is_category), records.classes)
-    counts = np.bincount(records.labels, minlength=records.classes).astype(np.float64)
-    return Trees(Forest.empty(1, 1), counts[None, None])
+        forest, shares, _ = Trees.restored(fitted, len(records.is_category), records.classes)
+        return Trees(forest, shares + SMOOTHING * (overall - shares))
+    return Trees(Forest.empty(1, 1), overall[None, None])
