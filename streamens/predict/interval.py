@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Floats, Ints, copy_row
-from streamens.kernel import bare
+from streamens.kernel import bare, inlined
+from streamens.keyed import Struct
 from streamens.stream.operations import NO_SLOT, SCORE, Operations
 
 PREDICTED, LOWER, UPPER, MEAN, LAST_VALUE, TRUTH = range(6)  # the columns of estimates
@@ -14,7 +15,9 @@ TAIL = 0.05  # the share of labels that should fall beyond each end
 ERRORS_KEPT = 300
 FEWEST_ERRORS = 19  # the extremes of fewer cannot hold 90% of what follows
 STEP = 0.005  # how far a miss moves its end's rank: adaptive conformal inference (Gibbs and Candès, 2021)
-PROMPT = 100.0  # a label that waits much longer judges an interval that is long gone, so it moves ranks less
+PROMPT = 30.0  # records. A later label judges an interval that is long gone, and a full step would overshoot
+WAITS_COVERED = 3  # errors from a stretch shorter than the wait say little about those a whole wait later
+GOLDEN = 0.6180339887498949  # its multiples spread evenly, and line up with no rhythm in the stream
 LEAST_TAIL, MOST_TAIL = -0.05, 0.25  # below 0, an end goes beyond the most extreme error
 
 
@@ -52,7 +55,9 @@ def bound(errors: Residuals, operations: Operations, estimates: Floats, pending:
         elif slot != NO_SLOT:
             pending[slot, TRUTH] = truth
             copy_row(pending, slot, estimates, step)
-            if not np.isnan(estimates[step, PREDICTED]):
+            if not np.isnan(estimates[step, PREDICTED]) and (
+                kept < ERRORS_KEPT or _is_sampled(operations[step])
+            ):
                 _add(errors, truth - estimates[step, PREDICTED])
             if not np.isnan(estimates[step, LOWER]):
                 size = STEP * PROMPT / (PROMPT + operations[step]["wait"])
@@ -61,6 +66,14 @@ def bound(errors: Residuals, operations: Operations, estimates: Floats, pending:
                 ):
                     tail = errors.tails[end] + size * (TAIL - missed)
                     errors.tails[end] = min(max(tail, LEAST_TAIL), MOST_TAIL)
+
+
+@inlined
+def _is_sampled(label: Struct) -> bool:
+    """Every prompt label is. Late ones are thinned, so that the errors kept cover several waits."""
+    records_per_label = max(label["scored"] / max(label["learnt"], 1), 1.0)
+    records_per_error = 1 + WAITS_COVERED * label["wait"] / ERRORS_KEPT
+    return bool(label["learnt"] * GOLDEN % 1 < records_per_label / records_per_error)
 
 
 @bare

@@ -1,6 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.signal import lfilter
 
 from streamens.predict import interval
 from tests.models.operations import score_then_learn
@@ -35,7 +36,7 @@ def test_the_ends_are_quantiles_of_the_latest_errors():
     errors, operations = interval.Residuals.none(), score_then_learn(np.r_[truths, 0])[:-1]
     estimates, pending = np.full((2, len(operations), interval.TRUTH + 1), np.nan)
     estimates[:, interval.PREDICTED] = 0
-    operations["wait"] = 2**30  # so late that the ends keep their ranks
+    operations["wait"] = operations["scored"] = 2**30  # so late that the ends keep their ranks, and so few
     interval.bound(errors, operations, estimates, pending)
     latest = truths[-interval.ERRORS_KEPT :]
     np.testing.assert_array_equal(errors.ranked, np.sort(latest))
@@ -44,3 +45,21 @@ def test_the_ends_are_quantiles_of_the_latest_errors():
         np.quantile(latest, [0.05, 0.95], method="weibull"),
         rtol=1e-5,
     )
+
+
+def test_late_labels_with_errors_in_long_runs_are_still_held():
+    table = pa.table({"y": lfilter([1], [1, -0.995], np.random.default_rng(0).normal(size=200_000))})
+    _, lower, upper = (each[3000:] for each in regress(table, delay=1000))
+    truth = table["y"].to_numpy()[3000:]
+    assert 0.88 <= ((lower <= truth) & (truth <= upper)).mean() <= 0.92
+
+
+@pytest.mark.parametrize(("wait", "records_per_label", "share"), [(0, 1, 1), (900, 1, 0.1), (900, 50, 1)])
+def test_late_errors_are_thinned_unless_labels_are_scarce(wait, records_per_label, share):
+    count = 10 * interval.ERRORS_KEPT
+    errors, operations = interval.Residuals.none(), score_then_learn(np.zeros(count))
+    operations["wait"], operations["learnt"] = wait, np.arange(1, count + 1).repeat(2)
+    operations["scored"] = records_per_label * operations["learnt"]
+    interval.bound(errors, operations, *np.zeros((2, len(operations), interval.TRUTH + 1)))
+    expected = interval.ERRORS_KEPT + share * (count - interval.ERRORS_KEPT)
+    assert errors.seen[0] == pytest.approx(expected, abs=3)
