@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Singles, grown
-from streamens.kernel import bare, kernel
+from streamens.kernel import kernel
 from streamens.schema.features import Schema
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
 HORIZON = 10_000  # labels; long, because each change of scale unsettles what was learnt under the old one
 LIMIT = 4.0  # in standard deviations, so that one wild value cannot outweigh every other feature
+WILD = 100.0  # usual distances from the centre. Such a value would flatten all others for many horizons
+ABSURD = 1e4  # the same for classes, where leaving out milder values cost 0.15 point on Weather and Ozone
+FEWEST_FOR_SPREAD = 3  # values off the median; fewer may all be wild
+COLLAPSE = 1e6  # a deviation so many times a whole chunk's range can only be left from wild values
 
 
 class Moments(NamedTuple):
@@ -40,17 +44,46 @@ class Scaler:
             checks.within(name, np.abs(array) if name == "mean" else array, below=np.inf)
 
 
-@bare
-def update_moments(moments: Moments, values: Floats) -> None:
+@kernel
+def update_moments(moments: Moments, values: Floats, wild: float = ABSURD) -> None:
+    """Leave out a value that is wild beside both the earlier values and the rest of these."""
     weight, mean, variance = moments
+    lows, highs = np.full(len(mean), np.inf), np.full(len(mean), -np.inf)
+    for row in range(len(values)):
+        for feature in range(len(mean)):
+            value = values[row, feature]  # a missing one fails both tests
+            lows[feature] = value if value < lows[feature] else lows[feature]
+            highs[feature] = value if value > highs[feature] else highs[feature]
+    for feature in range(len(mean)):
+        if 0 < COLLAPSE * (highs[feature] - lows[feature]) < np.sqrt(variance[feature]):
+            weight[feature] = mean[feature] = variance[feature] = 0
+        reach = wild * np.sqrt(variance[feature])
+        if lows[feature] < mean[feature] - reach or highs[feature] > mean[feature] + reach:
+            centre, spread, count = centre_and_spread(values[:, feature].copy())
+            if count < FEWEST_FOR_SPREAD and reach:
+                spread = 0.0
+            lows[feature], highs[feature] = centre - wild * spread, centre + wild * spread
+            if weight[feature]:
+                lows[feature] = min(lows[feature], mean[feature] - reach)
+                highs[feature] = max(highs[feature], mean[feature] + reach)
+
     for row in range(len(values)):
         for feature in range(len(mean)):
             value = values[row, feature]
-            if not np.isnan(value):
+            if lows[feature] <= value <= highs[feature]:
                 weight[feature] = min(weight[feature] + 1, HORIZON)
                 gap, share = value - mean[feature], 1 / weight[feature]
                 mean[feature] += share * gap
                 variance[feature] = (1 - share) * (variance[feature] + share * gap * gap)
+
+
+@kernel
+def centre_and_spread(values: Floats) -> tuple[float, float, int]:
+    """The median; the median distance from it of the values that differ from it; and how many do."""
+    known = np.sort(values[~np.isnan(values)])
+    centre = known[len(known) // 2]
+    distances = np.sort(np.abs(known[known != centre] - centre))
+    return centre, distances[(len(distances) - 1) // 2] if len(distances) else 0.0, len(distances)
 
 
 @kernel

@@ -11,7 +11,7 @@ from streamens.stream.operations import SCORE, Operations
 LEAP = 3.0
 REACH_MEMORY = 0.9995  # for each label
 LEVEL_RATE = 0.02
-SETTLING = 50  # labels, before which every one is believed
+SETTLING = 50  # labels, before which there is no level to go by: `opening` reviews those
 
 _COUNT, _MEAN, _LAST, SEEN, _LEVEL, _REACH = range(6)
 
@@ -19,6 +19,12 @@ _COUNT, _MEAN, _LAST, SEEN, _LEVEL, _REACH = range(6)
 def no_labels() -> Floats:
     """The tally that the kernels here keep."""
     return np.zeros(6)
+
+
+def believe_again(tally: Floats, operations: Operations) -> None:
+    """Take the level and the reach from these targets alone. They are all that there have been."""
+    tally[SEEN:], operations["label"] = 0, operations["target"]
+    believe(tally, operations)
 
 
 @kernel

@@ -22,7 +22,7 @@ LEAST_TAIL, MOST_TAIL = -0.05, 0.25  # below 0, an end goes beyond the most extr
 
 
 class Residuals(NamedTuple):
-    """The latest errors, as truth less prediction."""
+    """The latest errors, as the believed label less the prediction."""
 
     arrived: Floats  # a ring
     ranked: Floats  # the same, in rising order
@@ -58,7 +58,7 @@ def bound(errors: Residuals, operations: Operations, estimates: Floats, pending:
             if not np.isnan(estimates[step, PREDICTED]) and (
                 kept < ERRORS_KEPT or _is_sampled(operations[step])
             ):
-                _add(errors, truth - estimates[step, PREDICTED])
+                _add(errors, operations[step]["target"] - estimates[step, PREDICTED])
             if not np.isnan(estimates[step, LOWER]):
                 size = STEP * PROMPT / (PROMPT + operations[step]["wait"])
                 for end, missed in enumerate(

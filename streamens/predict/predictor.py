@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -13,6 +14,7 @@ from streamens.errors import CheckpointError
 from streamens.models.model import ModelBatch, ModelMaker
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
 from streamens.output import Fields
+from streamens.predict import opening
 from streamens.predict.classification import Classification
 from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.importance import importance
@@ -79,7 +81,8 @@ class Predictor:
         self._drift = DriftDetector(self._task.least_growth)
         self._query = None if labels.ask_rate is None else QueryStrategy(labels.ask_rate, config.seed)
         self.warm_start = WarmStart(config, classes, self._pending)
-        self.model = make_model(settings, config.seed, self._pending)
+        self._new_model = partial(make_model, settings, config.seed, self._pending)
+        self.model = self._new_model()
         self._grow((), 0)
 
     def begin(self, read: SourceReader) -> None:
@@ -139,12 +142,29 @@ class Predictor:
         operations, values = self._pending.resolve(planned, work.records, work.examples)
         if lost := len(planned) - len(operations):
             self.join.outcomes.update(learnt=-lost, expired=lost)
-        if not len(operations):
-            return
+        records = len(work.records)
+        while not self._classification and (due := opening.until_review(operations, self._history.learnt)):
+            scored = int(np.count_nonzero(operations["kind"][:due] == SCORE))
+            self._take(operations[:due], values, scored, progress)
+            operations, records = operations[due:], records - scored
+            if opening.tame(self._history.now().targets):
+                self._start_again()
+        if len(operations):
+            self._take(operations, values, records, progress)
+
+    def _start_again(self) -> None:
+        """A model that has learnt a wild label would not recover, so a new one learns the history."""
+        cast(Regression, self._task).start_again(self._history.relearning())
+        layout, self.model = self.model.schema.layout, self._new_model()
+        self._drift = DriftDetector(self._task.least_growth)
+        self.grow(layout)
+        self._relearn()
+
+    def _take(self, operations: Operations, values: Floats, records: int, progress: Progress) -> None:
         self._task.prepare(operations)
-        self._history.append(operations, values, labels=len(operations) - len(work.records))
+        self._history.append(operations, values, labels=len(operations) - records)
         if self._task.outputs == self.model.schema.outputs:
-            self._run(operations, values, len(work.records), progress)
+            self._run(operations, values, records, progress)
             return
         changes = np.flatnonzero(np.diff(operations["outputs"])) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(operations)]):
@@ -279,7 +299,10 @@ class Predictor:
         stored = {name: component for name, component in components.items() if name in snapshot}
         if len(stored) < len(components) and self._history.learnt:
             restore(stored, deepcopy({name: snapshot[name] for name in stored}))
-            operations = self._history.relearning()
-            out = np.zeros((len(operations), self._task.outputs), self._task.prior(operations[:0]).dtype)
-            self.model.advance(ModelBatch(operations, self._history.values, self._history), out)
+            self._relearn()
         restore(stored, snapshot)
+
+    def _relearn(self) -> None:
+        operations = self._history.relearning()
+        out = np.zeros((len(operations), self._task.outputs), self._task.prior(operations[:0]).dtype)
+        self.model.advance(ModelBatch(operations, self._history.values, self._history), out)

@@ -19,7 +19,7 @@ from streamens.stream.pending import Pending, PendingColumn
 
 
 class Regression:
-    """Models learn believable labels. The baselines, the interval and the drift test see the true ones."""
+    """All that learns takes believable labels. The baselines and the figures take the true ones."""
 
     least_growth = 1.4  # errors that come in runs miss their intervals in runs too, with no drift at all
 
@@ -41,6 +41,11 @@ class Regression:
     def prepare(self, operations: Operations) -> None:
         baselines.believe(self._tally, operations)
 
+    def start_again(self, operations: Operations) -> None:
+        """Forget the errors so far, and go by these labels as the first."""
+        baselines.believe_again(self._tally, operations)
+        self._errors = Residuals.none()
+
     def prior(self, operations: Operations) -> Floats:
         return baselines.follow(self._tally.copy(), operations)[:, :1].copy()
 
@@ -49,7 +54,7 @@ class Regression:
         estimates[:, :1], estimates[:, UPPER + 1 : TRUTH] = out, baselines.follow(self._tally, operations)
         bound(self._errors, operations, estimates, self._estimates.values)
         predicted, lower, upper, truth = estimates.T[[PREDICTED, LOWER, UPPER, TRUTH]]
-        errors = np.where(np.isnan(lower), np.nan, np.abs(truth - predicted))
+        errors = np.where(np.isnan(lower), np.nan, np.abs(operations["target"] - predicted))
         results = estimates[operations["kind"] == SCORE, : UPPER + 1]
         return Predictions(operations, out, estimates, results, (truth < lower) | (truth > upper), errors)
 
