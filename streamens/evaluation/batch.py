@@ -21,7 +21,7 @@ class BatchRecords:
     @cached_property
     def columns(self) -> TableColumns:
         assert self._outcome.records is not None
-        return TableColumns(self._outcome.records, Cells(self._config.fields))
+        return TableColumns(self._outcome.records, Cells(self._config.fields, self._config.file.decimal))
 
     @cached_property
     def keys(self) -> list[str | None]:

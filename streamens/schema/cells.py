@@ -17,6 +17,7 @@ from streamens.config.reading import FieldSettings
 from streamens.schema.features import MAX_MAGNITUDE
 from streamens.schema.keys import MAY_BE_RESPELT, TRUTHS, key_of
 from streamens.schema.numerals import parse_numerals
+from streamens.schema.units import number_in
 from streamens_connectors.values import BLANKS, plain_column, spell
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -27,7 +28,8 @@ _TYPESET = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH F
 class Cells:
     """Reads cells as text, as numbers, or as keys to compare."""
 
-    def __init__(self, settings: FieldSettings) -> None:
+    def __init__(self, settings: FieldSettings, decimal: str | None = None) -> None:
+        self._decimal = decimal  # of the numbers that have a unit. A file's reader sees to the plain ones
         self._missing = {"", *(text.strip(BLANKS) for text in settings.missing)}
         self._missing_texts = pa.array(sorted(self._missing))
         # A code such as -999 is missing however it is spelt.
@@ -45,12 +47,18 @@ class Cells:
         is_number = type(value) is float or type(value) is int
         return is_number and -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE and not self._missing_numbers
 
-    def number(self, value: Any) -> float:
-        """NaN if the value is missing, infinite or not a number. True and false are 1 and 0."""
+    def number(self, value: Any, unit: str = "") -> float:
+        """NaN if the value is missing, infinite or not a number. True and false are 1 and 0.
+
+        It may be written with `unit`.
+        """
         if self.is_plain_number(value):
             return float(value)
         text = self.text(value)
         number = math.nan if text is None else to_float(text)
+        if unit and text and math.isnan(number):
+            number = number_in(text, unit, self._decimal)
+            number = math.nan if number in self._missing_numbers else number
         return max(-MAX_MAGNITUDE, min(MAX_MAGNITUDE, number)) if math.isfinite(number) else math.nan
 
     def key(self, value: Any) -> str | None:
@@ -84,13 +92,13 @@ class Cells:
         keys = pa.array([self.key(value) for value in values], pa.string())
         return pc.replace_with_mask(texts, respelt, keys.take(places))
 
-    def numbers(self, column: Column) -> NDArray[np.float64]:
+    def numbers(self, column: Column, unit: str = "") -> NDArray[np.float64]:
         column = plain_column(column)
         if pa.types.is_string(column.type):
             numbers, others = parse_numerals(column)
             if len(others):
                 values, places = distinct(column.take(others))
-                numbers[others] = np.array([self.number(value) for value in values])[places]
+                numbers[others] = np.array([self.number(value, unit) for value in values])[places]
             return self._without_codes(numbers)
         if pa.types.is_boolean(column.type):
             column = column.cast(pa.float64())

@@ -46,6 +46,8 @@ class CellCounts:
 class Coder:
     """Gives no features, as for ids and free text. The other kinds add theirs."""
 
+    unit = ""  # that a number's cells may be written with
+
     def __init__(self, name: str, config: Config, cells: Cells, tally: CellCounts) -> None:
         self.first_column: int | None = None  # where its features stand, once the encoder has placed them
         self._name, self._cells, self._tally = name, cells, tally
@@ -93,17 +95,17 @@ class NumberCoder(Coder):
         return (Feature(self._name),)
 
     def observe(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
-        numbers = self._cells.numbers(column)
+        numbers = self._cells.numbers(column, self.unit)
         self.count(column, numbers)
         return (numbers + 0.0,)  # -0.0 becomes 0.0, which is how it is spelt
 
     def observe_one(self, text: str) -> tuple[float, ...]:
-        if math.isnan(number := self._cells.number(text)):
+        if math.isnan(number := self._cells.number(text, self.unit)):
             self._tally.add_unreadable(1, text)
         return (number + 0.0,)
 
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
-        return (columns.numbers(self._name) + 0.0,)
+        return (columns.numbers(self._name, self.unit) + 0.0,)
 
 
 class CategoryCoder(Coder):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats
 from streamens.schema.cells import Cells, distinct
+from streamens.schema.units import ANY_UNIT
 
 
 class Columns(ABC):
@@ -34,7 +35,7 @@ class Columns(ABC):
         """With these further fields, which replace any of the same name."""
 
     @abstractmethod
-    def numbers(self, name: str | None) -> Floats: ...
+    def numbers(self, name: str | None, unit: str = ANY_UNIT) -> Floats: ...
 
     @abstractmethod
     def texts(self, name: str | None) -> list[str | None]: ...
@@ -78,7 +79,7 @@ class TableColumns(Columns):
     def __init__(self, table: pa.Table, cells: Cells) -> None:
         super().__init__(cells)
         self.table, self.rows = table, table.num_rows
-        self._numbers: dict[str | None, Floats] = {}
+        self._numbers: dict[tuple[str | None, str], Floats] = {}
         self._keys: dict[str | None, pa.StringArray] = {}
 
     @property
@@ -94,10 +95,10 @@ class TableColumns(Columns):
             table = table.append_column(name, pa.array(numbers, from_pandas=True))
         return TableColumns(table, self.cells)
 
-    def numbers(self, name: str | None) -> Floats:
-        if name not in self._numbers:
-            self._numbers[name] = self.cells.numbers(column(self.table, name))
-        return self._numbers[name]
+    def numbers(self, name: str | None, unit: str = ANY_UNIT) -> Floats:
+        if (name, unit) not in self._numbers:
+            self._numbers[name, unit] = self.cells.numbers(column(self.table, name), unit)
+        return self._numbers[name, unit]
 
     def texts(self, name: str | None) -> list[str | None]:
         return self.cells.texts(column(self.table, name)).to_pylist()  # type: ignore[no-any-return]
@@ -150,8 +151,8 @@ class DictColumns(Columns):
         added = ({name: cells.item(row) for name, cells in fields.items()} for row in range(self.rows))
         return DictColumns([own | more for own, more in zip(self.records, added, strict=True)], self.cells)
 
-    def numbers(self, name: str | None) -> Floats:
-        return np.array([*map(self.cells.number, self._values(name))], np.float64)
+    def numbers(self, name: str | None, unit: str = ANY_UNIT) -> Floats:
+        return np.array([self.cells.number(value, unit) for value in self._values(name)], np.float64)
 
     def texts(self, name: str | None) -> list[str | None]:
         return [*map(self.cells.text, self._values(name))]

@@ -28,7 +28,7 @@ class Encoder:
     def __init__(self, config: Config) -> None:
         self.layout: tuple[Feature, ...] = ()
         self._config = config
-        self._cells = Cells(config.fields)
+        self._cells = Cells(config.fields, config.file.decimal)
         self._roles = set(config.roles.values()) - {config.time}
         self._skipped = self._roles | set(config.fields.ignore)
         self._fields: dict[str, StreamField] = {}

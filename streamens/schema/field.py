@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.schema.cells import Cells
 from streamens.schema.coders import CODERS, CellCounts, Coder, TimeCoder, shortened
-from streamens.schema.kinds import SAMPLE_SIZE, FieldSample, Kind, judge, may_be_id_or_time, next_review
+from streamens.schema.kinds import (
+    SAMPLE_SIZE,
+    FieldSample,
+    Kind,
+    judge,
+    may_be_id_or_time,
+    next_review,
+    unit_of,
+)
+from streamens.schema.units import ANY_UNIT
 from streamens.snapshot.state import State
 
 _NEVER = 2**62
@@ -34,6 +43,7 @@ class StreamField:
         self.name = name
         self.declared = _declared_kind(name, config)
         self.kind: Kind | None = None
+        self.unit = ""  # the currency or unit that a number was found to be written with
         self.changed_at = 0  # how many values were read as an earlier kind
         self.tally = CellCounts()
         self.coder = Coder(name, config, cells, self.tally)
@@ -60,8 +70,8 @@ class StreamField:
             return (value + 0.0,)
         if (text := self._cells.text(value)) is None:
             return None
-        if tally.seen == self._review_at and (kind := self._review(tally.seen, text)) != self.kind:
-            self._become(kind)
+        if tally.seen == self._review_at and (reading := self._review(tally.seen, text)) != self._reading:
+            self._become(*reading)
         if tally.seen >= self._review_at - SAMPLE_SIZE:
             self._sample.append(shortened(text))
         tally.seen += 1
@@ -81,12 +91,12 @@ class StreamField:
             self._sample += map(shortened, sampled)
             if due >= len(rows):
                 break
-            kind = self._review(seen + due, self._cells.text(column[rows[due]].as_py()) or "")
-            if kind != self.kind:
+            reading = self._review(seen + due, self._cells.text(column[rows[due]].as_py()) or "")
+            if reading != self._reading:
                 if rows[due] > start:
                     yield start, int(rows[due])
                 start = int(rows[due])
-                self._become(kind)
+                self._become(*reading)
             taken = due
         yield start, len(column)
 
@@ -113,30 +123,44 @@ class StreamField:
         self._review_at = following
         return True
 
-    def _review(self, seen: int, arriving: str) -> Kind:
+    @property
+    def _reading(self) -> tuple[Kind | None, str]:
+        return self.kind, self.unit
+
+    def _review(self, seen: int, arriving: str) -> tuple[Kind, str]:
+        """The kind, and a number's unit."""
         sample = FieldSample(self.name, self._sample or [shortened(arriving)], seen, self._last_sampled)
-        kind = self.declared or judge(sample, self.kind, self._config)
+        if self.declared:
+            kind, unit = self.declared, self.unit if self.declared == self.kind else ""
+        elif unit := unit_of(sample.texts, self.unit, self._config.file.decimal):
+            kind = "number"
+        else:
+            kind = judge(sample, self.kind, self._config)
         if seen < SAMPLE_SIZE and self.kind == "category" and kind in ("number", "time"):
-            self._count_strays(kind)
+            self._count_strays(kind, unit)
         self._review_at = _NEVER if self.declared else next_review(seen)
         if seen >= SAMPLE_SIZE or self.declared:
             self._last_sampled = sample.texts[-1] if kind == "id" else ""
             self._sample = []
-        return kind
+        return kind, unit
 
-    def _count_strays(self, kind: Kind) -> None:
+    def _count_strays(self, kind: Kind, unit: str) -> None:
         """A stray first word made the field look like a category, where nothing counts as unreadable."""
         trial = CellCounts()
-        CODERS[kind](self.name, self._config, self._cells, trial).observe(pa.array(self._sample, pa.string()))
+        coder = CODERS[kind](self.name, self._config, self._cells, trial)
+        coder.unit = unit
+        coder.observe(pa.array(self._sample, pa.string()))
         self.tally.unreadable, self.tally.first_unreadable = trial.unreadable, trial.first_unreadable
 
-    def _become(self, kind: Kind) -> None:
+    def _become(self, kind: Kind, unit: str = "") -> None:
         self.kind, self.changed_at = kind, self.tally.seen
         self.coder = CODERS[kind](self.name, self._config, self._cells, self.tally)
+        self.unit, self.coder.unit = unit, ANY_UNIT if self.declared else unit
 
     def state(self) -> State:
         return {
             "kind": self.kind,
+            "unit": self.unit,
             "declared": self.declared,
             "changed_at": self.changed_at,
             "tally": dict(vars(self.tally)),
@@ -148,7 +172,7 @@ class StreamField:
 
     def restore(self, state: State) -> None:
         vars(self.tally).update(state["tally"])
-        self._become(state["kind"])
+        self._become(state["kind"], str(state.get("unit", "")))
         self.coder.restore(state["coder"])
         self.changed_at = state["changed_at"]
         self._sample = list(state["sample"])

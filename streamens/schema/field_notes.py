@@ -29,6 +29,8 @@ def describe(field: StreamField, records: int) -> FieldStatus:
     notes = [] if field.declared else [_RECOGNISED.get(field.kind or "", "")]
     if isinstance(field.coder, TimeCoder) and field.coder.example:
         notes.append(_about_time(*field.coder.example))
+    if field.unit:
+        notes.append(f"read as amounts in {field.unit!r}")
     if field.changed_at and field.kind in ("number", "category"):
         notes.append(f"read as a {field.kind} after its first {field.changed_at:,} values")
     if tally.unreadable:
@@ -72,4 +74,5 @@ def _about_dressed_numbers(categories: list[str]) -> str:
     if len(dressed) < max(MANY_NUMBERS, NEARLY_ALL * len(categories)):
         return ""
     example = max(dressed[:MANY_NUMBERS], key=len)
-    return f"if values such as {example[:LONGEST_SHOWN]!r} are amounts, write them as plain numbers"
+    advice = "see --decimal, or write" if "," in example else "write"
+    return f"if values such as {example[:LONGEST_SHOWN]!r} are amounts, {advice} them as plain numbers"

@@ -1,5 +1,6 @@
 """What kind of field a sample of values comes from."""
 
+import math
 import re
 from collections import Counter
 from itertools import pairwise
@@ -12,6 +13,7 @@ from streamens.config.schema import Config
 from streamens.schema.cells import to_float
 from streamens.schema.dates import read_date, read_formatted
 from streamens.schema.times import UNITS_IN_SECOND
+from streamens.schema.units import is_sign, read_quantity
 
 Kind = Literal["number", "category", "id", "time", "text"]
 
@@ -75,11 +77,30 @@ def judge(sample: FieldSample, current: Kind | None, config: Config) -> Kind:
     return _of_words(sample, current)
 
 
+def unit_of(texts: list[str], current: str, decimal: str | None) -> str:
+    """The currency or unit of a field of amounts, or "". It takes less evidence to keep the current one."""
+    words = {text: count for text, count in Counter(texts).items() if math.isnan(to_float(text))}
+    units = {text: found.unit for text in words if (found := read_quantity(text, decimal))}
+    for unit, count in Counter(units[text] for text in texts if text in units).most_common(1):
+        others = [text for text in words if units.get(text) != unit]
+        is_constant = sum(words.values()) - count <= STRAY_SHARE * len(texts) or (
+            len(others) <= PLACEHOLDERS and not any(text in units for text in others)
+        )
+        # A few values such as `36 months` or `4G` may as well be categories.
+        is_evident = is_sign(unit) or len(words) - len(others) >= MANY_NUMBERS
+        if count > len(texts) / 2 and is_constant and is_evident:
+            return unit
+    in_others = sum(words[text] for text, unit in units.items() if unit != current)
+    has_numbers = sum(words.values()) < len(texts) or current in units.values()
+    is_kept = in_others <= max(1, STRAY_SHARE * len(texts)) and (has_numbers or len(words) <= PLACEHOLDERS)
+    return current if is_kept else ""
+
+
 def may_be_id_or_time(name: str, numbers: NDArray[np.float64]) -> bool:
     """False only if `judge` would find a number in every start of these values."""
     unit_steps = np.count_nonzero(np.abs(np.diff(numbers)) == 1)
     counts_rows = unit_steps >= NEARLY_ALL * (VALUES_FOR_UNNAMED_ID - 1)
-    return bool(_is_named_as_id(name) or counts_rows or numbers.max() >= EPOCH_RANGE[0])
+    return bool(is_named_as_id(name) or counts_rows or numbers.max() >= EPOCH_RANGE[0])
 
 
 def _mostly_times(candidates: list[str], total: int, config: Config) -> bool:
@@ -97,10 +118,10 @@ def _of_numbers(sample: FieldSample, numbers: NDArray[np.float64], current: Kind
     if not np.isfinite(numbers).all() or (numbers % 1).any():
         return "number"
     steps = np.diff(numbers)
-    named_id = _is_named_as_id(sample.name)
+    named_id = is_named_as_id(sample.name)
     if not named_id and _could_be_epochs(numbers):
         rising = len(numbers) >= VALUES_FOR_ID and steps.any() and np.mean(steps >= 0) >= NEARLY_ALL
-        if rising or current == "time" or _TIME_WORDS.intersection(_name_words(sample.name)):
+        if rising or current == "time" or _TIME_WORDS.intersection(name_words(sample.name)):
             return "time"
     if len(numbers) < (VALUES_FOR_ID if named_id else VALUES_FOR_UNNAMED_ID):
         return "number"
@@ -120,7 +141,7 @@ def _of_words(sample: FieldSample, current: Kind | None) -> Kind:
     if len(texts) < VALUES_FOR_ID or not _all_differ(sample, current):
         return "category"
     evident = (
-        _is_named_as_id(sample.name)
+        is_named_as_id(sample.name)
         or (min(map(len, texts)) >= LONG_ID and not wordy)
         or all((len(before), before) < (len(after), after) for before, after in pairwise(texts))
     )
@@ -140,11 +161,11 @@ def _could_be_epochs(numbers: NDArray[np.float64]) -> bool:
     )
 
 
-def _is_named_as_id(name: str) -> bool:
-    words = _name_words(name)
+def is_named_as_id(name: str) -> bool:
+    words = name_words(name)
     return bool(words) and (words[-1] in _ID_ENDINGS or " ".join(words) in _ID_NAMES)
 
 
-def _name_words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     """`orderId` and `ORDER_ID` both give order, id."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]

@@ -57,7 +57,7 @@ class Intake:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self.cells = Cells(config.fields)
+        self.cells = Cells(config.fields, config.file.decimal)
         self.classes = Classes(self.cells)
         self.times = Times(config)
         self.clock = Clock()

@@ -106,7 +106,7 @@ def test_one_stray_word_is_counted_and_the_field_stays_a_number(numbers, at):
         ([1, 2, "2,5"], "--decimal"),
         (["01/02/2024"], "--time-format '%d/%m/%Y'"),
         (["31.01.2024"], "'31.01.2024' is 2024-01-31 00:00:00 UTC"),
-        ([f"${n}.50" for n in range(20)], "plain numbers"),
+        ([f"{'$€'[n % 2]}{n}.50" for n in range(20)], "plain numbers"),
         (["Visa", "VISA"], "'Visa' and 'VISA' are two categories"),
     ],
 )
