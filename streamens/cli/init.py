@@ -44,18 +44,15 @@ def init(sources: Sources, settings: Settings) -> None:
     heading = f"streamens configuration, from the first {records:,} records of {sources[0]}."
     lines = [*_comment(heading), "# A key that is commented out shows its default, or an example.", "#"]
     lines += _field_list(fields)
-    lines += _keys(_with_recognised(config, fields))
+    lines += _keys(_with_time(config, fields))
     lines += _examples(fields)
     print("\n".join(lines), flush=True)
 
 
-def _with_recognised(config: Config, fields: Sequence["FieldStatus"]) -> Config:
-    """The first id and the first time take those roles, unless a flag has filled them."""
-    found = {
-        role: next((field.name for field in fields if field.kind == role and not field.unreadable), None)
-        for role in ("id", "time")
-    }
-    return msgspec.structs.replace(config, id=config.id or found["id"], time=config.time or found["time"])
+def _with_time(config: Config, fields: Sequence["FieldStatus"]) -> Config:
+    """The first time takes that role, unless a flag has filled it."""
+    found = next((field.name for field in fields if field.kind == "time" and not field.unreadable), None)
+    return msgspec.structs.replace(config, time=config.time or found)
 
 
 def _field_list(fields: Sequence["FieldStatus"]) -> Iterator[str]:
