@@ -47,6 +47,7 @@ MeasureFlag = Annotated[
     typer.Option(
         metavar="NAME",
         help="What decides: accuracy (the default), balanced_accuracy or mse. "
+        "With --positive, also average_precision or roc_auc. "
         "For a regression, mae (the default) or rmse. "
         "For anomalies, average_precision (the default) or roc_auc.",
     ),
@@ -84,7 +85,7 @@ def compare(
 ) -> None:
     """Run several methods over the same streams, and say whether they really differ."""
     from streamens.cli.comparison import print_comparison
-    from streamens.evaluation.comparison.measures import OF_ANOMALIES
+    from streamens.evaluation.comparison.measures import OF_SCORES
     from streamens.evaluation.comparison.standings import conclude
     from streamens.runtime.comparison.candidates import Candidate, agree
     from streamens.runtime.comparison.running import run_all
@@ -93,12 +94,13 @@ def compare(
     choices: list[list[Any]] = [each or [None] for each in (configs, methods, consensus, seeds)]
     candidates = [Candidate(_name(each, choices), _config(settings, *each)) for each in product(*choices)]
     first = candidates[0].config
-    of_anomalies = (
-        len(consensus or ()) > 1
-        or (measure or "").replace("-", "_") in OF_ANOMALIES
-        or (first.label is None and first.anomaly.truth is not None)
+    named = [each for each in methods or () if not _is_file(each)]
+    # Either score could be meant. It is the anomaly score, unless methods are entered with a positive class.
+    is_of_score = (measure or "").replace("-", "_") in OF_SCORES and not (named and first.predict.positive)
+    of_anomalies = len(consensus or ()) > 1 or (
+        first.anomaly.truth is not None and (first.label is None or is_of_score)
     )
-    if of_anomalies and (named := [each for each in methods or () if not _is_file(each)]):
+    if of_anomalies and named:
         raise ConfigError(f"--method {named[0]}: anomaly methods are entered with --consensus")
     terms = agree(candidates, of_anomalies, measure, limit)
     if report:
@@ -106,7 +108,7 @@ def compare(
 
     with progress_bar() as show:
         runs = run_all(sources, candidates, terms, workers or _cores(), show)
-    comparison = conclude(runs, terms.measure, terms.config)
+    comparison = conclude(runs, terms.measure, terms.config, terms.positive)
     if json:
         print_json(comparison)
     else:

@@ -9,8 +9,10 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from streamens.cli.positive_summary import curve_table
 from streamens.cli.terminal import plain_console, printable
 from streamens.errors import first_few
+from streamens.evaluation.positive import before_first_label, chance, shown_figures
 from streamens.evaluation.summary import (
     AnomalyFigures,
     Cluster,
@@ -60,21 +62,7 @@ def _headline(summary: Summary) -> str:
 
 
 def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
-    if (prediction := summary.prediction) and prediction.judged:
-        classes = counted(len(prediction.classes), "class", "classes")
-        title = f"Prediction: {prediction.judged:,} judged, {classes}"
-        yield title, [_prediction(prediction)]
-        if positive := prediction.positive:
-            figures = _grid(
-                ("precision", percent(positive.precision)),
-                ("average precision", decimal(positive.average_precision)),
-                ("recall", percent(positive.recall)),
-                ("ROC AUC", decimal(positive.roc_auc)),
-            )
-            yield (
-                f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}",
-                [figures],
-            )
+    yield from _classification(summary)
     if (regression := summary.regression) and regression.judged:
         yield f"Regression: {regression.judged:,} judged", _regression(regression)
     if summary.drifts:
@@ -95,6 +83,29 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | Non
     more = "--rejections FILE lists them all"
     yield f"Rejected: {counted(summary.rejected, 'row')}", [*_lines(rejections, summary.rejected, more)]
     yield "Warnings", [Text(printable(warning), style="yellow") for warning in summary.warnings]
+
+
+def _classification(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
+    if not (prediction := shown_figures(summary)) or not prediction.judged:
+        return
+    apart = Text(before_first_label(summary) or "")
+    if positive := prediction.positive:
+        figures = _grid(
+            ("average precision", decimal(positive.average_precision)),
+            ("precision", percent(positive.precision)),
+            ("by chance", decimal(chance(prediction))),
+            ("recall", percent(positive.recall)),
+            ("ROC AUC", decimal(positive.roc_auc)),
+            ("", ""),
+        )
+        curve = summary.after_first_label.curve if summary.after_first_label else []
+        title = f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}"
+        yield title, [figures, apart, *([" ", curve_table(curve)] if curve else [])]
+    classes = counted(len(prediction.classes), "class", "classes")
+    yield (
+        f"Prediction: {prediction.judged:,} judged, {classes}",
+        [_prediction(prediction), None if positive else apart],
+    )
 
 
 def _prediction(figures: PredictionFigures) -> Table:

@@ -1,9 +1,11 @@
 """Running figures for a classifier that predicts each record before it learns from it."""
 
+from copy import copy
 from statistics import fmean
 
 import numpy as np
 
+from streamens.arrays import grown
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.summary import ClassFigures, PositiveFigures, PredictionFigures, ratio
 from streamens.outcome import NO_CLASS, Judged
@@ -22,15 +24,23 @@ class PredictionScores:
         self._positive = positive
         self._positive_code = NO_CLASS
         self._classes: list[str] = []
+        self._unpredicted = np.zeros(0, dtype=np.int64)  # by class
         self._by_class = np.zeros((3, 0), dtype=np.int64)  # records, predictions and right predictions
         self._sums = {"majority": 0, "no_change": 0, "loss": 0}
         self._ranking = Ranking()
+
+    @property
+    def ranking(self) -> Ranking:
+        """Of the positive class's odds."""
+        return self._ranking
 
     def add(self, judged: Judged) -> None:
         truth, predicted = judged.truth, judged.predicted
         self._classes, self._positive_code = list(judged.classes), judged.positive
         if new := len(self._classes) - self._by_class.shape[1]:
             self._by_class = np.pad(self._by_class, ((0, 0), (0, new)))
+        unpredicted = np.bincount(truth[predicted == NO_CLASS], minlength=len(self._classes))
+        self._unpredicted = grown(self._unpredicted, unpredicted.shape) + unpredicted
         answered = np.flatnonzero(predicted != NO_CLASS)
         tallied = truth, predicted[answered], truth[truth == predicted]
         for counts, codes in zip(self._by_class, tallied, strict=True):
@@ -51,6 +61,14 @@ class PredictionScores:
             probability = judged.probabilities[:, judged.positive].astype(np.float64).clip(0, 1)
         with np.errstate(divide="ignore"):  # odds tell probabilities apart near 1 as finely as near 0
             self._ranking.add(probability / (1 - probability), judged.truth == judged.positive)
+
+    def predicted_only(self) -> "PredictionScores":
+        """A view that leaves out the records with no prediction."""
+        view, unpredicted = copy(self), self._unpredicted
+        view._by_class = np.vstack([self._by_class[0] - unpredicted, self._by_class[1:]])
+        positives = 0 if self._positive_code == NO_CLASS else int(unpredicted[self._positive_code])
+        view._ranking = self._ranking.less_zeros(int(unpredicted.sum()) - positives, positives)
+        return view
 
     def figures(self) -> PredictionFigures:
         records, predictions, right = self._by_class.tolist()
@@ -97,12 +115,15 @@ class PredictionScores:
             "positive_code": int(self._positive_code),
             "classes": self._classes,
             "by_class": self._by_class,
+            "unpredicted": self._unpredicted,
             "sums": self._sums,
             "ranking": self._ranking.state(),
         }
 
     def restore(self, state: State) -> None:
         self._classes, self._by_class, self._sums = state["classes"], state["by_class"], state["sums"]
+        # An older checkpoint did not count them by class, so there they cannot be set apart.
+        self._unpredicted = state.get("unpredicted", np.zeros(len(self._classes), np.int64))
         if state["positive"] == self._positive:
             self._positive_code = state["positive_code"]
             self._ranking.restore(state["ranking"])

@@ -8,6 +8,7 @@ from streamens.config.schema import Config
 from streamens.errors import suggest
 from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.incidents import IncidentScores
+from streamens.evaluation.positive import after_first_label
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.regression import RegressionScores
 from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
@@ -89,6 +90,8 @@ class Evaluation:
             rejections=list(self._rejections),
             incidents=self.incidents.figures(status) if config.incidents.enabled else None,
         )
+        if summary.prediction and summary.prediction.positive:
+            summary.after_first_label = after_first_label(self.prediction)
         if self.records:
             summary.warnings += _doubts(summary)
         return summary

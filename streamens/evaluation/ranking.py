@@ -30,6 +30,11 @@ class Ranking:
         false, true = pairs[used[::-1]].cumsum(axis=0, dtype=np.float64).T
         return false, true
 
+    def thresholds(self) -> NDArray[np.float32]:
+        """The lowest score that each point of `curve` takes in."""
+        ordered = (np.unique(np.flatnonzero(self._counts) // 2)[::-1] << DROPPED_BITS).astype(np.uint32)
+        return np.where(ordered >= SIGN, ordered & ~SIGN, ~ordered).view(np.float32)
+
     def roc_auc(self) -> float | None:
         false, true = self.curve()
         if not len(true) or not true[-1] or not false[-1]:
@@ -41,6 +46,13 @@ class Ranking:
         if not len(true) or not true[-1]:
             return None
         return float((np.diff(true, prepend=0) * true / (true + false)).sum() / true[-1])
+
+    def less_zeros(self, negatives: int, positives: int) -> "Ranking":
+        """A copy without so many of the scores of 0."""
+        copy, cell = Ranking(), 2 * int(SIGN >> DROPPED_BITS)
+        copy.restore(self.state())
+        copy._counts[cell : cell + 2] -= np.minimum(copy._counts[cell : cell + 2], (negatives, positives))
+        return copy
 
     def state(self) -> State:
         cells = np.flatnonzero(self._counts)

@@ -57,6 +57,17 @@ class RegressionFigures(Struct):
     last_value_baseline: ErrorFigures
 
 
+class CurvePoint(Struct):
+    threshold: float
+    precision: float
+    recall: float
+
+
+class AfterFirstLabel(Struct):
+    prediction: PredictionFigures
+    curve: list[CurvePoint]
+
+
 class AnomalyFigures(Struct):
     scored: int
     alerts: int
@@ -142,6 +153,7 @@ class Summary(Struct, omit_defaults=True):
     over_cap: dict[str, int]
     warnings: list[str]
     rejections: list[Rejected]
+    after_first_label: AfterFirstLabel | None = None  # left out of the JSON without a positive class
     incidents: IncidentFigures | None = None  # left out of the JSON unless they are on
 
 

@@ -41,10 +41,9 @@ def test_the_table_fits_80_columns_and_shows_the_figures(payments, monkeypatch):
     arguments = payments, "--config", SAMPLES / "payments.toml"
     shown, summary = run("replay", *arguments).out, summary_of(*arguments)
     assert max(map(len, shown.splitlines())) <= 80
-    assert re.search(rf"  accuracy +{summary['prediction']['accuracy']:.2%}", shown)
-    assert re.search(
-        rf"average precision +{summary['prediction']['positive']['average_precision']:.3f}", shown
-    )
+    later = summary["after_first_label"]["prediction"]
+    assert re.search(rf"  accuracy +{later['accuracy']:.2%}", shown)
+    assert re.search(rf"average precision +{later['positive']['average_precision']:.3f}", shown)
     assert all(voter["name"] in shown for voter in summary["voters"] if voter["firing_rate"])
     assert "card_testing" in shown  # a rule is listed even before it fires
 

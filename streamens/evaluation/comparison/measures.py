@@ -1,8 +1,8 @@
 """What candidates are judged by. Each measure is a function of a tally, and tallies add up over records.
 
 A prediction's tally is [records, right, squared error] by class. A regression's has one class, and the
-absolute error second. An anomaly score's is [normal records, anomalies] by level of score, highest first.
-A measure is NaN where the tally leaves it undefined.
+absolute error second. A score's, of anomalies or of the positive class, is [normal records, anomalies or
+positives] by level of score, highest first. A measure is NaN where the tally leaves it undefined.
 """
 
 from collections.abc import Callable
@@ -81,8 +81,8 @@ OF_NUMBERS = {
     "mae": Measure("MAE", _mean_absolute_error, sign=-1, in_unit=True),
     "rmse": Measure("RMSE", _root_mean_squared_error, sign=-1, in_unit=True),
 }
-OF_ANOMALIES = {
+OF_SCORES = {
     "average_precision": Measure("average precision", _average_precision),
     "roc_auc": Measure("ROC AUC", _roc_auc),
 }
-MEASURES = OF_PREDICTIONS | OF_NUMBERS | OF_ANOMALIES
+MEASURES = OF_PREDICTIONS | OF_NUMBERS | OF_SCORES

@@ -67,7 +67,7 @@ class AcrossStreams(Struct):
     candidates: list[Ranked] = field(name="entrants")  # best first
 
 
-class Comparison(Struct):
+class Comparison(Struct, omit_defaults=True):
     verdict: str
     measure: str
     level: float
@@ -78,3 +78,4 @@ class Comparison(Struct):
     candidates: list[str] = field(name="entrants")
     streams: list[StreamResult]
     across_streams: AcrossStreams | None
+    positive: str | None = None  # the class whose score was compared; left out of the JSON otherwise

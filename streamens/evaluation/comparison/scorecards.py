@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import grown
-from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_NUMBERS, OF_PREDICTIONS, Measure, Tally
+from streamens.evaluation.comparison.measures import OF_NUMBERS, OF_PREDICTIONS, OF_SCORES, Measure, Tally
 from streamens.evaluation.significance import BLOCKS, Floats, resampled_blocks
 from streamens.evaluation.timeline import Timeline
-from streamens.outcome import Judged, JudgedNumbers, Outcome
+from streamens.outcome import NO_CLASS, Judged, JudgedNumbers, Outcome
 
 MOST_KEPT = 1 << 16  # anomaly scores of each kind, normal and anomalous; past that, an even sample
+LEVELS = 1024  # of a positive class's score, even in its log odds
+MOST_LOG_ODDS = 14.0  # one in a million, as far as the output's six digits go
 _SHUFFLED_BLOCKS = np.random.default_rng(0).permutation(np.arange(4096 * BLOCKS) % BLOCKS)
 
 
@@ -86,11 +88,12 @@ class PredictionCard(Scorecard):
     """A record with no prediction is wrong, and has a squared error of 1."""
 
     measures = OF_PREDICTIONS
+    _rows = 3  # of its tally
 
     def __init__(self, chunk_size: int) -> None:
         super().__init__(chunk_size)
-        self._timelines = Timeline(), Timeline(), Timeline()
-        self._scattered = np.zeros((BLOCKS, 3, 1))
+        self._timelines = [Timeline() for _ in range(self._rows)]
+        self._scattered = np.zeros((BLOCKS, self._rows, 1))
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
         assert isinstance(outcome.judged, Judged)
@@ -106,7 +109,7 @@ class PredictionCard(Scorecard):
         truth, *figures = columns
         for timeline, figure in zip(self._timelines, figures, strict=True):
             timeline.add(positions, truth, figure)
-        self._scattered = grown(self._scattered, (BLOCKS, 3, self._timelines[0].totals.shape[1]))
+        self._scattered = grown(self._scattered, (BLOCKS, self._rows, self._timelines[0].totals.shape[1]))
         for row, figure in enumerate(figures):
             np.add.at(self._scattered[:, row], (_scatter(positions), truth), figure.astype(np.float64))
 
@@ -127,10 +130,29 @@ class NumberCard(PredictionCard):
         return [np.zeros(len(truth), dtype=np.int64), np.ones(len(truth)), errors, errors**2]
 
 
+class PositiveCard(PredictionCard):
+    """Tallies by level of the positive class's score. Records with no prediction count for nothing."""
+
+    measures = OF_SCORES
+    _rows = 2
+
+    def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
+        judged = outcome.judged
+        assert isinstance(judged, Judged)
+        scores = np.zeros(len(judged.truth))
+        if judged.positive != NO_CLASS:
+            scores = judged.probabilities[:, judged.positive].astype(np.float64).clip(0, 1)
+        with np.errstate(divide="ignore"):
+            log_odds = np.log(scores / (1 - scores)).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
+        levels = np.rint((MOST_LOG_ODDS - log_odds) / (2 * MOST_LOG_ODDS) * (LEVELS - 1)).astype(np.int64)
+        is_positive, is_predicted = judged.truth == judged.positive, judged.predicted != NO_CLASS
+        return [levels, is_predicted & ~is_positive, is_predicted & is_positive]
+
+
 class AnomalyCard(Scorecard):
     """Which records are kept depends on the truth alone, so every candidate keeps the same ones."""
 
-    measures = OF_ANOMALIES
+    measures = OF_SCORES
 
     def __init__(self, chunk_size: int) -> None:
         super().__init__(chunk_size)
@@ -168,10 +190,9 @@ class AnomalyCard(Scorecard):
         return stretches, scattered
 
 
-def card_for(measure: str, chunk_size: int) -> Scorecard:
-    return next(kind for kind in (PredictionCard, NumberCard, AnomalyCard) if measure in kind.measures)(
-        chunk_size
-    )
+def card_for(measure: str, of_anomalies: bool, chunk_size: int) -> Scorecard:
+    kinds = [AnomalyCard] if of_anomalies else [PredictionCard, NumberCard, PositiveCard]
+    return next(kind for kind in kinds if measure in kind.measures)(chunk_size)
 
 
 def _scatter(positions: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.evaluation import significance
 from streamens.evaluation.comparison import verdicts
-from streamens.evaluation.comparison.measures import MEASURES
+from streamens.evaluation.comparison.measures import MEASURES, OF_SCORES
 from streamens.evaluation.comparison.results import (
     AcrossStreams,
     ChunkFigures,
@@ -22,6 +22,7 @@ from streamens.evaluation.comparison.results import (
     StreamResult,
 )
 from streamens.evaluation.comparison.scorecards import Marks
+from streamens.evaluation.positive import chance
 from streamens.evaluation.significance import BLOCKS, DIGITS, LEVEL, Floats
 from streamens.evaluation.summary import Summary
 
@@ -38,7 +39,9 @@ class CandidateRun(NamedTuple):
 Runs = Mapping[str, CandidateRun]  # by candidate
 
 
-def conclude(streams: Mapping[str, Runs], measure: str, terms: Config) -> Comparison:
+def conclude(
+    streams: Mapping[str, Runs], measure: str, terms: Config, positive: str | None = None
+) -> Comparison:
     """`terms` gives what the candidates share: the delay, the label fraction and the size of a chunk."""
     chunk_size = terms.predict.chunk_size
     results = [_on_stream(source, runs, measure, chunk_size) for source, runs in streams.items()]
@@ -57,6 +60,7 @@ def conclude(streams: Mapping[str, Runs], measure: str, terms: Config) -> Compar
         candidates=names,
         streams=results,
         across_streams=across,
+        positive=positive,
     )
 
 
@@ -90,7 +94,7 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
         rejected=summary.rejected,
         judged=marks.records,
         chunks=marks.records // chunk_size,
-        baselines=_baselines(summary),
+        baselines=_baselines(summary, measure),
         candidates=candidates,
         pairs=pairs,
         verdict=verdicts.on_stream(candidates, pairs, measure, marks.records, shortest),
@@ -98,7 +102,9 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
     )
 
 
-def _baselines(summary: Summary) -> dict[str, dict[str, float | None]]:
+def _baselines(summary: Summary, measure: str) -> dict[str, dict[str, float | None]]:
+    if summary.after_first_label and measure in OF_SCORES:
+        return {"chance": {"average_precision": chance(summary.after_first_label.prediction), "roc_auc": 0.5}}
     if figures := summary.prediction:
         accuracies = {"majority": figures.majority_accuracy, "no_change": figures.no_change_accuracy}
         return {name: {"accuracy": accuracy} for name, accuracy in accuracies.items()}

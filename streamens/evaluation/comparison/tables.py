@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamens.evaluation.comparison.measures import MEASURES, OF_ANOMALIES
+from streamens.evaluation.comparison.measures import MEASURES, OF_SCORES
 from streamens.evaluation.comparison.results import AcrossStreams, Comparison, StreamResult
 from streamens.evaluation.wording import counted, decimal, p_value, size, teaching
 
@@ -17,7 +17,9 @@ class Grid(NamedTuple):
 def terms(comparison: Comparison) -> str:
     labels = teaching(comparison.delay, comparison.label_fraction, comparison.ask_rate)
     chunks = f"A chunk is {comparison.chunk_size:,} records."
-    return chunks if comparison.measure in OF_ANOMALIES else f"{labels} {chunks}"
+    if comparison.positive is not None:
+        return f"Scores for {comparison.positive!r} are ranked, from the first label on. {labels} {chunks}"
+    return chunks if comparison.measure in OF_SCORES else f"{labels} {chunks}"
 
 
 def extent(stream: StreamResult) -> str:

@@ -83,7 +83,13 @@ class Recording:
 
     def _add_judged(self, judged: Judged, positions: NDArray[np.int64]) -> None:
         truth, predicted = judged.truth, judged.predicted
-        for series, guess in enumerate([truth, predicted, judged.majority, judged.no_change]):
+        # With a positive class, the records before the first label are left out, as in the figures.
+        counted = (
+            truth
+            if self._config.predict.positive is None
+            else np.where(predicted == NO_CLASS, NO_CLASS, truth)
+        )
+        for series, guess in enumerate([counted, predicted, judged.majority, judged.no_change]):
             self.guesses.add(positions, series, guess == truth)
         self.classes = judged.classes
         self.confusion = grown(self.confusion, (len(self.classes),) * 2)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
-from streamens.evaluation.comparison.measures import OF_ANOMALIES, OF_NUMBERS, OF_PREDICTIONS
+from streamens.evaluation.comparison.measures import OF_NUMBERS, OF_PREDICTIONS, OF_SCORES
 from streamens.runtime.comparison.river import PREFIX, OnlineClassifier, OnlineRegressor
 from streamens.runtime.source import BatchSource, open_source
 
@@ -37,10 +37,12 @@ class Terms(NamedTuple):
     # The first candidate's, which gives the size of a chunk and the seed of a generated stream.
     config: Config
     limit: int | None = None
+    of_anomalies: bool = False
 
     @property
-    def of_anomalies(self) -> bool:
-        return self.measure in OF_ANOMALIES
+    def positive(self) -> str | None:
+        """The class whose score is compared, if that is what decides."""
+        return self.config.predict.positive if self.measure in OF_SCORES and not self.of_anomalies else None
 
 
 def agree(
@@ -55,7 +57,9 @@ def agree(
         )
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ConfigError(f"{repeated[0]} is entered twice. To vary only its luck, repeat --seed.")
-    for key, flag in SHARED_KEYS.items():
+    measure = measure and measure.replace("-", "_")
+    of_positives = measure in OF_SCORES and not of_anomalies
+    for key, flag in (SHARED_KEYS | ({"predict.positive": "--positive"} if of_positives else {})).items():
         values = {candidate.name: attrgetter(key)(candidate.config) for candidate in candidates}
         if len(set(values.values())) > 1:
             found = ", ".join(f"{value!r} in {name}" for name, value in values.items())
@@ -66,12 +70,19 @@ def agree(
         raise ConfigError(
             "anomaly scores are compared against the truth: name its field with --anomaly-truth"
         )
-    of_labels = OF_NUMBERS if candidates[0].config.predict.is_regression else OF_PREDICTIONS
-    measures = list(OF_ANOMALIES if of_anomalies else of_labels)
-    measure = (measure or measures[0]).replace("-", "_")
+    predict = candidates[0].config.predict
+    if of_positives and predict.positive is None and not predict.is_regression:
+        raise ConfigError(
+            f"--measure {measure} ranks a score: name its class with --positive, "
+            "or the anomaly truth with --anomaly-truth"
+        )
+    of_classes = OF_PREDICTIONS if predict.positive is None else OF_PREDICTIONS | OF_SCORES
+    of_labels = OF_NUMBERS if predict.is_regression else of_classes
+    measures = list(OF_SCORES if of_anomalies else of_labels)
+    measure = measure or measures[0]
     if measure not in measures:
         raise ConfigError(f"--measure: no {measure!r} in this comparison. {suggest(measure, measures)}")
-    return Terms(measure, candidates[0].config, limit)
+    return Terms(measure, candidates[0].config, limit, of_anomalies)
 
 
 def open_stream(name: str, candidate: Candidate, terms: Terms) -> tuple[BatchSource, Config]:

@@ -66,7 +66,7 @@ def run_all(
 
 def run_one(job: Job, show: Progress) -> CandidateRun:
     terms = job.terms
-    card = card_for(terms.measure, terms.config.predict.chunk_size)
+    card = card_for(terms.measure, terms.of_anomalies, terms.config.predict.chunk_size)
     seconds = since = 0.0
 
     def observe(outcome: Outcome) -> None:

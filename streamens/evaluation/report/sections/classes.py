@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.colors import to_hex
 
+from streamens.evaluation.positive import shown_figures
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import (
     Html,
@@ -27,7 +28,7 @@ FEWEST_IN_BIN = 5
 
 
 def section(replayed: Replayed) -> Section | None:
-    figures, recording = replayed.summary.prediction, replayed.recording
+    figures, recording = shown_figures(replayed.summary), replayed.recording
     if figures is None or not recording.confusion.any():
         return None
     matrix, calibration, by_class = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from streamens.evaluation.positive import before_first_label, chance, shown_figures
 from streamens.evaluation.report.markup import Content, legible, note, tag, tiles, warnings
 from streamens.evaluation.report.recording import Replayed
 from streamens.evaluation.summary import (
@@ -29,8 +30,8 @@ def opening(replayed: Replayed) -> list[Content]:
     sentences: list[str] = []
     if summary.incidents and summary.anomaly and summary.anomaly.scored:
         sentences += _on_incidents(summary.incidents)
-    if summary.prediction and summary.prediction.judged:
-        sentences += _on_prediction(summary.prediction)
+    if (prediction := shown_figures(summary)) and prediction.judged:
+        sentences += _on_positive(prediction) or _on_prediction(prediction)
     if summary.regression:
         sentences += _on_regression(summary.regression)
     if summary.drifts:
@@ -45,6 +46,8 @@ def opening(replayed: Replayed) -> list[Content]:
             f" The method is {config.predict.method}. "
             f"{teaching(config.labels.delay, config.labels.fraction, config.labels.ask_rate)}"
         )
+    if apart := before_first_label(summary):
+        setting += f" {apart}"
     return [
         tag("p", " ".join(sentences) or "No record was judged or scored.", class_="verdict"),
         note(setting),
@@ -68,6 +71,22 @@ def _on_incidents(figures: IncidentFigures) -> Iterator[str]:
         )
 
 
+def _on_positive(figures: PredictionFigures) -> list[str]:
+    """Nothing, unless there are positives and others to rank."""
+    if not (positive := figures.positive) or positive.roc_auc is None:
+        return []
+    ranking = (
+        f"Average precision for “{legible(positive.name)}” was {decimal(positive.average_precision)}, "
+        f"against {decimal(chance(figures))} by chance."
+    )
+    if positive.precision is None:
+        return [ranking, "No record was predicted to be one."]
+    return [
+        ranking,
+        f"Predictions found {positive.recall:.0%} of them, at {positive.precision:.0%} precision.",
+    ]
+
+
 def _on_prediction(figures: PredictionFigures) -> Iterator[str]:
     accuracy = figures.accuracy or 0
     right = f"Predictions were right {percent(accuracy)} of the time"
@@ -81,11 +100,6 @@ def _on_prediction(figures: PredictionFigures) -> Iterator[str]:
     gap = round(100 * (accuracy - baseline), 2)
     standing = f"{abs(gap):.2f} points {'better' if gap > 0 else 'worse'} than" if gap else "no better than"
     yield f"{right}, {standing} {rule}."
-    if (positive := figures.positive) and positive.records and positive.precision is not None:
-        yield (
-            f"They found {positive.recall:.0%} of “{legible(positive.name)}”, "
-            f"at {positive.precision:.0%} precision."
-        )
 
 
 def _on_regression(figures: RegressionFigures) -> Iterator[str]:
@@ -121,10 +135,18 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
             yield "true ones found", f"{incidents.found:,} of {incidents.true_incidents:,}"
             yield "false pages", f"{incidents.false_pages:,}"
             yield "median time to detect", time_to_detect(incidents)
-    if (prediction := summary.prediction) and prediction.judged:
+    prediction = shown_figures(summary)
+    positive = (
+        prediction.positive if prediction and prediction.positive and prediction.positive.records else None
+    )
+    if positive:
+        yield "average precision", decimal(positive.average_precision)
+        yield "ROC AUC", decimal(positive.roc_auc)
+    if prediction and prediction.judged:
         yield "accuracy", percent(prediction.accuracy)
         yield "majority baseline", percent(prediction.majority_accuracy)
-        yield "no-change baseline", percent(prediction.no_change_accuracy)
+        if not positive:
+            yield "no-change baseline", percent(prediction.no_change_accuracy)
         yield "balanced accuracy", percent(prediction.balanced_accuracy)
         yield "log loss", decimal(prediction.log_loss)
     if (regression := summary.regression) and regression.mae is not None:
@@ -136,8 +158,9 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
     if (anomaly := summary.anomaly) and anomaly.scored:
         yield "alert rate", percent(anomaly.alert_rate)
         if anomaly.anomalies:
-            yield "average precision", decimal(anomaly.average_precision)
-            yield "ROC AUC", decimal(anomaly.roc_auc)
+            whose = "anomaly " if positive else ""
+            yield f"{whose}average precision", decimal(anomaly.average_precision)
+            yield f"{whose}ROC AUC", decimal(anomaly.roc_auc)
         if not (prediction or regression or (incidents and anomaly.anomalies)):
             yield "alerts", f"{anomaly.alerts:,}"
             yield "records scored", f"{anomaly.scored:,}"
