@@ -117,7 +117,7 @@ class Engine:
         now = self._intake.clock.transform(np.full(records.rows, np.nan) if times is None else times)
         if config.windows:
             records = records.beside(self._windows.transform(records, now.elapsed, now.lag))
-        features, fields = self._encoder.transform(records), self._identify(records, rows)
+        features, fields = self._encoder.transform(records, times), self._identify(records, rows)
         if self._predictor:
             fields |= self._predictor.scored_fields(
                 features, now.elapsed, lambda: self._encoder.unseen(records)
@@ -131,7 +131,7 @@ class Engine:
         admitted = self._intake.admit(screened)
         events = None
         if self._predictor:
-            events = self._predictor.join.match(admitted, admitted.labels, screened.has_features)
+            events = self._predictor.join.match(admitted, admitted.labels, admitted.is_complete)
         records, rows = screened.records()
         records, parts = self._encode(screened, admitted, records, events)
         self._records += records.rows
@@ -219,7 +219,7 @@ class Engine:
         given = list(names)
         self._windows.check_fields(given)
         known = [*given, *config.windows]
-        listed = {key: getattr(config.fields, key) for key in ("category", "number", "ignore")}
+        listed = {key: getattr(config.fields, key) for key in ("category", "number", "text", "ignore")}
         wanted = [
             *config.roles.items(),
             ("anomaly.per", config.anomaly.per),

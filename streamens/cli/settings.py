@@ -63,6 +63,7 @@ FLAGS = {
     "--event": Flag("event", str, "COL", FIELDS),
     "--keep": Flag("keep", list[str], "COL", FIELDS),
     "--category": Flag("fields.category", list[str], "COL", FIELDS),
+    "--text": Flag("fields.text", list[str], "COL", FIELDS),
     "--number": Flag("fields.number", list[str], "COL", FIELDS),
     "--ignore": Flag("fields.ignore", list[str], "COL", FIELDS),
     "--missing": Flag("fields.missing", list[str], "TEXT", FIELDS),

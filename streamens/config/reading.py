@@ -53,9 +53,15 @@ class FieldSettings(Section, frozen=True):
         str | None, Meta(description="How times are spelt, in `strptime` codes such as `%d/%m/%Y %H:%M`.")
     ] = None
 
+    text: Annotated[
+        tuple[str, ...], Meta(description="Fields to read as free text, such as addresses or URLs.")
+    ] = ()
+
     def __post_init__(self) -> None:
         if both := set(self.category) & set(self.number):
             raise ValueError(f"{min(both)!r} cannot be both a category and a number")
+        if both := set(self.text) & {*self.category, *self.number}:
+            raise ValueError(f"{min(both)!r} cannot be both free text and another kind")
         if self.time_format is not None:
             _check_time_format(self.time_format)
 

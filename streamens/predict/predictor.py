@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -15,6 +16,7 @@ from streamens.models.model import ModelBatch, ModelMaker
 from streamens.models.registry import DEFAULT_METHOD
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
 from streamens.output import Fields
+from streamens.predict import opening
 from streamens.predict.classification import Classification
 from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.importance import importance
@@ -88,7 +90,8 @@ class Predictor:
         self._drift = DriftDetector(self._task.least_growth)
         self._query = None if labels.ask_rate is None else QueryStrategy(labels.ask_rate, config.seed)
         self.warm_start = WarmStart(config, classes, self._pending)
-        self.model = make_model(settings, config.seed, self._pending)
+        self._new_model = partial(make_model, settings, config.seed, self._pending)
+        self.model = self._new_model()
         self.memory = MemorySwitch(config, self._pending) if settings.method == DEFAULT_METHOD else None
         self._grow((), 0)
 
@@ -153,8 +156,28 @@ class Predictor:
         operations, values = self._pending.resolve(planned, work.records.values, work.examples.values)
         if lost := len(planned) - len(operations):
             self.join.outcomes.update(learnt=-lost, expired=lost)
-        if not len(operations):
-            return
+        while not self._classification and (due := opening.until_review(operations, self._history.learnt)):
+            scored = int(np.count_nonzero(operations["kind"][:due] == SCORE))
+            self._take(operations[:due], values, work, scored, progress)
+            if opening.tame(self._history.now().targets):
+                self._start_again(int(operations["scored"][due - 1]))
+            operations, records = operations[due:], records - scored
+        if len(operations):
+            self._take(operations, values, work, records, progress)
+
+    def _start_again(self, scored: int) -> None:
+        """A model that has learnt a wild label would not recover, so a new one learns the history."""
+        cast(Regression, self._task).start_again(self._history.relearning())
+        layout, self.model = self.model.schema.layout, self._new_model()
+        self._drift = DriftDetector(self._task.least_growth)
+        self.grow(layout)
+        self._relearn()
+        if self.memory:
+            self.memory.start_again(scored, self._history.now())
+
+    def _take(
+        self, operations: Operations, values: Floats, work: Work, records: int, progress: Progress
+    ) -> None:
         self._task.prepare(operations)
         self._history.append(operations, values, labels=len(operations) - records)
         if self._task.outputs == self.model.schema.outputs:
@@ -253,6 +276,7 @@ class Predictor:
             label_outcomes=dict(self.join.outcomes),
             warnings=status.warnings
             + self._task.warnings(self._history.now())
+            + self.join.warnings()
             + faults
             + self.model.warnings(),
         )
@@ -307,7 +331,10 @@ class Predictor:
         stored = {name: component for name, component in components.items() if name in snapshot}
         if len(stored) < len(components) and self._history.learnt:
             restore(stored, deepcopy({name: snapshot[name] for name in stored}))
-            operations = self._history.relearning()
-            out = np.zeros((len(operations), self._task.outputs), self._task.prior(operations[:0]).dtype)
-            self.model.advance(ModelBatch(operations, self._history.values, self._history), out)
+            self._relearn()
         restore(stored, snapshot)
+
+    def _relearn(self) -> None:
+        operations = self._history.relearning()
+        out = np.zeros((len(operations), self._task.outputs), self._task.prior(operations[:0]).dtype)
+        self.model.advance(ModelBatch(operations, self._history.values, self._history), out)

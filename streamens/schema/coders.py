@@ -20,6 +20,8 @@ from streamens.snapshot.state import State
 
 LONGEST_KEPT = 200  # characters of a cell that go into the state
 FEWEST_FOR_ARROW = 128  # cells
+DAY = 86_400
+AGE = 2  # its place among a date's features
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _WEEKDAY_OF_EPOCH = WEEKDAYS.index("Thu")
 
@@ -47,6 +49,8 @@ class CellCounts:
 
 class Coder:
     """Gives no features, as for ids. The other kinds add theirs."""
+
+    unit = ""  # that a number's cells may be written with
 
     def __init__(self, name: str, config: Config, cells: Cells, tally: CellCounts) -> None:
         self.first_column: int | None = None  # where its features stand, once the encoder has placed them
@@ -95,17 +99,17 @@ class NumberCoder(Coder):
         return (Feature(self._name),)
 
     def observe(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
-        numbers = self._cells.numbers(column)
+        numbers = self._cells.numbers(column, self.unit)
         self.count(column, numbers)
         return (numbers + 0.0,)  # -0.0 becomes 0.0, which is how it is spelt
 
     def observe_one(self, text: str) -> tuple[float, ...]:
-        if math.isnan(number := self._cells.number(text)):
+        if math.isnan(number := self._cells.number(text, self.unit)):
             self._tally.add_unreadable(1, text)
         return (number + 0.0,)
 
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
-        return (columns.numbers(self._name) + 0.0,)
+        return (columns.numbers(self._name, self.unit) + 0.0,)
 
 
 class CategoryCoder(Coder):
@@ -188,11 +192,15 @@ class TextCoder(Coder):
 
 
 class TimeCoder(Coder):
-    """Gives the hour and the weekday, in UTC. The time itself never recurs, so it is not a feature."""
+    """Gives the hour and the weekday, in UTC. The time itself never recurs, so it is not a feature.
+
+    Beside the stream's time, another date also gives its seconds, which the encoder turns into an age.
+    """
 
     def __init__(self, name: str, config: Config, cells: Cells, tally: CellCounts) -> None:
         super().__init__(name, config, cells, tally)
         self._times = Times(config, refuse_ambiguous=False)
+        self.has_age = config.time not in (None, name)
         self.example: tuple[str, float] | None = None  # the first time that was read, and its seconds
 
     @property
@@ -200,7 +208,16 @@ class TimeCoder(Coder):
         return (
             Feature(f"{self._name}.hour", from_time=True),
             Feature(f"{self._name}.weekday", list(WEEKDAYS), from_time=True),
+            *[Feature(f"{self._name}.age", from_time=True)] * self.has_age,
         )
+
+    @property
+    def age_column(self) -> int | None:
+        return self.first_column + AGE if self.has_age and self.first_column is not None else None
+
+    def _features_of(self, seconds: Any) -> tuple[Any, ...]:
+        hour, weekday = seconds // 3600 % 24, (seconds // DAY + _WEEKDAY_OF_EPOCH) % 7
+        return (hour, weekday, seconds) if self.has_age else (hour, weekday)
 
     def observe(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
         return self.observe_seconds(column, self._times.seconds(column))
@@ -209,29 +226,26 @@ class TimeCoder(Coder):
         self.count(column, seconds)
         if self.example is None and len(read := np.flatnonzero(~np.isnan(seconds))):
             self.example = shortened(self._cells.text(column[read[0]].as_py()) or ""), float(seconds[read[0]])
-        return _hour_and_weekday(seconds)
+        return self._features_of(seconds)
 
     def observe_one(self, text: str) -> tuple[float, ...]:
         if math.isnan(seconds := self._times.second(text)):
             self._tally.add_unreadable(1, text)
         elif self.example is None:
             self.example = shortened(text), seconds
-        return _hour_and_weekday(seconds)
+        return self._features_of(seconds)
 
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
-        return _hour_and_weekday(self._times.transform(columns, self._name))
+        return self._features_of(self._times.transform(columns, self._name))
 
     def state(self) -> State:
-        return {**super().state(), "times": self._times.state(), "example": list(self.example or ())}
+        own = {"times": self._times.state(), "example": list(self.example or ()), "has_age": self.has_age}
+        return super().state() | own
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._times.restore(state["times"])
-        self.example = tuple(state["example"]) or None
-
-
-def _hour_and_weekday(seconds: Any) -> tuple[Any, Any]:
-    return seconds // 3600 % 24, (seconds // 86_400 + _WEEKDAY_OF_EPOCH) % 7
+        self.example, self.has_age = tuple(state["example"]) or None, bool(state.get("has_age"))
 
 
 CODERS: dict[Kind, type[Coder]] = {

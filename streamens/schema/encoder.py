@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from streamens.arrays import Floats
 from streamens.config.schema import Config
 from streamens.outcome import FieldStatus
 from streamens.schema.cells import Cells
-from streamens.schema.coders import Coder, TextCoder
+from streamens.schema.coders import AGE, DAY, Coder, TextCoder, TimeCoder
 from streamens.schema.columns import Columns, DictColumns, TableColumns
 from streamens.schema.features import MAX_CATEGORIES, Feature, Features
 from streamens.schema.field import StreamField, Stretch
@@ -29,8 +29,9 @@ class Encoder:
     def __init__(self, config: Config) -> None:
         self.layout: tuple[Feature, ...] = ()
         self._category_columns: list[int] = []
+        self._age_columns: list[int] = []
         self._config = config
-        self._cells = Cells(config.fields)
+        self._cells = Cells(config.fields, config.file.decimal)
         self._roles = set(config.roles.values()) - {config.time}
         self._skipped = self._roles | set(config.fields.ignore)
         self._fields: dict[str, StreamField] = {}
@@ -38,17 +39,18 @@ class Encoder:
         self._records = 0
         self._cells_over_cap = 0
 
-    def observe(self, columns: Columns, seconds: NDArray[np.float64] | None = None) -> list[Features]:
+    def observe(self, columns: Columns, seconds: Floats | None = None) -> list[Features]:
         """Take on what is new in the rows, and give them in segments, cut wherever the layout gains a column.
 
         `seconds` are the values of the configured time field, if the caller has read them already.
         """
         if isinstance(columns, DictColumns):
-            return [*map(self._observe_record, columns.records)]
+            times = [None] * columns.rows if seconds is None else seconds[:, None]
+            return [*map(self._observe_record, columns.records, times)]
         assert isinstance(columns, TableColumns)
         return self._observe_table(columns.table, seconds)
 
-    def transform(self, columns: Columns) -> Features:
+    def transform(self, columns: Columns, seconds: Floats | None = None) -> Features:
         """The rows in the present layout. It changes nothing, so a new field is left out."""
         matrix = np.full((columns.rows, len(self.layout)), np.nan)
         texts = {}
@@ -59,10 +61,14 @@ class Encoder:
                     texts[name] = columns.texts(name)
                 for feature, cells in enumerate(coder.transform(columns), coder.first_column or 0):
                     matrix[:, feature] = cells
-        return self._features(matrix, texts)
+        return self._features(matrix, texts, seconds)
 
-    def _features(self, matrix: NDArray[np.float64], texts: dict[str, list[str | None]]) -> Features:
+    def _features(
+        self, matrix: Floats, texts: dict[str, list[str | None]], seconds: Floats | None
+    ) -> Features:
         """In `matrix` every category has its own code. Most models need those past the cap to share one."""
+        for column in self._age_columns:
+            matrix[:, column] = np.nan if seconds is None else (seconds - matrix[:, column]) / DAY
         text = packed([*zip(*(texts[name] for name in sorted(texts)), strict=True)]) if texts else None
         if not (self._category_columns and (matrix[:, self._category_columns] >= MAX_CATEGORIES).any()):
             return Features(matrix, self.layout, None, text)
@@ -83,14 +89,14 @@ class Encoder:
                     found.append(cells[places])
         return Features(np.column_stack(found), tuple(layout))
 
-    def _first_values(self, name: str, values: list[Any]) -> Iterable[tuple[Feature, NDArray[np.float64]]]:
+    def _first_values(self, name: str, values: list[Any]) -> Iterable[tuple[Feature, Floats]]:
         """Each value as it would be read if it were the field's first, or its first category."""
-        found: dict[tuple[str, bool], tuple[Feature, NDArray[np.float64]]] = {}
+        found: dict[tuple[str, bool], tuple[Feature, Floats]] = {}
         for place, value in enumerate(values):
             trial = StreamField(name, self._config, self._cells)
             if name in self._fields:
                 trial.declared = "category"
-            cells = trial.observe_one(value) or ()
+            cells = (trial.observe_one(value) or ())[:AGE]  # an age would need the record's time
             for feature, cell in zip(trial.coder.features, cells, strict=False):
                 if (key := (feature.name, feature.categories is None)) not in found:
                     blank = feature._replace(categories=None if feature.categories is None else [])
@@ -102,7 +108,7 @@ class Encoder:
                 column[place] = cell
         return found.values()
 
-    def _observe_table(self, table: pa.Table, seconds: NDArray[np.float64] | None) -> list[Features]:
+    def _observe_table(self, table: pa.Table, seconds: Floats | None) -> list[Features]:
         if not table.num_rows:
             return []
         columns = {
@@ -127,10 +133,10 @@ class Encoder:
                 if isinstance(coder, TextCoder):
                     found = self._cells.texts(columns[name][start:stop]).to_pylist()
                     texts.setdefault(name, [None] * table.num_rows)[start:stop] = found
-        whole = self._features(matrix, texts)
+        whole = self._features(matrix, texts, seconds)
         return [whole.at(slice(*rows)).first(widths[rows[0]]) for rows in pairwise([*widths, table.num_rows])]
 
-    def _observe_record(self, record: dict[str, Any]) -> Features:
+    def _observe_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
         fields, skipped = self._fields, self._skipped
         if new := [name for name in record if name not in fields and name not in skipped]:
             for name in new:
@@ -155,7 +161,7 @@ class Encoder:
         for _, coder, values in sorted(unplaced):
             self._place(coder)
             row += values
-        return self._features(np.array([row], np.float64), texts)
+        return self._features(np.array([row], np.float64), texts, seconds)
 
     def _admit(self, columns: dict[str, pa.Array]) -> None:
         """Takes on new fields in the order of their first values, while there is room."""
@@ -203,6 +209,8 @@ class Encoder:
     def _set_layout(self, layout: tuple[Feature, ...]) -> None:
         self.layout = layout
         self._category_columns = [at for at, feature in enumerate(layout) if feature.categories is not None]
+        dates = [field.coder for field in self._fields.values() if isinstance(field.coder, TimeCoder)]
+        self._age_columns = sorted({*self._age_columns, *filter(None, (coder.age_column for coder in dates))})
 
     def status(self) -> list[FieldStatus]:
         fields = [describe(f, self._records) for f in self._fields.values() if f.name not in self._skipped]

@@ -18,7 +18,7 @@ SERIAL_DAYS = (25_569, 73_051)  # 1970 and 2100, as a spreadsheet numbers them
 
 _RECOGNISED = {
     "id": "its values do not repeat, so it is not a feature (--number or --category keeps it)",
-    "text": "free text is not a feature (--category keeps it)",
+    "text": "its words are features for the default method",
 }
 # An amount with a currency, a unit or brackets.
 _DRESSED_NUMBER = re.compile(r"[-(]?[$€£¥]? ?-?\d[\d.,' ]*(?:[-)%$€£¥]| [^\W\d]{1,4}|)")
@@ -28,13 +28,17 @@ def describe(field: StreamField, records: int) -> FieldStatus:
     tally = field.tally
     notes = [] if field.declared else [_RECOGNISED.get(field.kind or "", "")]
     if isinstance(field.coder, TimeCoder) and field.coder.example:
-        notes.append(_about_time(*field.coder.example))
+        notes.append(_about_time(*field.coder.example, field.coder.has_age))
+    if field.unit:
+        notes.append(f"read as amounts in {field.unit!r}")
     if field.changed_at and field.kind in ("number", "category"):
         notes.append(f"read as a {field.kind} after its first {field.changed_at:,} values")
     if tally.unreadable:
         notes.append(_about_unreadable(field))
     if tally.over_cap:
-        notes.append(f"values after the first {MAX_CATEGORIES:,} share one category")
+        notes.append(
+            f"values after the first {MAX_CATEGORIES:,} are one category, except to the default method"
+        )
     if isinstance(field.coder, CategoryCoder) and not field.declared:
         notes.append(_about_dressed_numbers(field.coder.categories))
     if isinstance(field.coder, CategoryCoder) and (pair := twins(field.coder.categories)):
@@ -44,14 +48,14 @@ def describe(field: StreamField, records: int) -> FieldStatus:
     return FieldStatus(field.name, kind, records - tally.seen, tally.unreadable, tally.over_cap, note)
 
 
-def _about_time(text: str, seconds: float) -> str:
+def _about_time(text: str, seconds: float, has_age: bool) -> str:
     moment = str(np.datetime64(int(seconds), "s")).replace("T", " ")
     reading = (
         "" if text.replace("T", " ").startswith(moment) else f"; {text[:LONGEST_SHOWN]!r} is {moment} UTC"
     )
     if SERIAL_DAYS[0] < to_float(text) < SERIAL_DAYS[1]:
         reading += " (if it is a spreadsheet's count of days, export the dates as text)"
-    return f"its hour and weekday are features{reading}"
+    return f"its {'age, ' * has_age}hour and weekday are features{reading}"
 
 
 def _about_unreadable(field: StreamField) -> str:
@@ -72,4 +76,5 @@ def _about_dressed_numbers(categories: list[str]) -> str:
     if len(dressed) < max(MANY_NUMBERS, NEARLY_ALL * len(categories)):
         return ""
     example = max(dressed[:MANY_NUMBERS], key=len)
-    return f"if values such as {example[:LONGEST_SHOWN]!r} are amounts, write them as plain numbers"
+    advice = "see --decimal, or write" if "," in example else "write"
+    return f"if values such as {example[:LONGEST_SHOWN]!r} are amounts, {advice} them as plain numbers"

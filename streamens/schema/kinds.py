@@ -1,5 +1,6 @@
 """What kind of field a sample of values comes from."""
 
+import math
 import re
 from collections import Counter
 from itertools import pairwise
@@ -12,6 +13,7 @@ from streamens.config.schema import Config
 from streamens.schema.cells import to_float
 from streamens.schema.dates import read_date, read_formatted
 from streamens.schema.times import UNITS_IN_SECOND
+from streamens.schema.units import is_sign, read_quantity
 
 Kind = Literal["number", "category", "id", "time", "text"]
 
@@ -31,8 +33,18 @@ LONG_ID = 16  # characters: a hash or a UUID. Shorter codes, like number plates,
 WORDS_IN_TEXT = 3
 EPOCH_RANGE = (9.4e8, 2.3e9)  # seconds, from late 1999 to 2042
 
+# About a word, in a script that has no spaces: Thai, Lao, Tibetan, Burmese, Khmer, Japanese or Chinese.
+_UNSPACED_WORD = re.compile("[\u0e00-\u109f\u1780-\u17ff]{4}|[\u3040-\u30ff\u3400-\u9fff]{2}")
 _ID_ENDINGS = {"id", "uuid", "guid", "seq", "serial"}
 _ID_NAMES = {"index", "idx", "row", "key", "offset", "unnamed"}  # but a `price_index` is a feature
+# Whole numbers that are named for one of these, as in `shop` or `account_no`, are not amounts.
+_ENTITIES = {
+    *("customer", "cust", "client", "user", "member", "account", "card", "patient", "employee", "visitor"),
+    *("merchant", "terminal", "shop", "store", "seller", "vendor", "supplier", "product", "item", "sku"),
+    *("device", "host", "machine", "ip", "app", "os", "channel", "site", "session", "campaign"),
+    *("zip", "zipcode", "postcode", "mcc"),
+}
+_ENTITY_ENDINGS = {"id", "uuid", "guid", "key", "code", "no", "number"}
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
 
 
@@ -75,11 +87,32 @@ def judge(sample: FieldSample, current: Kind | None, config: Config) -> Kind:
     return _of_words(sample, current)
 
 
+def unit_of(texts: list[str], current: str, decimal: str | None) -> str:
+    """The currency or unit of a field of amounts, or "". It takes less evidence to keep the current one."""
+    words = {text: count for text, count in Counter(texts).items() if math.isnan(to_float(text))}
+    units = {text: found.unit for text in words if (found := read_quantity(text, decimal))}
+    for unit, count in Counter(units[text] for text in texts if text in units).most_common(1):
+        others = [text for text in words if units.get(text) != unit]
+        is_constant = sum(words.values()) - count <= STRAY_SHARE * len(texts) or (
+            len(others) <= PLACEHOLDERS and not any(text in units for text in others)
+        )
+        # A few values such as `36 months` or `4G` may as well be categories.
+        is_evident = is_sign(unit) or len(words) - len(others) >= MANY_NUMBERS
+        if count > len(texts) / 2 and is_constant and is_evident:
+            return unit
+    in_others = sum(words[text] for text, unit in units.items() if unit != current)
+    has_numbers = sum(words.values()) < len(texts) or current in units.values()
+    is_kept = in_others <= max(1, STRAY_SHARE * len(texts)) and (has_numbers or len(words) <= PLACEHOLDERS)
+    return current if is_kept else ""
+
+
 def may_be_id_or_time(name: str, numbers: NDArray[np.float64]) -> bool:
     """False only if `judge` would find a number in every start of these values."""
     unit_steps = np.count_nonzero(np.abs(np.diff(numbers)) == 1)
     counts_rows = unit_steps >= NEARLY_ALL * (VALUES_FOR_UNNAMED_ID - 1)
-    return bool(_is_named_as_id(name) or counts_rows or numbers.max() >= EPOCH_RANGE[0])
+    return bool(
+        is_named_as_id(name) or is_named_as_entity(name) or counts_rows or numbers.max() >= EPOCH_RANGE[0]
+    )
 
 
 def _mostly_times(candidates: list[str], total: int, config: Config) -> bool:
@@ -97,7 +130,9 @@ def _of_numbers(sample: FieldSample, numbers: NDArray[np.float64], current: Kind
     if not np.isfinite(numbers).all() or (numbers % 1).any():
         return "number"
     steps = np.diff(numbers)
-    named_id = _is_named_as_id(sample.name)
+    named_id = is_named_as_id(sample.name)
+    if is_named_as_entity(sample.name) and not _counts_rows(steps) and numbers.min() >= 0:
+        return "category" if len(numbers) >= VALUES_FOR_ID else "number"
     if not named_id and _could_be_epochs(numbers):
         rising = len(numbers) >= VALUES_FOR_ID and steps.any() and np.mean(steps >= 0) >= NEARLY_ALL
         if rising or current == "time" or _TIME_WORDS.intersection(_name_words(sample.name)):
@@ -106,21 +141,26 @@ def _of_numbers(sample: FieldSample, numbers: NDArray[np.float64], current: Kind
         return "number"
     if named_id:
         return "id" if _all_differ(sample, current) else "number"
-    counts_rows = max(np.mean(steps == 1), np.mean(steps == -1)) >= NEARLY_ALL
     wrapped = np.median(steps) > 0 and numbers.min() <= to_float(sample.before)
-    return "id" if counts_rows and _all_differ(sample, current) and not wrapped else "number"
+    return "id" if _counts_rows(steps) and _all_differ(sample, current) and not wrapped else "number"
+
+
+def _counts_rows(steps: NDArray[np.float64]) -> bool:
+    return bool(len(steps) and max(np.mean(steps == 1), np.mean(steps == -1)) >= NEARLY_ALL)
 
 
 def _of_words(sample: FieldSample, current: Kind | None) -> Kind:
     texts = sample.texts
-    wordy = sum(text.count(" ") + 1 for text in texts) >= WORDS_IN_TEXT * len(texts)
+    wordy = sum(
+        text.count(" ") + 1 + len(_UNSPACED_WORD.findall(text)) for text in texts
+    ) >= WORDS_IN_TEXT * len(texts)
     if wordy and len(texts) >= VALUES_FOR_TEXT:
         enough = 0.5 if current == "text" or len(texts) == SAMPLE_SIZE else NEARLY_ALL
         return "text" if len(set(texts)) >= enough * len(texts) else "category"
-    if len(texts) < VALUES_FOR_ID or not _all_differ(sample, current):
+    if len(texts) < VALUES_FOR_ID or is_named_as_entity(sample.name) or not _all_differ(sample, current):
         return "category"
     evident = (
-        _is_named_as_id(sample.name)
+        is_named_as_id(sample.name)
         or (min(map(len, texts)) >= LONG_ID and not wordy)
         or all((len(before), before) < (len(after), after) for before, after in pairwise(texts))
     )
@@ -140,9 +180,17 @@ def _could_be_epochs(numbers: NDArray[np.float64]) -> bool:
     )
 
 
-def _is_named_as_id(name: str) -> bool:
+def is_named_as_id(name: str) -> bool:
     words = _name_words(name)
     return bool(words) and (words[-1] in _ID_ENDINGS or " ".join(words) in _ID_NAMES)
+
+
+def is_named_as_entity(name: str) -> bool:
+    """Not so for `orders_per_user` or `channel_3`, which measure something."""
+    words = _name_words(name)
+    if len(words) > 1 and words[-1] in _ENTITY_ENDINGS:
+        return words[-2] in _ENTITIES or (words[-1] == "code" and words[-2] != "of")
+    return len(words) == 1 and name.isalpha() and words[0].removesuffix("id") in _ENTITIES
 
 
 def _name_words(name: str) -> list[str]:

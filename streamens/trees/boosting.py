@@ -48,7 +48,14 @@ class Boosted(NamedTuple):
             columns = np.sort(random.permutation(len(useful))[:count])
             _differentiate(sums, targets, weights, is_numeric, gradients)
             found = _Tree(feature[tree], cut[tree], leaves[tree])
-            _grow(bins, columns.astype(np.uint64), gradients, np.inf if is_numeric else LARGEST_LEAF, found, sums)
+            _grow(
+                bins,
+                columns.astype(np.uint64),
+                gradients,
+                np.inf if is_numeric else LARGEST_LEAF,
+                found,
+                sums,
+            )
             feature[tree] = useful[feature[tree]]
         leaves[0] += start
         return cls(feature, edges[feature, cut], leaves)
@@ -71,7 +78,7 @@ class _Tree(NamedTuple):
 
 
 def _edges(values: Singles) -> Singles:
-    """[feature, bin]: each bin's highest value. Quantiles, and more of them near the ends, where rare cases lie."""
+    """[feature, bin]: each bin's highest value. Quantiles, closer at the ends, where rare cases lie."""
     edges = np.full((values.shape[1], BINS), np.inf, np.float32)
     levels = (1 - np.cos(np.linspace(0, np.pi, BINS - 2, endpoint=False))) / 2
     for own, column in zip(edges, np.sort(values.T, axis=1), strict=True):
@@ -104,7 +111,9 @@ def _differentiate(sums: Floats, targets: Floats, weights: Floats, is_numeric: b
 
 
 @kernel
-def _grow(bins: Bytes, columns: NDArray[np.uint64], gradients: Floats, largest: float, tree: _Tree, sums: Floats) -> None:
+def _grow(
+    bins: Bytes, columns: NDArray[np.uint64], gradients: Floats, largest: float, tree: _Tree, sums: Floats
+) -> None:
     """Of two sister nodes the smaller is counted, and the other is what remains."""
     rows, histograms = len(bins), np.zeros((SPLITS, len(columns), BINS, 2))
     flat = histograms.reshape(SPLITS, -1)
@@ -135,7 +144,9 @@ def _grow(bins: Bytes, columns: NDArray[np.uint64], gradients: Floats, largest: 
 
 
 @bare
-def _count(bins: Bytes, columns: NDArray[np.uint64], gradients: Floats, rows: Rows, histogram: Floats) -> None:
+def _count(
+    bins: Bytes, columns: NDArray[np.uint64], gradients: Floats, rows: Rows, histogram: Floats
+) -> None:
     for row in rows:
         gradient, curvature = gradients[row, 0], gradients[row, 1]
         for place in range(len(columns)):

@@ -36,9 +36,9 @@ ENTITY = struct(
     recent_rate="f4",
     last_label="f4",
 )
-MOMENTS = struct(count="f4", mean="f4", deviation="f4", recent="f4")
+MOMENTS = struct(count="f4", average="f4", deviation="f4", recent="f4")
 PLACE = np.dtype([("hash", "i8"), ("row", "i8")])
-GAUGES = struct(size="i8", hand="i8", evicted="i8")
+GAUGES = struct(used="i8", hand="i8", evicted="i8")
 
 
 class Table(NamedTuple):
@@ -73,7 +73,7 @@ class EntityHistory:
         (steps, fields), numbers = visits.codes.shape, visits.numbers.shape[1]
         features = np.full((steps, fields, OF_ENTITY + OF_NUMBER * numbers), np.nan, np.float32)
         if learns:
-            self._reserve(int(self._table.gauges[0].size) + steps * fields, numbers)
+            self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers)
         _visit(self._table, visits, learns, features)
         return features
 
@@ -82,7 +82,7 @@ class EntityHistory:
         if len(entities) < min(size, MOST_ENTITIES):
             room = min(1 << size.bit_length(), MOST_ENTITIES)
             entities, places = grown(entities, (room,)), np.zeros(2 * room, PLACE)
-            _index(entities[: gauges[0].size], places)
+            _index(entities[: gauges[0].used], places)
         self._table = Table(entities, grown(moments, (len(entities), numbers)), places, gauges)
 
     def state(self) -> State:
@@ -160,7 +160,7 @@ def _describe(table: Table, row: int, visits: Visits, step: int, features: Singl
         moments, value, first = table.moments[row, number], visits.numbers[step, number], OF_ENTITY
         if moments.count:
             first += OF_NUMBER * number
-            features[first + RATIO] = value / moments.mean
+            features[first + RATIO] = value / moments.average
             features[first + DEVIATIONS] = _deviations(moments, value)
             features[first + RECENT_DEVIATIONS] = moments.recent
 
@@ -168,8 +168,8 @@ def _describe(table: Table, row: int, visits: Visits, step: int, features: Singl
 @inlined
 def _deviations(moments: Struct, value: float) -> float:
     """The deviation is taken as the mean's own size until there have been a few values."""
-    scale = moments.deviation + abs(moments.mean) / moments.count**2
-    return float((value - moments.mean) / scale) if value != moments.mean else 0.0
+    scale = moments.deviation + abs(moments.average) / moments.count**2
+    return float((value - moments.average) / scale) if value != moments.average else 0.0
 
 
 @inlined
@@ -183,15 +183,15 @@ def _add_record(table: Table, row: int, time: float, numbers: Floats) -> None:
         moments, value = table.moments[row, number], numbers[number]
         if math.isnan(value):
             continue
-        offset = min(max(value, -LARGEST), LARGEST) - moments.mean
+        offset = min(max(value, -LARGEST), LARGEST) - moments.average
         if moments.count:
-            deviations = _deviations(moments, moments.mean + offset)
+            deviations = _deviations(moments, moments.average + offset)
             moments.recent += (min(abs(deviations), 3 * WILDEST) - moments.recent) / min(moments.count, FAST)
             if WILDEST < abs(deviations) < np.inf:
                 offset *= WILDEST / abs(deviations)
             moments.deviation += (abs(offset) - moments.deviation) / min(moments.count, SLOW)
         moments.count += 1
-        moments.mean += offset / min(moments.count, SLOW)
+        moments.average += offset / min(moments.count, SLOW)
 
 
 @inlined
@@ -208,9 +208,9 @@ def _add_label(entity: Struct, time: float, target: float) -> None:
 @bare
 def _admit(table: Table, key: int, time: float) -> int:
     entities, moments, places, gauges = table.entities, table.moments, table.places, table.gauges[0]
-    row = gauges.size
+    row = gauges.used
     if row < len(entities):
-        gauges.size += 1
+        gauges.used += 1
     else:
         row = gauges.hand
         for other in range(gauges.hand, min(gauges.hand + CANDIDATES, len(entities))):
@@ -223,7 +223,7 @@ def _admit(table: Table, key: int, time: float) -> int:
     entity.hash, entity.seen, entity.labelled, entity.changed = key, time, 0, np.nan
     entity.count = entity.pace = entity.labels = entity.rate = entity.recent_rate = entity.last_label = 0
     for own in moments[row]:
-        own.count = own.mean = own.deviation = own.recent = 0
+        own.count = own.average = own.deviation = own.recent = 0
     return int(row)
 
 

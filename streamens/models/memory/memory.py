@@ -110,14 +110,16 @@ class LongMemory:
             offsets = means if self._is_numeric else np.zeros(len(means))
             examples = Examples(values, text, labels - offsets, is_new, self._categories, self._numbers)
             predictions[:, SPARSE] = self._sparse.run(examples, self._schema.outputs) + offsets[:, None]
-            predictions[:, STACK] = out if self._is_numeric else np.log(np.maximum(out, 1e-30), dtype=np.float64)
+            predictions[:, STACK] = (
+                out if self._is_numeric else np.log(np.maximum(out, 1e-30), dtype=np.float64)
+            )
         recalled("predictions", predictions)
         if not self._schema.outputs:
             return
 
         sparse = self._figures(predictions[:, SPARSE]).astype(np.float32)
         features = values.clip(-LARGEST, LARGEST).astype(np.float32), history, sparse
-        # A label is judged by today's trees, which have not seen it, and not by those that it waited through.
+        # A late label judges today's trees, which have not seen it, and not those that scored its record.
         figures = self._trees.predict(self._matrix(*features)) if self._trees else sparse.astype(np.float64)
         if learns:
             self._remember(features, targets, means, figures, np.flatnonzero(~is_score))
@@ -139,7 +141,9 @@ class LongMemory:
             return terms
         if self._has_focus:
             # The trees set the odds of the focus, and leave the other classes as the stack has them.
-            terms[:, TREES, self._focus] += np.nan_to_num(figures - self._figures(predictions[:, STACK]), posinf=0, neginf=0)
+            terms[:, TREES, self._focus] += np.nan_to_num(
+                figures - self._figures(predictions[:, STACK]), posinf=0, neginf=0
+            )
             terms[:, BIAS, self._focus] = 1
         logs = terms[:, :BIAS]
         logs[:] = np.maximum(logs - np.fmax.reduce(logs, axis=2, keepdims=True), LEAST_LOG)

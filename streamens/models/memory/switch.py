@@ -26,7 +26,7 @@ LONGEST_RUN = 8192  # operations; bounds the memory that a run takes
 
 
 class MemorySwitch:
-    """Starts it for an entity, free text or a rare class. A change takes effect after the event that shows it."""
+    """Starts it for an entity, free text or a rare class, just after the event that shows one."""
 
     def __init__(self, config: Config, pending: Pending) -> None:
         self._seed, self._pending, self._has_time = config.seed, pending, config.time is not None
@@ -110,27 +110,24 @@ class MemorySwitch:
 
     def _review(self, operation: np.void, batch: ModelBatch, given: Features) -> None:
         row, memory = operation["row"], self._memory
+        fields, had_text = (memory.fields, memory.has_text) if memory else ([], False)
         wide = [at for at in self._narrow if batch.values[row, at] >= WIDE]
-        has_text = given.text is not None and row < len(given.text) and bool(given.text[row, 0])
-        share = (
-            self._rarer_share(batch.history.at(operation))
-            if operation["fresh"] and not self._has_entities
-            else None
-        )
-        if wide or (has_text and not (memory and memory.has_text)) or (not memory and share and share < RARE):
-            since = int(operation["scored"]) + (operation["kind"] == SCORE)
-            self._memory = changed = memory or LongMemory(
-                self._seed, self._pending, self._is_numeric, int(since)
-            )
-            changed.fields, changed.has_text = (
-                (changed.fields + wide)[:MOST_FIELDS],
-                changed.has_text or has_text,
-            )
+        has_text = had_text or (given.text is not None and row < len(given.text) and bool(given.text[row, 0]))
+        is_reviewed = operation["fresh"] and not self._has_entities
+        share = self._rarer_share(batch.history.at(operation)) if is_reviewed else None
+        if memory and (wide or has_text != had_text):
+            memory.fields, memory.has_text = (fields + wide)[:MOST_FIELDS], has_text
             self.grow(self._schema)
-            if not memory:
-                self._catch_up(changed, batch.history.at(operation))
-        elif share and share > COMMON and memory:
+        elif not memory and (wide or has_text or (share and share < RARE)):
+            scored = int(operation["scored"] + (operation["kind"] == SCORE))
+            self._start(wide[:MOST_FIELDS], has_text, scored, batch.history.at(operation))
+        elif share and share > COMMON:
             self._memory = None
+
+    def start_again(self, scored: int, history: History) -> None:
+        """Forget all but the history. So many records have been scored."""
+        if memory := self._memory:
+            self._start(memory.fields, memory.has_text, scored, history)
 
     def _rarer_share(self, history: History) -> float | None:
         """Of the focus or of the rest, among all the labels so far."""
@@ -139,8 +136,11 @@ class MemorySwitch:
         labels, focus = self._counts
         return None if self._is_numeric or labels < FEWEST_LABELS else min(focus, labels - focus) / labels
 
-    def _catch_up(self, memory: LongMemory, history: History) -> None:
-        """Teach it the latest labelled examples."""
+    def _start(self, fields: list[int], has_text: bool, scored: int, history: History) -> None:
+        """It begins by learning the latest labelled examples."""
+        self._memory = memory = LongMemory(self._seed, self._pending, self._is_numeric, scored)
+        memory.fields, memory.has_text = fields, has_text
+        self.grow(self._schema)
         if count := len(history.targets):
             operations = scoring(count)
             operations["kind"], operations["serial"], operations["target"] = (

@@ -1,4 +1,4 @@
-"""A record as hashed terms: its categories and their pairs, its numbers' sizes, and the pieces of its text."""
+"""A record as hashed terms: its categories and their pairs, its numbers' sizes, and pieces of its text."""
 
 import math
 
@@ -14,7 +14,7 @@ LONGEST_GRAM = 5  # characters
 MOST_OF_TEXT = TEXT_BYTES * (LONGEST_GRAM + 1)
 
 # How much each kind of term is expected to matter: the prior variance of its weight.
-OF_BIAS, OF_CATEGORY, OF_PAIR, OF_NUMBER = 25.0, 0.3, 0.1, 0.1
+OF_BIAS, OF_CATEGORY, OF_PAIR, OF_NUMBER = 25.0, 1.0, 0.5, 0.1
 OF_TEXT = 100.0  # shared among a text's terms
 _BIAS, _WORD, _GRAM = -1, -2, -3
 _SPACE = ord(" ")
