@@ -43,7 +43,7 @@ class ClusterStage:
 
     def advance(self, parts: list[Part]) -> Fields:
         found = [np.empty(0, dtype=np.int64)]
-        for values, layout in (part.features for part in parts):
+        for values, layout, *_ in (part.features for part in parts):
             while len(values):
                 due = self._records_until_fit()
                 found.append(self._take(values[:due]))

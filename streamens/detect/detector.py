@@ -81,7 +81,7 @@ class Detector:
         join, first = self._join, 0
         events = join.match(admitted, admitted.feedback) if join and admitted.feedback is not None else None
         for part in parts:
-            (values, layout), feedback = part.features, scoring(0)
+            (values, layout, *_), feedback = part.features, scoring(0)
             if join and events:
                 operations = join.plan(events.at(part.events), len(values))
                 feedback = operations[operations["kind"] == LEARN]

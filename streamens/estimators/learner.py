@@ -124,7 +124,7 @@ class Learner:
 
 def _key(features: Features, row: int) -> bytes:
     """The same when the layout has gained columns that the record has no value in."""
-    key = (features.values if features.codes is None else features.codes)[row].tobytes()
+    key: bytes = (features.values if features.codes is None else features.codes)[row].tobytes()
     while key.endswith(_MISSING):
         key = key[: -len(_MISSING)]
     return key if features.text is None else key + features.text[row].tobytes().rstrip(b"\0")

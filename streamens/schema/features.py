@@ -34,7 +34,8 @@ class Features(NamedTuple):
     text: Bytes | None = None  # [record, byte]; None if no field is free text
 
     def at(self, rows: slice | Flags) -> "Features":
-        codes, text = (None if each is None else each[rows] for each in (self.codes, self.text))
+        codes = None if self.codes is None else self.codes[rows]
+        text = None if self.text is None else self.text[rows]
         return Features(self.values[rows], self.layout, codes, text)
 
     def first(self, columns: int) -> "Features":
@@ -47,16 +48,9 @@ class Features(NamedTuple):
         """Both must be cut from the same features."""
         if not len(other.values):
             return self
-        values, codes, text = (
-            None if first is None else np.concatenate([first, second])
-            for first, second in (
-                (self.values, other.values),
-                (self.codes, other.codes),
-                (self.text, other.text),
-            )
-        )
-        assert values is not None
-        return Features(values, self.layout, codes, text)
+        codes = None if self.codes is None or other.codes is None else np.vstack([self.codes, other.codes])
+        text = None if self.text is None or other.text is None else np.vstack([self.text, other.text])
+        return Features(np.vstack([self.values, other.values]), self.layout, codes, text)
 
     @property
     def is_category(self) -> NDArray[np.bool_]:

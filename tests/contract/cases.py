@@ -6,7 +6,7 @@ from streamens.detect.consensus import CONSENSUS
 from streamens.detect.detectors import DETECTORS
 from streamens.models.catalogue.members.registry import MEMBERS
 from streamens.models.catalogue.registry import METHODS, PANELS, REGRESSION_METHODS
-from tests.contract.streams import as_events, awkward_records, run, with_numbers
+from tests.contract.streams import as_events, awkward_records, run, with_entities, with_numbers
 
 RECORDS = awkward_records(900)
 COMMON = {"id": "key", "fields": {"ignore": ["at", "seen"]}}
@@ -90,12 +90,18 @@ CASES = {
         "anomaly": {"feedback": "seen", "per": "flag", "horizon": 1000},
         "incidents": {"enabled": True},
     },
+    "entities": predicting(),
+    "entities asking": predicting() | {"labels": {"ask_rate": 0.6}},
+    "entities in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 30}},
+    "entities in events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
+    "entities with numbers": regressing(),
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
 }
 
 
 def events_for(case, records=RECORDS):
+    records = with_entities(records) if case.startswith("entities") else records
     records = with_numbers(records) if case.endswith("numbers") else records
     return as_events(records) if "event" in CASES[case] else records
 

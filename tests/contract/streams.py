@@ -52,6 +52,19 @@ def with_numbers(records):
     ]
 
 
+def with_entities(records):
+    """Shops of which a few decide the label, a note that hints at it, and a second date."""
+    random = np.random.default_rng(1)
+    shops = random.integers(np.where(random.random(len(records)) < 0.5, 6, 400)).tolist()
+    return [
+        record
+        | {"shop": f"s{shop}", "opened": f"2020-01-{1 + shop % 28:02}"}
+        | ({"label": "up"} if shop < 3 and "label" in record else {})
+        | ({"note": f"Größe {row} 届いた is {record.get('label')}"} if row > 150 and row % 5 else {})
+        for row, (record, shop) in enumerate(zip(records, shops, strict=True))
+    ]
+
+
 def as_events(records, seed=0):
     """The same records with labels and feedback as events: late, early, repeated, self-contained or lost."""
     random = np.random.default_rng(seed)

@@ -29,7 +29,7 @@ def test_any_split_into_batches_gives_the_same_answer(case):
     assert run(CASES[case], events_for(case), random_cuts(case, 25))[0] == unbroken(case)
 
 
-@pytest.mark.parametrize("case", ["delay in time", "events", "incidents of one number"])
+@pytest.mark.parametrize("case", ["delay in time", "events", "incidents of one number", "entities in events"])
 def test_one_event_at_a_time_gives_the_same_answer(case):
     assert run(CASES[case], events_for(case), range(1, 700))[0] == unbroken(case)
 
@@ -116,8 +116,9 @@ def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
 
 
 @every_case
-def test_state_levels_off(case):
+def test_state_levels_off(case, monkeypatch):
     """Keeping every record would add over 60 bytes for each."""
+    monkeypatch.setattr("streamens.models.memory.sample.SIZE", 2000)  # it would take more laps to fill
     settings = copy.deepcopy(CASES[case])
     if case.startswith(("method", "member")):
         settings["predict"]["chunk_size"] = 900  # fewer chunks to train

@@ -60,6 +60,8 @@ def test_a_score_ignores_labels_that_the_records_time_would_release():
         "opinions in events",
         "warm events",
         "incidents",
+        "entities in events",
+        "entities with numbers",
     ],
 )
 def test_one_dict_at_a_time_gives_the_same_answer(case):

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.arrays import Flags, Ints, Singles, grown
+from streamens.arrays import Flags, Singles, grown
 from streamens.kernel import bare, kernel
+from streamens.models.category_weights import OF_CATEGORY, mark_folded, unfolded
 from streamens.models.classifier.pairs import (
     FAST,
     HALF,
@@ -18,12 +19,11 @@ from streamens.models.classifier.pairs import (
     width,
 )
 from streamens.models.runs import NO_LABEL, Run
-from streamens.schema.features import MAX_CATEGORIES, Schema
+from streamens.schema.features import Schema
 from streamens.simd import WIDTH, load, splat, store
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
-BUCKETS = MAX_CATEGORIES + 2  # weights for a category field: a missing value, each code, and the later values
 STEP = paired(0.1, 0.6)
 MEMORY = paired(0.9995, 0.99)  # how much of its sum of squared gradients a weight keeps at each update
 SURE = 0.995  # a label that both learners gave this much teaches too little to be worth the time
@@ -31,7 +31,7 @@ NAMES = ("slow linear", "fast linear")
 
 
 class Coefficients(NamedTuple):
-    """One row for the bias, then one for each number and BUCKETS for each category field."""
+    """One row for the bias, then one for each number and OF_CATEGORY for each category field."""
 
     weights: Singles  # [row, class in pairs]
     squares: Singles  # [row, slow or fast]
@@ -44,14 +44,14 @@ def _without_simd_layout(state: State) -> State:
 class Linear:
     """A slow and a fast learner, with steps scaled for each row of weights as in RMSProp."""
 
-    migrations = (_without_simd_layout, lambda state: state | {"folded_into": 256})
+    migrations = (_without_simd_layout, mark_folded)
 
     def __init__(self) -> None:
         self.arrays = Coefficients(np.zeros((0, 0), np.float32), np.zeros((0, 2), np.float32))
         self._classes = 0
 
     def grow(self, schema: Schema) -> None:
-        rows, self._classes = 1 + int(np.where(schema.is_category, BUCKETS, 1).sum()), schema.outputs
+        rows, self._classes = 1 + int(np.where(schema.is_category, OF_CATEGORY, 1).sum()), schema.outputs
         self._is_category = schema.is_category
         weights, squares = self.arrays
         self.arrays = Coefficients(widened(weights, rows, width(schema.outputs)), grown(squares, (rows, 2)))
@@ -61,20 +61,9 @@ class Linear:
 
     def restore(self, state: State) -> None:
         weights = self.arrays.weights
-        if buckets := state.get("folded_into"):
-            rows = _unfolded(self._is_category, buckets)
-            state = {key: state[key][rows] for key in ("weights", "squares")}
+        state = unfolded(state, self._is_category, 1)
         pack(checks.array(state, "weights", np.float32, len(weights), 2, self._classes), weights)
         checks.fill(self.arrays, state, "squares")
-
-
-def _unfolded(is_category: Flags, buckets: int) -> Ints:
-    """For each row, the one that it shared when codes were folded into so many buckets."""
-    rows, start = [0], 1
-    for has_codes in is_category.tolist():
-        rows += [start + code % buckets for code in range(-1, BUCKETS - 1)] if has_codes else [start]
-        start += buckets if has_codes else 1
-    return np.array(rows)
 
 
 @kernel
@@ -96,7 +85,7 @@ def predict_and_learn(
             for feature in range(len(is_category)):
                 if is_category[feature]:
                     terms[feature + 1] = start + 1 + int(scaled[row, feature])
-                    start += BUCKETS
+                    start += OF_CATEGORY
                 else:
                     terms[feature + 1], inputs[feature + 1] = start, scaled[row, feature]
                     start += 1

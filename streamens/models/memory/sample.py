@@ -27,7 +27,7 @@ class Examples(NamedTuple):
     priority: Floats
 
     def take(self, rows: Ints) -> "Examples":
-        return Examples(*(array[rows] for array in self))
+        return Examples._make(array[rows] for array in self)
 
 
 class PrioritySample:
@@ -50,7 +50,7 @@ class PrioritySample:
         priority = interest - np.log1p(-uniforms(serials, self._seed))
         rows = np.flatnonzero(priority > self._least)
         if len(rows):
-            self._parts.append(Examples(*features, targets, ages, interest, priority).take(rows))
+            self._parts.append(Examples._make([*features, targets, ages, interest, priority]).take(rows))
             self._held += len(rows)
         if self._held > 2 * SIZE or len(self._parts) > SIZE // 16:
             self._gather()

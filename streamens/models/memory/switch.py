@@ -33,7 +33,6 @@ class MemorySwitch:
         self._is_numeric, positive = config.predict.is_regression, config.predict.positive
         self._focus_key = None if positive is None else key_of(positive)  # by default, the first class
         self._counts = [0, 0]  # the labels reviewed, and those of the focus
-        self._now = 0.0
         self._memory: LongMemory | None = None
 
     def grow(self, schema: Schema) -> None:
@@ -48,7 +47,7 @@ class MemorySwitch:
 
     def score(self, operations: Operations, features: Features, seconds: Floats, out: NDArray[Any]) -> None:
         if self._memory:
-            times = np.fmax(seconds, self._now) if self._has_time else operations["serial"].astype(np.float64)
+            times = np.nan_to_num(seconds) if self._has_time else np.full(len(out), 1.0 * self._pending.scored)
             for start in range(0, len(operations), LONGEST_RUN):
                 run = slice(start, start + LONGEST_RUN)
                 records = self._records(operations[run], features.values, features, times[run])
@@ -66,23 +65,23 @@ class MemorySwitch:
             if memory := self._memory:
                 records = self._records(operations[start:stop], batch.values, given, times[start:stop])
                 memory.run(operations[start:stop], records, out[start:stop], learns=True)
-                self._now = float(times[stop - 1])
                 if memory.labels == memory.next_fit:
                     memory.refit()
             self._review(operations[stop - 1], batch, given)
             start = stop
 
     def _times(self, operations: Operations, seconds: Floats) -> Floats:
-        """The stream's time at each operation. Without a time field, it counts records."""
+        """The stream's time at each record. Without a time field, it counts records."""
         if not self._has_time:
             return np.asarray(operations["scored"], np.float64)
         times, is_score = np.full(len(operations), np.nan), operations["kind"] == SCORE
-        times[is_score] = seconds[operations["row"][is_score]]
-        return np.asarray(np.fmax.accumulate(np.fmax(times, self._now)))
+        times[is_score] = np.nan_to_num(seconds[operations["row"][is_score]])
+        return times
 
     def _records(self, operations: Operations, values: Floats, given: Features, times: Floats) -> Records:
         rows = operations["row"]
-        own, steps = values[rows], np.flatnonzero(rows < len(given.values))
+        own = values[rows]
+        steps = np.flatnonzero((operations["kind"] == SCORE) | (operations["serial"] == SELF_CONTAINED))
         if given.codes is not None:
             own[steps] = given.codes[rows[steps]]
         text = np.zeros((len(rows), 0), np.uint8)
@@ -165,7 +164,6 @@ class MemorySwitch:
         return {
             "focus": self._focus_key,
             "counts": np.array(self._counts),
-            "now": self._now,
             "memory": memory,
         }
 
@@ -174,7 +172,6 @@ class MemorySwitch:
         if state["memory"] or state["focus"] == self._focus_key:
             self._focus_key = state["focus"] and str(state["focus"])
             self._counts = checks.indices(state, "counts", 2, below=checks.MOST_COUNTED).tolist()
-        self._now = float(state["now"])
         self.grow(self._schema)
         if state["memory"]:
             self._memory = LongMemory(self._seed, self._pending, self._is_numeric, 0)

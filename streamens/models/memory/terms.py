@@ -44,7 +44,7 @@ def list_terms(
     for column in numbers:
         if not math.isnan(values[column]):
             # The sign, the exponent and the next two bits: four bins to each doubling.
-            bits = np.float64(values[column]).view(np.int64) >> 50
+            bits = int(np.float64(values[column]).view(np.int64)) >> 50
             terms[count], sizes[count] = mixed(mixed(column, 0), bits), math.sqrt(OF_NUMBER)
             count += 1
     of_text = _split(text, terms[count:])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints, grown
 from streamens.kernel import kernel
-from streamens.models.classifier.linear import BUCKETS
+from streamens.models.category_weights import OF_CATEGORY, mark_folded, unfolded
 from streamens.models.scaling import LIMIT
 from streamens.schema.features import Schema
 from streamens.snapshot import checks
@@ -23,7 +23,7 @@ BIAS_DRIFT = (1e-5, 1e-2)  # the level is what drifts most often
 
 
 class Curves(NamedTuple):
-    """[row, slow or fast]. One for the bias, then 1 + KNOTS for a number and BUCKETS for a category."""
+    """[row, slow or fast]. One for the bias, then 1 + KNOTS for a number and OF_CATEGORY for a category."""
 
     weights: Floats
     variances: Floats  # 0 until a weight's first use
@@ -32,12 +32,14 @@ class Curves(NamedTuple):
 class Additive:
     """A slow and a fast learner. Each is a Kalman filter that ignores covariances, and so needs no unit."""
 
+    migrations = (mark_folded,)
+
     def __init__(self) -> None:
         self._curves = Curves(np.zeros((0, 2)), np.zeros((0, 2)))
         self._is_category = np.zeros(0, np.bool_)
 
     def grow(self, schema: Schema) -> None:
-        size = 1 + int(np.where(schema.is_category, BUCKETS, 1 + KNOTS).sum())
+        size = 1 + int(np.where(schema.is_category, OF_CATEGORY, 1 + KNOTS).sum())
         self._curves = Curves(*(grown(each, (size, 2)) for each in self._curves))
         self._is_category = schema.is_category
 
@@ -49,7 +51,7 @@ class Additive:
         return self._curves._asdict()
 
     def restore(self, state: State) -> None:
-        checks.fill(self._curves, state)
+        checks.fill(self._curves, unfolded(state, self._is_category, 1 + KNOTS))
 
 
 @kernel
@@ -65,8 +67,8 @@ def _run(
         for feature in range(len(is_category)):
             value = scaled[rows[step], feature]
             if is_category[feature]:
-                terms[used], inputs[used] = start + (int(value) & (BUCKETS - 1)), 1.0
-                used, start = used + 1, start + BUCKETS
+                terms[used], inputs[used] = start + 1 + int(value), 1.0
+                used, start = used + 1, start + OF_CATEGORY
             else:
                 place = (value + LIMIT) * (KNOTS - 1) / (2 * LIMIT)
                 knot = min(int(place), KNOTS - 2)
