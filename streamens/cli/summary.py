@@ -100,7 +100,7 @@ def _classification(summary: Summary) -> Iterator[tuple[str, list[RenderableType
         )
         curve = summary.after_first_label.curve if summary.after_first_label else []
         title = f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}"
-        yield title, [figures, apart, *([" ", curve_table(curve)] if curve else [])]
+        yield title, [figures, apart, Group(" ", curve_table(curve)) if curve else None]
     classes = counted(len(prediction.classes), "class", "classes")
     yield (
         f"Prediction: {prediction.judged:,} judged, {classes}",

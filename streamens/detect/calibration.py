@@ -39,7 +39,7 @@ class Panel:
 
     def is_flood(self, block: Floats) -> bool:
         """Whether most of the records are clear anomalies."""
-        return 2 * np.count_nonzero(self.voters.mean_evidence(block) > RARE) >= len(block)
+        return bool(2 * np.count_nonzero(self.voters.mean_evidence(block) > RARE) >= len(block))
 
     def normal(self, block: Floats) -> Flags:
         """Records that are clearly not normal are left out of the budget, or it would be a quota."""

@@ -15,7 +15,7 @@ TAIL = 0.05  # the share of labels that should fall beyond each end
 ERRORS_KEPT = 300
 FEWEST_ERRORS = 19  # the extremes of fewer cannot hold 90% of what follows
 STEP = 0.005  # how far a miss moves its end's rank: adaptive conformal inference (Gibbs and Candès, 2021)
-PROMPT = 30.0  # records. A later label judges an interval that is long gone, and a full step would overshoot
+PROMPT = 100.0  # a label that waits much longer judges an interval that is long gone, so it moves ranks less
 WAITS_COVERED = 3  # errors from a stretch shorter than the wait say little about those a whole wait later
 GOLDEN = 0.6180339887498949  # its multiples spread evenly, and line up with no rhythm in the stream
 LEAST_TAIL, MOST_TAIL = -0.05, 0.25  # below 0, an end goes beyond the most extreme error
@@ -60,7 +60,9 @@ def bound(errors: Residuals, operations: Operations, estimates: Floats, pending:
             ):
                 _add(errors, operations[step]["target"] - estimates[step, PREDICTED])
             if not np.isnan(estimates[step, LOWER]):
-                size = STEP * PROMPT / (PROMPT + operations[step]["wait"])
+                wait = operations[step]["wait"]
+                # The misses of a long wait come in runs, and would carry a rank too far before it is judged.
+                size = STEP * PROMPT / (PROMPT + wait) / np.sqrt(_records_per_error(wait))
                 for end, missed in enumerate(
                     (truth < estimates[step, LOWER], truth > estimates[step, UPPER])
                 ):
@@ -72,8 +74,12 @@ def bound(errors: Residuals, operations: Operations, estimates: Floats, pending:
 def _is_sampled(label: Struct) -> bool:
     """Every prompt label is. Late ones are thinned, so that the errors kept cover several waits."""
     records_per_label = max(label["scored"] / max(label["learnt"], 1), 1.0)
-    records_per_error = 1 + WAITS_COVERED * label["wait"] / ERRORS_KEPT
-    return bool(label["learnt"] * GOLDEN % 1 < records_per_label / records_per_error)
+    return bool(label["learnt"] * GOLDEN % 1 < records_per_label / _records_per_error(label["wait"]))
+
+
+@inlined
+def _records_per_error(wait: int) -> float:
+    return max(WAITS_COVERED * wait / ERRORS_KEPT, 1.0)
 
 
 @bare

@@ -162,7 +162,7 @@ def _tick(clock: Struct, sightings: Structs, time: float, row: int) -> bool:
             _note(doubted, row, time)
         clock.run += 1
         if clock.run < (RUN_AHEAD if gap > 0 else RUN_BEHIND):
-            return gap > 0 or gap < -FAR
+            return bool(gap > 0 or gap < -FAR)
         clock.run = 0
         if gap < 0:
             _note_first(sightings[WENT_BACK], sightings[LEADER] if sightings[LEADER].seen else doubted)

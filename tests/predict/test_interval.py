@@ -54,7 +54,7 @@ def test_late_labels_with_errors_in_long_runs_are_still_held():
     assert 0.88 <= ((lower <= truth) & (truth <= upper)).mean() <= 0.92
 
 
-@pytest.mark.parametrize(("wait", "records_per_label", "share"), [(0, 1, 1), (900, 1, 0.1), (900, 50, 1)])
+@pytest.mark.parametrize(("wait", "records_per_label", "share"), [(100, 1, 1), (1000, 1, 0.1), (1000, 50, 1)])
 def test_late_errors_are_thinned_unless_labels_are_scarce(wait, records_per_label, share):
     count = 10 * interval.ERRORS_KEPT
     errors, operations = interval.Residuals.none(), score_then_learn(np.zeros(count))

@@ -60,7 +60,7 @@ def test_forty_classes_with_awkward_names_stay_text_and_fit_the_page(tmp_path):
     path = report(tmp_path, "replay", data, *PREDICT, "--positive", AWKWARD[2])
     seen = look_at(path)
     assert_sound(seen)
-    assert seen["text"].startswith("Replay of <b>.csv\n\nPredictions were right")
+    assert seen["text"].startswith("Replay of <b>.csv\n\nAverage precision for")
     for name in [*AWKWARD[:4], r"_a\x1bb", "日本語", "class 32", "<script>x"]:
         assert name in seen["text"]
     assert AWKWARD[2] in plotted_text(path)
