@@ -13,6 +13,8 @@ from typing import Any
 SEED = 7
 START = datetime(2025, 3, 3, tzinfo=UTC)  # a Monday
 DAY = 86_400
+PLACES = ["by the door of number", "with the neighbour at", "in the shed behind", "at the desk of floor"]
+ELSEWHERE = ["today to locker", "urgently to the forwarder at unit", "to my new address, unit"]
 
 Record = dict[str, Any]
 
@@ -145,6 +147,31 @@ def demand(draw: Random) -> Iterator[Record]:
         yield {"time": stamp(seconds)} | readings
 
 
+def orders(draw: Random) -> Iterator[Record]:
+    """A marketplace's fraud, of three kinds: a shop that turns bad, a stolen account, and a new one."""
+    usual_amounts = [draw.lognormvariate(3.5, 0.9) for _ in range(400)]
+    turns_bad = {shop: draw.uniform(0, 55 * DAY) for shop in draw.sample(range(300), 14)}
+    seconds = 0.0
+    for number in range(12_000):
+        seconds += draw.expovariate(200 / DAY)
+        customer, shop = draw.randrange(400), draw.randrange(300)
+        amount, joined = usual_amounts[customer] * draw.lognormvariate(0, 0.25), -(30 + customer) * DAY
+        note = f"{pick(draw, leave=3, put=1)} it {draw.choice(PLACES)}" if draw.random() < 0.3 else ""
+        is_fraud = 0 < seconds - turns_bad.get(shop, math.inf) < 14 * DAY
+        if draw.random() < 0.006:
+            amount, is_fraud = amount * draw.uniform(3, 8), True
+        elif draw.random() < 0.03:
+            customer, joined = 400 + number, int(seconds - draw.uniform(0, 3 * DAY))
+            if draw.random() < 0.2:
+                note, is_fraud = f"{pick(draw, send=1, ship=1)} it {draw.choice(ELSEWHERE)}", True
+        order = {"order_id": f"o{number:05}", "time": stamp(seconds), "customer": customer, "shop": shop}
+        order |= {"joined": stamp(joined)[:10], "amount": round(amount, 2)}
+        yield order | {
+            "note": note and f"{note} {draw.randrange(1, 90)}",
+            "outcome": "fraud" if is_fraud else "genuine",
+        }
+
+
 def as_csv(records: Iterable[Record]) -> str:
     rows, text = list(records), io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
@@ -161,6 +188,7 @@ def streams() -> dict[str, str]:
     """The text of each file, by name."""
     return {
         "payments.csv": as_csv(payments(Random(SEED))),
+        "orders.csv": as_csv(orders(Random(SEED))),
         "host_metrics.csv": as_csv(host_metrics(Random(SEED))),
         "logins.csv": as_csv(logins(Random(SEED))),
         "demand.csv": as_csv(demand(Random(SEED))),

@@ -21,6 +21,7 @@ from streamens.output import Fields, as_dict, as_table, kept, output_schema
 from streamens.predict.predictor import PREFIX, Predictor, Progress, Work
 from streamens.predict.warm_start import SourceReader
 from streamens.schema.columns import Columns, DictColumns, TableColumns
+from streamens.schema.derived import Derived
 from streamens.schema.encoder import Encoder
 from streamens.schema.windows import Windows
 from streamens.snapshot import checks
@@ -58,6 +59,7 @@ class Engine:
         self._records = 0
         self._intake = Intake(config)
         self._windows = Windows(config)
+        self._derived = Derived(config)
         self._encoder = Encoder(config)
         self._predictor = Predictor(config, self._intake.classes, make_model) if config.predicts else None
         self._detector = Detector(config) if config.anomaly.enabled else None
@@ -117,6 +119,7 @@ class Engine:
         now = self._intake.clock.transform(np.full(records.rows, np.nan) if times is None else times)
         if config.windows:
             records = records.beside(self._windows.transform(records, now.elapsed, now.lag))
+        records = self._derived.added_to(records)
         features, fields = self._encoder.transform(records, times), self._identify(records, rows)
         if self._predictor:
             fields |= self._predictor.scored_fields(
@@ -162,18 +165,21 @@ class Engine:
     def _encode(
         self, screened: Screened, admitted: Admitted, records: Columns, events: Events | None
     ) -> tuple[Columns, list[Part]]:
-        """The records with their windows; and their features, among those of self-contained examples."""
+        """The records with their computed fields; and their features, among those of any examples."""
         is_record, times, windows = admitted.is_record, admitted.times, {}
         if self.config.windows:
             now = admitted.clock.at(is_record)
-            windows = self._windows.observe(records, now.elapsed, now.lag)
+            needs_labels = self._windows.needs_labels
+            due = self._predictor.due_labels(events) if self._predictor and events and needs_labels else None
+            windows = self._windows.observe(records, now.elapsed, now.lag, due)
             records = records.beside(windows)
+        records = self._derived.added_to(records)
         encoded, is_encoded = records, is_record
         if screened.kinds is not None and events and (events.joined == SELF_CONTAINED).any():
             is_encoded = is_record | (events.joined == SELF_CONTAINED)
             places = np.where(is_record, np.cumsum(is_record) - 1, -1)[is_encoded]
             spread = {name: np.append(values, np.nan)[places] for name, values in windows.items()}
-            encoded = screened.columns.where(is_encoded).beside(spread)
+            encoded = self._derived.added_to(screened.columns.where(is_encoded).beside(spread))
         layout = self._encoder.layout
         segments = self._encoder.observe(encoded, None if times is None else times[is_encoded])
         return records, cut(is_record, is_encoded, segments, layout)
@@ -218,7 +224,8 @@ class Engine:
         config = self.config
         given = list(names)
         self._windows.check_fields(given)
-        known = [*given, *config.windows]
+        self._derived.check_fields(given, config.computed)
+        known = [*given, *config.computed]
         listed = {key: getattr(config.fields, key) for key in ("category", "number", "text", "ignore")}
         wanted = [
             *config.roles.items(),

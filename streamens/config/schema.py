@@ -44,6 +44,10 @@ class Config(Section, frozen=True):
     clusters: ClusterSettings = field(default_factory=ClusterSettings)
     rules: dict[str, RuleSettings] = field(default_factory=dict)
     windows: dict[str, WindowSettings] = field(default_factory=dict)
+    derived: Annotated[
+        dict[str, str],
+        Meta(description="Further fields, each a formula by its name, such as `amount / usual`."),
+    ] = field(default_factory=dict)
     kafka: KafkaSettings | None = None
     notify: NotifySettings | None = None
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
@@ -93,6 +97,11 @@ class Config(Section, frozen=True):
     def predicts(self) -> bool:
         """Whether there is anything to learn from."""
         return self.label is not None or bool(self.predict.warm_start or self.predict.predictions)
+
+    @property
+    def computed(self) -> tuple[str, ...]:
+        """The fields that are not read from the input."""
+        return (*self.windows, *self.derived)
 
     @property
     def roles(self) -> dict[str, str]:

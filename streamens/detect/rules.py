@@ -19,7 +19,7 @@ class Rules:
         self._conditions = [
             Condition(rule.when, f"rules.{name}.when", config) for name, rule in config.rules.items()
         ]
-        self._windows = tuple(config.windows)
+        self._computed = config.computed
 
     def evaluate(self, columns: Columns) -> Floats:
         """[record, rule]: 1 where it holds, 0 where it does not, and NaN where it abstains."""
@@ -29,7 +29,7 @@ class Rules:
         return verdicts
 
     def check_fields(self, names: Iterable[str]) -> None:
-        """Refuse a rule that names neither one of these fields nor a window."""
-        known = dict.fromkeys([*names, *self._windows])
+        """Refuse a rule that names neither one of these fields nor a computed one."""
+        known = dict.fromkeys([*names, *self._computed])
         for condition in self._conditions:
             condition.check_fields(known)

@@ -76,7 +76,7 @@ class Classification:
     def grow(self, schema: Schema) -> None:
         settings, self._schema = self._settings, schema
         self._probabilities.grow(schema.outputs)
-        code = self._positive_code()
+        code = self.positive_code()
         positive = NO_CLASS if code == NO_CLASS else int(self.numbering.numbers[code])
         self._decider = Decider(
             counts=self.counts,
@@ -89,7 +89,7 @@ class Classification:
             threshold=np.nan if settings.threshold is None else float(settings.threshold),
         )
 
-    def _positive_code(self) -> int:
+    def positive_code(self) -> int:
         return NO_CLASS if self._settings.positive is None else self._classes.code_of(self._settings.positive)
 
     def prepare(self, operations: Operations) -> None:
@@ -127,7 +127,7 @@ class Classification:
             start += len(piece.out)
         decisions = np.concatenate([piece.decisions for piece in pieces]).compress(chosen, axis=0)
         predicted, majority, no_change = codes[decisions[:, :TRUTH].T]
-        probabilities, positive = probabilities.compress(chosen, axis=0), self._positive_code()
+        probabilities, positive = probabilities.compress(chosen, axis=0), self.positive_code()
         return Judged(names, truth.astype(np.int64), predicted, probabilities, majority, no_change, positive)
 
     def watch(self, features: Features, labels: Floats) -> None:
@@ -136,7 +136,7 @@ class Classification:
     def warnings(self, history: History) -> list[str]:
         names, positive = self._classes.names, self._settings.positive
         warnings = self._checks.warnings(history.schema.layout, names)
-        if positive is not None and names and self._positive_code() == NO_CLASS:
+        if positive is not None and names and self.positive_code() == NO_CLASS:
             warnings.append(f"No label has been {positive!r}, the positive class. {suggest(positive, names)}")
         return warnings
 

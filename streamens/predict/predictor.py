@@ -27,6 +27,7 @@ from streamens.predict.task import Predictions, Task
 from streamens.predict.warm_start import SourceReader, WarmStart
 from streamens.schema.classes import Classes
 from streamens.schema.features import Feature, Features
+from streamens.schema.windows.labels import DueLabels
 from streamens.snapshot import checks
 from streamens.snapshot.components import Component, Snapshot, prefixed, restore
 from streamens.stream.events import Events
@@ -131,6 +132,15 @@ class Predictor:
                 self._advance_asking(self._query, piece, progress)
             else:
                 self._advance(piece, progress)
+
+    def due_labels(self, events: Events) -> DueLabels:
+        """The labels that these events will bring, less those that have no record. Changes nothing."""
+        operations = self.join.preview(events)
+        operations = operations[operations["serial"] != SELF_CONTAINED]
+        is_record, values = operations["kind"] == SCORE, operations["label"].copy()
+        if self._classification:
+            values[~is_record] = values[~is_record] == self._classification.positive_code()
+        return DueLabels(is_record, operations["serial"] - self.join.records, values, self.join.span)
 
     def watch(self, features: Features, labels: Floats) -> None:
         self._task.watch(features, labels)

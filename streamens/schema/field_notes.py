@@ -72,7 +72,7 @@ def _about_unreadable(field: StreamField) -> str:
 
 
 def _about_dressed_numbers(categories: list[str]) -> str:
-    dressed = [text for text in categories if _DRESSED_NUMBER.fullmatch(text)]
+    dressed = [text for text in categories if _DRESSED_NUMBER.fullmatch(text) and not text.isdigit()]
     if len(dressed) < max(MANY_NUMBERS, NEARLY_ALL * len(categories)):
         return ""
     example = max(dressed[:MANY_NUMBERS], key=len)

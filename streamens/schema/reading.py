@@ -7,7 +7,7 @@ from os import PathLike
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
-from streamens.schema.conditions.syntax import FIELD, parse
+from streamens.schema.conditions.syntax import FIELD, NUMERIC, parse
 from streamens.schema.conditions.tokens import Mistake
 from streamens_connectors.files import FileReader, read
 from streamens_connectors.formats.source import FileOptions
@@ -46,13 +46,13 @@ def with_declared(config: Config, reader: FileReader) -> Config:
 def named_fields(config: Config) -> tuple[str, ...]:
     """Every field that the configuration names."""
     fields = config.fields
-    names = [*config.roles.values(), *fields.category, *fields.number, *fields.ignore, config.anomaly.per]
-    names += config.predict.opinions
-    conditions = [rule.when for rule in config.rules.values()]
+    names = [*config.roles.values(), *fields.category, *fields.number, *fields.text, *fields.ignore]
+    names += [config.anomaly.per, *config.predict.opinions]
+    conditions = [*(rule.when for rule in config.rules.values()), *config.derived.values()]
     for window in config.windows.values():
         names += [window.field, *([window.per] if isinstance(window.per, str) else window.per)]
         conditions += [window.where] if window.where else []
     for source in conditions:
         with suppress(Mistake):  # whoever evaluates it says what is wrong
-            names += [node.text for node in parse(source).walk() if node.sort == FIELD]
+            names += [node.text for node in parse(source, NUMERIC).walk() if node.sort == FIELD]
     return tuple(dict.fromkeys(name for name in names if name is not None))

@@ -1,6 +1,7 @@
 """The join of labels, or of anomaly feedback, to the records that they are about."""
 
 from collections import Counter
+from copy import deepcopy
 
 import numpy as np
 
@@ -55,6 +56,10 @@ class Join:
         self.outcomes["learnt"] += len(operations) - records
         self.outcomes["expired"] += expired
         return operations
+
+    def preview(self, events: Events) -> Operations:
+        """What `plan` will give. Changes nothing."""
+        return deepcopy(self._holdback).plan(events)[0]
 
     def tick(self, events: Events) -> Events | None:
         """An event that only releases the labels which are due by the time of the first record."""

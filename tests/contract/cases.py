@@ -44,6 +44,12 @@ EVERYTHING = {
     "windows": {"run": {"aggregate": "mean", "field": "x", "per": "colour", "over": "10m"}},
     "rules": {"high": {"when": "run > 1 and colour != 'red'"}},
 }
+COMPUTED = {
+    "predict": EVERYTHING["predict"] | {"positive": "up"},
+    "windows": EVERYTHING["windows"]
+    | {"ups": {"aggregate": "sum", "field": "label", "per": "shop", "over": "3h"}},
+    "derived": {"ratio": "x / run + ups"},
+}
 CASES = {
     **{f"method {name}": predicting(method=name) for name in METHODS if name not in PANELS},
     **{
@@ -92,8 +98,8 @@ CASES = {
     },
     "entities": predicting(),
     "entities asking": predicting() | {"labels": {"ask_rate": 0.6}},
-    "entities in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 30}},
-    "entities in events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
+    "entities in time": EVERYTHING | COMPUTED | {"labels": {"delay": "20m", "max_waiting": 30}},
+    "entities in events": EVERYTHING | COMPUTED | {"event": "kind", "labels": {"max_waiting": 50}},
     "entities with numbers": regressing(),
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},

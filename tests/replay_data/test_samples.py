@@ -22,6 +22,11 @@ def test_the_classifier_beats_both_baselines(name):
     assert figures["positive"]["average_precision"] > 0.5
 
 
+def test_the_orders_fraud_is_found_with_no_features_made_by_hand():
+    figures = replayed("orders.csv")["prediction"]["positive"]
+    assert figures["records"] < 300 and figures["average_precision"] > 0.4
+
+
 def test_each_hosts_incident_pages_at_once():
     figures = replayed("host_metrics.csv")["incidents"]
     assert (figures["true_incidents"], figures["found"], figures["median_seconds_to_detect"]) == (3, 3, 0)

@@ -47,7 +47,9 @@ class MemorySwitch:
 
     def score(self, operations: Operations, features: Features, seconds: Floats, out: NDArray[Any]) -> None:
         if self._memory:
-            times = np.nan_to_num(seconds) if self._has_time else np.full(len(out), 1.0 * self._pending.scored)
+            times = (
+                np.nan_to_num(seconds) if self._has_time else np.full(len(out), 1.0 * self._pending.scored)
+            )
             for start in range(0, len(operations), LONGEST_RUN):
                 run = slice(start, start + LONGEST_RUN)
                 records = self._records(operations[run], features.values, features, times[run])

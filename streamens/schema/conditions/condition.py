@@ -9,8 +9,8 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError, suggest
 from streamens.schema.cells import Cells
 from streamens.schema.columns import Columns
-from streamens.schema.conditions.evaluation import truth
-from streamens.schema.conditions.syntax import FIELD, NUMBER, TEXT, Node, parse
+from streamens.schema.conditions.evaluation import truth, value
+from streamens.schema.conditions.syntax import FIELD, LOGICAL, NUMBER, NUMERIC, TEXT, Node, parse
 from streamens.schema.conditions.tokens import Mistake
 
 TARGET_KEYS = ("label", "anomaly.truth", "anomaly.feedback")  # not known when a record is scored
@@ -21,10 +21,12 @@ CONTEXT = 40  # characters shown either side of a mistake
 class Condition:
     """The setting `key`, parsed. Every refusal names the key and points at the place."""
 
+    _sorts: tuple[str, ...] = LOGICAL
+
     def __init__(self, source: str, key: str, config: Config) -> None:
         self._source, self._key = source, key
         try:
-            self._tree = parse(source)
+            self._tree = parse(source, self._sorts)
             for node in self._tree.walk():
                 _check(node, config)
         except Mistake as mistake:
@@ -38,12 +40,27 @@ class Condition:
             if node.sort == FIELD and node.text not in names:
                 raise self._refusal(unknown_field(node.text, names), node.at)
 
+    def refuse(self, names: Collection[str], cause: str) -> None:
+        """Refuse it if it reads one of these fields."""
+        for node in self._tree.walk():
+            if node.sort == FIELD and node.text in names:
+                raise self._refusal(f"{node.text!r} {cause}", node.at)
+
     def _refusal(self, cause: str, at: int) -> ConfigError:
         shown = "".join(letter if letter.isprintable() else " " for letter in self._source)
         before, after = shown[max(0, at - CONTEXT) : at], shown[at : at + CONTEXT]
         return ConfigError(
             f"{self._key}, at character {at + 1}: {cause}\n    {before}{after}\n    {' ' * len(before)}^"
         )
+
+
+class Formula(Condition):
+    """The same language, for a number."""
+
+    _sorts = NUMERIC
+
+    def evaluate(self, columns: Columns) -> Floats:
+        return value(self._tree, columns)
 
 
 def unknown_field(name: str, names: Collection[str]) -> str:

@@ -13,24 +13,24 @@ _ORDERINGS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.great
 
 def truth(node: Node, columns: Columns) -> Floats:
     """1, 0, or NaN where the answer depends on a missing value."""
-    return np.abs(np.sign(_value(node, columns)))
+    return np.abs(np.sign(value(node, columns)))
 
 
-def _value(node: Node, columns: Columns) -> Floats:
+def value(node: Node, columns: Columns) -> Floats:
     match node.operation, node.parts:
         case "literal", _:
             return np.full(columns.rows, float(node.text))
         case "field", _:
             return columns.numbers(node.text)
         case "minus", [part]:
-            return -_value(part, columns)
+            return -value(part, columns)
         case "abs", [part]:
-            return np.abs(_value(part, columns))
+            return np.abs(value(part, columns))
         case "arithmetic", [first, *others]:
-            total = _value(first, columns)
+            total = value(first, columns)
             for sign, part in zip(node.text, others, strict=True):
                 with np.errstate(all="ignore"):
-                    total = _ARITHMETIC[sign](total, _value(part, columns))
+                    total = _ARITHMETIC[sign](total, value(part, columns))
             return total
         case "not", [part]:
             return 1 - truth(part, columns)
@@ -42,7 +42,7 @@ def _value(node: Node, columns: Columns) -> Floats:
             return _is_among(subject, choices, columns)
         case test, [field] if test in TEXT_TESTS:
             return columns.matches(field.text, test, node.text)
-    left, right = (_value(part, columns) for part in node.parts)
+    left, right = (value(part, columns) for part in node.parts)
     return np.where(np.isnan(left) | np.isnan(right), np.nan, _ORDERINGS[node.operation](left, right))
 
 
@@ -58,7 +58,7 @@ def _connected(parts: tuple[Node, ...], decisive: float, columns: Columns) -> Fl
 def _is_missing(node: Node, columns: Columns) -> NDArray[np.bool_]:
     if node.sort == FIELD:
         return ~columns.present(node.text)
-    return np.isnan(_value(node, columns))
+    return np.isnan(value(node, columns))
 
 
 def _is_among(subject: Node, choices: list[Node], columns: Columns) -> Floats:
@@ -67,11 +67,11 @@ def _is_among(subject: Node, choices: list[Node], columns: Columns) -> Floats:
         return columns.same(subject.text, first.text)
     unknown = _is_missing(subject, columns)
     if first.operation != "literal":
-        other = _value(first, columns)
-        return np.where(unknown | np.isnan(other), np.nan, _value(subject, columns) == other)
+        other = value(first, columns)
+        return np.where(unknown | np.isnan(other), np.nan, value(subject, columns) == other)
     found = np.zeros(columns.rows, dtype=np.bool_)
     if numbers := [float(choice.text) for choice in choices if choice.sort != TEXT]:
-        found |= np.isin(_value(subject, columns), numbers)
+        found |= np.isin(value(subject, columns), numbers)
     if texts := [choice.text for choice in choices if choice.sort == TEXT]:
         found |= columns.among(subject.text, [*map(columns.cells.key, texts)])
     return np.where(unknown, np.nan, found)

@@ -30,12 +30,12 @@ class Node(NamedTuple):
             yield from part.walk()
 
 
-def parse(source: str) -> Node:
+def parse(source: str, sorts: tuple[str, ...] = LOGICAL) -> Node:
     """Raises Mistake."""
     parser = _Parser(tokens(source))
     tree = parser.either()
     parser.expect("end", "an operator or the end")
-    return _need(tree, LOGICAL)
+    return _need(tree, sorts)
 
 
 def _need(node: Node, sorts: tuple[str, ...]) -> Node:

@@ -13,6 +13,7 @@ from streamens.schema.columns import Columns
 from streamens.schema.conditions.condition import Condition, target_in, unknown_field
 from streamens.schema.features import MAX_MAGNITUDE
 from streamens.schema.windows.hashing import NOTHING, hashed
+from streamens.schema.windows.labels import DueLabels, among_labels
 from streamens.schema.windows.queue import Queue
 from streamens.schema.windows.sliding import DISTINCT, MEAN, SUM, Arrivals, WindowSpec
 from streamens.snapshot import checks
@@ -28,8 +29,11 @@ class Windows:
 
     def __init__(self, config: Config) -> None:
         self._windows = {name: _Window(name, config) for name in config.windows}
+        self.needs_labels = any(window.is_of_labels for window in self._windows.values())
 
-    def observe(self, columns: Columns, now: Floats, lag: Floats) -> dict[str, Floats]:
+    def observe(
+        self, columns: Columns, now: Floats, lag: Floats, due: DueLabels | None = None
+    ) -> dict[str, Floats]:
         """Take the records in, and give each one its key's aggregates, which include the record itself.
 
         `now` is the stream's clock at each record, and `lag` how far the record's own time is behind it.
@@ -38,18 +42,23 @@ class Windows:
         for name, window in self._windows.items():
             arrivals = window.arrivals(columns, now, lag, window.records + np.arange(columns.rows))
             late = np.count_nonzero(np.isnan(arrivals.stamps) & ~np.isnan(now))
-            aggregates[name] = window.queue.take(arrivals, int(late))
+            if due and window.is_of_labels:
+                arrivals, window.waiting = among_labels(arrivals, window.waiting, due)
+                aggregates[name] = window.queue.take(arrivals, int(late))[due.is_record]
+            else:
+                aggregates[name] = window.queue.take(arrivals, int(late))
             window.records += columns.rows
         return aggregates
 
     def transform(self, columns: Columns, now: Floats, lag: Floats) -> dict[str, Floats]:
         """The aggregates that each record would get if it came next. Changes nothing."""
-        return {
-            name: window.queue.look_up(
-                window.arrivals(columns, now, lag, np.full(columns.rows, window.records))
-            )
-            for name, window in self._windows.items()
-        }
+        aggregates = {}
+        for name, window in self._windows.items():
+            arrivals = window.arrivals(columns, now, lag, np.full(columns.rows, window.records))
+            if window.is_of_labels:
+                arrivals.values[:] = np.nan
+            aggregates[name] = window.queue.look_up(arrivals)
+        return aggregates
 
     @property
     def time(self) -> float:
@@ -73,6 +82,7 @@ class Windows:
     def state(self) -> State:
         return {
             name: {"meaning": window.meaning, "records": window.records, "queue": window.queue.state()}
+            | ({"waiting": window.waiting} if window.is_of_labels else {})
             for name, window in self._windows.items()
         }
 
@@ -82,6 +92,8 @@ class Windows:
             if name in state and state[name]["meaning"] == window.meaning:
                 window.records = checks.count(state[name], "records")
                 window.queue.restore(state[name]["queue"])
+                if window.is_of_labels:
+                    window.waiting = checks.array(state[name], "waiting", np.int64, None)
 
 
 class _Window:
@@ -90,6 +102,7 @@ class _Window:
         self._key = f"windows.{name}"
         self._aggregate, self._field = settings.aggregate, settings.field
         self._per = [settings.per] if isinstance(settings.per, str) else list(settings.per)
+        self.is_of_labels = settings.field is not None and settings.field == config.label
         self.is_timed = isinstance(settings.over, str)
         self._where = (
             None if settings.where is None else Condition(settings.where, f"{self._key}.where", config)
@@ -100,7 +113,8 @@ class _Window:
             WindowSpec(_AGGREGATES[self._aggregate], self._over, settings.max_keys, MAX_WINDOW_RECORDS)
         )
         self.meaning = [self._aggregate, self._field, self._per, settings.where, self.is_timed]
-        self.records = 0
+        self.meaning += [config.predict.positive] * self.is_of_labels
+        self.records, self.waiting = 0, np.empty(0, np.int64)
 
     def arrivals(self, columns: Columns, now: Floats, lag: Floats, serials: Ints) -> Arrivals:
         rows = columns.rows
@@ -108,7 +122,7 @@ class _Window:
         if self._field is not None and self._aggregate == "distinct":
             items = hashed(columns, [self._field])
             values[items == NOTHING] = np.nan
-        elif self._field is not None:
+        elif self._field is not None and not self.is_of_labels:
             numbers = columns.numbers(self._field)
             values = np.where(np.isfinite(numbers), numbers.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE), np.nan)
         if self._where is not None:
@@ -125,7 +139,9 @@ class _Window:
 
     def _named_fields(self) -> list[tuple[str, str]]:
         keys = [(f"{self._key}.per", field) for field in self._per]
-        return keys if self._field is None else [*keys, (f"{self._key}.field", self._field)]
+        return (
+            keys if self._field is None or self.is_of_labels else [*keys, (f"{self._key}.field", self._field)]
+        )
 
     def _check(self, name: str, config: Config) -> None:
         if name in config.roles.values():
@@ -139,8 +155,13 @@ class _Window:
         for key, field in self._named_fields():
             if cause := target_in(field, config):
                 raise ConfigError(f"{key}: {cause}")
-            if field in config.windows:
-                raise ConfigError(f"{key}: {field!r} is a window, and windows read the input's fields only")
+            if field in config.computed:
+                kind = "a window" if field in config.windows else "derived"
+                raise ConfigError(f"{key}: {field!r} is {kind}, and windows read the input's fields only")
+        if self._where:
+            self._where.refuse(config.derived, "is derived, and windows read the input's fields only")
+        if self.is_of_labels and (cause := _against_labels(self._aggregate, config)):
+            raise ConfigError(f"{self._key}.field: a window over labels {cause}")
 
     def _span(self, over: int | str, config: Config) -> float:
         key = f"{self._key}.over"
@@ -154,3 +175,13 @@ class _Window:
         if config.time is None:
             raise ConfigError(f"{key} is a time, so name the time field with `time` (--time)")
         return span
+
+
+def _against_labels(aggregate: str, config: Config) -> str | None:
+    if aggregate == "distinct":
+        return "is a `sum` or a `mean`"
+    if not config.predict.is_regression and config.predict.positive is None:
+        return "counts one class: name it with predict.positive (--positive)"
+    if config.labels.ask_rate is not None:
+        return "cannot be used with labels.ask_rate, under which the labels depend on the predictions"
+    return None

@@ -90,7 +90,7 @@ def test_random_labels_cannot_be_predicted(delay):
 
 @pytest.mark.parametrize(
     ("first", "space"),
-    [("a", " "), ("б", " "), ("ب", " "), ("一", ""), ("ก", "")],
+    [("a", " "), ("ж", " "), ("ب", " "), ("一", ""), ("ก", "")],
     ids=lambda text: ascii(text),
 )
 def test_text_is_learnt_in_any_script(first, space):
