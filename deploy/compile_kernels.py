@@ -35,6 +35,7 @@ def main(examples: Path) -> None:
     for predict in choices:
         replay(examples / "demand.csv", predict=predict, anomaly={"enabled": False})
     replay(examples / "payments.csv", labels={"ask_rate": 0.1})
+    replay(examples / "payments.csv", predict={"review_rate": "20/1d"})
     with TemporaryDirectory() as folder:
         replay(examples / "payments.csv", Path(folder))
         for method in PANELS:

@@ -120,6 +120,8 @@ class Engine:
         features, fields = self._encoder.transform(records), self._identify(records, rows)
         if self._predictor:
             fields |= self._predictor.scored_fields(features, lambda: self._encoder.unseen(records))
+            if review := self._predictor.review:
+                fields["review"] = review.would_choose(np.asarray(fields["score"]), now.elapsed)
         if self._detector:
             fields |= self._detector.score(features, records, times, now)
         return fields | self._clusters.score(features) if self._clusters else fields
@@ -134,7 +136,7 @@ class Engine:
         records, parts = self._encode(screened, admitted, records, events)
         self._records += records.rows
         identity = self._identify(records, rows)
-        step = _Step(dict(identity), records, admitted, Progress([], [], []), {}, Alerting([], {}))
+        step = _Step(dict(identity), records, admitted, Progress([], [], [], []), {}, Alerting([], {}))
         detected = admitted, records, parts, identity, step.alerting
         step.seconds["encode"] = clock() - began
 
@@ -188,7 +190,10 @@ class Engine:
                 work, part.features.layout, None if foreign is None else foreign[part.events], progress
             )
             predictor.watch(part.features, admitted.labels[part.events][work.events.is_record])
-        return predictor.fields(progress)
+        fields = predictor.fields(progress)
+        if predictor.review:
+            fields["review"] = predictor.reviewed(progress, admitted.clock.elapsed[admitted.is_record])
+        return fields
 
     def _identify(self, records: Columns, rows: Ints) -> Fields:
         copied = {name: name for name in kept(self.config)} | (
@@ -206,6 +211,10 @@ class Engine:
         """Begin from the checkpoints of `predict.warm_start`. A restored engine reads none."""
         if self._predictor:
             self._predictor.begin(read)
+
+    def divide_budget(self, partitions: int) -> bool:
+        """Take a partition's share of the review budget. Returns whether that share has changed."""
+        return bool(self._predictor and self._predictor.review and self._predictor.review.divide(partitions))
 
     def check_sources(self, ended: bool = False) -> None:
         """Refuse a warm start that shares no field or no class with the stream so far."""

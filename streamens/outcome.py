@@ -26,6 +26,7 @@ class Judged(NamedTuple):
     majority: NDArray[np.int64]
     no_change: NDArray[np.int64]
     positive: int  # the code of the positive class, or NO_CLASS while there is none
+    reviewed: NDArray[np.bool_] | None = None  # under a review budget
 
 
 class JudgedNumbers(NamedTuple):
@@ -151,6 +152,8 @@ class Status(NamedTuple):
     warnings: list[str]
     clusters: Sequence[ClusterStatus] = ()
     incidents: Sequence[IncidentEvent] = ()  # the latest event of each that is open
+    review_budget: float = 0  # the reviews that it has allowed so far
+    review_threshold: float | None = None
 
 
 class Insight(NamedTuple):

@@ -34,6 +34,8 @@ def output_schema(config: Config) -> pa.Schema:
         fields += [("prediction", pa.string()), ("probability", pa.float64())]
         if config.predict.positive is not None:
             fields += [("score", pa.float64())]
+        if config.reviews:
+            fields += [("review", pa.bool_())]
         if config.labels.ask_rate is not None:
             fields += [("wants_label", pa.bool_())]
     if config.anomaly.enabled:

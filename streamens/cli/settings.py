@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
@@ -41,6 +42,7 @@ FLAGS = {
     "--label-fraction": Flag("labels.fraction", float, "F", PREDICTION),
     "--ask-rate": Flag("labels.ask_rate", float, "F", PREDICTION),
     "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
+    "--review-rate": Flag("predict.review_rate", str, "F|N/TIME", PREDICTION),
     "--class-weight": Flag("predict.class_weight", str, "NAME", PREDICTION),
     "--seed": Flag("seed", int, "N", PREDICTION),
     "--alert-rate": Flag("anomaly.alert_rate", float, "F", ANOMALIES),
@@ -117,6 +119,9 @@ class Settings(NamedTuple):
 def _setting(flag: str, value: Any) -> Any:
     if flag in ("--delay", "--clusters", "--min-duration") and re.fullmatch(r"-?[0-9]{1,18}", value):
         return int(value)
+    if flag == "--review-rate":
+        with suppress(ValueError):
+            return float(value)
     return False if flag.startswith("--no-") else value
 
 

@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from streamens.cli.review_summary import review_section
 from streamens.cli.terminal import plain_console, printable
 from streamens.errors import first_few
 from streamens.evaluation.summary import (
@@ -75,6 +76,8 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | Non
                 f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}",
                 [figures],
             )
+    if summary.review and summary.records:
+        yield review_section(summary.review)
     if (regression := summary.regression) and regression.judged:
         yield f"Regression: {regression.judged:,} judged", _regression(regression)
     if summary.drifts:

@@ -78,6 +78,12 @@ class KafkaSettings(Section, frozen=True):
     label_requests: Annotated[
         str | None, Meta(description="A topic for the results that are marked `wants_label`.")
     ] = None
+    reviews: Annotated[
+        str | None,
+        Meta(
+            description="The topic of results marked `review`, under a budget. By default, `GROUP.reviews`."
+        ),
+    ] = None
     alerts: Annotated[str | None, Meta(description="A topic for the results that are alerts.")] = None
     alert_cooldown: Annotated[
         str, Meta(description="How long after an alert the alerts topic gets no other with the same key.")
@@ -136,6 +142,10 @@ class KafkaSettings(Section, frozen=True):
         """With the default topic for them, which exists only while they are on."""
         return replace(self, incidents=self.incidents or f"{self.group_id}.incidents")
 
+    def with_reviews(self) -> "KafkaSettings":
+        """Likewise, under a review budget."""
+        return replace(self, reviews=self.reviews or f"{self.group_id}.reviews")
+
     @property
     def topics(self) -> dict[str, str]:
         """Every topic in use, by the key that names it."""
@@ -146,6 +156,7 @@ class KafkaSettings(Section, frozen=True):
             "alerts": self.alerts,
             "incidents": self.incidents,
             "label_requests": self.label_requests,
+            "reviews": self.reviews,
             "dead_letters": self.dead_letters or f"{self.group_id}.dead-letters",
             "state": self.state or f"{self.group_id}.state",
         }

@@ -4,10 +4,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from streamens.config.budget import budget_of
 from streamens.config.section import Section
 
 CLASSIFICATION_KEYS = (
     "warm_start", "predictions", "cluster_ids", "views", "positive", "threshold", "class_weight",
+    "review_rate",
 )  # fmt: skip
 
 
@@ -59,6 +61,12 @@ class PredictSettings(Section, frozen=True):
         Annotated[float, Meta(ge=0, le=1)] | None,
         Meta(description="Predict the positive class when its probability is at least this."),
     ] = None
+    review_rate: Annotated[
+        Annotated[float, Meta(gt=0, le=1)] | str | None,
+        Meta(
+            description="Mark the highest scores as `review`: this share of records, or a count like `200/1d`."
+        ),
+    ] = None
     class_weight: Annotated[
         Literal["none", "balanced"],
         Meta(description="`balanced` trades accuracy for recall of rare classes."),
@@ -71,6 +79,8 @@ class PredictSettings(Section, frozen=True):
         for key in CLASSIFICATION_KEYS if self.is_regression else ():
             if getattr(self, key) != getattr(PredictSettings(), key):
                 raise ValueError(f"{key} is for classes, and the task is regression")
+        if self.review_rate is not None:
+            budget_of(self.review_rate)
         if self.views and (len(self.views) != 2 or not all(self.views)):
             raise ValueError('views must be two lists of fields, such as [["a", "b"], ["c"]]')
         if self.views and (shared := sorted({*self.views[0]} & {*self.views[1]})):

@@ -77,6 +77,14 @@ class Config(Section, frozen=True):
             raise ValueError("events are joined to records by id, so name the id field with `id` (--id)")
         if self.predict.threshold is not None and self.predict.positive is None:
             raise ValueError("predict.threshold needs a class: set predict.positive (--positive)")
+        if self.predict.review_rate is not None and self.predict.positive is None:
+            raise ValueError("predict.review_rate needs a class: set predict.positive (--positive)")
+        if isinstance(self.predict.review_rate, str) and self.time is None:
+            raise ValueError("predict.review_rate has a period, so name the time field with `time` (--time)")
+        if self.kafka and self.reviews:
+            self.kafka.with_reviews()  # another topic may have the default's name
+        elif self.kafka and self.kafka.reviews is not None:
+            raise ValueError("kafka.reviews needs a budget: set predict.review_rate")
         if self.label is not None and self.label in (self.id, self.time, self.event):
             raise ValueError(f"the label {self.label!r} cannot also be the id, the time or the event field")
         unusable = {*self.roles.values(), *self.fields.ignore} - {self.time}
@@ -93,6 +101,10 @@ class Config(Section, frozen=True):
     def predicts(self) -> bool:
         """Whether there is anything to learn from."""
         return self.label is not None or bool(self.predict.warm_start or self.predict.predictions)
+
+    @property
+    def reviews(self) -> bool:
+        return self.predicts and self.predict.review_rate is not None
 
     @property
     def roles(self) -> dict[str, str]:

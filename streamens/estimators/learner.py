@@ -107,7 +107,7 @@ class Learner:
     def _advance(
         self, records: Floats, examples: Floats, is_record: list[bool], label: float, joined: int
     ) -> Progress:
-        count, progress = len(is_record), Progress([], [], [])
+        count, progress = len(is_record), Progress([], [], [], [])
         events = Events(
             np.array(is_record),
             np.array([np.nan] * count),

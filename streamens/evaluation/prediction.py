@@ -26,6 +26,11 @@ class PredictionScores:
         self._sums = {"majority": 0, "no_change": 0, "loss": 0}
         self._ranking = Ranking()
 
+    @property
+    def ranking(self) -> Ranking:
+        """Of the positive class's odds."""
+        return self._ranking
+
     def add(self, judged: Judged) -> None:
         truth, predicted = judged.truth, judged.predicted
         self._classes, self._positive_code = list(judged.classes), judged.positive

@@ -10,6 +10,7 @@ from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.incidents import IncidentScores
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.regression import RegressionScores
+from streamens.evaluation.review import ReviewScores
 from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
 from streamens.outcome import JudgedNumbers, Outcome, Status
 from streamens.snapshot.state import State
@@ -22,7 +23,7 @@ MOST_REJECTIONS_LISTED = 20
 class Evaluation:
     """Running figures, in bounded memory and the same however the stream is cut into batches."""
 
-    migrations = (lambda state: state | {"incidents": None},)
+    migrations = (lambda state: state | {"incidents": None}, lambda state: state | {"review": None})
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -33,6 +34,7 @@ class Evaluation:
         self.regression = RegressionScores()
         self.anomaly = AnomalyScores(has_truth=config.anomaly.truth is not None)
         self.incidents = IncidentScores(config)
+        self.review = ReviewScores(config.predict.review_rate)
         self._drifts: list[DriftEvent] = []
         self._rejections: list[Rejected] = []
 
@@ -43,6 +45,8 @@ class Evaluation:
             self.regression.add(outcome.judged)
         elif outcome.judged is not None:
             self.prediction.add(outcome.judged)
+        if self._config.reviews:
+            self.review.add(outcome)
         if self._config.labels.ask_rate is not None:
             self._label_requests += sum(chunk.true_count for chunk in table["wants_label"].chunks)
         if self._config.anomaly.enabled and table.num_rows:
@@ -88,6 +92,7 @@ class Evaluation:
             warnings=list(status.warnings),
             rejections=list(self._rejections),
             incidents=self.incidents.figures(status) if config.incidents.enabled else None,
+            review=self.review.figures(status, self.prediction.ranking) if config.reviews else None,
         )
         if self.records:
             summary.warnings += _doubts(summary)
@@ -102,6 +107,7 @@ class Evaluation:
             "regression": self.regression.state(),
             "anomaly": self.anomaly.state(),
             "incidents": self.incidents.state(),
+            "review": self.review.state(),
             "drifts": msgspec.to_builtins(self._drifts),
             "rejections": msgspec.to_builtins(self._rejections),
         }
@@ -114,6 +120,8 @@ class Evaluation:
         self.anomaly.restore(state["anomaly"])
         if state["incidents"]:
             self.incidents.restore(state["incidents"])
+        if state["review"]:
+            self.review.restore(state["review"])
         self._drifts = msgspec.convert(state["drifts"], list[DriftEvent])
         self._rejections = msgspec.convert(state["rejections"], list[Rejected])
 

@@ -30,6 +30,11 @@ class Ranking:
         false, true = pairs[used[::-1]].cumsum(axis=0, dtype=np.float64).T
         return false, true
 
+    def thresholds(self) -> NDArray[np.float32]:
+        """The lowest score that each point of `curve` takes in."""
+        ordered = (np.unique(np.flatnonzero(self._counts) // 2)[::-1] << DROPPED_BITS).astype(np.uint32)
+        return np.where(ordered >= SIGN, ordered & ~SIGN, ~ordered).view(np.float32)
+
     def roc_auc(self) -> float | None:
         false, true = self.curve()
         if not len(true) or not true[-1] or not false[-1]:

@@ -39,6 +39,26 @@ class PredictionFigures(Struct):
     classes: list[ClassFigures]
 
 
+class BudgetFigures(Struct):
+    share: float
+    per_period: float | None
+    threshold: float
+    precision: float
+    recall: float
+
+
+class ReviewFigures(Struct):
+    budget: float | str
+    reviewed: int
+    share: float | None
+    per_period: float | None
+    judged: int  # reviewed records whose label is known
+    caught: int  # the positives among them
+    precision: float | None
+    recall: float | None
+    other_budgets: list[BudgetFigures]
+
+
 class ErrorFigures(Struct):
     mae: float | None
     rmse: float | None
@@ -143,6 +163,7 @@ class Summary(Struct, omit_defaults=True):
     warnings: list[str]
     rejections: list[Rejected]
     incidents: IncidentFigures | None = None  # left out of the JSON unless they are on
+    review: ReviewFigures | None = None  # likewise
 
 
 def worth_showing(voters: Sequence[Voter]) -> list[Voter]:

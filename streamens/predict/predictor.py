@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints
+from streamens.config.budget import budget_of
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
 from streamens.models.model import ModelBatch, ModelMaker
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
 from streamens.output import Fields
 from streamens.predict.classification import Classification
+from streamens.predict.decision import POSITIVE_SCORE
 from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.importance import importance
 from streamens.predict.query import QueryStrategy
 from streamens.predict.regression import Regression
+from streamens.predict.review import ReviewBudget
 from streamens.predict.shape import Shape
 from streamens.predict.task import Predictions, Task
 from streamens.predict.warm_start import SourceReader, WarmStart
@@ -59,6 +62,7 @@ class Progress(NamedTuple):
     pieces: list[Predictions]
     drifts: list[Drift]
     requests: list[Flags]  # for each record, whether its label is wanted
+    reviews: list[Flags]  # for each operation, whether its record went to review
 
 
 class Predictor:
@@ -78,6 +82,8 @@ class Predictor:
         self._task: Task = self._classification or Regression(self._pending)
         self._drift = DriftDetector(self._task.least_growth)
         self._query = None if labels.ask_rate is None else QueryStrategy(labels.ask_rate, config.seed)
+        rate = settings.review_rate
+        self.review = None if rate is None else ReviewBudget(budget_of(rate), self._pending)
         self.warm_start = WarmStart(config, classes, self._pending)
         self.model = make_model(settings, config.seed, self._pending)
         self._grow((), 0)
@@ -205,6 +211,16 @@ class Predictor:
             fields["wants_label"] = np.concatenate([np.empty(0, np.bool_), *progress.requests])
         return fields
 
+    def reviewed(self, progress: Progress, times: Floats) -> Flags:
+        """Spend the review budget on the batch's records. `times` is the stream's clock at each."""
+        assert self.review
+        chosen = [np.empty(0, np.bool_)]
+        for piece in progress.pieces:
+            own, times = times[: len(piece.results)], times[len(piece.results) :]
+            chosen.append(self.review.choose(piece.results[:, POSITIVE_SCORE], own))
+            progress.reviews.append(self.review.by_operation(piece.operations, chosen[-1]))
+        return np.concatenate(chosen)
+
     def judged(self, progress: Progress, own_labels: Floats) -> tuple[Judged | JudgedNumbers, Ints]:
         """Every truth that the batch told, beside what had been predicted; and how long each label waited."""
         pieces = progress.pieces or [self.score(self._pending.features.values[:0])]
@@ -216,7 +232,10 @@ class Predictor:
         truth = np.where(found_record & by_id, label, np.nan)
         truth[kind == SCORE] = own_labels
         chosen = ~np.isnan(truth)
-        return self._task.judged(pieces, chosen, truth[chosen]), wait[found_record].astype(np.int64)
+        judged = self._task.judged(pieces, chosen, truth[chosen])
+        if self.review and isinstance(judged, Judged):
+            judged = judged._replace(reviewed=np.concatenate([chosen[:0], *progress.reviews])[chosen])
+        return judged, wait[found_record].astype(np.int64)
 
     def describe(self, status: Status) -> Status:
         faults = self.warm_start.faults(self.model.schema.layout, status.records, ended=False)
@@ -224,6 +243,8 @@ class Predictor:
             expert_weights=self.model.expert_weights(),
             member_weights=self.model.member_weights(),
             drifts=self._drift.count,
+            review_budget=self.review.earned if self.review else 0,
+            review_threshold=self.review.threshold() if self.review else None,
             label_outcomes=dict(self.join.outcomes),
             warnings=status.warnings
             + self._task.warnings(self._history.now())
@@ -255,6 +276,7 @@ class Predictor:
     def _bookkeeping(self) -> dict[str, Component]:
         parts: dict[str, Component] = {"join": self.join, "pending": self._pending, "history": self._history}
         parts |= self._task.components() | {"drift": self._drift}
+        parts |= {"review": self.review} if self.review else {}
         return prefixed(PREFIX, parts | {"query": self._query} if self._query else parts)
 
     def restore(self, snapshot: Snapshot, layout: tuple[Feature, ...]) -> None:
@@ -262,8 +284,8 @@ class Predictor:
         self.model = self.warm_start.mixed_with(self.model)
         self.grow(layout)
         bookkeeping = self._bookkeeping()
-        if f"{PREFIX}/query" not in snapshot:
-            bookkeeping.pop(f"{PREFIX}/query", None)
+        for optional in {f"{PREFIX}/query", f"{PREFIX}/review"} - snapshot.keys():
+            bookkeeping.pop(optional, None)
         restore(bookkeeping, snapshot)
         self.grow(layout)
         if self.join.records != self._pending.scored or (self._history.learnt and not self._task.outputs):

@@ -47,6 +47,8 @@ class Partitioned:
         self._key = key
         self._cells = Cells(config.fields)
         self.engines = [Engine(config) for _ in range(partitions)]
+        for engine in self.engines:
+            engine.divide_budget(partitions)
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
         self.incident_order = IncidentOrder(partitions) if config.incidents.enabled else None
@@ -132,9 +134,11 @@ class Partitioned:
             self._positive = max(self._positive, int(codes[part.positive]))
         truth, predicted, majority, no_change = np.hstack(guesses)
         classes = list(self._classes.values())
-        return Judged(
+        judged = Judged(
             classes, truth, predicted, np.vstack(probabilities), majority, no_change, self._positive
         )
+        reviewed = [part.reviewed for part in parts if part.reviewed is not None]
+        return judged._replace(reviewed=np.concatenate(reviewed)) if reviewed else judged
 
     def status(self) -> Status:
         """Counts are summed over the partitions, and weights are averaged by their records."""
@@ -154,6 +158,7 @@ class Partitioned:
             warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
             clusters=[each._replace(partition=at) for at, part in enumerate(parts) for each in part.clusters],
             incidents=[event for part in parts for event in part.incidents],
+            review_budget=sum(part.review_budget for part in parts),
         )
 
     def state(self) -> State:

@@ -90,6 +90,10 @@ CASES = {
         "anomaly": {"feedback": "seen", "per": "flag", "horizon": 1000},
         "incidents": {"enabled": True},
     },
+    "review of a share": predicting(positive="up", review_rate=0.1),
+    "review with events": EVERYTHING
+    | {"event": "kind", "labels": {"max_waiting": 50}}
+    | {"predict": EVERYTHING["predict"] | {"review_rate": "6/1h"}},
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
 }

@@ -26,6 +26,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"
 GRAFANA_VARIABLES = {'job="$job"': 'job=~"streamens-.+"', "$__rate_interval": "10m", "$window": "10m"}
 PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
+REVIEW = '[predict]\npositive = "yes"\nreview_rate = 0.05\n'
 OPEN_INCIDENT = '[incidents]\nenabled = true\n[rules.always]\nwhen = "x1 < 1000"\nalways_alert = true\n'
 PARTITIONS, ROUNDS, RECORDS = 2, 3, 1200
 
@@ -95,7 +96,7 @@ def watched(request, tmp_path_factory):
     ):
         site.create(partitions=PARTITIONS)
         topics = {"labels": f"{site.input}.labels", "alerts": f"{site.input}.alerts"}
-        daemon = site.spawn("run", site.write_config(PIPELINE, **topics))
+        daemon = site.spawn("run", site.write_config(PIPELINE + REVIEW, **topics))
         other.create()
         other.thread(other_config, served.monitor)
         urls = {"classes": eventually(lambda: daemon.logged("metrics"))[0]["url"], "numbers": served.url}
@@ -128,6 +129,11 @@ def test_the_counts_are_those_of_the_topics(watched):
     assert scrape.total("anomaly_verdicts_total", verdict="alert") == alerts > 0
     assert scrape.total("alert_messages_total") == alerts
     assert scrape.total("alert_messages_total", outcome="sent") == len(site.read(f"{site.input}.alerts"))
+    reviewed = [result for result in results if result["review"]]
+    assert [message.json for message in site.read(f"{site.group}.reviews")] == reviewed
+    assert scrape.total("reviews_total") == len(reviewed) > 0
+    judged = scrape.by("result", "review_results_total")
+    assert judged["true_positive"] + judged["false_positive"] == len(reviewed)
     assert scrape.by("partition", "partition_ready") == {"0": 1, "1": 1}
     assert [sample.value for sample in scrape.series("lag_offsets")] == [0] * 2 * PARTITIONS
 

@@ -20,6 +20,7 @@ from streamens.evaluation.report.sections import (
     kinds,
     ranks,
     regression,
+    review,
     streams,
     verdict,
     voters,
@@ -27,7 +28,18 @@ from streamens.evaluation.report.sections import (
 from streamens.evaluation.wording import counted, listed
 
 # Each has `section(replayed) -> Section | None`, and gives None where it has nothing to show.
-REPLAY_SECTIONS = incidents, accuracy, classes, regression, ensemble, anomalies, kinds, voters, clusters
+REPLAY_SECTIONS = (
+    incidents,
+    review,
+    accuracy,
+    classes,
+    regression,
+    ensemble,
+    anomalies,
+    kinds,
+    voters,
+    clusters,
+)
 MOST_SOURCES_NAMED = 3
 
 _HEAD = Html(

@@ -17,7 +17,8 @@ def kafka_settings(config: Config) -> KafkaSettings:
         raise ConfigError(
             'the configuration needs a [kafka] table with brokers = ["HOST:PORT"] and input = "TOPIC"'
         )
-    return config.kafka.with_incidents() if config.incidents.enabled else config.kafka
+    settings = config.kafka.with_reviews() if config.reviews else config.kafka
+    return settings.with_incidents() if config.incidents.enabled else settings
 
 
 def connection_for(settings: KafkaSettings) -> Connection:

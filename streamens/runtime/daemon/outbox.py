@@ -1,4 +1,4 @@
-"""The messages that the daemon writes: results, alerts, incidents, requests for labels and dead letters."""
+"""The messages that the daemon writes: results and their copies, incidents and dead letters."""
 
 from collections import defaultdict
 
@@ -61,7 +61,8 @@ class Outbox:
             for result in sorted(oversized):
                 cause = "scored, but the key or the result is too large to send"
                 self._add_dead_letter(messages, sources[result], cause, source)
-        for topic, chosen in (("alerts", scored.alerts), ("label_requests", scored.label_requests)):
+        copies = {"alerts": scored.alerts, "label_requests": scored.label_requests, "reviews": scored.reviews}
+        for topic, chosen in copies.items():
             for result in chosen:
                 if result not in oversized:
                     self.keys[topic].append(keys[result])

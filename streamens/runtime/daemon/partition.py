@@ -68,6 +68,8 @@ class Partition:
     def advance(self, topics: Topics, messages: Messages, labels: Messages) -> PendingStep:
         """Score the messages, then learn the labels. The models are ahead of Kafka until a commit."""
         self.offered = None
+        if self.scorer.engine.divide_budget(topics.partitions):
+            self.snapshot = None  # a replay from it would go by the old share
         parts = []
         if messages.offsets:
             parts += [(scored, "input") for scored in self.scorer.score(messages, self.position.row)]

@@ -36,6 +36,7 @@ class Scored(NamedTuple):
     alerts: list[int]  # the indices of the results that go to the alerts topic
     alerts_held: int
     label_requests: list[int]  # likewise, for their topic
+    reviews: list[int]
     decode_seconds: float
 
 
@@ -44,7 +45,7 @@ class Scorer:
         settings = kafka_settings(config)
         self._config = config
         self._cells = Cells(config.fields)
-        self._engine = Engine(config)
+        self.engine = Engine(config)
         self._cooldown = Cooldown(seconds(settings.alert_cooldown, "alert_cooldown"))
         self._sends_alerts = settings.alerts is not None
         self._sends_requests = settings.label_requests is not None
@@ -53,7 +54,7 @@ class Scorer:
     def new(cls, config: Config) -> "Scorer":
         """For a partition with no stored models."""
         scorer = cls(config)
-        scorer._engine.warm_start(read_sources)
+        scorer.engine.warm_start(read_sources)
         return scorer
 
     def score(self, messages: Messages, first_row: int) -> list[Scored]:
@@ -73,7 +74,7 @@ class Scorer:
         for events in decode_in_parts(payloads, rows, named_fields(self._config)):
             table = as_label_events(events.table, self._config, self._cells) if answers else events.table
             decode_seconds = time.perf_counter() - began
-            outcome = self._engine.step(table, events.rows)
+            outcome = self.engine.step(table, events.rows)
             sources = outcome.table["row"].to_numpy() - first_row
             rejected = sorted(events.rejections + outcome.rejections)
             rejections = [Rejection(row - first_row, cause) for row, cause in rejected]
@@ -88,6 +89,7 @@ class Scorer:
                 sent,
                 len(raised) - len(sent),
                 requests,
+                _marked(outcome.table, "review"),
                 decode_seconds,
             )
             began = time.perf_counter()
@@ -96,19 +98,19 @@ class Scorer:
         return self._cooldown.allows(messages.keys[index], messages.timestamps[index])
 
     def status(self) -> Status:
-        status = self._engine.status()
+        status = self.engine.status()
         return status._replace(over_cap=status.over_cap | {"cooldown_keys": self._cooldown.forgotten})
 
     def pack(self) -> bytes:
-        return pack([self._engine.snapshot()], snapshot_of({"cooldown": self._cooldown}), self._config)
+        return pack([self.engine.snapshot()], snapshot_of({"cooldown": self._cooldown}), self._config)
 
     def unpack(self, blob: bytes, place: str) -> None:
         checkpoint = unpack(blob, place)
         with restoring(place):
             (snapshot,) = checkpoint.engines
-            self._engine.restore(snapshot)
+            self.engine.restore(snapshot)
             restore({"cooldown": self._cooldown}, checkpoint.run)
-        self._engine.warm_start(read_sources)  # if prediction has been turned on since
+        self.engine.warm_start(read_sources)  # if prediction has been turned on since
 
 
 def _marked(results: pa.Table, field: str) -> list[int]:

@@ -68,6 +68,11 @@ DRIFTS = _counter("drifts_total", "Lasting rises in the model's error.", PARTITI
 EXPERT_WEIGHT = _gauge("expert_weight", "An expert's weight in the prediction.", PARTITION, "expert")
 MEMBER_WEIGHT = _gauge("member_weight", "The weight of a place in the window.", PARTITION, "member")
 
+# The review budget
+REVIEWS = _counter("reviews_total", "Records marked review.")
+REVIEW_RESULTS = _counter("review_results_total", "Hits and misses of review among judged records.", "result")
+REVIEW_THRESHOLD = _gauge("review_threshold", "About the lowest score that is reviewed now.", PARTITION)
+
 # Anomalies
 VERDICTS = _counter("anomaly_verdicts_total", "Scored records, by verdict.", PARTITION, "verdict")
 ALERT_BUDGET = _gauge("alert_budget_ratio", "The configured anomaly.alert_rate.")

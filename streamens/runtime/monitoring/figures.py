@@ -29,6 +29,8 @@ def record_outcome(store: MetricStore, partition: str, outcome: Outcome) -> None
         store.add(
             catalogue.LABEL_REQUESTS, sum(chunk.true_count for chunk in outcome.table["wants_label"].chunks)
         )
+    if "review" in outcome.table.column_names:
+        _record_reviews(store, outcome)
     if "alert" in outcome.table.column_names:
         _record_verdicts(store, partition, outcome.table)
     for incident in outcome.incidents:
@@ -62,6 +64,19 @@ def _record_judged(store: MetricStore, partition: str, judged: Judged) -> None:
             store.add(catalogue.CLASS_RESULTS, count, judged.classes[code], result)
 
 
+def _record_reviews(store: MetricStore, outcome: Outcome) -> None:
+    store.add(catalogue.REVIEWS, sum(chunk.true_count for chunk in outcome.table["review"].chunks))
+    if isinstance(judged := outcome.judged, Judged) and (reviewed := judged.reviewed) is not None:
+        is_positive = judged.truth == judged.positive
+        results = {
+            "true_positive": reviewed & is_positive,
+            "false_positive": reviewed & ~is_positive,
+            "false_negative": ~reviewed & is_positive,
+        }
+        for result, records in results.items():
+            store.add(catalogue.REVIEW_RESULTS, int(np.count_nonzero(records)), result)
+
+
 def _record_errors(store: MetricStore, partition: str, judged: JudgedNumbers) -> None:
     truth, predicted, lower, upper, mean, last_value = judged.answered()
     store.add(catalogue.JUDGED, len(truth), partition)
@@ -85,6 +100,8 @@ def _record_verdicts(store: MetricStore, partition: str, results: pa.Table) -> N
 
 def record_condition(store: MetricStore, partition: str, status: Status) -> None:
     store.set(catalogue.MODEL_RECORDS, status.records, partition)
+    if status.review_threshold is not None:
+        store.set(catalogue.REVIEW_THRESHOLD, status.review_threshold, partition)
     named = {
         catalogue.EXPERT_WEIGHT: status.expert_weights,
         catalogue.MEMBER_WEIGHT: status.member_weights,
