@@ -15,10 +15,12 @@ from streamens.config.loading import load_config
 from streamens.config.schema import Config
 from streamens.config.stored import importing_settings, stored_config
 from streamens.engine import Engine
-from streamens.errors import CheckpointError, ConfigError, InputError
+from streamens.errors import ConfigError, InputError
+from streamens.runtime import routing
 from streamens.runtime.checkpoint_folder import read_checkpoint, write_checkpoint
 from streamens.runtime.incident_events import as_json
 from streamens.runtime.position import Position
+from streamens.runtime.routed import Routed
 from streamens.runtime.tables import as_table
 from streamens.runtime.warm_start import read_sources
 from streamens.schema.reading import named_fields
@@ -61,8 +63,10 @@ class Pipeline:
         self._prepare(load_config(config, settings))
         self._engine.warm_start(read_sources)
 
-    def _prepare(self, config: Config) -> None:
-        self._engine = Engine(config)
+    def _prepare(self, config: Config, key: str | None = None, partitions: int = 1) -> None:
+        self._engine = engine = Engine(config) if key is None else Routed(config, key, partitions)
+        self._engines = engine.engines if isinstance(engine, Routed) else [engine]
+        self._routing = routing.Routing(key)
         self._spellings = named_fields(config)
         self._position = Position()
         self._lock = Lock()
@@ -110,7 +114,7 @@ class Pipeline:
 
     @classmethod
     def load(cls, path: str | PathLike[str], /, **settings: Any) -> Self:
-        """Go on from a saved pipeline, or from the folder of a `replay --checkpoint`.
+        """Go on from a saved pipeline, or from the folder of a `replay --checkpoint` or an `export`.
 
         Keyword arguments override the stored settings. A checkpoint never decides what is imported, so a
         setting that holds an import path, such as `sklearn:svm.SVC`, must be given again.
@@ -126,14 +130,13 @@ class Pipeline:
 
     @classmethod
     def _restored(cls, checkpoint: Checkpoint, place: str, settings: Mapping[str, Any]) -> Self:
-        if len(checkpoint.engines) != 1:
-            raise CheckpointError(
-                f"{place}: it holds {len(checkpoint.engines)} partitions, and a Pipeline is one"
-            )
-        pipeline = cls.__new__(cls)
-        pipeline._prepare(stored_config(checkpoint.config, settings, place))
         with restoring(place, "cannot load it"):
-            pipeline._engine.restore(checkpoint.engines[0])
+            key = routing.stored_key(checkpoint)
+        pipeline = cls.__new__(cls)
+        pipeline._prepare(stored_config(checkpoint.config, settings, place), key, len(checkpoint.engines))
+        with restoring(place, "cannot load it"):
+            for engine, snapshot in zip(pipeline._engines, checkpoint.engines, strict=True):
+                engine.restore(snapshot)
             pipeline._position.rows = pipeline._engine.status().records  # a daemon's rows are in its offsets
             if "position" in checkpoint.run:
                 restore({"position": pipeline._position}, checkpoint.run)
@@ -143,7 +146,9 @@ class Pipeline:
     def _packed(self) -> bytes:
         with self._lock:
             run = snapshot_of({"position": self._position})
-            return pack([self._engine.snapshot()], run, self._engine.config)
+            if self._routing.key is not None:
+                run |= snapshot_of({routing.COMPONENT: self._routing})
+            return pack([engine.snapshot() for engine in self._engines], run, self._engine.config)
 
     def _step(
         self, incidents: list[dict[str, Any]], table: pa.Table, rows: Any

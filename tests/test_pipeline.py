@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 import streamens.pipeline
@@ -237,11 +238,21 @@ def test_a_replays_checkpoint_folder_can_be_loaded(tmp_path):
     assert rows(Pipeline.load(tmp_path / "saved").process(payments[500:])) == expected
 
 
-def test_a_replay_of_several_partitions_is_not_one_pipeline(tmp_path):
-    partitions = "--key", "card", "--partitions", 2
-    summary_of(SAMPLES / "payments.csv", *partitions, "--limit", 50, "--checkpoint", tmp_path)
-    with pytest.raises(StreamensError, match="holds 2 partitions"):
-        Pipeline.load(tmp_path)
+def test_a_checkpoint_of_several_partitions_routes_records_by_its_key(tmp_path):
+    source, output = first_lines("payments.csv", 801, tmp_path / "in.csv"), tmp_path / "out.parquet"
+    flags = "--config", SAMPLES / "payments.toml", "--key", "card", "--partitions", 2
+    summary_of(source, *flags, "--output", output)
+    summary_of(source, *flags, "--limit", 700, "--checkpoint", tmp_path / "saved")
+    payments, expected = pyarrow.csv.read_csv(source), pyarrow.parquet.read_table(output).to_pylist()
+    pipeline = Pipeline.load(tmp_path / "saved")
+    assert rows(pipeline.process(payments[700:750])) == expected[700:750]
+
+    pipeline.save(tmp_path / "again")
+    pipeline, records = Pipeline.load(tmp_path / "again"), payments[750:].to_pylist()
+    scored = pipeline.score([*records, {"amount": 3}])
+    assert rows(scored) == [pipeline.score_one(each) | {"row": row} for row, each in enumerate(records, 750)]
+    assert scored.rejections == [(800, "no value in 'card', the partition key")]
+    assert [*map(pipeline.process_one, records)] == expected[750:]
 
 
 def test_keywords_override_the_stored_settings_and_keep_the_models(tmp_path):

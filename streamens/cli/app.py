@@ -12,7 +12,9 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from streamens.cli.bootstrap import bootstrap
 from streamens.cli.compare import compare
+from streamens.cli.export import export
 from streamens.cli.init import init
 from streamens.cli.inspect import inspect
 from streamens.cli.notify import notify
@@ -53,7 +55,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, compare, init, run, notify, produce, inspect):
+for command in (replay, compare, init, run, notify, produce, bootstrap, export, inspect):
     app.command(cls=_Command)(command)
 
 

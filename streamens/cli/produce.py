@@ -5,16 +5,21 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, Sources, takes_settings
+from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
+from streamens.errors import ConfigError
 
 
 @takes_settings(omit=[PREDICTION, ANOMALIES, CLUSTERS, FIELDS, "--label", "--task", "--no-anomaly", "--seed"])
 def produce(
-    sources: Sources,
     settings: Settings,
+    sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE", hidden=True)] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Send this file to the labels topic, after any SOURCE.")
+    ] = None,
     key: Annotated[
-        str | None, typer.Option(metavar="COL", help="The field to key messages by. By default, the id.")
+        str | None,
+        typer.Option(metavar="COL", help="The field to key messages by. By default, kafka.key or the id."),
     ] = None,
     partitions: Annotated[
         int | None,
@@ -26,14 +31,24 @@ def produce(
 
     A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
     """
+    if not sources and labels is None:
+        raise ConfigError("name a SOURCE to send, or a file of --labels")
     import_arrow_without_pandas()
+    from streamens.runtime import produce as sending
     from streamens.runtime.daemon.connection import kafka_settings
-    from streamens.runtime.produce import produce as send
     from streamens.runtime.source import open_source
 
     config = settings.load()
-    topic = kafka_settings(config).input
-    source, config = open_source(sources, config)
-    sent = send(source, config, key or config.id, partitions, rate)
-    rejected = f"; {sent.rejected:,} rows could not be read" if sent.rejected else ""
-    print(f"Sent {sent.messages:,} messages to {topic}{rejected}.", file=sys.stderr)
+    kafka = kafka_settings(config)
+    key, sends = key or kafka.key or config.id, []
+    if sources:
+        source, config = open_source(sources, config)
+        sends.append((sending.produce, source, kafka.input))
+    if labels is not None:
+        source, _ = open_source([labels], config)
+        sending.check_labels(source, config, key)
+        sends.append((sending.produce_labels, source, kafka.topics["labels"]))
+    for send, source, topic in sends:
+        sent = send(source, config, key, partitions, rate)
+        rejected = f"; {sent.rejected:,} rows could not be read" if sent.rejected else ""
+        print(f"Sent {sent.messages:,} messages to {topic}{rejected}.", file=sys.stderr)

@@ -85,6 +85,11 @@ Sources = Annotated[
         hidden=True,  # each command's own help has room to say what it is
     ),
 ]
+ConfigFlag = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The TOML file of `run`.")]
+NewPartitionsFlag = Annotated[
+    int | None,
+    typer.Option(min=1, max=10_000, metavar="N", help="Create the input topic, if need be, with so many."),
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 ReportFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page of plots.")]
 

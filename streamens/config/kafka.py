@@ -60,6 +60,10 @@ class KafkaSettings(Section, frozen=True):
         tuple[str, ...], Meta(min_length=1, description="The brokers to ask first, each as `host:port`.")
     ]
     input: Annotated[str, Meta(description="The topic of JSON records.")]
+    key: Annotated[
+        str | None,
+        Meta(description="The field that the input is keyed by, which chooses a partition."),
+    ] = None
     group: Annotated[
         str | None, Meta(description="The consumer group of the workers. By default, `streamens.INPUT`.")
     ] = None
@@ -99,6 +103,9 @@ class KafkaSettings(Section, frozen=True):
     create_topics: Annotated[
         bool, Meta(description="Create every topic but the input, and add partitions as the input grows.")
     ] = True
+    shared_topics: Annotated[
+        bool, Meta(description="Write to topics that another group on the same input writes to.")
+    ] = False
     snapshot_interval: Annotated[
         str, Meta(description="How often a partition's models are written to the state topic.")
     ] = "1m"

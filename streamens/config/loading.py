@@ -18,7 +18,7 @@ def load_config(
     path: str | PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None
 ) -> Config:
     """Read `path`, if any, and lay `overrides` over it: nested like the file, where None changes nothing."""
-    settings = merged(_read(Path(path)) if path is not None else {}, overrides or {})
+    settings = merged(read_settings(Path(path)) if path is not None else {}, overrides or {})
     try:
         _check_keys(settings, inspect.type_info(Config), prefix="")
         return msgspec.convert(settings, Config)
@@ -27,7 +27,7 @@ def load_config(
         raise ConfigError(cause if path is None else f"{path}: {cause}") from None
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

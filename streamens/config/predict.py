@@ -63,9 +63,7 @@ class PredictSettings(Section, frozen=True):
     ] = None
     review_rate: Annotated[
         Annotated[float, Meta(gt=0, le=1)] | str | None,
-        Meta(
-            description="Mark the highest scores as `review`: this share of records, or a count like `200/1d`."
-        ),
+        Meta(description="Mark the top scores `review`: this share of records, or a count like `200/1d`."),
     ] = None
     class_weight: Annotated[
         Literal["none", "balanced"],

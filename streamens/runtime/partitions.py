@@ -31,6 +31,11 @@ def partitions_of(keys: pa.StringArray, partitions: int) -> NDArray[np.int64]:
     return chosen[coded.indices.fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
 
 
+def partition_of(key: str | None, partitions: int) -> int:
+    """`partitions_of`, for one."""
+    return NO_PARTITION if key is None else _hash(key) % partitions
+
+
 @lru_cache(maxsize=1 << 16)
 def _hash(key: str) -> int:
     from kafka.partitioner import murmur2

@@ -1,4 +1,4 @@
-"""Sending a file's rows to the input topic."""
+"""Sending a file's rows to the input topic, or to the labels topic."""
 
 import logging
 import time
@@ -13,11 +13,12 @@ from streamens.config.kafka import KafkaSettings
 from streamens.config.schema import Config
 from streamens.errors import ConfigError, InputError, suggest
 from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
+from streamens.runtime.daemon.labels import with_label_events
 from streamens.runtime.partitions import NO_PARTITION, partitions_of
 from streamens.runtime.source import BatchSource
 from streamens.schema.cells import Cells
 from streamens.schema.columns import column
-from streamens_connectors.batch import Batch
+from streamens_connectors.batch import Batch, Rejection
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
@@ -43,29 +44,64 @@ def produce(
     source: BatchSource, config: Config, key: str | None, partitions: int | None, rate: int | None
 ) -> Sent:
     """Each row as a JSON message, in the partition that Java's producer would choose for its key."""
-    settings, cells = kafka_settings(config), Cells(config.fields)
+    settings = kafka_settings(config)
     if key is not None and source.fields is not None and key not in source.fields:
         raise ConfigError(f"no field {key!r} to key the messages by. {suggest(key, source.fields)}")
-    partitions = _input_partitions(settings, partitions)
+    return _send_all(source, config, "input", key, ensure_input(settings, partitions), rate)
+
+
+def check_labels(source: BatchSource, config: Config, key: str | None) -> None:
+    """Refuse a file that `produce_labels` could make no use of."""
+    if kafka_settings(config).labels is None:
+        raise ConfigError("--labels: name the topic to send them to, with kafka.labels")
+    with_label_events(config)
+    for name in (config.id, key):
+        if name and source.fields is not None and name not in source.fields:
+            raise ConfigError(
+                f"--labels: no field {name!r}, and a label finds its record by the id and the key. "
+                f"{suggest(name, source.fields)}"
+            )
+
+
+def produce_labels(
+    source: BatchSource, config: Config, key: str | None, partitions: int | None, rate: int | None
+) -> Sent:
+    """Each row to the partition of the labels topic that matches its record's."""
+    settings = kafka_settings(config)
+    with first_contact(settings) as admin:
+        if partitions is None and (found := admin.describe([settings.input]).get(settings.input)):
+            partitions = found.partitions
+    if partitions is None:
+        raise FatalError(f"the topic {settings.input} does not exist, so send the records first")
+    count = _ensure_topic(settings, settings.topics["labels"], ensure_input(settings, partitions))
+    return _send_all(source, config, "labels", key, count, rate)
+
+
+def _send_all(
+    source: BatchSource, config: Config, role: str, key: str | None, partitions: int, rate: int | None
+) -> Sent:
+    settings, cells = kafka_settings(config), Cells(config.fields)
+    batches = source if role == "input" else (_keyed(batch, cells, key) for batch in source)
     burst = min(rate // BURSTS_A_SECOND + 1, MOST_MESSAGES_A_POLL) if rate else MOST_MESSAGES_A_POLL
     sent = rejected = 0
     try:
         with closing(open_client(settings.client, connection_for(settings)).producer(None)) as producer:
             began = time.monotonic()
-            for table, rows, rejections in _bursts(source, burst):
+            for table, rows, rejections in _bursts(batches, burst):
                 for row, cause in rejections[: max(MOST_WARNINGS - rejected, 0)]:
                     log.warning("%s: %s", source.place(row), cause)
                 rejected += len(rejections)
                 if rate:
                     time.sleep(max(began + sent / rate - time.monotonic(), 0))
                 keys = cells.texts(column(table, key))
+                table = table if role == "input" else _without_lone_key(table, config, key)
                 chosen = partitions_of(keys, partitions)
                 chosen = np.where(chosen == NO_PARTITION, rows % partitions, chosen)
                 for partition in np.unique(chosen).tolist():
                     own = chosen == partition
                     _send(
                         producer,
-                        TopicPartition(settings.input, partition),
+                        TopicPartition(settings.topics[role], partition),
                         keys.filter(own),
                         table.filter(own),
                     )
@@ -91,15 +127,33 @@ def _bursts(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
             )
 
 
-def _input_partitions(settings: KafkaSettings, wanted: int | None) -> int:
+def _keyed(labels: Batch, cells: Cells, key: str | None) -> Batch:
+    """A label with no key would go to any partition, and be lost there."""
+    table, rows, rejections = labels
+    has_key = cells.present(column(table, key))
+    keyless = [Rejection(row, f"no value in {key!r}, the key") for row in rows[~has_key].tolist()]
+    return Batch(table.filter(has_key), rows[has_key], sorted([*rejections, *keyless]))
+
+
+def _without_lone_key(labels: pa.Table, config: Config, key: str | None) -> pa.Table:
+    """With a feature in it, a label whose record is forgotten would be learnt from that feature alone."""
+    features = {*labels.column_names} - {*config.roles.values(), *config.fields.ignore}
+    return labels.drop_columns(key) if features == {key} else labels
+
+
+def ensure_input(settings: KafkaSettings, wanted: int | None) -> int:
+    """How many partitions the input has, once it exists."""
+    return _ensure_topic(settings, settings.input, wanted)
+
+
+def _ensure_topic(settings: KafkaSettings, name: str, wanted: int | None) -> int:
     with first_contact(settings) as admin:
-        if (topic := admin.describe([settings.input]).get(settings.input)) is None:
+        if (topic := admin.describe([name]).get(name)) is None:
             if not settings.create_topics:
-                raise FatalError(
-                    f"the topic {settings.input} does not exist, and kafka.create_topics is false"
-                )
-            topic = admin.create(settings.input, wanted or 1, {})
+                raise FatalError(f"the topic {name} does not exist, and kafka.create_topics is false")
+            topic = admin.create(name, wanted or 1, {})
     found = topic.partitions
     if wanted not in (None, found):
-        raise FatalError(f"--partitions {wanted}: the topic {settings.input} exists already, with {found}")
+        asked = f"--partitions {wanted}" if name == settings.input else f"the input has {wanted} partitions"
+        raise FatalError(f"{asked}: the topic {name} exists already, with {found}")
     return found

@@ -19,9 +19,10 @@ def read_sources(path: str) -> list["SourceModel"]:
         checkpoint = read_checkpoint(Path(path))
     except CheckpointError as error:
         raise CheckpointError(f"cannot warm-start from {error}") from None
+    is_split = "partitions" in checkpoint.run or len(checkpoint.engines) > 1
     with restoring(path, "cannot warm-start from it"):
         found = [
-            source_of(f"{path} (partition {at})" if "partitions" in checkpoint.run else path, engine)
+            source_of(f"{path} (partition {at})" if is_split else path, engine)
             for at, engine in enumerate(checkpoint.engines)
         ]
         if not any(found):

@@ -20,7 +20,7 @@ over = "1h"
 
 
 def card_payments(count, seed=0):
-    """About 3% are fraud, which is mostly large, online and far from home."""
+    """About 3% are fraud, which is mostly gift cards, bought without a PIN and far from home."""
     random = np.random.default_rng(seed)
     records = []
     for row in range(count):
@@ -31,9 +31,10 @@ def card_payments(count, seed=0):
                 "payment_id": f"p{row:05}",
                 "time": f"{moment:%Y-%m-%dT%H:%M:%SZ}",
                 "card": f"card-{random.integers(40)}",
-                "channel": "online" if random.random() < (0.9 if is_fraud else 0.3) else "chip",
-                "amount": round(random.lognormal(5.5 if is_fraud else 3.3, 0.7), 2),
-                "km_from_home": round(random.lognormal(4.5 if is_fraud else 2, 1), 1),
+                "merchant": "gift_cards" if random.random() < (0.9 if is_fraud else 0.02) else "grocery",
+                "channel": "contactless" if random.random() < (0.9 if is_fraud else 0.3) else "chip",
+                "amount": round(random.lognormal(4.5 if is_fraud else 3, 0.6), 2),
+                "km_from_home": round(random.lognormal(3.7 if is_fraud else 2, 0.8), 1),
                 "outcome": "fraud" if is_fraud else "genuine",
             }
         )

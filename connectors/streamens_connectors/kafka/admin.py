@@ -1,4 +1,4 @@
-"""Looking at and creating topics. Speed is no concern here, so kafka-python does it for both clients."""
+"""Looking at groups and topics, and creating topics. kafka-python does it for both clients."""
 
 import time
 from contextlib import suppress
@@ -8,7 +8,7 @@ from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
 
 from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError
-from streamens_connectors.kafka.python_base import connect, translated
+from streamens_connectors.kafka.python_base import METADATA_END, connect, translated
 
 APPEAR_SECONDS = 60
 CREATION_REFUSALS = (errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidConfigurationError)
@@ -46,6 +46,23 @@ class Admin:
             described = self._admin.describe_configs([resource], config_filter="all")
         policy: str | None = described["topic"].get(name, {}).get("cleanup.policy", {}).get("value")
         return policy
+
+    def groups(self) -> set[str]:
+        """Those that the brokers let this client see."""
+        with translated("listing groups"):
+            return {group["group_id"] for group in self._admin.list_groups()}
+
+    def members(self, group: str) -> int:
+        with translated(f"describing the group {group}"):
+            return len(self._admin.describe_groups([group])[group]["members"])
+
+    def offset_metadata(self, group: str, topic_partition: tuple[str, int]) -> str:
+        """Empty if the group has no offset there, or if the brokers will not say."""
+        asked = TopicPartition(*topic_partition)
+        with translated(f"reading the offsets of the group {group}"), suppress(errors.AuthorizationError):
+            found = self._admin.list_group_offsets({group: [asked]})[group].get(asked)
+            return str((found and found.metadata) or "").rstrip(METADATA_END)
+        return ""
 
     def create(self, name: str, partitions: int, settings: dict[str, str]) -> Topic:
         """With the brokers' default replication. Losing the race to another worker is no error."""

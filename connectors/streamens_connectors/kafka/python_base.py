@@ -22,6 +22,8 @@ REFUSALS = (
 )
 # A wrong address should be reported while the person who typed it is still looking.
 BOOTSTRAP_SECONDS = 8
+# confluent-kafka ends an offset's metadata with this, and reads on past the end of any that lacks it.
+METADATA_END = "\0"
 
 
 @contextmanager

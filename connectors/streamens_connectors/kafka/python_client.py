@@ -23,13 +23,11 @@ from streamens_connectors.kafka.interface import (
     RetriableError,
     TopicPartition,
 )
-from streamens_connectors.kafka.python_base import connect, translated
+from streamens_connectors.kafka.python_base import METADATA_END, connect, translated
 
 # A join that ends between two polls is thrown away, so polls must be long beside the gaps between them.
 JOIN_POLL_MS = 1000
 LEAVE_MS = 2000
-# confluent-kafka ends an offset's metadata with this, and reads on past the end of any that lacks it.
-METADATA_END = "\0"
 # Each fetch costs about a millisecond of Python, so let a trickle gather between them.
 BETWEEN_FETCHES_SECONDS = 0.01
 CONSUMER_SETTINGS = {

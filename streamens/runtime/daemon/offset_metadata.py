@@ -11,7 +11,7 @@ from streamens_connectors.kafka.interface import TopicPartition
 
 VERSION = 1
 # Brokers refuse offset metadata over 4,096 bytes by default; all but the label steps fits in the rest.
-LABEL_STEPS_BYTES = 3400
+LABEL_STEPS_BYTES = 3300
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -37,6 +37,9 @@ class OffsetMetadata(msgspec.Struct, frozen=True):
     # Two topics have no common order, so this is the one that was taken since the snapshot: read so many
     # more offsets of the input, then so many of the labels.
     label_steps: tuple[tuple[int, int], ...]
+    # One more than the last commit's, if a single step leads from those models to these. For followers.
+    serial: int | None = None
+    writes: tuple[int, ...] | None = None  # a digest of each topic's name, for which there is no room
 
 
 class _Versioned(msgspec.Struct):

@@ -1,6 +1,7 @@
 """One input partition while this worker scores it."""
 
 import time
+from secrets import randbits
 from typing import NamedTuple
 
 import msgspec
@@ -22,6 +23,7 @@ from streamens_connectors.kafka.interface import Messages, Offset
 
 # Whatever the interval, a takeover should have no more than some seconds of messages to replay.
 MOST_UNSAVED_MESSAGES = 500_000
+SERIAL_BITS = 48
 
 
 class PendingStep(NamedTuple):
@@ -64,12 +66,16 @@ class Partition:
         self.label_steps: list[tuple[int, int]] = []
         self.offered: Offset | None = None  # what the group has committed, if these models are current
         self.corrections = Outbox()  # for the incidents topic, to go ahead of the next step's messages
+        self._serial = randbits(
+            SERIAL_BITS
+        )  # these models may not be what the last owner's would have become
 
     def advance(self, topics: Topics, messages: Messages, labels: Messages) -> PendingStep:
         """Score the messages, then learn the labels. The models are ahead of Kafka until a commit."""
         self.offered = None
         if self.scorer.engine.divide_budget(topics.partitions):
-            self.snapshot = None  # a replay from it would go by the old share
+            # A replay from the last snapshot would go by the old share, and so would a follower.
+            self.snapshot, self._serial = None, randbits(SERIAL_BITS)
         parts = []
         if messages.offsets:
             parts += [(scored, "input") for scored in self.scorer.score(messages, self.position.row)]
@@ -108,6 +114,9 @@ class Partition:
         """The offset to commit. If the group is later found to hold it, these models are still good."""
         assert self.snapshot is not None
         steps = tuple(self.label_steps)
-        metadata = OffsetMetadata(VERSION, topics.ids, self.position, self.snapshot, steps)
+        self._serial += 1
+        metadata = OffsetMetadata(
+            VERSION, topics.ids, self.position, self.snapshot, steps, self._serial, topics.writes
+        )
         self.offered = Offset(self.position.offset, msgspec.json.encode(metadata).decode())
         return self.offered

@@ -19,6 +19,7 @@ from streamens.errors import ConfigError, StreamensError
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.connection import first_contact, kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
+from streamens.runtime.daemon.rivals import refuse_taken_topics
 from streamens.runtime.daemon.scorer import Scorer
 from streamens.runtime.daemon.topics import ensure_topics
 from streamens.runtime.daemon.worker import Worker
@@ -37,6 +38,7 @@ def run_daemon(config: Config, workers: int, verbose: bool) -> None:
     logs.start_logging(verbose)
     Scorer(with_label_events(config))
     with first_contact(settings) as admin:
+        refuse_taken_topics(settings, admin)
         partitions = ensure_topics(settings, admin).partitions
     logs.info("started", group=settings.group_id, client=settings.client, topics=settings.topics)
     if workers > partitions:

@@ -19,6 +19,15 @@ Result = TypeVar("Result")
 Sliced = Generator[None, None, Result]
 
 
+def finished(work: Sliced[Result]) -> Result:
+    """For a caller that has nothing to do between slices."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as ended:
+            return ended.value  # type: ignore[no-any-return]
+
+
 class RangeReader:
     def __init__(self, reader: PartitionReader, patience: float) -> None:
         self._reader = reader

@@ -37,6 +37,8 @@ class Recovery:
             partition.offered = committed if partition.snapshot else None
         else:
             partition = yield from self._start_without_metadata(committed, metadata)
+        if partition.snapshot is None:  # now, or its first step would need a second snapshot
+            partition.scorer.engine.divide_budget(self._topics.partitions)
         if partition.snapshot is None and "incidents" in self._topics.names:
             yield from self._correct_incidents(partition)
         return partition, Restored(

@@ -1,5 +1,7 @@
 """Checking the daemon's topics, and creating those that it may."""
 
+from zlib import crc32
+
 from streamens.config.kafka import KafkaSettings
 from streamens.errors import suggest
 from streamens.runtime.daemon import logs
@@ -19,6 +21,7 @@ class Topics:
 
     def __init__(self, settings: KafkaSettings, admin: Admin) -> None:
         self.names = settings.topics
+        self.writes = tuple(written_topics(settings).values())
         described = admin.describe(list(self.names.values()))
         self.found: dict[str, Topic] = {
             key: described[name] for key, name in self.names.items() if name in described
@@ -37,14 +40,31 @@ class Topics:
         """Where an input partition's messages go. A key keeps its order, whatever the topic's size."""
         return TopicPartition(self.names[key], partition % self.found[key].partitions)
 
+    def why_unreadable(self) -> str | None:
+        """For those who read a group's models, and create nothing."""
+        for key in self.lacking():
+            if key in ("input", "labels", "state"):
+                fault = "has too few partitions" if key in self.found else "does not exist"
+                return f"kafka.{key}: the topic {self.names[key]} {fault}. Has this pipeline been started?"
+        return None
+
     def lacking(self) -> list[str]:
         """The keys of the topics that are absent, or have too few partitions."""
+        if "input" not in self.found:
+            return ["input"]
         return [
             key
             for key in self.names
             if key not in self.found
             or (key in CO_PARTITIONED and self.found[key].partitions < self.partitions)
         ]
+
+
+def written_topics(settings: KafkaSettings) -> dict[str, int]:
+    """A digest of the name of each, by its key."""
+    return {
+        key: crc32(name.encode()) for key, name in settings.topics.items() if key not in ("input", "labels")
+    }
 
 
 def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:

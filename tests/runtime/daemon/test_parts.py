@@ -70,7 +70,9 @@ def test_the_largest_offset_metadata_fits_the_brokers_limit():
     while not partition.needs_snapshot():
         partition.label_steps.append((0, 1))
     ids = dict.fromkeys(("input", "labels", "state"), "f" * 36)
-    metadata = OffsetMetadata(VERSION, ids, far, partition.snapshot, tuple(partition.label_steps))
+    metadata = OffsetMetadata(
+        VERSION, ids, far, partition.snapshot, tuple(partition.label_steps), 2**49, (2**32,) * 7
+    )
     assert len(text := msgspec.json.encode(metadata)) <= 4096
     assert read_metadata(text, TopicPartition("payments", 0)) == metadata
 

@@ -1,0 +1,1 @@
+"""Moving whole pipelines into a group's state topic, and out of it."""
