@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -211,6 +212,10 @@ class Engine:
         """Begin from the checkpoints of `predict.warm_start`. A restored engine reads none."""
         if self._predictor:
             self._predictor.begin(read)
+
+    def read_time(self, value: object) -> float:
+        """In seconds, as the time field's next value would be read, or NaN. Changes nothing."""
+        return copy(self._intake.times).second(value)
 
     def divide_budget(self, partitions: int) -> bool:
         """Take a partition's share of the review budget. Returns whether that share has changed."""

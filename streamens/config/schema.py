@@ -16,6 +16,7 @@ from streamens.config.predict import PredictSettings
 from streamens.config.reading import FieldSettings, FileSettings
 from streamens.config.rules import RuleSettings, WindowSettings
 from streamens.config.section import Section
+from streamens.config.serve import ServeSettings
 
 
 class Config(Section, frozen=True):
@@ -46,6 +47,7 @@ class Config(Section, frozen=True):
     windows: dict[str, WindowSettings] = field(default_factory=dict)
     kafka: KafkaSettings | None = None
     notify: NotifySettings | None = None
+    serve: ServeSettings | None = None
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
     def __post_init__(self) -> None:

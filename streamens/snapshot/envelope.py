@@ -62,7 +62,7 @@ def pack(engines: list[Snapshot], run: Snapshot, config: Config) -> bytes:
     outline = {
         "written_by": version("streamens"),
         # These tables lead to secrets, and no model depends on them.
-        "config": msgspec.to_builtins(msgspec.structs.replace(config, kafka=None, notify=None)),
+        "config": msgspec.to_builtins(msgspec.structs.replace(config, kafka=None, notify=None, serve=None)),
         "state": _without_arrays(state, [], found),
         "arrays": [(path, array.dtype.str, array.shape) for path, array in found],
     }

@@ -1,0 +1,1 @@
+"""The scoring service: answers over HTTP, from models that it never teaches."""

@@ -1,0 +1,154 @@
+"""A copy of one partition's models, which takes each step that the daemon has committed."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamens.config.schema import Config
+from streamens.errors import CheckpointError
+from streamens.runtime.daemon import logs
+from streamens.runtime.daemon.offset_metadata import OffsetMetadata, SnapshotPointer, read_metadata
+from streamens.runtime.daemon.range_reader import RangeReader, Sliced
+from streamens.runtime.daemon.rebuild import Rebuild
+from streamens.runtime.daemon.scorer import Scored, Scorer
+from streamens.runtime.daemon.state_topic import METADATA_KEY
+from streamens.runtime.daemon.topics import Topics
+from streamens.runtime.partitions import partitions_of
+from streamens.runtime.serve.models import Served
+from streamens.schema.cells import Cells
+from streamens.schema.columns import column
+from streamens_connectors.kafka.interface import Messages, TopicPartition, no_messages
+
+MOST_COMMITS = 2000  # about 100 s of a busy daemon; any further behind, its snapshot is the quicker way
+MOST_HELD = 50_000  # messages read ahead of a daemon that has stopped
+SLICE_MESSAGES = 512  # a request may have to wait for so many
+FIELDS_SECONDS = 5  # between looks at the fields' kinds
+
+
+class Commit(NamedTuple):
+    metadata: OffsetMetadata
+    time: float
+
+
+class Replica:
+    """Every commit leaves its offset metadata in the state topic, and that says how far its step read."""
+
+    def __init__(self, config: Config, topics: Topics, range_reader: RangeReader, number: int) -> None:
+        self._config, self._topics, self._range_reader, self.number = config, topics, range_reader, number
+        self._state = topics.locate("state", number)
+        self._state_offset, self._state_end = range_reader.bounds(self._state)
+        self._commits: deque[Commit] = deque()  # still to be taken
+        self._is_broken = True  # no steps lead from the models to those commits
+        self._taken: OffsetMetadata | None = None
+        self._models: tuple[Scorer, Served] | None = None
+        self._held: dict[str, Messages] = {}  # by the key that names the topic
+        self._unloadable: SnapshotPointer | None = None
+        self._fields_at = 0.0
+        self._has_checked_key = topics.partitions == 1
+
+    @property
+    def must_load(self) -> bool:
+        if not (self._is_broken and self._commits) or self._state_offset < self._state_end:
+            return False
+        return self._commits[-1].metadata.snapshot != self._unloadable
+
+    def current_at(self, polled_at: float) -> float | None:
+        """When these models were last the daemon's, if that is known."""
+        if self._is_broken:
+            return None
+        return self._commits[0].time if self._commits else polled_at
+
+    def wanted(self) -> dict[TopicPartition, int]:
+        """What to read, and from where."""
+        wanted = {self._state: self._state_offset}
+        for key, held in self._held.items():
+            if len(held.offsets) < MOST_HELD or (self._commits and held.end < _ends(self._commits[0])[key]):
+                wanted[self._topics.locate(key, self.number)] = held.end
+        return wanted
+
+    def receive(self, arrived: dict[TopicPartition, Messages]) -> None:
+        for key, held in self._held.items():
+            if messages := arrived.get(self._topics.locate(key, self.number)):
+                self._held[key] = held.followed_by(messages)
+        if messages := arrived.get(self._state):
+            self._state_offset = messages.end
+            for name, value, timestamp in zip(
+                messages.keys, messages.values, messages.timestamps, strict=True
+            ):
+                if name == METADATA_KEY and value and (metadata := read_metadata(value, self._state)):
+                    self._note(Commit(metadata, timestamp / 1000))
+
+    def _note(self, commit: Commit) -> None:
+        last = self._commits[-1].metadata if self._commits else self._taken
+        follows = last and last.serial is not None and commit.metadata.serial == last.serial + 1
+        if self._is_broken or not follows or len(self._commits) >= MOST_COMMITS:
+            self._commits.clear()
+            self._is_broken, self._held = True, {}
+        self._commits.append(commit)
+
+    def load(self) -> Sliced[Served]:
+        """As a worker would. After a CheckpointError, it waits for the next snapshot."""
+        commit = self._commits[-1]
+        metadata, self._unloadable = commit.metadata, commit.metadata.snapshot
+        if metadata.topic_ids != self._topics.ids:
+            raise CheckpointError(
+                f"{self._state}: the daemon last read other topics than kafka.input and kafka.labels name now"
+            )
+        scorer = yield from Rebuild(self._config, self._topics, self._range_reader, self.number).run(metadata)
+        for key in self._topics.names.keys() & _ends(commit):
+            first, _ = self._range_reader.bounds(self._topics.locate(key, self.number))
+            self._held[key] = no_messages(max(first, _ends(commit)[key]))
+        self._models = scorer, Served(scorer.engine)
+        self._commits.clear()
+        self._taken, self._is_broken, self._unloadable = metadata, False, None
+        return self._models[1]
+
+    def advance(self) -> None:
+        """Take the commits whose messages have come."""
+        while self._models and self._taken and self._commits and not self._is_broken:
+            ends, metadata = _ends(self._commits[0]), self._commits[0].metadata
+            if any(held.end < ends[key] for key, held in self._held.items()):
+                return
+            due = {}
+            for key, held in self._held.items():
+                due[key], self._held[key] = held.split(ends[key])
+            if self._taken.position.row + len(due["input"].offsets) != metadata.position.row:
+                self._is_broken, self._held = True, {}  # Kafka has deleted some of what the daemon read
+                return
+            self._step(*self._models, due, self._taken.position.row)
+            self._taken = self._commits.popleft().metadata
+
+    def _step(self, scorer: Scorer, served: Served, due: dict[str, Messages], row: int) -> None:
+        for messages in _slices(due["input"]):
+            with served.lock:
+                scored = scorer.score(messages, row)
+            row += len(messages.offsets)
+            self._check_key(scored)
+        for messages in _slices(due.get("labels", no_messages(0))):
+            with served.lock:
+                scorer.learn(messages)
+        if time.monotonic() >= self._fields_at:
+            with served.lock:
+                served.note_fields()
+            self._fields_at = time.monotonic() + FIELDS_SECONDS
+
+    def _check_key(self, scored: list[Scored]) -> None:
+        if self._has_checked_key or not scored or not self._config.kafka:
+            return
+        self._has_checked_key, key = True, self._config.kafka.key
+        keys = Cells(self._config.fields).texts(column(scored[0].outcome.records, key))
+        if (partitions_of(keys, self._topics.partitions) != self.number).any():
+            cause = "the input's records are not where this key and murmur2 would send them, but requests are"
+            logs.warn("wrong_key", partition=self.number, key=key, cause=cause)
+
+
+def _ends(commit: Commit) -> dict[str, int]:
+    return {"input": commit.metadata.position.offset, "labels": commit.metadata.position.label_offset}
+
+
+def _slices(messages: Messages) -> Iterator[Messages]:
+    while messages.offsets:
+        head, messages = messages.split(messages.offsets[:SLICE_MESSAGES][-1] + 1)
+        yield head
+        time.sleep(0)  # so that a request which waits for the lock can take it
