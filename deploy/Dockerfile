@@ -17,7 +17,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY streamens streamens
 COPY connectors connectors
-RUN python -m venv /opt/streamens && /opt/streamens/bin/pip install --no-cache-dir ".[confluent]"
+RUN python -m venv /opt/streamens && /opt/streamens/bin/pip install --no-cache-dir ".[confluent,serve]"
 COPY replay_data replay_data
 COPY deploy/compile_kernels.py deploy/entrypoint.sh deploy/
 RUN NUMBA_CACHE_DIR=/opt/streamens/kernels /opt/streamens/bin/python deploy/compile_kernels.py replay_data \
@@ -30,5 +30,6 @@ RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin streamens
 USER 10001
 ENV NUMBA_CACHE_DIR=/tmp/kernels
 EXPOSE 9464
+EXPOSE 8080
 ENTRYPOINT ["entrypoint"]
 CMD ["run", "/etc/streamens/pipeline.toml"]

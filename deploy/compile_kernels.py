@@ -20,7 +20,8 @@ ROWS = 3000  # enough for every stage to leave its warm-up
 def replay(data: Path, checkpoint: Path | None = None, **settings: object) -> None:
     config = load_config(data.with_suffix(".toml"), settings)
     plan = Plan([str(data)], outputs={}, limit=ROWS)
-    play(prepare(plan, config), plan, checkpoint)
+    play(run := prepare(plan, config), plan, checkpoint)
+    run.engine.score_one({}, 0)  # the scoring service's kernels
 
 
 def main(examples: Path) -> None:

@@ -58,9 +58,16 @@ services:
     restart: unless-stopped
     stop_grace_period: 1m
 
+  serve:
+    <<: *streamens
+    command: serve /etc/streamens/pipeline.toml
+    ports: ["127.0.0.1:8080:8080"]
+    restart: unless-stopped
+    stop_grace_period: 40s
+
   feed:
     <<: *streamens
-    command: produce /data/payments.csv --config /etc/streamens/pipeline.toml --key card --rate 10
+    command: produce /data/payments.csv --config /etc/streamens/pipeline.toml --rate 10
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -5,6 +5,7 @@ resources:
   - deployment.yaml
   - disruption-budget.yaml
   - notify.yaml  # leave it out if nothing is to be paged
+  # - serve.yaml  # the scoring service; make its token first, as that file says
 images:
   - name: streamens
     newName: registry.example.com/streamens  # where you pushed the image

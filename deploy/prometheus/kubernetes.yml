@@ -11,3 +11,11 @@ scrape_configs:
     relabel_configs:
       - {source_labels: [__meta_kubernetes_pod_container_port_name], regex: metrics, action: keep}
       - {source_labels: [__meta_kubernetes_pod_name], target_label: instance}
+  - job_name: streamens-serve
+    kubernetes_sd_configs:
+      - role: pod
+        selectors:
+          - {role: pod, label: app.kubernetes.io/name=streamens-serve}
+    relabel_configs:
+      - {source_labels: [__meta_kubernetes_pod_container_port_name], regex: http, action: keep}
+      - {source_labels: [__meta_kubernetes_pod_name], target_label: instance}

@@ -13,3 +13,6 @@ scrape_configs:
   - job_name: streamens-payments
     dns_sd_configs:  # finds every worker of `docker compose up --scale streamens=2`
       - {names: [streamens], type: A, port: 9464}
+  - job_name: streamens-payments-serve
+    dns_sd_configs:
+      - {names: [serve], type: A, port: 8080}

@@ -12,6 +12,7 @@ from streamens.config.loading import load_config
 from streamens.engine import Engine
 from streamens.runtime.monitoring.server import serve
 from streamens.runtime.notify.notifier import Notifier
+from streamens.runtime.serve.app import make_app
 from tests.runtime.monitoring.scraping import get, promtool, route, tool
 
 ROOT = Path(__file__).parents[2]
@@ -68,6 +69,22 @@ def test_the_probes_ask_for_routes_that_exist():
             request = container[probe]["httpGet"]
             assert ports[request["port"]] == load_config(DEPLOY / "kubernetes/pipeline.toml").metrics.port
             assert get(route(url, request["path"].lstrip("/")))[0] == before_joining
+
+
+def test_the_scoring_service_s_manifests_fit_its_configuration():
+    deployment, service = yaml.safe_load_all((DEPLOY / "kubernetes/serve.yaml").read_text())
+    pod, settings = deployment["spec"]["template"], load_config(DEPLOY / "kubernetes/pipeline.toml").serve
+    (container,), (port,) = pod["spec"]["containers"], service["spec"]["ports"]
+    assert service["spec"]["selector"] == pod["metadata"]["labels"]
+    assert container["ports"] == [{"name": port["targetPort"], "containerPort": settings.port}]
+    assert str(Path(settings.token_file).parent) in [
+        mount["mountPath"] for mount in container["volumeMounts"]
+    ]
+    probed = {probe["httpGet"]["path"] for name, probe in container.items() if name.endswith("Probe")}
+    assert probed < {each.path for each in make_app(None, None, None).routes}
+
+    settings = load_config(DEPLOY / "compose/pipeline.toml").serve
+    assert read("compose/compose.yaml")["services"]["serve"]["ports"] == [f"127.0.0.1:8080:{settings.port}"]
 
 
 def test_every_file_that_is_mounted_or_copied_exists():

@@ -21,10 +21,17 @@ from tests.broker.server import free_ports
 from tests.broker.site import Site, eventually
 from tests.broker.stream import REGRESSION_AND_CLUSTERS, payments, split_labels
 from tests.runtime.monitoring.scraping import Scrape, get, promtool, route, tool
+from tests.runtime.serve.service import Service
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"
-GRAFANA_VARIABLES = {'job="$job"': 'job=~"streamens-.+"', "$__rate_interval": "10m", "$window": "10m"}
+GRAFANA_VARIABLES = {
+    'job="$job"': 'job=~"streamens-.+"',
+    "$job|$challenger": "streamens-classes|streamens-numbers",
+    "$service": "streamens-service",
+    "$__rate_interval": "10m",
+    "$window": "10m",
+}
 PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
 REVIEW = '[predict]\npositive = "yes"\nreview_rate = 0.05\n'
 OPEN_INCIDENT = '[incidents]\nenabled = true\n[rules.always]\nwhen = "x1 < 1000"\nalways_alert = true\n'
@@ -100,11 +107,14 @@ def watched(request, tmp_path_factory):
         other.create()
         other.thread(other_config, served.monitor)
         urls = {"classes": eventually(lambda: daemon.logged("metrics"))[0]["url"], "numbers": served.url}
-        prometheus = site.closing(Prometheus(directory, urls))
+        service = site.closing(Service(directory / "service.log", other_config)).await_ready()
+        prometheus = site.closing(Prometheus(directory, urls | {"service": service.url}))
         eventually(lambda: get(route(urls["classes"], "readyz"))[0] == 200 and prometheus.is_ready())
         # A rate needs a scrape before and after a rise, and a class has no series until it is predicted.
         # So one round teaches, the next starts every series, and the last raises it.
         for rounds in range(1, ROUNDS + 1):
+            assert service.score(payments(1))[0] == 200
+            eventually(partial(prometheus.values, f"streamens_serve_records_total == {rounds}"))
             other.send(payments(RECORDS, rounds, f"r{rounds}-"))
             for partition in range(PARTITIONS):
                 records, labels = split_labels(payments(RECORDS, 10 * rounds + partition, f"r{rounds}-"))
@@ -153,6 +163,10 @@ def test_every_query_of_the_dashboard_returns_data(watched):
         queries = [query.replace(name, value) for query in queries]
     assert queries
     assert watched.prometheus.without_data(queries) == []
+    side_by_side = [
+        query for query in queries if "streamens-classes|" in query and "anomaly_verdicts" in query
+    ]
+    assert [len(watched.prometheus.values(query)) for query in side_by_side] == [2]
 
 
 def test_every_rule_evaluates_on_series_that_exist_and_nothing_pages(watched):
