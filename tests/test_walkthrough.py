@@ -1,0 +1,65 @@
+"""The commands of docs/fraud.md, as they are written, on a real broker."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.broker.cards import card_payments, write_csv
+from tests.broker.server import JAVA, class_path, free_ports
+from tests.broker.site import PATIENCE, eventually
+from tests.runtime.monitoring.scraping import Scrape, tool
+
+PAGE = Path(__file__).parents[1] / "docs/fraud.md"
+
+
+class Shell:
+    """Runs the page's blocks in a folder, with its programs on the path."""
+
+    def __init__(self, site):
+        self._site, programs = site, site.directory / "bin"
+        programs.mkdir()
+        consumer = [*JAVA, "-cp", class_path(), "org.apache.kafka.tools.consumer.ConsoleConsumer"]
+        commands = {"streamens": [sys.executable, "-m", "streamens"], "kafka-console-consumer.sh": consumer}
+        for name, command in commands.items():
+            (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+            (programs / name).chmod(0o755)
+        self._options = {
+            "cwd": site.directory,
+            "env": os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"},
+        }
+
+    def run(self, block):
+        """What it prints. A line that ends in `&` runs until the test is over."""
+        printed = ""
+        for part in re.split(r"^(streamens .*&)$", block, flags=re.MULTILINE):
+            if part.endswith("&"):
+                self._site.spawn(*shlex.split(part)[1:-1], **self._options)
+                continue
+            command = ["sh", "-ec", part]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **self._options)
+            assert done.returncode == 0, (part, done.stderr)
+            printed += done.stdout
+        return printed
+
+
+def test_a_history_file_leads_to_a_reviewed_case(site):
+    tool("curl", package="curl")
+    service_port, metrics_port = free_ports(2)
+    page = PAGE.read_text().replace("localhost:9092", site.broker.address).replace("8080", str(service_port))
+    (config,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    (site.directory / "fraud.toml").write_text(f"{config}[metrics]\nport = {metrics_port}\n")
+    write_csv(site.directory / "history.csv", card_payments(5000))
+
+    sized, started, scored, queued, _ = map(Shell(site).run, re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+
+    assert "Review budget 20/1d" in sized and "Other budgets" in (site.directory / "report.html").read_text()
+    assert '"ready":true' in started
+    answer, case = json.loads(scored), json.loads(queued.splitlines()[-1])
+    assert (answer["id"], answer["prediction"], answer["review"]) == ("p9001", "fraud", True)
+    assert (case["id"], case["card"], case["partition"]) == ("p9001", "card-012", answer["partition"])
+    metrics = f"http://127.0.0.1:{metrics_port}/metrics"
+    assert eventually(lambda: Scrape.of(metrics).total("review_results_total", result="true_positive")) == 1
