@@ -19,10 +19,10 @@ WIDEST_LOG_ODDS = 14.0  # scores have six digits
 # How much of the past the threshold is learnt from. With fewer reviews in it, the threshold would be noisy.
 LEAST_MEMORY = 40.0  # reviews
 MEMORY_RECORDS, MEMORY_PERIODS = 2000, 2
-# The balance that moves the number of past scores above the threshold by a factor of e. As much may be
-# overspent, and half as much saved.
+# How much may be overspent. At either of the balance's bounds, the threshold takes in e times more or less.
 LEAST_SLACK = 2.0  # reviews
 SLACK_IN_MEMORY = 1 / 4
+SAVED_SLACKS = 2  # with a count that is a period's worth, so what the night earns serves the day
 LARGEST_WEIGHT = 1e9
 
 ACCOUNT = struct(
@@ -112,7 +112,7 @@ class ReviewBudget:
             self._histogram = checks.array(state, "histogram", np.float64, BINS + 1)
             account, policy = self._account.array[0], self._policy
             # What was saved or owed under a larger budget would swamp this one.
-            most = policy.slack / 2 + policy.per_unit * (policy.period or 1)
+            most = SAVED_SLACKS * policy.slack
             account.balance = min(max(account.balance, -policy.slack), most)
 
 
@@ -141,7 +141,7 @@ def _choose(
             continue
         units, place = _units(account, policy, times[record]), _bin(scores[record])
         earned = units * policy.per_unit
-        balance = min(account.balance, policy.slack / 2) + earned if earned else account.balance
+        balance = min(account.balance + earned, SAVED_SLACKS * policy.slack)
         # What this record earns is left out, or a checkpoint that is served would flag more as it ages.
         allowed = _allowed(account, policy)
         if _through(histogram, place) + math.exp(account.log_weight) <= allowed:
@@ -162,7 +162,8 @@ def _choose(
 @inlined
 def _allowed(account: Struct, policy: Policy) -> float:
     """The weight of past scores that may lie above the threshold."""
-    return float(account.span * policy.per_unit * math.exp(min(account.balance / policy.slack, 1 / 2)))
+    bound = SAVED_SLACKS * policy.slack if account.balance > 0 else policy.slack
+    return float(account.span * policy.per_unit * math.exp(account.balance / bound))
 
 
 @inlined

@@ -52,6 +52,14 @@ def test_a_count_for_a_period_holds_when_traffic_triples():
     assert by_day.max() <= 200 + 150
 
 
+def test_what_the_night_earns_is_spent_in_office_hours():
+    times = np.concatenate([day + np.linspace(9, 17, 3000) / 24 for day in range(20)]) * DAY
+    values = scores(len(times))
+    chosen = budget("200/1d").choose(values, times)
+    assert chosen[15_000:].sum() == pytest.approx(15 * 200, rel=0.03)
+    assert np.mean(values[chosen] >= np.quantile(values, 1 - 200 / 3000)) > 0.8
+
+
 def test_partitions_share_a_count_but_not_a_rate():
     quarter, values = budget("200/1d"), scores(50_000)
     assert quarter.divide(4) and not quarter.divide(4) and not budget(0.01).divide(4)
