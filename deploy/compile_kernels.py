@@ -21,7 +21,7 @@ def replay(data: Path, checkpoint: Path | None = None, **settings: object) -> No
     config = load_config(data.with_suffix(".toml"), settings)
     plan = Plan([str(data)], outputs={}, limit=ROWS)
     play(run := prepare(plan, config), plan, checkpoint)
-    run.engine.score_one({}, 0)  # the scoring service's kernels
+    run.engine.score_few([{}, {}])  # the scoring service's kernels
 
 
 def main(examples: Path) -> None:

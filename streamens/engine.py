@@ -18,7 +18,7 @@ from streamens.kernel import clock
 from streamens.models.model import ModelMaker
 from streamens.models.registry import DEFAULT_METHOD, make_model
 from streamens.outcome import Insight, Outcome, Status
-from streamens.output import Fields, as_dict, as_table, kept, output_schema
+from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema
 from streamens.predict.predictor import PREFIX, Predictor, Progress, Work
 from streamens.predict.warm_start import SourceReader
 from streamens.schema.columns import Columns, DictColumns, TableColumns
@@ -111,6 +111,16 @@ class Engine:
     def score_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
         screened = self._intake.screen(DictColumns([record], self._intake.cells), np.array([row]))
         return screened.rejections[0] if screened.rejections else as_dict(self._score(screened), self._names)
+
+    def score_few(self, records: list[dict[str, Any]]) -> list[dict[str, Any] | Rejection]:
+        """`score_one` for each, with its place as its row. A few cost little more than one."""
+        screened = self._intake.screen(DictColumns(records, self._intake.cells), np.arange(len(records)))
+        results: list[dict[str, Any] | Rejection] = [{} for _ in records]
+        for result in as_dicts(self._score(screened), self._names):
+            results[result["row"]] = result
+        for rejection in screened.rejections:
+            results[rejection.row] = rejection
+        return results
 
     def _score(self, screened: Screened) -> Fields:
         config, (records, rows) = self.config, screened.records()

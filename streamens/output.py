@@ -71,6 +71,19 @@ def as_dict(fields: Fields, names: list[str]) -> dict[str, Any]:
     return result
 
 
+def as_dicts(fields: Fields, names: list[str]) -> list[dict[str, Any]]:
+    columns = (_as_list(fields[name]) for name in names)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _as_list(column: NDArray[Any] | list[str | None] | Coded) -> list[Any]:
+    if isinstance(column, Coded):
+        return [None if math.isnan(code) else column.values[int(code)] for code in column.codes.tolist()]
+    return (
+        column if isinstance(column, list) else [None if each != each else each for each in column.tolist()]
+    )
+
+
 def _as_array(column: NDArray[Any] | list[str | None] | Coded, kind: pa.DataType) -> pa.Array:
     if isinstance(column, Coded):
         places = pa.array(column.codes, from_pandas=True).cast(pa.int64())

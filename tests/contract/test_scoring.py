@@ -22,6 +22,14 @@ def test_a_warm_start_scores_fields_and_categories_that_only_its_sources_know(ca
     check_scores(CASES[case], events_for(case), [0, 1, 275, 302, 304])
 
 
+@pytest.mark.parametrize("case", ["events", "review with events", "method bgcm warm", "events with numbers"])
+def test_dicts_scored_together_get_what_each_gets_alone(case):
+    engine, events = engine_for(CASES[case]), events_for(case)
+    feed(engine, events[:800])
+    probes = [*events[800:900], {}, {"novel": "a", "colour": "mauve"}, {"kind": "label"}]
+    assert engine.score_few(probes) == [engine.score_one(each, row) for row, each in enumerate(probes)]
+
+
 def test_scores_follow_rules_keys_windows_and_clusters():
     events = events_for("defaults")
     scores = check_scores(WITH_CLUSTERS, events, sorted({*range(3, 900, 7), 421, 632, 843} - {275}))

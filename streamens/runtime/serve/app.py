@@ -17,10 +17,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from streamens.runtime.serve import openapi, scoring
+from streamens.runtime.serve.batcher import Batcher
 from streamens.runtime.serve.errors import RequestError
 from streamens.runtime.serve.limits import BODY_SECONDS, MOST_BODY_BYTES
 from streamens.runtime.serve.metrics import Metrics
-from streamens.runtime.serve.models import Models, ModelSource
+from streamens.runtime.serve.models import ModelSource
 
 
 def make_app(source: ModelSource, token: str | None, is_alive: Callable[[], bool]) -> Starlette:
@@ -40,7 +41,7 @@ class _Routes:
     def __init__(self, source: ModelSource, token: str | None, is_alive: Callable[[], bool]) -> None:
         self._source, self._is_alive = source, is_alive
         self._token = None if token is None else token.encode()
-        self._metrics = Metrics(source)
+        self._batcher, self._metrics = Batcher(), Metrics(source)
         self._registry = CollectorRegistry(support_collectors_without_names=True)
         self._registry.register(self._metrics)
         ProcessCollector(registry=self._registry)
@@ -54,7 +55,7 @@ class _Routes:
                 response = _json(await run_in_threadpool(scoring.score_list, models, given))
                 records = len(given)
             else:
-                response, records = _json(await _score_one(models, given)), 1
+                response, records = _json(await self._batcher.score(scoring.check(models, given))), 1
         except RequestError as error:
             response = _json(error.body(), error.status)
             if error.status == HTTPStatus.UNAUTHORIZED:
@@ -107,22 +108,6 @@ async def _body(request: Request) -> bytes:
 def _too_large() -> RequestError:
     cause = f"the body is over the limit of {MOST_BODY_BYTES:,} bytes"
     return RequestError(cause, status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-
-
-async def _score_one(models: Models, given: Any) -> scoring.Result:
-    """On the event loop, since a thread would cost more than the scoring. But the loop waits for no lock."""
-    checked = scoring.check(models, given)
-    if not checked.served.lock.acquire(blocking=False):
-        return await run_in_threadpool(_score_in_turn, models, checked)
-    try:
-        return scoring.score_one(models, checked)
-    finally:
-        checked.served.lock.release()
-
-
-def _score_in_turn(models: Models, checked: scoring.Checked) -> scoring.Result:
-    with checked.served.lock:
-        return scoring.score_one(models, checked)
 
 
 def _json(value: Any, status: HTTPStatus = HTTPStatus.OK) -> Response:

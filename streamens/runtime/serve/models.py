@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from http import HTTPStatus
 from threading import Event, Lock
 
-import numpy as np
-
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import InputError
@@ -15,7 +13,7 @@ from streamens.runtime.partitions import NO_PARTITION, partition_of
 from streamens.runtime.serve.errors import RequestError
 from streamens.schema.cells import Cells
 from streamens.schema.reading import named_fields
-from streamens_connectors.records import Record, table_of
+from streamens_connectors.records import Record
 
 LONGEST_QUOTED = 40
 
@@ -28,8 +26,8 @@ class Served:
         self._cells = Cells(engine.config.fields)
         self.note_fields()
         # Kernels are loaded at their first use, which no request should wait for.
-        engine.score_one({}, 0)
-        engine.score(table_of([{}, {}]), np.arange(2))
+        for count in (1, 2):
+            engine.score_few([{}] * count)
 
     def note_fields(self) -> None:
         config, fields = self.engine.config, self.engine.status().fields

@@ -22,7 +22,7 @@ from streamens_connectors.kafka.interface import Messages, TopicPartition, no_me
 
 MOST_COMMITS = 2000  # about 100 s of a busy daemon; any further behind, its snapshot is the quicker way
 MOST_HELD = 50_000  # messages read ahead of a daemon that has stopped
-SLICE_MESSAGES = 512  # a request may have to wait for so many
+SLICE_MESSAGES = 256  # a request may have to wait for so many
 FIELDS_SECONDS = 5  # between looks at the fields' kinds
 
 
@@ -106,10 +106,8 @@ class Replica:
 
     def advance(self) -> None:
         """Take the commits whose messages have come."""
-        while self._models and self._taken and self._commits and not self._is_broken:
-            ends, metadata = _ends(self._commits[0]), self._commits[0].metadata
-            if any(held.end < ends[key] for key, held in self._held.items()):
-                return
+        while self._models and self._taken and not self._is_broken and (count := self._ready(self._taken)):
+            ends, metadata = _ends(self._commits[count - 1]), self._commits[count - 1].metadata
             due = {}
             for key, held in self._held.items():
                 due[key], self._held[key] = held.split(ends[key])
@@ -117,7 +115,19 @@ class Replica:
                 self._is_broken, self._held = True, {}  # Kafka has deleted some of what the daemon read
                 return
             self._step(*self._models, due, self._taken.position.row)
-            self._taken = self._commits.popleft().metadata
+            for _ in range(count):
+                self._taken = self._commits.popleft().metadata
+
+    def _ready(self, taken: OffsetMetadata) -> int:
+        """How many commits can be taken as one step: labels must keep their place among the records."""
+        count = 0
+        for commit in self._commits:
+            if any(held.end < _ends(commit)[key] for key, held in self._held.items()):
+                break
+            count += 1
+            if commit.metadata.position.label_offset != taken.position.label_offset:
+                break
+        return count
 
     def _step(self, scorer: Scorer, served: Served, due: dict[str, Messages], row: int) -> None:
         for messages in _slices(due["input"]):

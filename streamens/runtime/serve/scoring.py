@@ -1,27 +1,31 @@
 """From a request's body to its results."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from http import HTTPStatus
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
+from streamens.config.schema import Config
 from streamens.errors import InputError
 from streamens.runtime.serve.errors import RequestError
 from streamens.runtime.serve.limits import MOST_RECORDS
 from streamens.runtime.serve.models import Models, Served
 from streamens_connectors.batch import Rejection
 from streamens_connectors.limits import MAX_DEPTH, MAX_FIELDS, MAX_NAME_LENGTH
-from streamens_connectors.records import Record, flat_record, spelt_record, table_of
+from streamens_connectors.records import Record, flat_record, spelt_record
+
+MOST_IN_BATCH = 64  # more would save little, and keep others waiting
 
 Result = dict[str, Any]
 
 
 class Checked(NamedTuple):
     record: Record
-    partition: int
     served: Served
+    added: Result  # the fields that the service gives its result
 
 
 def decode(body: bytes) -> Any:
@@ -33,7 +37,7 @@ def decode(body: bytes) -> Any:
         raise RequestError(f"the body is not JSON: {error}", status=HTTPStatus.BAD_REQUEST) from None
 
 
-def check(models: Models, given: Any) -> Checked:
+def check(models: Models, given: Any, row: int = 0) -> Checked:
     if not isinstance(given, dict):
         raise RequestError("a record must be a JSON object")
     try:
@@ -42,52 +46,64 @@ def check(models: Models, given: Any) -> Checked:
         raise RequestError(str(error), _field_at_fault(given)) from None
     partition, served = models.route(record)
     served.check(record, given)
-    return Checked(record, partition, served)
+    return Checked(record, served, {"row": row} | ({} if models.key is None else {"partition": partition}))
 
 
-def score_one(models: Models, checked: Checked) -> Result:
-    """The caller holds the partition's lock."""
-    result = checked.served.engine.score_one(checked.record, 0)
-    if isinstance(result, Rejection):
-        raise _rejected(models, result.cause)
-    return result if models.key is None else result | {"partition": checked.partition}
+def score_few(batch: list[Checked]) -> list[Result | RequestError]:
+    """Records of one partition, whose lock the caller holds. They do not see each other."""
+    engine = batch[0].served.engine
+    results = engine.score_few([each.record for each in batch])
+    return [
+        _rejected(engine.config, result.cause) if isinstance(result, Rejection) else result | each.added
+        for each, result in zip(batch, results, strict=True)
+    ]
+
+
+def batch_size(waiting: list[Checked]) -> int:
+    """How many of them to score in one call."""
+    cells = list(accumulate(len(each.record) for each in waiting[:MOST_IN_BATCH]))
+    return max(bisect_right(cells, MAX_FIELDS), 1)
 
 
 def score_list(models: Models, given: list[Any]) -> list[Result]:
-    """All or none. The records do not see each other."""
+    """All or none."""
     if len(given) > MOST_RECORDS:
         cause = f"a list of {len(given):,} records is over the limit of {MOST_RECORDS:,}"
         raise RequestError(cause, status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-    by_partition: dict[tuple[int, Served], dict[int, Record]] = defaultdict(dict)
+    by_partition: dict[Served, list[Checked]] = defaultdict(list)
     names: set[str] = set()
     for index, each in enumerate(given):
         try:
-            record, partition, served = check(models, each)
-            names.update(record)
-            if len(names) > MAX_FIELDS:  # a table has a cell for every record and field
+            checked = check(models, each, index)
+            names.update(checked.record)
+            if len(names) > MAX_FIELDS:
                 raise RequestError(f"the records have more different fields than the limit of {MAX_FIELDS:,}")
         except RequestError as error:
             error.index = index
             raise
-        by_partition[partition, served][index] = record
+        by_partition[checked.served].append(checked)
 
     results: list[Result] = []
-    for (partition, served), records in by_partition.items():
-        table = table_of(list(records.values()))
-        with served.lock:
-            scored, rejections = served.engine.score(table, np.array(list(records)))
-        if rejections:
-            raise _rejected(models, rejections[0].cause, rejections[0].row)
-        added = {} if models.key is None else {"partition": partition}
-        results += [result | added for result in scored.to_pylist()]
+    for waiting in by_partition.values():
+        while waiting:
+            size = batch_size(waiting)
+            batch, waiting = waiting[:size], waiting[size:]
+            for checked, result in zip(batch, score_in_turn(batch), strict=True):
+                if isinstance(result, RequestError):
+                    result.index = checked.added["row"]
+                    raise result
+                results.append(result)
     return sorted(results, key=lambda result: result["row"])
 
 
-def _rejected(models: Models, cause: str, index: int | None = None) -> RequestError:
-    named = [name for name in models.config.roles.values() if cause.startswith(repr(name))]
-    error = RequestError(cause, named[0] if named else None)
-    error.index = index
-    return error
+def score_in_turn(batch: list[Checked]) -> list[Result | RequestError]:
+    with batch[0].served.lock:
+        return score_few(batch)
+
+
+def _rejected(config: Config, cause: str) -> RequestError:
+    named = [name for name in config.roles.values() if cause.startswith(repr(name))]
+    return RequestError(cause, named[0] if named else None)
 
 
 def _field_at_fault(given: Record) -> str | None:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
@@ -53,6 +54,12 @@ def test_a_record_and_a_list_get_what_the_pipeline_gives_and_a_retry_gets_the_sa
         for record, result in zip(PROBES[:40], expected, strict=False):
             assert service.score(record) == (200, result | {"row": 0})
     assert service.score([]) == (200, [])
+
+
+def test_requests_that_arrive_together_get_their_own_answers(service):
+    bodies = [each | {"confirmed": "perhaps"} if at % 9 == 0 else each for at, each in enumerate(PROBES)]
+    with ThreadPoolExecutor(40) as clients:
+        assert list(clients.map(service.score, bodies)) == list(map(service.score, bodies))
 
 
 def test_missing_values_new_fields_and_any_text_are_scored(service):
