@@ -94,7 +94,6 @@ def _send_all(
                 if rate:
                     time.sleep(max(began + sent / rate - time.monotonic(), 0))
                 keys = cells.texts(column(table, key))
-                table = table if role == "input" else _without_lone_key(table, config, key)
                 chosen = partitions_of(keys, partitions)
                 chosen = np.where(chosen == NO_PARTITION, rows % partitions, chosen)
                 for partition in np.unique(chosen).tolist():
@@ -133,12 +132,6 @@ def _keyed(labels: Batch, cells: Cells, key: str | None) -> Batch:
     has_key = cells.present(column(table, key))
     keyless = [Rejection(row, f"no value in {key!r}, the key") for row in rows[~has_key].tolist()]
     return Batch(table.filter(has_key), rows[has_key], sorted([*rejections, *keyless]))
-
-
-def _without_lone_key(labels: pa.Table, config: Config, key: str | None) -> pa.Table:
-    """With a feature in it, a label whose record is forgotten would be learnt from that feature alone."""
-    features = {*labels.column_names} - {*config.roles.values(), *config.fields.ignore}
-    return labels.drop_columns(key) if features == {key} else labels
 
 
 def ensure_input(settings: KafkaSettings, wanted: int | None) -> int:
