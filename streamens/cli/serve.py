@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from streamens.cli.startup import import_arrow_without_pandas
-from streamens.config.loading import load_config, read_settings
+from streamens.config.loading import load_config, merged, read_settings
 from streamens.config.serve import ServeSettings
 from streamens.errors import ConfigError
 
@@ -48,9 +48,12 @@ def serve(
     from streamens.runtime.serve.server import run_service
 
     flags: dict[str, Any] = {"host": host, "port": port, "token_file": token_file, "token_env": token_env}
-    loaded = load_config(config, {"serve": flags | {"unauthenticated": unauthenticated or None}})
-    settings = loaded.serve or ServeSettings()
+    flagged = {"serve": flags | {"unauthenticated": unauthenticated or None}}
     if checkpoint is None:
-        run_service(settings, lambda: Follower(loaded))
-    else:
-        run_service(settings, lambda: CheckpointSource(checkpoint, read_settings(config) if config else {}))
+        loaded = load_config(config, flagged)
+        run_service(loaded.serve or ServeSettings(), lambda: Follower(loaded))
+        return
+    # The file's other keys need make sense only beside the stored ones.
+    overrides = read_settings(config) if config else {}
+    settings = load_config(None, merged({"serve": overrides.get("serve", {})}, flagged)).serve
+    run_service(settings or ServeSettings(), lambda: CheckpointSource(checkpoint, overrides))

@@ -182,6 +182,16 @@ def test_a_token_a_damaged_checkpoint_a_new_one_and_a_clean_stop(saved, tmp_path
         assert service.wait() == 0 and service.logged("stopped") and "s3cret" not in service.errors_text
 
 
+def test_a_configuration_file_overrides_the_stored_settings(service, saved, tmp_path):
+    (tmp_path / "token").write_text("s3cret\n")
+    config = tmp_path / "serve.toml"
+    config.write_text(f'[predict]\nthreshold = 0.0\n[serve]\ntoken_file = "{tmp_path / "token"}"\n')
+    with closing(Service(tmp_path / "log", config, "--checkpoint", saved)) as changed:
+        assert changed.score(PAYMENT)[0] == 401
+        assert changed.score(PAYMENT, Authorization="Bearer s3cret")[1]["prediction"] == "fraud"
+    assert service.score(PAYMENT)[1]["prediction"] == "genuine"
+
+
 def is_listening(service):
     with suppress(ConnectionError):
         return service.ask("/healthz")
