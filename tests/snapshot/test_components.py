@@ -141,10 +141,12 @@ LENGTHS = {
 INDICES = {"a large index": with_extreme(30_000), "a negative index": with_extreme(-30_000)}
 # Whole numbers that are counts, hashes or marks, and never places in an array.
 NOT_INDICES = {"added", "class_of", "counts", "key", "records", "seen", "tally", "trained_at"}
+NOT_INDICES |= {"falls", "rises", "row", "run"}  # the clock's
 # Arrays that may have fewer columns than the stream, or any number of rows.
 ANY_LENGTH = {
     ("identities", "exemplars"),
     ("matcher", "unanswered"),
+    ("completeness", "sizes"),
     ("chunk", "values"),
     ("regions", "centres"),
     ("panel", "likeness"),
