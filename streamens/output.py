@@ -34,6 +34,8 @@ def output_schema(config: Config) -> pa.Schema:
         fields += [("prediction", pa.string()), ("probability", pa.float64())]
         if config.predict.positive is not None:
             fields += [("score", pa.float64())]
+        if config.reviews:
+            fields += [("review", pa.bool_())]
         if config.labels.ask_rate is not None:
             fields += [("wants_label", pa.bool_())]
     if config.anomaly.enabled:
@@ -67,6 +69,19 @@ def as_dict(fields: Fields, names: list[str]) -> dict[str, Any]:
             value = column[0] if isinstance(column, list) else column.item()
             result[name] = None if value != value else value
     return result
+
+
+def as_dicts(fields: Fields, names: list[str]) -> list[dict[str, Any]]:
+    columns = (_as_list(fields[name]) for name in names)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _as_list(column: NDArray[Any] | list[str | None] | Coded) -> list[Any]:
+    if isinstance(column, Coded):
+        return [None if math.isnan(code) else column.values[int(code)] for code in column.codes.tolist()]
+    return (
+        column if isinstance(column, list) else [None if each != each else each for each in column.tolist()]
+    )
 
 
 def _as_array(column: NDArray[Any] | list[str | None] | Coded, kind: pa.DataType) -> pa.Array:

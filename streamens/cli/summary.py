@@ -10,6 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from streamens.cli.positive_summary import curve_table
+from streamens.cli.review_summary import review_section
 from streamens.cli.terminal import plain_console, printable
 from streamens.errors import first_few
 from streamens.evaluation.positive import before_first_label, chance, shown_figures
@@ -63,6 +64,8 @@ def _headline(summary: Summary) -> str:
 
 def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
     yield from _classification(summary)
+    if summary.review and summary.records:
+        yield review_section(summary.review)
     if (regression := summary.regression) and regression.judged:
         yield f"Regression: {regression.judged:,} judged", _regression(regression)
     if summary.drifts:

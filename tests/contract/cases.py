@@ -101,6 +101,10 @@ CASES = {
     "entities in time": EVERYTHING | COMPUTED | {"labels": {"delay": "20m", "max_waiting": 30}},
     "entities in events": EVERYTHING | COMPUTED | {"event": "kind", "labels": {"max_waiting": 50}},
     "entities with numbers": regressing(),
+    "review of a share": predicting(positive="up", review_rate=0.1),
+    "review with events": EVERYTHING
+    | {"event": "kind", "labels": {"max_waiting": 50}}
+    | {"predict": EVERYTHING["predict"] | {"review_rate": "6/1h"}},
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
 }

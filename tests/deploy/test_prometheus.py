@@ -21,11 +21,19 @@ from tests.broker.server import free_ports
 from tests.broker.site import Site, eventually
 from tests.broker.stream import REGRESSION_AND_CLUSTERS, payments, split_labels
 from tests.runtime.monitoring.scraping import Scrape, get, promtool, route, tool
+from tests.runtime.serve.service import Service
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"
-GRAFANA_VARIABLES = {'job="$job"': 'job=~"streamens-.+"', "$__rate_interval": "10m", "$window": "10m"}
+GRAFANA_VARIABLES = {
+    'job="$job"': 'job=~"streamens-.+"',
+    "$job|$challenger": "streamens-classes|streamens-numbers",
+    "$service": "streamens-service",
+    "$__rate_interval": "10m",
+    "$window": "10m",
+}
 PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
+REVIEW = '[predict]\npositive = "yes"\nreview_rate = 0.05\n'
 OPEN_INCIDENT = '[incidents]\nenabled = true\n[rules.always]\nwhen = "x1 < 1000"\nalways_alert = true\n'
 PARTITIONS, ROUNDS, RECORDS = 2, 3, 1200
 
@@ -95,15 +103,18 @@ def watched(request, tmp_path_factory):
     ):
         site.create(partitions=PARTITIONS)
         topics = {"labels": f"{site.input}.labels", "alerts": f"{site.input}.alerts"}
-        daemon = site.spawn("run", site.write_config(PIPELINE, **topics))
+        daemon = site.spawn("run", site.write_config(PIPELINE + REVIEW, **topics))
         other.create()
         other.thread(other_config, served.monitor)
         urls = {"classes": eventually(lambda: daemon.logged("metrics"))[0]["url"], "numbers": served.url}
-        prometheus = site.closing(Prometheus(directory, urls))
+        service = site.closing(Service(directory / "service.log", other_config)).await_ready()
+        prometheus = site.closing(Prometheus(directory, urls | {"service": service.url}))
         eventually(lambda: get(route(urls["classes"], "readyz"))[0] == 200 and prometheus.is_ready())
         # A rate needs a scrape before and after a rise, and a class has no series until it is predicted.
         # So one round teaches, the next starts every series, and the last raises it.
         for rounds in range(1, ROUNDS + 1):
+            assert service.score(payments(1))[0] == 200
+            eventually(partial(prometheus.values, f"streamens_serve_records_total == {rounds}"))
             other.send(payments(RECORDS, rounds, f"r{rounds}-"))
             for partition in range(PARTITIONS):
                 records, labels = split_labels(payments(RECORDS, 10 * rounds + partition, f"r{rounds}-"))
@@ -128,6 +139,11 @@ def test_the_counts_are_those_of_the_topics(watched):
     assert scrape.total("anomaly_verdicts_total", verdict="alert") == alerts > 0
     assert scrape.total("alert_messages_total") == alerts
     assert scrape.total("alert_messages_total", outcome="sent") == len(site.read(f"{site.input}.alerts"))
+    reviewed = [result for result in results if result["review"]]
+    assert [message.json for message in site.read(f"{site.group}.reviews")] == reviewed
+    assert scrape.total("reviews_total") == len(reviewed) > 0
+    judged = scrape.by("result", "review_results_total")
+    assert judged["true_positive"] + judged["false_positive"] == len(reviewed)
     assert scrape.by("partition", "partition_ready") == {"0": 1, "1": 1}
     assert [sample.value for sample in scrape.series("lag_offsets")] == [0] * 2 * PARTITIONS
 
@@ -147,6 +163,10 @@ def test_every_query_of_the_dashboard_returns_data(watched):
         queries = [query.replace(name, value) for query in queries]
     assert queries
     assert watched.prometheus.without_data(queries) == []
+    side_by_side = [
+        query for query in queries if "streamens-classes|" in query and "anomaly_verdicts" in query
+    ]
+    assert [len(watched.prometheus.values(query)) for query in side_by_side] == [2]
 
 
 def test_every_rule_evaluates_on_series_that_exist_and_nothing_pages(watched):

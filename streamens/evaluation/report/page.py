@@ -21,6 +21,7 @@ from streamens.evaluation.report.sections import (
     positive,
     ranks,
     regression,
+    review,
     streams,
     verdict,
     voters,
@@ -31,6 +32,7 @@ from streamens.evaluation.wording import counted, listed
 REPLAY_SECTIONS = (
     incidents,
     positive,
+    review,
     accuracy,
     classes,
     regression,
