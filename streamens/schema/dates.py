@@ -1,7 +1,7 @@
 """Dates and times as people spell them."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 Order = Literal["day", "month"]  # which comes first in 01/02/2024
@@ -28,6 +28,11 @@ _DATES = (
 _SPELLINGS = [re.compile(rf"{date}(?:(?:[t:]|,? +){_CLOCK})?", re.ASCII) for date in _DATES]
 _SPELLINGS.append(re.compile(_CLOCK, re.ASCII))
 _ISO_START = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ])|\d{8}T")
+# Java names the region after the offset, which alone settles the instant.
+_REGION = re.compile(r"(Z|[+-]\d\d:\d\d)\[[\w/+:-]+\]$", re.ASCII)
+# ISO 8601 allows a leap second and the end of a day, and Python neither. Each is a second after a plain time.
+_LEAP_SECOND = re.compile(r"(?<=[T ]\d\d:\d\d:)60(?!\d)")
+_END_OF_DAY = re.compile(r"(?<=[T ])24:00(?::00(?:[.,]0+)?)?(?![\d:.,])")
 _PIVOT_YEAR = 69  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
@@ -95,6 +100,15 @@ def _from_iso(text: str) -> datetime | None:
     try:
         return _zoned(datetime.fromisoformat(text))
     except ValueError:
+        return _from_rare_iso(text)
+
+
+def _from_rare_iso(text: str) -> datetime | None:
+    text = _REGION.sub(r"\1", text)
+    earlier = _END_OF_DAY.sub("23:59:59", _LEAP_SECOND.sub("59", text))
+    try:
+        return _zoned(datetime.fromisoformat(earlier)) + timedelta(seconds=earlier != text)
+    except (ValueError, OverflowError):
         return None
 
 

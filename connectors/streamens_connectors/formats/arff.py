@@ -23,8 +23,15 @@ _PLAIN_TYPES = {"numeric": "0", "real": "0", "integer": "0", "string": None}  # 
 _JAVA_DATE_CODES = {
     **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"},
     **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p"},
-    **{"EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z"},
+    **{"EEE": "%a", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z", "z": "%z", "zz": "%z", "zzz": "%z"},
 }
+# Hours ahead of UTC, for the names that Java's `z` prints. strptime's %Z knows only this machine's zone.
+_ZONES = {
+    **{"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3},
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+}
+_ZONE = re.compile(rf"(?<![A-Za-z])(?:GMT(?=[+-])|({'|'.join(_ZONES)})(?![A-Za-z]))")
 
 
 class ArffSource(FileSource):
@@ -172,7 +179,10 @@ def _strptime_codes(java: str) -> str:
 
 def _as_iso(text: str | None, codes: str) -> str | None:
     """A date that does not fit its format is left as it is, to be read or counted like any other."""
+    if not text:
+        return text
+    numeric = _ZONE.sub(lambda zone: f"{_ZONES[zone[1]]:+03}00" if zone[1] else "", text)
     try:
-        return text and datetime.strptime(text, codes).isoformat()
+        return datetime.strptime(numeric if "%z" in codes else text, codes).isoformat()
     except (ValueError, re.error):
         return text

@@ -23,6 +23,8 @@ STANDARD_INPUT = "-"
 
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 _CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 9)}
+# A skippable frame, with which pzstd begins its files.
+_CODECS |= {bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)}
 _XZ, _ZIP, _PARQUET = b"\xfd7zXZ", b"PK\x03\x04", b"PAR1\x15"
 _FORMATS = {
     **dict.fromkeys([".csv", ".tsv"], "csv"),

@@ -28,7 +28,12 @@ class ParquetSource(FileSource):
 
     def __init__(self, stream: BinaryIO, options: FileOptions) -> None:
         super().__init__()
-        self._file = pyarrow.parquet.ParquetFile(stream, buffer_size=READ_BUFFER_BYTES, pre_buffer=False)
+        self._file = pyarrow.parquet.ParquetFile(
+            stream,
+            buffer_size=READ_BUFFER_BYTES,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's 9999-12-31 would wrap round to 1816
+        )
         self._spellings = options.spellings
         empty = _without_structs(self._file.schema_arrow.empty_table())
         self._names = column_names(empty.column_names, options.spellings)
