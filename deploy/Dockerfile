@@ -25,10 +25,12 @@ RUN NUMBA_CACHE_DIR=/opt/streamens/kernels /opt/streamens/bin/python deploy/comp
     && install -m 755 deploy/entrypoint.sh /opt/streamens/bin/entrypoint
 
 FROM base
+# The kernel drops a signal for which PID 1 has no handler, as in the seconds before Python has started.
+RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/streamens /opt/streamens
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin streamens
 USER 10001
 ENV NUMBA_CACHE_DIR=/tmp/kernels
 EXPOSE 9464
-ENTRYPOINT ["entrypoint"]
+ENTRYPOINT ["tini", "--", "entrypoint"]
 CMD ["run", "/etc/streamens/pipeline.toml"]

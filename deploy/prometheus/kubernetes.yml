@@ -1,4 +1,9 @@
 # For a Prometheus inside the cluster, whose service account may list pods.
+global:
+  # The dashboard's rates span four times the data source's 15 s, and need two scrapes in that time.
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
 rule_files: [rules.yaml]
 
 scrape_configs:

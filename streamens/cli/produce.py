@@ -7,6 +7,7 @@ import typer
 
 from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, Sources, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
+from streamens.cli.terminal import stop_on_signal
 
 
 @takes_settings(omit=[PREDICTION, ANOMALIES, CLUSTERS, FIELDS, "--label", "--task", "--no-anomaly", "--seed"])
@@ -34,6 +35,9 @@ def produce(
     config = settings.load()
     topic = kafka_settings(config).input
     source, config = open_source(sources, config)
-    sent = send(source, config, key or config.id, partitions, rate)
+    with stop_on_signal() as stopped:
+        sent = send(source, config, key or config.id, partitions, rate, stopped)
     rejected = f"; {sent.rejected:,} rows could not be read" if sent.rejected else ""
     print(f"Sent {sent.messages:,} messages to {topic}{rejected}.", file=sys.stderr)
+    if stopped():
+        raise typer.Exit(1)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError, InputError, suggest
 from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
 from streamens.runtime.partitions import NO_PARTITION, partitions_of
+from streamens.runtime.read_ahead import read_ahead
 from streamens.runtime.source import BatchSource
 from streamens.schema.cells import Cells
 from streamens.schema.columns import column
@@ -40,7 +41,12 @@ class Sent(NamedTuple):
 
 
 def produce(
-    source: BatchSource, config: Config, key: str | None, partitions: int | None, rate: int | None
+    source: BatchSource,
+    config: Config,
+    key: str | None,
+    partitions: int | None,
+    rate: int | None,
+    stopped: Callable[[], bool] = lambda: False,
 ) -> Sent:
     """Each row as a JSON message, in the partition that Java's producer would choose for its key."""
     settings, cells = kafka_settings(config), Cells(config.fields)
@@ -52,7 +58,9 @@ def produce(
     try:
         with closing(open_client(settings.client, connection_for(settings)).producer(None)) as producer:
             began = time.monotonic()
-            for table, rows, rejections in _bursts(source, burst):
+            for table, rows, rejections in _bursts(read_ahead(source, stopped), burst):
+                if stopped():
+                    break
                 for row, cause in rejections[: max(MOST_WARNINGS - rejected, 0)]:
                     log.warning("%s: %s", source.place(row), cause)
                 rejected += len(rejections)
