@@ -1,27 +1,52 @@
 """Looking at and creating topics. Speed is no concern here, so kafka-python does it for both clients."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
+from kafka.protocol.api_key import ApiKey
 
 from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError
 from streamens_connectors.kafka.python_base import connect, translated
 
 APPEAR_SECONDS = 60
+NO_IDS = ("", "None")  # stored offset metadata may hold the second
+# The first version of this request to carry the group's generation, by which a stale worker is refused.
+FENCING_TXN_OFFSET_COMMIT = 3
 CREATION_REFUSALS = (errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidConfigurationError)
 
 
 class Topic(NamedTuple):
-    id: str  # new each time that a topic of this name is created
+    id: str  # new each time that a topic of this name is created; empty before Kafka 2.8
     partitions: int
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """Whether two ids may be one topic's. An upgrade of the brokers gives ids to topics that had none."""
+    return one == other or one in NO_IDS or other in NO_IDS
+
+
+def are_unchanged(before: Mapping[str, Topic], now: Mapping[str, Topic]) -> bool:
+    return before.keys() == now.keys() and all(
+        may_be_same(topic.id, now[key].id) and topic.partitions == now[key].partitions
+        for key, topic in before.items()
+    )
 
 
 class Admin:
     def __init__(self, connection: Connection) -> None:
         self._admin = connect(KafkaAdminClient, connection)
+
+    def require_fencing(self) -> None:
+        """Older brokers would take a replaced worker's commit, and so repeat results."""
+        _, newest = self._admin.api_versions().get(ApiKey.TxnOffsetCommit, (0, 0))
+        if newest < FENCING_TXN_OFFSET_COMMIT:
+            raise FatalError(
+                "exactly once needs the transactions of Kafka 2.5 or later, which these brokers lack"
+            )
 
     def names(self) -> list[str]:
         with translated("listing topics"):
@@ -34,7 +59,7 @@ class Admin:
             for topic in self._admin.describe_topics(names):
                 error = errors.for_code(topic["error_code"])
                 if error is errors.NoError:
-                    found[topic["name"]] = Topic(str(topic["topic_id"]), len(topic["partitions"]))
+                    found[topic["name"]] = Topic(str(topic.get("topic_id") or ""), len(topic["partitions"]))
                 elif error is not errors.UnknownTopicOrPartitionError:
                     raise error(topic["name"])
         return found

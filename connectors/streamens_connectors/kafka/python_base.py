@@ -1,6 +1,7 @@
 """Connecting with kafka-python, and turning its errors into ours."""
 
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -38,13 +39,24 @@ def translated(doing: str) -> Iterator[None]:
         raise RetriableError(f"{doing}: {error}") from None
 
 
+class Network(KafkaNetClient):  # type: ignore[misc]
+    def await_ready(self, node_id: Any, timeout_ms: float = 30_000) -> bool:
+        """The producer expects False for a coordinator that is down. On the error that it gets instead, it
+        drops the request, and the transaction waits for an answer until its time is up."""
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except errors.KafkaConnectionError:
+            time.sleep(RETRY_BACKOFF_MS / 1000)
+            return False
+
+
 def connect(kind: type, connection: Connection, **settings: Any) -> Any:
     """A consumer, producer or admin client that has reached a broker."""
     networks: list[KafkaNetClient] = []
     failures: list[Exception] = []
 
     def watched_network(**config: Any) -> KafkaNetClient:
-        networks.append(KafkaNetClient(**config))
+        networks.append(Network(**config))
         # The library accepts these two settings, but never hands them to the part that asks for metadata.
         networks[0].cluster.config.update(allow_auto_create_topics=False, retry_backoff_ms=RETRY_BACKOFF_MS)
         _record_failures(networks[0]._manager, failures)

@@ -7,7 +7,6 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, errors
 from kafka import TopicPartition as LibraryPartition
-from kafka.consumer.fetcher import Fetcher
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata
 
@@ -24,6 +23,7 @@ from streamens_connectors.kafka.interface import (
     TopicPartition,
 )
 from streamens_connectors.kafka.python_base import connect, translated
+from streamens_connectors.kafka.python_records import TolerantRecords
 
 # A join that ends between two polls is thrown away, so polls must be long beside the gaps between them.
 JOIN_POLL_MS = 1000
@@ -106,19 +106,12 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.close(autocommit=False, timeout_ms=LEAVE_MS)
 
 
-class _CompactedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """Compaction leaves control batches with no marker in them, on which the library raises."""
-
-    def _contains_abort_marker(self, batch: Any) -> bool:
-        return bool(batch.records_count and super()._contains_abort_marker(batch))
-
-
 class PythonReader:
     """Takes raw bytes: after a deserializer has raised, the library's next poll spins."""
 
     def __init__(self, connection: Connection) -> None:
         self._consumer = connect(KafkaConsumer, connection, **CONSUMER_SETTINGS, fetch_max_wait_ms=100)
-        self._consumer._fetcher.PartitionRecords = _CompactedRecords
+        self._consumer._fetcher.PartitionRecords = TolerantRecords
         self._positions: dict[LibraryPartition, int] = {}
 
     def assign(self, offsets: Mapping[TopicPartition, int]) -> None:

@@ -8,7 +8,7 @@ from streamens.runtime.daemon.connection import connection_for
 from streamens.runtime.daemon.range_reader import RangeReader
 from streamens.runtime.daemon.topics import Topics, ensure_topics
 from streamens_connectors.kafka import open_client
-from streamens_connectors.kafka.admin import Admin
+from streamens_connectors.kafka.admin import Admin, are_unchanged
 from streamens_connectors.kafka.interface import RetriableError
 
 RECHECK_SECONDS = 0.5
@@ -45,7 +45,7 @@ class Clients:
                 raise
             self._check_at = time.monotonic() + RECHECK_SECONDS
             return
-        if found != self.topics.found:
+        if not are_unchanged(self.topics.found, found):
             raise RetriableError("a topic was deleted, recreated or given more partitions")
         self._answered_at = time.monotonic()
         self._check_at = self._answered_at + self._connection.session_seconds

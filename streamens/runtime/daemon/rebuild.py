@@ -92,7 +92,7 @@ class Rebuild:
             yield from self._range_reader.read(topic_partition, metadata.snapshot.position.offset, end)
 
     def _is_same_topic(self, key: str, metadata: OffsetMetadata) -> bool:
-        return self._topics.ids.get(key) == metadata.topic_ids.get(key)
+        return self._topics.is_same(key, metadata.topic_ids)
 
 
 def _step_ends(metadata: OffsetMetadata) -> Iterator[tuple[int, int]]:

@@ -104,7 +104,8 @@ class Recovery:
             partition.corrections.add_incident(event)
 
     def _recreated(self, metadata: OffsetMetadata) -> list[str]:
-        return [key for key, now in self._topics.ids.items() if metadata.topic_ids.get(key, now) != now]
+        stored = metadata.topic_ids
+        return [key for key in self._topics.ids if key in stored and not self._topics.is_same(key, stored)]
 
     def _why_orphaned(self, recreated: list[str], committed: Offset) -> str:
         if recreated:

@@ -1,9 +1,11 @@
 """Checking the daemon's topics, and creating those that it may."""
 
+from collections.abc import Mapping
+
 from streamens.config.kafka import KafkaSettings
 from streamens.errors import suggest
 from streamens.runtime.daemon import logs
-from streamens_connectors.kafka.admin import Admin, Topic
+from streamens_connectors.kafka.admin import Admin, Topic, may_be_same
 from streamens_connectors.kafka.interface import FatalError, RetriableError, TopicPartition
 
 # Only closed segments are compacted, and the default gigabyte would hold hours of dead snapshots.
@@ -33,6 +35,12 @@ class Topics:
         """Of the topics that the offset metadata points into."""
         return {key: topic.id for key, topic in self.found.items() if key in ("input", "labels", "state")}
 
+    def is_same(self, key: str, stored_ids: Mapping[str, str]) -> bool:
+        """Whether this key names the topic that it named when the ids were stored, or none both times."""
+        if key in self.found and key in stored_ids:
+            return may_be_same(self.found[key].id, stored_ids[key])
+        return key not in self.found and key not in stored_ids
+
     def locate(self, key: str, partition: int) -> TopicPartition:
         """Where an input partition's messages go. A key keeps its order, whatever the topic's size."""
         return TopicPartition(self.names[key], partition % self.found[key].partitions)
@@ -48,6 +56,7 @@ class Topics:
 
 
 def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:
+    admin.require_fencing()
     topics = Topics(settings, admin)
     if "input" not in topics.found:
         others = admin.names()

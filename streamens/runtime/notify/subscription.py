@@ -11,7 +11,7 @@ from streamens.runtime.daemon.connection import connection_for
 from streamens.runtime.daemon.range_reader import RangeReader
 from streamens.runtime.notify.backlog import Backlog
 from streamens_connectors.kafka import open_client
-from streamens_connectors.kafka.admin import Admin
+from streamens_connectors.kafka.admin import Admin, are_unchanged
 from streamens_connectors.kafka.interface import (
     NO_OFFSET,
     Assignment,
@@ -53,7 +53,7 @@ class Subscription:
     def check_topic(self) -> None:
         """Notices a topic that has grown or been recreated, and brokers that left while all was quiet."""
         if time.monotonic() >= self._check_at:
-            if self._admin.describe([self._topic]) != self._found:
+            if not are_unchanged(self._found, self._admin.describe([self._topic])):
                 raise RetriableError(f"{self._topic} was deleted, recreated or given more partitions")
             self._check_at = time.monotonic() + self._connection.session_seconds
 
