@@ -50,7 +50,9 @@ def main():
         began = perf_counter()
         _, (snapshot, _) = pipeline.__reduce__()
         seconds, peak = perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-        print(f"{keys:8,}{1 / cost:12,.0f}{cost / costs[0]:7.1f}{len(snapshot) / 1e6:13.1f}{seconds:12.2f}{peak:9.0f}")
+        print(
+            f"{keys:8,}{1 / cost:12,.0f}{cost / costs[0]:7.1f}{len(snapshot) / 1e6:13.1f}{seconds:12.2f}{peak:9.0f}"
+        )
 
 
 if __name__ == "__main__":

@@ -27,13 +27,17 @@ LONGEST_LABEL_DELAY = 400  # records
 class Proof:
     """`run` raises AssertionError unless everything held, and otherwise returns what happened."""
 
+    SESSION_TIMEOUT = "4s"
+
     def __init__(self, site, records, faults, seed, labels_topic=False):
         self._site, self._random = site, random.Random(seed)
         self._labels = f"{site.input}.labels" if labels_topic else None
         self._records = payments(records, seed)
         self._faults = [faults[index] for index in self._random.sample(range(len(faults)), len(faults))]
         labels = {"labels": self._labels} if labels_topic else {}
-        self._config = site.write_config(ROLES, session_timeout="4s", snapshot_interval="4s", **labels)
+        self._config = site.write_config(
+            ROLES, session_timeout=self.SESSION_TIMEOUT, snapshot_interval="4s", **labels
+        )
         self._workers, self._everyone, self._poisoned = [], [], 0
 
     def run(self):

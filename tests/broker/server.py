@@ -16,6 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 TOOLS = {"java": "openjdk-17-jre-headless", "mvn": "maven", "openssl": "openssl"}
 USERNAME, PASSWORD = "scorer", "only-for-this-test-broker"
+LISTENERS = ("PLAINTEXT", "SASL_SSL", "SSL", "MANAGED", "CONTROLLER")
 START_SECONDS = 180
 # Below those that the system hands out, so none is taken before its server starts, or while it restarts.
 PORTS = range(20_000, 32_000)
@@ -62,14 +63,24 @@ def make_certificate(directory):
     return certificate, key
 
 
-class Broker:
-    """One KRaft node, with a plain listener at `address` and SCRAM over TLS at `secure_address`."""
+def new_cluster_id():
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
-    def __init__(self, directory):
-        self.directory = Path(directory)
-        self.port, secure_port, controller_port = free_ports(3)
-        self.address = f"127.0.0.1:{self.port}"
-        self.secure_address = f"127.0.0.1:{secure_port}"
+
+class Broker:
+    """One KRaft node. `controllers` are the ports of its cluster's nodes, if it is not alone.
+
+    It listens in plain at `address`, for SCRAM over TLS at `secure_address`, for client certificates at
+    `certificate_address`, and for OAUTHBEARER or PLAIN over TLS at `managed_address`.
+    """
+
+    def __init__(self, directory, node=1, controllers=None, ports=None):
+        self.directory, self.node = Path(directory), node
+        *ports, controller = ports or free_ports(5)
+        controllers = controllers or [controller]
+        self.port = ports[0]
+        addresses = [f"127.0.0.1:{port}" for port in (*ports, controller)]
+        self.address, self.secure_address, self.certificate_address, self.managed_address, _ = addresses
         self.certificate, key = make_certificate(self.directory)
         (self.directory / "keystore.pem").write_text(key.read_text() + self.certificate.read_text())
         self.properties = self.directory / "server.properties"
@@ -78,26 +89,32 @@ class Broker:
             .read_text()
             .format(
                 directory=self.directory,
-                plain=self.address,
-                secure=self.secure_address,
-                controller=f"127.0.0.1:{controller_port}",
+                node=node,
+                listeners=",".join(map("{}://{}".format, LISTENERS, addresses)),
+                voters=",".join(f"{number}@127.0.0.1:{port}" for number, port in enumerate(controllers, 1)),
+                nodes=len(controllers),
+                in_sync=len(controllers) // 2 + 1,
+                username=USERNAME,
+                password=PASSWORD,
             )
         )
+        self.java = JAVA
         self.process = None
 
     def __enter__(self):
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        user = f"SCRAM-SHA-512=[name={USERNAME},password={PASSWORD}]"
-        self.tool(
-            "kafka.tools.StorageTool",
-            *("format", "--standalone", f"--cluster-id={cluster}"),
-            *("--config", self.properties, "--add-scram", user),
-        )
+        self.format(new_cluster_id())
         self.start()
         return self
 
     def __exit__(self, *error):
         self.stop()
+
+    def format(self, cluster_id):
+        user = f"SCRAM-SHA-512=[name={USERNAME},password={PASSWORD}]"
+        self.tool(
+            "kafka.tools.StorageTool",
+            *("format", f"--cluster-id={cluster_id}", "--config", self.properties, "--add-scram", user),
+        )
 
     def tool(self, main_class, *arguments):
         """Run one of Kafka's own command-line tools, and return what it printed."""
@@ -107,14 +124,16 @@ class Broker:
             raise RuntimeError(f"{main_class} failed: {done.stderr.decode()}")
         return done.stdout
 
-    def start(self):
-        log = self.directory / "broker.log"
-        with log.open("a") as output:
-            command = [*JAVA, "-cp", class_path(), "kafka.Kafka", self.properties]
+    def launch(self):
+        with (self.directory / "broker.log").open("a") as output:
+            command = [*self.java, "-cp", class_path(), "kafka.Kafka", self.properties]
             # In a session of its own, so that Ctrl-C reaches the workers while they still have a broker.
             self.process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
+
+    def start(self):
+        self.launch()
         try:
-            self._await_coordinators(log)
+            self.await_coordinators()
         except BaseException:
             self.stop()
             raise
@@ -133,14 +152,17 @@ class Broker:
         finally:
             self.process.send_signal(signal.SIGCONT)
 
-    def _await_coordinators(self, log):
-        from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-
-        deadline = time.monotonic() + START_SECONDS
+    def await_listening(self):
+        log, deadline = self.directory / "broker.log", time.monotonic() + START_SECONDS
         while not self._listening():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
             time.sleep(0.2)
+
+    def await_coordinators(self):
+        from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+        self.await_listening()
         patience = dict.fromkeys(["bootstrap_timeout_ms", "max_block_ms"], START_SECONDS * 1000)
         with KafkaProducer(bootstrap_servers=self.address, transactional_id="ready", **patience) as producer:
             producer.init_transactions()

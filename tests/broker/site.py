@@ -54,7 +54,7 @@ class Site:
         self.results, self.dead_letters, self.state = (
             f"{self.group}.{name}" for name in ("results", "dead-letters", "state")
         )
-        self.connection = Connection((broker.address,), session_seconds=10)
+        self.connection = Connection(tuple(broker.address.split(",")), session_seconds=10)
         self._exits = ExitStack()
 
     def __enter__(self):
@@ -72,7 +72,7 @@ class Site:
 
     def admin(self):
         """The library's own, for what an operator would do."""
-        return closing(KafkaAdminClient(bootstrap_servers=self.broker.address))
+        return closing(KafkaAdminClient(bootstrap_servers=list(self.connection.brokers)))
 
     def create(self, topic=None, partitions=1, settings=None):
         with closing(Admin(self.connection)) as admin:
@@ -131,8 +131,8 @@ class Site:
 
     def write_config(self, top="", **kafka):
         """A TOML file: `top` as it stands, then a [kafka] table with these keys. Returns its path."""
-        keys = {"brokers": [self.broker.address], "input": self.input, "client": self.client_name, **kafka}
-        lines = [f"{key} = {_toml(value)}" for key, value in keys.items()]
+        keys = {"brokers": self.connection.brokers, "input": self.input, "client": self.client_name, **kafka}
+        lines = [f"{key} = {_toml(value)}" for key, value in keys.items() if value is not None]
         metrics = [] if "[metrics]" in top else ["[metrics]", "port = 0"]
         path = self.directory / f"pipeline-{uuid.uuid4().hex[:6]}.toml"
         path.write_text("\n".join([top, *metrics, "[kafka]", *lines, ""]))
@@ -150,7 +150,7 @@ class Site:
 
 def _toml(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{json.dumps(key)} = {_toml(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, default=str)
 
 
