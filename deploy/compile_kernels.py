@@ -20,7 +20,8 @@ ROWS = 3000  # enough for every stage to leave its warm-up
 def replay(data: Path, checkpoint: Path | None = None, **settings: object) -> None:
     config = load_config(data.with_suffix(".toml"), settings)
     plan = Plan([str(data)], outputs={}, limit=ROWS)
-    play(prepare(plan, config), plan, checkpoint)
+    play(run := prepare(plan, config), plan, checkpoint)
+    run.engine.score_few([{}, {}])  # the scoring service's kernels
 
 
 def main(examples: Path) -> None:
@@ -35,6 +36,7 @@ def main(examples: Path) -> None:
     for predict in choices:
         replay(examples / "demand.csv", predict=predict, anomaly={"enabled": False})
     replay(examples / "payments.csv", labels={"ask_rate": 0.1})
+    replay(examples / "payments.csv", predict={"review_rate": "20/1d"})
     with TemporaryDirectory() as folder:
         replay(examples / "payments.csv", Path(folder))
         for method in PANELS:

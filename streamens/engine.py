@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from streamens.kernel import clock
 from streamens.models.model import ModelMaker
 from streamens.models.registry import DEFAULT_METHOD, make_model
 from streamens.outcome import Insight, Outcome, Status
-from streamens.output import Fields, as_dict, as_table, kept, output_schema
+from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema
 from streamens.predict.predictor import PREFIX, Predictor, Progress, Work
 from streamens.predict.warm_start import SourceReader
 from streamens.schema.columns import Columns, DictColumns, TableColumns
@@ -111,6 +112,16 @@ class Engine:
         screened = self._intake.screen(DictColumns([record], self._intake.cells), np.array([row]))
         return screened.rejections[0] if screened.rejections else as_dict(self._score(screened), self._names)
 
+    def score_few(self, records: list[dict[str, Any]]) -> list[dict[str, Any] | Rejection]:
+        """`score_one` for each, with its place as its row. A few cost little more than one."""
+        screened = self._intake.screen(DictColumns(records, self._intake.cells), np.arange(len(records)))
+        results: list[dict[str, Any] | Rejection] = [{} for _ in records]
+        for result in as_dicts(self._score(screened), self._names):
+            results[result["row"]] = result
+        for rejection in screened.rejections:
+            results[rejection.row] = rejection
+        return results
+
     def _score(self, screened: Screened) -> Fields:
         config, (records, rows) = self.config, screened.records()
         times = None if config.time is None else self._intake.times.transform(records, config.time)
@@ -120,6 +131,8 @@ class Engine:
         features, fields = self._encoder.transform(records), self._identify(records, rows)
         if self._predictor:
             fields |= self._predictor.scored_fields(features, lambda: self._encoder.unseen(records))
+            if review := self._predictor.review:
+                fields["review"] = review.would_choose(np.asarray(fields["score"]), now.elapsed)
         if self._detector:
             fields |= self._detector.score(features, records, times, now)
         return fields | self._clusters.score(features) if self._clusters else fields
@@ -129,12 +142,12 @@ class Engine:
         admitted = self._intake.admit(screened)
         events = None
         if self._predictor:
-            events = self._predictor.join.match(admitted, admitted.labels, screened.has_features)
+            events = self._predictor.join.match(admitted, admitted.labels, admitted.is_complete)
         records, rows = screened.records()
         records, parts = self._encode(screened, admitted, records, events)
         self._records += records.rows
         identity = self._identify(records, rows)
-        step = _Step(dict(identity), records, admitted, Progress([], [], []), {}, Alerting([], {}))
+        step = _Step(dict(identity), records, admitted, Progress([], [], [], []), {}, Alerting([], {}))
         detected = admitted, records, parts, identity, step.alerting
         step.seconds["encode"] = clock() - began
 
@@ -188,7 +201,10 @@ class Engine:
                 work, part.features.layout, None if foreign is None else foreign[part.events], progress
             )
             predictor.watch(part.features, admitted.labels[part.events][work.events.is_record])
-        return predictor.fields(progress)
+        fields = predictor.fields(progress)
+        if predictor.review:
+            fields["review"] = predictor.reviewed(progress, admitted.clock.elapsed[admitted.is_record])
+        return fields
 
     def _identify(self, records: Columns, rows: Ints) -> Fields:
         copied = {name: name for name in kept(self.config)} | (
@@ -206,6 +222,14 @@ class Engine:
         """Begin from the checkpoints of `predict.warm_start`. A restored engine reads none."""
         if self._predictor:
             self._predictor.begin(read)
+
+    def read_time(self, value: object) -> float:
+        """In seconds, as the time field's next value would be read, or NaN. Changes nothing."""
+        return copy(self._intake.times).second(value)
+
+    def divide_budget(self, partitions: int) -> bool:
+        """Take a partition's share of the review budget. Returns whether that share has changed."""
+        return bool(self._predictor and self._predictor.review and self._predictor.review.divide(partitions))
 
     def check_sources(self, ended: bool = False) -> None:
         """Refuse a warm start that shares no field or no class with the stream so far."""

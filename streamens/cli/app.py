@@ -12,13 +12,16 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from streamens.cli.bootstrap import bootstrap
 from streamens.cli.compare import compare
+from streamens.cli.export import export
 from streamens.cli.init import init
 from streamens.cli.inspect import inspect
 from streamens.cli.notify import notify
 from streamens.cli.produce import produce
 from streamens.cli.replay import replay
 from streamens.cli.run import run
+from streamens.cli.serve import serve
 from streamens.cli.terminal import LogHandler, printable
 from streamens.errors import OutputError, StreamensError
 
@@ -53,7 +56,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, compare, init, run, notify, produce, inspect):
+for command in (replay, compare, init, run, notify, serve, produce, bootstrap, export, inspect):
     app.command(cls=_Command)(command)
 
 

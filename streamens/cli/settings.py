@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
@@ -41,6 +42,7 @@ FLAGS = {
     "--label-fraction": Flag("labels.fraction", float, "F", PREDICTION),
     "--ask-rate": Flag("labels.ask_rate", float, "F", PREDICTION),
     "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
+    "--review-rate": Flag("predict.review_rate", str, "F|N/TIME", PREDICTION),
     "--class-weight": Flag("predict.class_weight", str, "NAME", PREDICTION),
     "--seed": Flag("seed", int, "N", PREDICTION),
     "--alert-rate": Flag("anomaly.alert_rate", float, "F", ANOMALIES),
@@ -83,6 +85,11 @@ Sources = Annotated[
         hidden=True,  # each command's own help has room to say what it is
     ),
 ]
+ConfigFlag = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The TOML file of `run`.")]
+NewPartitionsFlag = Annotated[
+    int | None,
+    typer.Option(min=1, max=10_000, metavar="N", help="Create the input topic, if need be, with so many."),
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 ReportFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page of plots.")]
 
@@ -117,6 +124,9 @@ class Settings(NamedTuple):
 def _setting(flag: str, value: Any) -> Any:
     if flag in ("--delay", "--clusters", "--min-duration") and re.fullmatch(r"-?[0-9]{1,18}", value):
         return int(value)
+    if flag == "--review-rate":
+        with suppress(ValueError):
+            return float(value)
     return False if flag.startswith("--no-") else value
 
 

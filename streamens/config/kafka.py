@@ -60,6 +60,10 @@ class KafkaSettings(Section, frozen=True):
         tuple[str, ...], Meta(min_length=1, description="The brokers to ask first, each as `host:port`.")
     ]
     input: Annotated[str, Meta(description="The topic of JSON records.")]
+    key: Annotated[
+        str | None,
+        Meta(description="The field that the input is keyed by, which chooses a partition."),
+    ] = None
     group: Annotated[
         str | None, Meta(description="The consumer group of the workers. By default, `streamens.INPUT`.")
     ] = None
@@ -78,6 +82,12 @@ class KafkaSettings(Section, frozen=True):
     label_requests: Annotated[
         str | None, Meta(description="A topic for the results that are marked `wants_label`.")
     ] = None
+    reviews: Annotated[
+        str | None,
+        Meta(
+            description="The topic of results marked `review`, under a budget. By default, `GROUP.reviews`."
+        ),
+    ] = None
     alerts: Annotated[str | None, Meta(description="A topic for the results that are alerts.")] = None
     alert_cooldown: Annotated[
         str, Meta(description="How long after an alert the alerts topic gets no other with the same key.")
@@ -93,6 +103,9 @@ class KafkaSettings(Section, frozen=True):
     create_topics: Annotated[
         bool, Meta(description="Create every topic but the input, and add partitions as the input grows.")
     ] = True
+    shared_topics: Annotated[
+        bool, Meta(description="Write to topics that another group on the same input writes to.")
+    ] = False
     snapshot_interval: Annotated[
         str, Meta(description="How often a partition's models are written to the state topic.")
     ] = "1m"
@@ -136,6 +149,10 @@ class KafkaSettings(Section, frozen=True):
         """With the default topic for them, which exists only while they are on."""
         return replace(self, incidents=self.incidents or f"{self.group_id}.incidents")
 
+    def with_reviews(self) -> "KafkaSettings":
+        """Likewise, under a review budget."""
+        return replace(self, reviews=self.reviews or f"{self.group_id}.reviews")
+
     @property
     def topics(self) -> dict[str, str]:
         """Every topic in use, by the key that names it."""
@@ -146,6 +163,7 @@ class KafkaSettings(Section, frozen=True):
             "alerts": self.alerts,
             "incidents": self.incidents,
             "label_requests": self.label_requests,
+            "reviews": self.reviews,
             "dead_letters": self.dead_letters or f"{self.group_id}.dead-letters",
             "state": self.state or f"{self.group_id}.state",
         }
