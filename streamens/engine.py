@@ -31,7 +31,7 @@ from streamens.stream.events import Events
 from streamens.stream.intake import Admitted, Intake, Screened
 from streamens.stream.operations import SELF_CONTAINED
 from streamens.stream.parts import Part, cut
-from streamens_connectors.batch import Rejection
+from streamens_connectors.batch import Rejection, declared_kinds
 
 FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time
 
@@ -71,6 +71,7 @@ class Engine:
 
     def step(self, table: pa.Table, rows: Ints) -> Outcome:
         """Take a batch of events. `rows` says where each stands in the input."""
+        self._encoder.declare(declared_kinds(table))
         screened = self._intake.screen(TableColumns(table, self._intake.cells), rows)
         fields, records, admitted, progress, seconds, alerting = self._advance(screened)
         assert isinstance(records, TableColumns)

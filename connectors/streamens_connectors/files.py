@@ -113,7 +113,7 @@ class FileReader:
 
 
 def read(paths: Iterable[str | os.PathLike[str]], options: FileOptions | None = None) -> FileReader:
-    """CSV, JSON Lines, Parquet or ARFF, plain or compressed. The path `-` is standard input."""
+    """CSV, JSON Lines, Parquet, ARFF or Avro, plain or compressed. The path `-` is standard input."""
     return FileReader([os.fspath(path) for path in paths], options or FileOptions())
 
 

@@ -13,6 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from streamens.cli.bootstrap import bootstrap
+from streamens.cli.check import check
 from streamens.cli.compare import compare
 from streamens.cli.export import export
 from streamens.cli.init import init
@@ -56,7 +57,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, compare, init, run, notify, serve, produce, bootstrap, export, inspect):
+for command in (replay, compare, init, check, run, notify, serve, produce, bootstrap, export, inspect):
     app.command(cls=_Command)(command)
 
 

@@ -4,12 +4,14 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from streamens.cli.settings import Settings, Sources, description, takes_settings
 from streamens.cli.terminal import escaped, printable
+from streamens.config.loading import read_settings
 from streamens.config.schema import Config
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ OFFERED: dict[str, dict[str, Any]] = {
 def init(sources: Sources, settings: Settings) -> None:
     """Print a commented configuration for this data.
 
-    A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
+    A SOURCE is CSV, JSON Lines, Parquet, ARFF or Avro; -; river:NAME; or kafka:CONFIG.
     """
     config = settings.load()
 
@@ -46,6 +48,7 @@ def init(sources: Sources, settings: Settings) -> None:
     lines += _field_list(fields)
     lines += _keys(_with_time(config, fields))
     lines += _examples(fields)
+    lines += _kafka_table(settings.for_sources(sources).path)
     print("\n".join(lines), flush=True)
 
 
@@ -98,11 +101,18 @@ def _examples(fields: Sequence["FieldStatus"]) -> Iterator[str]:
 # aggregate = "count"
 # per = "{category}"
 # over = 1000
+"""
 
-# For `streamens run`.
-# [kafka]
-# brokers = ["localhost:9092"]
-# input = "records\""""
+
+def _kafka_table(path: Path | None) -> list[str]:
+    if path is None:
+        return [
+            "# For `streamens run`.",
+            "# [kafka]",
+            '# brokers = ["localhost:9092"]',
+            '# input = "records"',
+        ]
+    return ["[kafka]", *(f"{key} = {_toml(value)}" for key, value in read_settings(path)["kafka"].items())]
 
 
 def _comment(text: str, indent: int = 1) -> list[str]:
@@ -112,4 +122,6 @@ def _comment(text: str, indent: int = 1) -> list[str]:
 
 def _toml(value: Any) -> str:
     """JSON spells strings, numbers, booleans and lists of them as TOML does."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
     return escaped(json.dumps(value, ensure_ascii=False))

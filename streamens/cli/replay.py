@@ -90,8 +90,9 @@ def replay(
     """Run a file through the pipeline, and see what it would have done.
 
     Each record is predicted and scored for anomaly, and only then learnt from.
-    A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
+    A SOURCE is CSV, JSON Lines, Parquet, ARFF or Avro; -; river:NAME; or kafka:CONFIG.
     """
+    settings = settings.for_sources(sources)
     config = settings.load(incidents={"enabled": True} if incidents else None)
     if "--min-duration" in settings.given and not config.incidents.enabled:
         raise ConfigError("--min-duration is about incidents, so turn them on with --incidents FILE")

@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
 import typer
 
+from streamens.config.kafka import TOPIC_PREFIX
 from streamens.config.loading import load_config
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
@@ -69,7 +70,7 @@ FLAGS = {
     "--ignore": Flag("fields.ignore", list[str], "COL", FIELDS),
     "--missing": Flag("fields.missing", list[str], "TEXT", FIELDS),
     "--time-format": Flag("fields.time_format", str, "CODES", FIELDS),
-    "--format": Flag("file.format", str, "NAME", FILES, "csv, jsonl, parquet or arff."),
+    "--format": Flag("file.format", str, "NAME", FILES, "csv, jsonl, parquet, arff or avro."),
     "--encoding": Flag("file.encoding", str, "NAME", FILES),
     "--delimiter": Flag("file.delimiter", str, "CHAR", FILES),
     "--decimal": Flag("file.decimal", str, "CHAR", FILES),
@@ -112,6 +113,12 @@ class Settings(NamedTuple):
             return load_config(path or self.path, overrides)
         except ConfigError as error:
             raise ConfigError(self._blame_flags(str(error), path or self.path)) from None
+
+    def for_sources(self, sources: list[str]) -> "Settings":
+        """With no --config, the file that names a topic configures the pipeline too."""
+        if self.path is None and sources[0].startswith(TOPIC_PREFIX):
+            return self._replace(path=Path(sources[0].removeprefix(TOPIC_PREFIX)))
+        return self
 
     def _blame_flags(self, message: str, path: Path | None) -> str:
         cause = message.removeprefix(f"{path}: ")

@@ -1,16 +1,19 @@
 """Settings for the Kafka daemon."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 from msgspec.structs import replace
 
+from streamens.config.client_properties import check_properties
 from streamens.config.duration import seconds
+from streamens.config.notify import url_fault
 from streamens.config.section import Section
 
 # Kafka aborts no transaction later than 15 minutes by default, and ours may last two sessions.
 SESSION_SECONDS = (1, 300)
+TOPIC_PREFIX = "kafka:"  # before a configuration's path, it names the input topic as a source
 
 
 class TlsSettings(Section, frozen=True):
@@ -37,20 +40,75 @@ class TlsSettings(Section, frozen=True):
 
 
 class SaslSettings(Section, frozen=True):
-    """Signing in with a name and a password. The password itself is never a setting."""
+    """Signing in with a password or a token. Neither is ever a setting."""
 
-    username: Annotated[str, Meta(min_length=1, description="The name to sign in with.")]
+    username: Annotated[
+        Annotated[str, Meta(min_length=1)] | None,
+        Meta(description="The name to sign in with. For OAUTHBEARER, the client's id."),
+    ] = None
     mechanism: Annotated[
-        Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"], Meta(description="How the password is proved.")
+        Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "OAUTHBEARER"],
+        Meta(description="How to sign in."),
     ] = "SCRAM-SHA-512"
+    password_env: Annotated[
+        str | None, Meta(description="The environment variable that holds the password, or client secret.")
+    ] = None
+    password_file: Annotated[str | None, Meta(description="The file that holds it.")] = None
+    token_url: Annotated[
+        str | None, Meta(description="For OAUTHBEARER: where the client's id and secret get a token.")
+    ] = None
+    scope: Annotated[str | None, Meta(description="The scope to ask for there.")] = None
+    token_callback: Annotated[
+        str | None,
+        Meta(
+            description="Or a `module:function` that returns a token and its expiry, in seconds since 1970."
+        ),
+    ] = None
+    extensions: Annotated[
+        dict[str, str], Meta(description="Sent with the token, such as Confluent Cloud's `logicalCluster`.")
+    ] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.mechanism != "OAUTHBEARER":
+            if self.token_url or self.scope or self.token_callback or self.extensions:
+                raise ValueError('tokens need mechanism = "OAUTHBEARER"')
+        elif (self.token_url is None) == (self.token_callback is None):
+            raise ValueError("OAUTHBEARER needs one of token_url and token_callback")
+        if self.token_url is not None and (fault := url_fault(self.token_url)):
+            raise ValueError(f"token_url {fault}")
+        if self.token_callback is not None:
+            if not re.fullmatch(r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*", self.token_callback):
+                raise ValueError("token_callback must be module:function")
+            if self.username or self.password_env or self.password_file or self.scope:
+                raise ValueError("token_callback takes no username, password or scope")
+        elif self.username is None:
+            raise ValueError("set username")
+        elif (self.password_env is None) == (self.password_file is None):
+            raise ValueError("set one of password_env and password_file")
+
+
+class RegistrySettings(Section, frozen=True):
+    """A schema registry with Confluent's API, for Avro, Protobuf and JSON Schema messages."""
+
+    url: Annotated[str, Meta(description="Its address, such as `http://localhost:8081`.")]
+    username: Annotated[str | None, Meta(description="The name, or API key, for basic authentication.")] = (
+        None
+    )
     password_env: Annotated[
         str | None, Meta(description="The environment variable that holds the password.")
     ] = None
     password_file: Annotated[str | None, Meta(description="The file that holds the password.")] = None
+    tls: TlsSettings | None = None
 
     def __post_init__(self) -> None:
-        if (self.password_env is None) == (self.password_file is None):
-            raise ValueError("set one of password_env and password_file")
+        if fault := url_fault(self.url):
+            raise ValueError(f"url {fault}")
+        if (self.password_env is not None) + (self.password_file is not None) != (self.username is not None):
+            raise ValueError("set username together with one of password_env and password_file")
+        if self.tls and not self.url.startswith("https:"):
+            raise ValueError("tls needs a url that begins with https://")
+        if self.tls and self.tls.crl_file:
+            raise ValueError("tls.crl_file: the registry's client reads no list of revoked certificates")
 
 
 class KafkaSettings(Section, frozen=True):
@@ -59,7 +117,11 @@ class KafkaSettings(Section, frozen=True):
     brokers: Annotated[
         tuple[str, ...], Meta(min_length=1, description="The brokers to ask first, each as `host:port`.")
     ]
-    input: Annotated[str, Meta(description="The topic of JSON records.")]
+    input: Annotated[str, Meta(description="The topic of records.")]
+    envelope: Annotated[
+        Annotated[str, Meta(pattern=r"^[^.]+(\.[^.]+)*$")] | None,
+        Meta(description="The part of an input message that is the record, such as `payload.after`."),
+    ] = None
     key: Annotated[
         str | None,
         Meta(description="The field that the input is keyed by, which chooses a partition."),
@@ -70,6 +132,9 @@ class KafkaSettings(Section, frozen=True):
     output: Annotated[str | None, Meta(description="The topic of results. By default, `GROUP.results`.")] = (
         None
     )
+    output_format: Annotated[
+        Literal["json", "avro"], Meta(description="How results are written. Avro needs `[kafka.registry]`.")
+    ] = "json"
     dead_letters: Annotated[
         str | None, Meta(description="The topic of bad messages. By default, `GROUP.dead-letters`.")
     ] = None
@@ -97,12 +162,25 @@ class KafkaSettings(Section, frozen=True):
         Meta(description="The topic of incidents' events, if they are on. By default, `GROUP.incidents`."),
     ] = None
     client: Annotated[
-        Literal["kafka-python", "confluent-kafka"],
-        Meta(description="The client library. confluent-kafka is faster, and needs the `confluent` extra."),
-    ] = "kafka-python"
+        Literal["kafka-python", "confluent-kafka"] | None,
+        Meta(description="The client library. By default confluent-kafka, the faster, if it is installed."),
+    ] = None
+    properties: Annotated[
+        dict[str, Any], Meta(description="Further properties of that library, such as `client.rack`.")
+    ] = field(default_factory=dict)
+    compression: Annotated[
+        Literal["lz4", "zstd", "snappy", "gzip", "none"], Meta(description="For all that is written.")
+    ] = "lz4"
     create_topics: Annotated[
         bool, Meta(description="Create every topic but the input, and add partitions as the input grows.")
     ] = True
+    replication_factor: Annotated[
+        Annotated[int, Meta(ge=1, le=32_767)] | None,
+        Meta(description="For the topics that are created. By default, the brokers' own."),
+    ] = None
+    topic_settings: Annotated[
+        dict[str, Any], Meta(description="For the topics that are created, such as `min.insync.replicas`.")
+    ] = field(default_factory=dict)
     shared_topics: Annotated[
         bool, Meta(description="Write to topics that another group on the same input writes to.")
     ] = False
@@ -123,6 +201,7 @@ class KafkaSettings(Section, frozen=True):
     ] = "stop"
     tls: TlsSettings | None = None
     sasl: SaslSettings | None = None
+    registry: RegistrySettings | None = None
 
     def __post_init__(self) -> None:
         for broker in self.brokers:
@@ -136,6 +215,15 @@ class KafkaSettings(Section, frozen=True):
                 raise ValueError(f"{key}: a topic's name is letters, digits, '.', '_' and '-', not {topic!r}")
             if (first := next(other for other in topics if topics[other] == topic)) != key:
                 raise ValueError(f"{first} and {key} are both the topic {topic!r}; each needs its own")
+        check_properties(self.properties)
+        if not all(isinstance(value, str | int | float) for value in self.topic_settings.values()):
+            raise ValueError('topic_settings: put each name in quotes, with one value: "retention.ms" = 1000')
+        if "cleanup.policy" in self.topic_settings:
+            raise ValueError(
+                "topic_settings: cleanup.policy cannot be set here: the topics need different ones"
+            )
+        if self.output_format == "avro" and self.registry is None:
+            raise ValueError('output_format = "avro" needs a [kafka.registry] table')
         seconds(self.alert_cooldown, "alert_cooldown")
         seconds(self.snapshot_interval, "snapshot_interval")
         if not SESSION_SECONDS[0] <= seconds(self.session_timeout, "session_timeout") <= SESSION_SECONDS[1]:

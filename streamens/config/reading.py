@@ -13,7 +13,7 @@ class FileSettings(Section, frozen=True):
     """How a file is laid out. What is left unset is taken from its name and its first lines."""
 
     format: Annotated[
-        Literal["csv", "jsonl", "parquet", "arff"] | None, Meta(description="The file's format.")
+        Literal["csv", "jsonl", "parquet", "arff", "avro"] | None, Meta(description="The file's format.")
     ] = None
     encoding: Annotated[str, Meta(description="The text encoding, such as `cp1252` or `utf-16`.")] = "utf-8"
     delimiter: Annotated[

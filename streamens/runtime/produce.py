@@ -14,6 +14,7 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError, InputError, suggest
 from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
+from streamens.runtime.daemon.topics import creation_settings
 from streamens.runtime.partitions import NO_PARTITION, partitions_of
 from streamens.runtime.read_ahead import read_ahead
 from streamens.runtime.source import BatchSource
@@ -164,7 +165,9 @@ def _ensure_topic(settings: KafkaSettings, name: str, wanted: int | None) -> int
         if (topic := admin.describe([name]).get(name)) is None:
             if not settings.create_topics:
                 raise FatalError(f"the topic {name} does not exist, and kafka.create_topics is false")
-            topic = admin.create(name, wanted or 1, {})
+            topic = admin.create(
+                name, wanted or 1, creation_settings(settings, "input"), settings.replication_factor
+            )
     found = topic.partitions
     if wanted not in (None, found):
         asked = f"--partitions {wanted}" if name == settings.input else f"the input has {wanted} partitions"

@@ -16,6 +16,7 @@ from streamens.schema.columns import TableColumns
 from streamens.schema.encoder import Encoder
 from streamens.schema.identifiers import identifiers
 from streamens.stream.completeness import LEAST_SHARE
+from streamens_connectors.batch import declared_kinds
 
 SAMPLE_ROWS = 10_000
 FULL_QUANTILE = 0.75  # of the rows' numbers of fields. Half of the rows may be label events, which have fewer
@@ -49,6 +50,7 @@ def sample(sources: list[str], config: Config) -> SourcePreview:
 def _read(tables: list[pa.Table], config: Config) -> list[FieldStatus]:
     encoder = Encoder(config)
     for table in tables:
+        encoder.declare(declared_kinds(table))
         encoder.observe(TableColumns(table, Cells(config.fields)))
     return encoder.status()
 

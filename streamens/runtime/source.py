@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from streamens.config.kafka import TOPIC_PREFIX
 from streamens.config.schema import Config
 from streamens.errors import InputError
 from streamens.runtime.river_source import PREFIX, RiverSource
@@ -34,9 +35,15 @@ class BatchSource(Protocol):
 
 
 def open_source(names: Sequence[str], config: Config, limit: int | None = None) -> tuple[BatchSource, Config]:
-    """Files or `-` as one stream, or `river:NAME`; and the configuration with what the source knows."""
+    """Files or `-`, `river:NAME` or `kafka:CONFIG`; and the configuration with what the source knows."""
     source: BatchSource
-    if not any(name.startswith(PREFIX) for name in names):
+    if any(name.startswith(TOPIC_PREFIX) for name in names):
+        if len(names) > 1:
+            raise InputError("a kafka: source is a stream of its own, and cannot be joined with another")
+        from streamens.runtime.topic_source import TopicSource  # slow to import
+
+        source = TopicSource(names[0].removeprefix(TOPIC_PREFIX), config)
+    elif not any(name.startswith(PREFIX) for name in names):
         source = reader = open_files(names, config)
         config = with_declared(config, reader)
     elif len(names) > 1:

@@ -33,6 +33,7 @@ class Encoder:
         self._skipped = self._roles | set(config.fields.ignore)
         self._fields: dict[str, StreamField] = {}
         self._empty: set[str] = set()  # named, but with no value so far
+        self._typed: dict[str, str] = {}  # the kinds that schemas have declared
         self._records = 0
         self._cells_over_cap = 0
 
@@ -73,7 +74,7 @@ class Encoder:
         """Each value as it would be read if it were the field's first, or its first category."""
         found: dict[tuple[str, bool], tuple[Feature, NDArray[np.float64]]] = {}
         for place, value in enumerate(values):
-            trial = StreamField(name, self._config, self._cells)
+            trial = StreamField(name, self._config, self._cells, self._typed.get(name))
             if name in self._fields:
                 trial.declared = "category"
             cells = trial.observe_one(value) or ()
@@ -137,6 +138,12 @@ class Encoder:
             row += values
         return Features(np.array([row], np.float64), self.layout)
 
+    def declare(self, kinds: dict[str, str]) -> None:
+        """A field that has had a value, or been declared before, stays as it is."""
+        for name, kind in kinds.items():
+            if name not in self._fields and len(self._typed) < MAX_FIELDS:
+                self._typed.setdefault(name, kind)
+
     def _admit(self, columns: dict[str, pa.Array]) -> None:
         """Takes on new fields in the order of their first values, while there is room."""
         arrivals = []
@@ -152,7 +159,7 @@ class Encoder:
     def _add_field(self, name: str, cells: int) -> None:
         self._empty.discard(name)
         if len(self._fields) < MAX_FIELDS:
-            self._fields[name] = StreamField(name, self._config, self._cells)
+            self._fields[name] = StreamField(name, self._config, self._cells, self._typed.get(name))
         else:
             self._cells_over_cap += cells
 
@@ -200,12 +207,13 @@ class Encoder:
             "empty": sorted(self._empty),
             "records": self._records,
             "cells_over_cap": self._cells_over_cap,
-        }
+        } | ({"typed": dict(self._typed)} if self._typed else {})
 
     def restore(self, state: State) -> None:
         layout = [Feature(*feature) for feature in state["layout"]]
+        self._typed = dict(state.get("typed", {}))
         for name in state["order"]:
-            field = self._fields[name] = StreamField(name, self._config, self._cells)
+            field = self._fields[name] = StreamField(name, self._config, self._cells, self._typed.get(name))
             field.restore(state["fields"][name])
             # A live column shares its coder's list of categories, and so sees it grow.
             for column, feature in enumerate(field.coder.features, field.coder.first_column or 0):

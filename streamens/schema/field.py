@@ -23,6 +23,7 @@ from streamens.schema.units import ANY_UNIT
 from streamens.snapshot.state import State
 
 _NEVER = 2**62
+_TYPED: dict[str | None, Kind] = {"number": "number", "category": "category", "time": "time"}
 
 
 class Stretch(NamedTuple):
@@ -39,9 +40,11 @@ class StreamField:
     A review sees earlier values only. If it changes the kind, a new coder takes over with new columns.
     """
 
-    def __init__(self, name: str, config: Config, cells: Cells) -> None:
+    def __init__(self, name: str, config: Config, cells: Cells, typed: str | None = None) -> None:
+        """`typed` is what a schema says of it, which the configuration overrides."""
         self.name = name
-        self.declared = _declared_kind(name, config)
+        self.declared = _declared_kind(name, config) or _TYPED.get(typed)
+        self._is_string = typed == "string"  # so digits in it are a code, not a number
         self.kind: Kind | None = None
         self.unit = ""  # the currency or unit that a number was found to be written with
         self.changed_at = 0  # how many values were read as an earlier kind
@@ -106,7 +109,7 @@ class StreamField:
         settled = self.kind == "number" and seen > SAMPLE_SIZE and not self._sample
         if not (settled or seen == 0) or self.declared or self._config.fields.time_format:
             return False
-        if len(column) <= SAMPLE_SIZE:
+        if len(column) <= SAMPLE_SIZE or self._is_string:
             return False
         numbers = self._cells.numbers(column)
         if (gaps := np.isnan(numbers)).any():
@@ -136,6 +139,8 @@ class StreamField:
             kind = "number"
         else:
             kind = judge(sample, self.kind, self._config)
+        if kind == "number" and self._is_string and not self.declared and not unit:
+            kind = "category"
         if seen < SAMPLE_SIZE and self.kind == "category" and kind in ("number", "time"):
             self._count_strays(kind, unit)
         self._review_at = _NEVER if self.declared else next_review(seen)

@@ -29,3 +29,13 @@ def either(site, request):
     """A site on each client in turn."""
     site.client_name = request.param
     return site
+
+
+@pytest.fixture
+def registry():
+    from streamens.runtime.daemon.codecs import registry_for
+    from tests.broker.services import SchemaRegistry
+
+    registry_for.cache_clear()  # an earlier test's may have had this port
+    with SchemaRegistry() as running:
+        yield running

@@ -85,3 +85,10 @@ def test_damage_gives_rejections_or_an_input_error(read_arff, at, damage, in_hea
         return
     rows = sorted(found.rows + [row for row, _, _ in found.rejected])
     assert rows == list(range(len(rows)))
+
+
+@pytest.mark.parametrize(("zone", "offset"), [("CET", "+01:00"), ("PDT", "-07:00"), ("GMT+05:30", "+05:30")])
+def test_a_zone_s_name_is_read(read_arff, zone, offset):
+    header = "@relation r\n@attribute at date 'EEE MMM dd HH:mm:ss zzz yyyy'\n@data\n"
+    found = read_arff(f"{header}'Thu Feb 01 10:30:00 {zone} 2024'\n")
+    assert found.records == [{"at": f"2024-02-01T10:30:00{offset}"}]

@@ -5,6 +5,7 @@ import logging
 import lzma
 import os
 import sys
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -170,3 +171,16 @@ def test_a_parquet_row_whose_list_cannot_be_read_is_rejected_alone(tmp_path, oth
 def test_a_parquet_list_may_not_hide_a_column(tmp_path):
     with pytest.raises(InputError, match=r"'a\.0' names both"):
         contents(saved(tmp_path, "data.parquet", parquet_of(pa.table({"a": [[1]], "a.0": [7]}))))
+
+
+def test_zstd_may_begin_with_a_skippable_frame(tmp_path):
+    skippable = b"\x50\x2a\x4d\x18" + (4).to_bytes(4, "little") + b"size"
+    data = skippable + pa.compress(b"x,y\n1,a\n2,b\n", "zstd", asbytes=True)
+    assert contents(saved(tmp_path, "a.csv.zst", data)).records == RECORDS
+
+
+def test_a_far_date_in_spark_s_parquet_is_kept(tmp_path):
+    records = [{"until": datetime(9999, 12, 31)}, {"until": datetime(1, 1, 1)}]
+    table = pa.Table.from_pylist(records)
+    pa.parquet.write_table(table, tmp_path / "a", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert contents(tmp_path / "a").records == records

@@ -80,3 +80,10 @@ def test_the_fast_paths_agree_with_the_slow_one_to_the_bit(spell):
 def test_a_bad_time_format_is_refused(codes):
     with pytest.raises(ConfigError, match="strptime"):
         times(time_format=codes)
+
+
+@pytest.mark.parametrize(
+    "text", ["2016-12-31T23:59:60Z", "2016-12-31T24:00:00", "2017-01-01T01:00+01:00[Europe/Paris]"]
+)
+def test_rarer_spellings_of_a_midnight(text):
+    assert times().seconds(pa.array([text])) == datetime(2017, 1, 1, tzinfo=UTC).timestamp()

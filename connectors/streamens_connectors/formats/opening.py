@@ -18,6 +18,7 @@ from streamens_connectors.formats.delimited import CsvSource
 from streamens_connectors.formats.json_lines import JsonLinesSource
 from streamens_connectors.formats.lines import Lines
 from streamens_connectors.formats.source import FileOptions, FileSource
+from streamens_connectors.schemas import require_extra
 
 STANDARD_INPUT = "-"
 
@@ -26,11 +27,13 @@ _CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 9)}
 # A skippable frame, with which pzstd begins its files.
 _CODECS |= {bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)}
 _XZ, _ZIP, _PARQUET = b"\xfd7zXZ", b"PK\x03\x04", b"PAR1\x15"
+_AVRO = b"Obj\x01"
 _FORMATS = {
     **dict.fromkeys([".csv", ".tsv"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     ".parquet": "parquet",
     ".arff": "arff",
+    ".avro": "avro",
 }
 _TEXT_SOURCES: dict[str, Callable[[Lines, FileOptions], FileSource]] = {
     "csv": CsvSource,
@@ -54,6 +57,11 @@ def open_source(path: str, raw: io.BufferedReader, options: FileOptions, stack: 
         raise InputError("this is a zip archive or a spreadsheet. Unpack it, or save it as CSV")
     by_name = [_FORMATS[suffix] for suffix in Path(path.lower()).suffixes[-2:] if suffix in _FORMATS]
     chosen = options.format or ("parquet" if start.startswith(_PARQUET) else by_name[-1] if by_name else None)
+    if chosen == "avro" or (start.startswith(_AVRO) and not options.format):
+        require_extra("reading Avro", "fastavro")
+        from streamens_connectors.formats.avro import AvroSource
+
+        return AvroSource(stream, options)
     if chosen == "parquet":
         from streamens_connectors.formats.parquet import ParquetSource
 

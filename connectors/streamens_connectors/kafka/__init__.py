@@ -6,8 +6,12 @@ from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import Client, Connection
 
 
-def open_client(name: str, connection: Connection) -> Client:
-    if name == "kafka-python":
+def client_name(named: str | None) -> str:
+    return named or ("confluent-kafka" if find_spec("confluent_kafka") else "kafka-python")
+
+
+def open_client(name: str | None, connection: Connection) -> Client:
+    if client_name(name) == "kafka-python":
         from streamens_connectors.kafka.python_client import PythonClient
 
         return PythonClient(connection)

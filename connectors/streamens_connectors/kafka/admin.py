@@ -1,5 +1,6 @@
 """Looking at groups and topics, and creating topics. kafka-python does it for both clients."""
 
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +17,12 @@ APPEAR_SECONDS = 60
 NO_IDS = ("", "None")  # stored offset metadata may hold the second
 # The first version of this request to carry the group's generation, by which a stale worker is refused.
 FENCING_TXN_OFFSET_COMMIT = 3
-CREATION_REFUSALS = (errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidConfigurationError)
+CREATION_REFUSALS = (
+    errors.AuthorizationError,
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidReplicationFactorError,
+)
 
 
 class Topic(NamedTuple):
@@ -34,6 +40,12 @@ def are_unchanged(before: Mapping[str, Topic], now: Mapping[str, Topic]) -> bool
         may_be_same(topic.id, now[key].id) and topic.partitions == now[key].partitions
         for key, topic in before.items()
     )
+
+
+def _reason(error: Exception) -> str:
+    """The library quotes the whole request and the reply, of which one sentence says what to mend."""
+    said = re.search(r"""error_message=(['"])(.+?)\1[,)]""", str(error))
+    return f"{type(error).__name__}: {said[2]}" if said else type(error).__name__
 
 
 class Admin:
@@ -64,6 +76,25 @@ class Admin:
                     raise error(topic["name"])
         return found
 
+    def topic_permissions(self, name: str) -> set[str] | None:
+        """What this client may do with the topic, such as READ. None if the brokers will not say."""
+        with translated(f"describing {name}"):
+            allowed = self._admin.describe_topics([name])[0].get("authorized_operations")
+        return set(allowed) if allowed else None
+
+    def group_permissions(self, group: str) -> set[str] | None:
+        with translated(f"describing the group {group}"), suppress(errors.GroupIdNotFoundError):
+            described = self._admin.describe_groups([group], include_authorized_operations=True)[group]
+            if allowed := described.get("authorized_operations"):
+                return set(allowed)
+        return None
+
+    def look_up_transaction(self, transactional_id: str) -> None:
+        """Refused without the Describe permission, which Write implies."""
+        harmless = (errors.TransactionalIdNotFoundError, errors.IncompatibleBrokerVersion)
+        with translated(f"the transactional id {transactional_id}"), suppress(*harmless):
+            self._admin.describe_transactions([transactional_id])
+
     def cleanup_policy(self, name: str) -> str | None:
         """None if the brokers will not say."""
         resource = ConfigResource("topic", name, ["cleanup.policy"])
@@ -89,16 +120,24 @@ class Admin:
             return str((found and found.metadata) or "").rstrip(METADATA_END)
         return ""
 
-    def create(self, name: str, partitions: int, settings: dict[str, str]) -> Topic:
-        """With the brokers' default replication. Losing the race to another worker is no error."""
+    def create(
+        self, name: str, partitions: int, settings: dict[str, str], replicas: int | None = None
+    ) -> Topic:
+        """By default, with the brokers' replication. Losing the race to another worker is no error."""
+        self.ask_to_create(name, partitions, settings, replicas, validate_only=False)
+        return self._await(name, 1)
+
+    def ask_to_create(
+        self, name: str, partitions: int, settings: dict[str, str], replicas: int | None, validate_only: bool
+    ) -> None:
+        options = {"num_partitions": partitions, "replication_factor": replicas or -1, "configs": settings}
         with translated(f"creating {name}"):
             try:
-                self._admin.create_topics({name: {"num_partitions": partitions, "configs": settings}})
+                self._admin.create_topics({name: options}, validate_only=validate_only)
             except errors.TopicAlreadyExistsError:
                 pass
             except CREATION_REFUSALS as error:
-                raise FatalError(f"the brokers refused to create {name} ({type(error).__name__})") from None
-        return self._await(name, 1)
+                raise FatalError(f"the brokers refused to create {name} ({_reason(error)})") from None
 
     def grow(self, name: str, partitions: int) -> None:
         # The error says that it has that many already.

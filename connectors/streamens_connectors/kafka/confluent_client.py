@@ -1,14 +1,17 @@
 """The client interface on confluent-kafka."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka import TopicPartition as LibraryPartition
 
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
     NO_OFFSET,
@@ -20,10 +23,14 @@ from streamens_connectors.kafka.interface import (
     Messages,
     Offset,
     RetriableError,
+    Sasl,
     TopicPartition,
 )
 
+Handle = TypeVar("Handle", Consumer, Producer)
+
 JOIN_POLL_SECONDS = 0.1
+LEADER_WAIT_SECONDS = 0.1
 REFUSALS = {
     KafkaError._AUTHENTICATION,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -67,6 +74,7 @@ def _settings(connection: Connection, particular: Mapping[str, Any]) -> dict[str
         "enable.metrics.push": False,
         "logger": logging.getLogger("kafka.confluent"),
         **particular,
+        **connection.properties,
     }
     if tls := connection.tls:
         settings["ssl.ca.location"] = tls.ca_file
@@ -76,9 +84,28 @@ def _settings(connection: Connection, particular: Mapping[str, Any]) -> dict[str
         settings["ssl.key.password"] = tls.key_password
     if sasl := connection.sasl:
         settings["sasl.mechanism"] = sasl.mechanism
-        settings["sasl.username"] = sasl.username
-        settings["sasl.password"] = sasl.password
+        if sasl.token:
+            settings["oauth_cb"] = partial(_token, sasl)
+        else:
+            settings["sasl.username"] = sasl.username
+            settings["sasl.password"] = sasl.password
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def _token(sasl: Sasl, config: str | None) -> tuple[str, float, str, dict[str, str]]:
+    assert sasl.token is not None
+    token = sasl.token()
+    return token.value, token.expires_at, "streamens", dict(sasl.extensions)
+
+
+def _open(kind: type[Handle], connection: Connection, particular: Mapping[str, Any]) -> Handle:
+    with translated("connecting"):
+        try:
+            return kind(_settings(connection, particular))
+        except KafkaException as exception:
+            if (error := exception.args[0]).code() == KafkaError._INVALID_ARG:
+                raise ConfigError(f"kafka: confluent-kafka refuses a setting: {error.str()}") from None
+            raise
 
 
 class ConfluentClient:
@@ -107,7 +134,7 @@ class ConfluentMember:
             "heartbeat.interval.ms": int(connection.session_seconds * 100),
             "max.poll.interval.ms": int(connection.stall_seconds * 1000),
         }
-        self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | membership))
+        self._consumer = _open(Consumer, connection, CONSUMER_SETTINGS | membership)
         self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
 
     def _assigned(self, consumer: Consumer, topic_partitions: list[LibraryPartition]) -> None:
@@ -156,7 +183,7 @@ class ConfluentReader:
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 10,  # the default second would starve a reader that is behind
         }
-        self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | reading))
+        self._consumer = _open(Consumer, connection, CONSUMER_SETTINGS | reading)
 
     def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
         self._positions = dict(offsets)
@@ -191,8 +218,18 @@ class ConfluentReader:
         return arrived
 
     def bounds(self, topic_partition: TopicPartition) -> tuple[int, int]:
-        with translated(f"finding the ends of {topic_partition}"):
-            return self._consumer.get_watermark_offsets(LibraryPartition(*topic_partition), self._timeout)
+        """The library asks the leader that it last knew of, once."""
+        asked, deadline = LibraryPartition(*topic_partition), time.monotonic() + self._timeout
+        while True:
+            try:
+                with translated(f"finding the ends of {topic_partition}"):
+                    return self._consumer.get_watermark_offsets(asked, self._timeout)
+            except RetriableError:
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(LEADER_WAIT_SECONDS)
+            with suppress(KafkaException):
+                self._consumer.list_topics(topic_partition.topic, OFFSET_WAIT_SECONDS)
 
     def high_offset(self, topic_partition: TopicPartition) -> int | None:
         with translated(f"finding the end of {topic_partition}"):
@@ -217,9 +254,9 @@ class ConfluentProducer:
             "message.timeout.ms": int(connection.timeout * 1000),
             "queue.buffering.max.messages": 0,  # no limit: a step is bounded by its poll
             "message.max.bytes": 1024 * 1024,
-            "compression.type": "lz4",
+            "compression.type": connection.compression,
         }
-        self._producer = Producer(_settings(connection, writing))
+        self._producer = _open(Producer, connection, writing)
         if transactional_id is not None:
             with translated(f"the transactional id {transactional_id}"):
                 self._producer.init_transactions(self._timeout)

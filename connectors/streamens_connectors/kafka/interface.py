@@ -5,7 +5,7 @@ and a labels or state topic is read partition for partition without the assignor
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -37,10 +37,18 @@ class Tls:
 
 
 @dataclass(frozen=True)
+class Token:
+    value: str = field(repr=False)
+    expires_at: float  # seconds since 1970
+
+
+@dataclass(frozen=True)
 class Sasl:
     mechanism: str
     username: str
     password: str = field(repr=False)
+    token: Callable[[], Token] | None = None  # for OAUTHBEARER, which takes no name or password
+    extensions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,8 @@ class Connection:
     stall_seconds: float = 600
     # confluent-kafka's readers must name a group. They never join it, but the brokers' ACLs must allow it.
     group: str = "streamens"
+    compression: str = "lz4"
+    properties: Mapping[str, str | float] = field(default_factory=dict)  # the user's, which override ours
 
     @property
     def protocol(self) -> str:

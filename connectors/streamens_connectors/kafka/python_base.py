@@ -9,9 +9,17 @@ from typing import Any
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from streamens.errors import ConfigError
-from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError, Tls
+from streamens.errors import ConfigError, StreamensError
+from streamens_connectors.kafka.interface import (
+    RETRY_BACKOFF_MS,
+    Connection,
+    FatalError,
+    RetriableError,
+    Sasl,
+    Tls,
+)
 
 SIGN_IN_FAILURES = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 REFUSALS = (
@@ -52,8 +60,35 @@ class Network(KafkaNetClient):  # type: ignore[misc]
             return False
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, sasl: Sasl) -> None:
+        self._sasl = sasl
+
+    def token(self) -> str:
+        assert self._sasl.token is not None
+        try:
+            return self._sasl.token().value
+        except (RetriableError, StreamensError) as error:  # on the library's thread, which expects its own
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return dict(self._sasl.extensions)
+
+
+def properties_for(kind: Any, connection: Connection) -> dict[str, Any]:
+    """Those that this kind of client takes. The library has underscores where Kafka has dots."""
+    taken = {}
+    for name, value in connection.properties.items():
+        if (key := name.replace(".", "_")) in kind.DEFAULT_CONFIG:
+            if isinstance(kind.DEFAULT_CONFIG[key], int | float) and isinstance(value, str):
+                raise ConfigError(f"kafka.properties: write the value of {name} without quotes")
+            taken[key] = value
+    return taken
+
+
 def connect(kind: type, connection: Connection, **settings: Any) -> Any:
     """A consumer, producer or admin client that has reached a broker."""
+    settings = _common_settings(connection) | settings | properties_for(kind, connection)
     networks: list[KafkaNetClient] = []
     failures: list[Exception] = []
 
@@ -66,7 +101,7 @@ def connect(kind: type, connection: Connection, **settings: Any) -> Any:
 
     with translated(f"connecting to {', '.join(connection.brokers)}"):
         try:
-            client = kind(**_common_settings(connection), **settings, kafka_client=watched_network)
+            client = kind(**settings, kafka_client=watched_network)
         except errors.KafkaError as error:
             for network in networks:  # or each attempt of an outage would leave a thread behind
                 network.close()
@@ -125,8 +160,11 @@ def _common_settings(connection: Connection) -> dict[str, Any]:
         settings["ssl_context"] = ssl_context(connection.tls)
     if connection.sasl:
         settings["sasl_mechanism"] = connection.sasl.mechanism
-        settings["sasl_plain_username"] = connection.sasl.username
-        settings["sasl_plain_password"] = connection.sasl.password
+        if connection.sasl.token:
+            settings["sasl_oauth_token_provider"] = _TokenProvider(connection.sasl)
+        else:
+            settings["sasl_plain_username"] = connection.sasl.username
+            settings["sasl_plain_password"] = connection.sasl.password
     return settings
 
 

@@ -10,6 +10,7 @@ from kafka import TopicPartition as LibraryPartition
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata
 
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
     NO_OFFSET,
@@ -41,6 +42,9 @@ CONSUMER_SETTINGS = {
 class PythonClient:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        known = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+        if unknown := [name for name in connection.properties if name.replace(".", "_") not in known]:
+            raise ConfigError(f"kafka.properties: kafka-python has no property {unknown[0]!r}")
 
     def member(self, group: str, topic: str) -> "PythonMember":
         return PythonMember(self._connection, group, topic)
@@ -178,7 +182,7 @@ class PythonProducer:
             batch_size=256 * 1024,
             linger_ms=1000,  # a flush ends the wait; until then the sender leaves the interpreter to us
             delivery_timeout_ms=int(connection.timeout * 2000) + 1000,
-            compression_type="lz4",
+            compression_type=None if connection.compression == "none" else connection.compression,
             metrics_enabled=False,
         )
         if transactional_id is not None:

@@ -33,7 +33,7 @@ class _AnyHeaderKeys(DefaultRecordBatch):  # type: ignore[misc]
         try:
             return DefaultRecordBatch._read_msg(self)
         except UnicodeDecodeError:
-            self._buffer = _Replacing(self._buffer)
+            self._buffer = _Replacing(self._buffer)  # type: ignore[misc]
             return DefaultRecordBatch._read_msg(self)
 
 

@@ -5,12 +5,12 @@ from streamens.engine import Engine
 from streamens.errors import ConfigError
 from streamens.outcome import Status
 from streamens.runtime.daemon import logs
+from streamens.runtime.daemon.codecs import decoder_for
 from streamens.schema.cells import Cells
 from streamens.schema.columns import column
-from streamens.schema.reading import named_fields
 from streamens_connectors.batch import Batch
 from streamens_connectors.kafka.interface import Messages
-from streamens_connectors.messages import decode_in_parts
+from streamens_connectors.schemas.decoder import MAGIC
 
 # A topic has no header, and does not say what it is keyed by, so its first messages must tell.
 SAMPLE = 1000
@@ -35,9 +35,11 @@ class Advice:
         if not (count := min(self._to_see, len(messages.values))):
             return
         self._to_see -= count
-        for events in decode_in_parts(messages.values[:count], range(count), named_fields(self._config)):
+        for events in decoder_for(self._config).decode(messages.values[:count], 0).batches:
             self._fields.update(events.table.column_names)
-            if partitions > 1:
+            # A key in a schema's encoding, or in an envelope, cannot be compared with a field.
+            is_plain = not any(key and key.startswith((MAGIC, b"{")) for key in messages.keys[:count])
+            if partitions > 1 and is_plain:
                 self._check_window_keys(events, messages)
         if not self._to_see:
             self._check_fields()

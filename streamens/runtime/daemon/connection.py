@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from streamens.config.duration import seconds
-from streamens.config.kafka import KafkaSettings
+from streamens.config.kafka import KafkaSettings, TlsSettings
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
+from streamens.runtime.daemon.tokens import tokens_for
 from streamens.runtime.secrets import read_secret
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import Connection, FatalError, RetriableError, Sasl, Tls
@@ -23,15 +24,28 @@ def kafka_settings(config: Config) -> KafkaSettings:
 
 def connection_for(settings: KafkaSettings) -> Connection:
     """Secrets are read anew on each call, so a reconnection picks up a rotated file."""
-    tls = sasl = None
-    if files := settings.tls:
-        password = read_secret("kafka.tls.key_password", files.key_password_env, files.key_password_file)
-        tls = Tls(files.ca_file, files.crl_file, files.cert_file, files.key_file, password)
-    if user := settings.sasl:
+    sasl = None
+    if (user := settings.sasl) and user.mechanism == "OAUTHBEARER":
+        tokens = tokens_for(user)
+        tokens()  # here, where a refusal can be reported, and not first on a library's thread
+        sasl = Sasl(user.mechanism, "", "", tokens, user.extensions)
+    elif user:
         password = read_secret("kafka.sasl.password", user.password_env, user.password_file)
-        sasl = Sasl(user.mechanism, user.username, password or "")
-    session_seconds = seconds(settings.session_timeout, "session_timeout")
-    return Connection(settings.brokers, session_seconds, tls, sasl, group=settings.group_id)
+        sasl = Sasl(user.mechanism, user.username or "", password or "")
+    return Connection(
+        settings.brokers,
+        seconds(settings.session_timeout, "session_timeout"),
+        tls_for("kafka.tls", settings.tls) if settings.tls else None,
+        sasl,
+        group=settings.group_id,
+        compression=settings.compression,
+        properties=settings.properties,
+    )
+
+
+def tls_for(key: str, files: TlsSettings) -> Tls:
+    password = read_secret(f"{key}.key_password", files.key_password_env, files.key_password_file)
+    return Tls(files.ca_file, files.crl_file, files.cert_file, files.key_file, password)
 
 
 @contextmanager

@@ -1,15 +1,16 @@
 """The messages that the daemon writes: results and their copies, incidents and dead letters."""
 
+from base64 import b64encode
 from collections import defaultdict
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from streamens.runtime.daemon.codecs import ResultFormat
 from streamens.runtime.daemon.incidents_topic import Event, event_of, key_of
 from streamens.runtime.daemon.scorer import Scored
 from streamens_connectors.kafka.interface import Messages, TopicPartition
-from streamens_connectors.messages import encode
 
 # A message over the brokers' default limit of 1 MiB would fail its transaction again and again.
 MOST_KEY_BYTES = 64 << 10
@@ -28,11 +29,11 @@ class Outbox:
     def count(self, topic: str) -> int:
         return len(self.values.get(topic, ()))
 
-    def add(self, scored: Scored, source: TopicPartition) -> None:
+    def add(self, scored: Scored, source: TopicPartition, results: ResultFormat) -> None:
         for index, cause in scored.rejections:
-            self._add_dead_letter(scored.messages, index, cause, source)
+            self._add_dead_letter(scored.messages, index, cause, source, in_base64=results.quotes_bytes)
         if len(scored.sources):
-            self._add_results(scored, source)
+            self._add_results(scored, source, results)
         for incident in scored.outcome.incidents:
             if whole := self.add_incident(event_of(incident, source.partition)):
                 cause = f"the event of the incident {incident.id} is too large to send, and was shortened"
@@ -50,10 +51,10 @@ class Outbox:
         self.values["incidents"].append(value)
         return None if value is whole else whole
 
-    def _add_results(self, scored: Scored, source: TopicPartition) -> None:
+    def _add_results(self, scored: Scored, source: TopicPartition, results: ResultFormat) -> None:
         messages, sources = scored.messages, scored.sources
         table = scored.outcome.table.append_column("partition", pa.repeat(source.partition, len(sources)))
-        values = encode(table.append_column("offset", pa.array(np.array(messages.offsets)[sources])))
+        values = results.encode(table.append_column("offset", pa.array(np.array(messages.offsets)[sources])))
         keys = messages.keys
         if len(sources) < len(keys):
             keys = [keys[index] for index in sources.tolist()]
@@ -74,7 +75,13 @@ class Outbox:
         self.values["output"] += values
 
     def _add_dead_letter(
-        self, messages: Messages, index: int, cause: str, source: TopicPartition, quoted: bytes | None = None
+        self,
+        messages: Messages,
+        index: int,
+        cause: str,
+        source: TopicPartition,
+        quoted: bytes | None = None,
+        in_base64: bool = False,
     ) -> None:
         key, value = messages.keys[index], quoted or messages.values[index] or b""
         letter = {
@@ -84,6 +91,8 @@ class Outbox:
             "cause": cause[:MOST_QUOTED_BYTES],
             "value": value[:MOST_QUOTED_BYTES].decode(errors="replace"),
         }
+        if in_base64:
+            letter["value_base64"] = b64encode(value[:MOST_QUOTED_BYTES]).decode()
         self.keys["dead_letters"].append(key and key[:MOST_KEY_BYTES])
         self.values["dead_letters"].append(msgspec.json.encode(letter))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from streamens.runtime.daemon.codecs import ResultFormat
 from streamens.runtime.daemon.labels import HeldLabels
 from streamens.runtime.daemon.offset_metadata import (
     LABEL_STEPS_BYTES,
@@ -70,25 +71,30 @@ class Partition:
             SERIAL_BITS
         )  # these models may not be what the last owner's would have become
 
-    def advance(self, topics: Topics, messages: Messages, labels: Messages) -> PendingStep:
+    def advance(
+        self, topics: Topics, messages: Messages, labels: Messages, results: ResultFormat
+    ) -> PendingStep:
         """Score the messages, then learn the labels. The models are ahead of Kafka until a commit."""
         self.offered = None
         if self.scorer.engine.divide_budget(topics.partitions):
             # A replay from the last snapshot would go by the old share, and so would a follower.
             self.snapshot, self._serial = None, randbits(SERIAL_BITS)
-        parts = []
+        parts, emptied, unknown = [], self.scorer.emptied, self.scorer.unknown_schemas
         if messages.offsets:
             parts += [(scored, "input") for scored in self.scorer.score(messages, self.position.row)]
         if labels.offsets:
             parts += [(scored, "labels") for scored in self.scorer.learn(labels)]
             self._note_label_step(messages.end, labels.end)
+        if self.scorer.unknown_schemas > unknown:
+            # Were that schema registered later, a replay would score what is now a dead letter.
+            self.snapshot = None
         self.position = Position(messages.end, self.position.row + len(messages.offsets), labels.end)
         self.unsaved += len(messages.offsets) + len(labels.offsets)
 
         began, outbox = time.perf_counter(), Outbox()
         for scored, topic in parts:
-            outbox.add(scored, topics.locate(topic, self.number))
-        tombstones = messages.values.count(None) + labels.values.count(None)
+            outbox.add(scored, topics.locate(topic, self.number), results)
+        tombstones = messages.values.count(None) + labels.values.count(None) + self.scorer.emptied - emptied
         return PendingStep(outbox, [scored for scored, _ in parts], tombstones, time.perf_counter() - began)
 
     def _note_label_step(self, offset: int, label_offset: int) -> None:

@@ -24,6 +24,8 @@ from streamens.runtime.daemon.scorer import Scorer
 from streamens.runtime.daemon.topics import ensure_topics
 from streamens.runtime.daemon.worker import Worker
 from streamens.runtime.monitoring.server import serve
+from streamens_connectors.kafka import client_name
+from streamens_connectors.kafka.interface import RetriableError
 
 # A step holds tens of thousands of small objects, which the default of 700 would have walked many times.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -39,8 +41,10 @@ def run_daemon(config: Config, workers: int, verbose: bool) -> None:
     Scorer(with_label_events(config))
     with first_contact(settings) as admin:
         refuse_taken_topics(settings, admin)
-        partitions = ensure_topics(settings, admin).partitions
-    logs.info("started", group=settings.group_id, client=settings.client, topics=settings.topics)
+        partitions = workers
+        with suppress(RetriableError):  # a broker may just have died. Each worker tries again, and says so
+            partitions = ensure_topics(settings, admin).partitions
+    logs.info("started", group=settings.group_id, client=client_name(settings.client), topics=settings.topics)
     if workers > partitions:
         logs.warn("idle_workers", workers=workers, partitions=partitions, cause="a partition has one worker")
     if workers == 1:

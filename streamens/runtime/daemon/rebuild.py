@@ -53,9 +53,10 @@ class Rebuild:
         next(reading, None)  # lets it release the partition
 
         self.replayed += row - metadata.snapshot.position.row
-        self.missing += metadata.position.row - row
+        # A step that met an unknown schema is never replayed, so these schemas have been deleted since.
+        self.missing += metadata.position.row - row + scorer.unknown_schemas
         if self.missing:
-            cause = "Kafka no longer has these messages, so the models go on without having learnt from them"
+            cause = "these messages or their schemas were deleted, so the models have not learnt from them"
             logs.warn("replay_incomplete", partition=self._number, missing=self.missing, cause=cause)
         return scorer
 

@@ -13,17 +13,16 @@ from streamens.config.duration import seconds
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.outcome import Outcome, Status
+from streamens.runtime.daemon.codecs import decoder_for
 from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.cooldown import Cooldown
 from streamens.runtime.daemon.labels import as_label_events
 from streamens.runtime.warm_start import read_sources
 from streamens.schema.cells import Cells
-from streamens.schema.reading import named_fields
 from streamens.snapshot.components import restore, restoring, snapshot_of
 from streamens.snapshot.envelope import pack, unpack
 from streamens_connectors.batch import Rejection
 from streamens_connectors.kafka.interface import Messages
-from streamens_connectors.messages import decode_in_parts
 
 
 class Scored(NamedTuple):
@@ -46,6 +45,9 @@ class Scorer:
         self._config = config
         self._cells = Cells(config.fields)
         self.engine = Engine(config)
+        self._records, self._labels = decoder_for(config), decoder_for(config, "labels")
+        self.emptied = 0  # envelopes with no record in them, so far
+        self.unknown_schemas = 0  # messages whose schema the registry lacked, so far
         self._cooldown = Cooldown(seconds(settings.alert_cooldown, "alert_cooldown"))
         self._sends_alerts = settings.alerts is not None
         self._sends_requests = settings.label_requests is not None
@@ -67,11 +69,10 @@ class Scorer:
 
     def _steps(self, messages: Messages, first_row: int, answers: bool) -> Iterator[Scored]:
         began = time.perf_counter()
-        payloads = [value for value in messages.values if value is not None]
-        rows = np.arange(first_row, first_row + len(messages.values))
-        if len(payloads) < len(rows):  # a tombstone is skipped, but keeps its row
-            rows = rows[[value is not None for value in messages.values]]
-        for events in decode_in_parts(payloads, rows, named_fields(self._config)):
+        decoded = (self._labels if answers else self._records).decode(messages.values, first_row)
+        self.emptied += decoded.emptied
+        self.unknown_schemas += decoded.unknown
+        for events in decoded.batches:
             table = as_label_events(events.table, self._config, self._cells) if answers else events.table
             decode_seconds = time.perf_counter() - began
             outcome = self.engine.step(table, events.rows)

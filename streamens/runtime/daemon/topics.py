@@ -74,32 +74,46 @@ def written_topics(settings: KafkaSettings) -> dict[str, int]:
     }
 
 
+def creation_settings(settings: KafkaSettings, key: str) -> dict[str, str]:
+    given = {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in settings.topic_settings.items()
+    }
+    return SETTINGS.get(key, {}) | given
+
+
 def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:
     admin.require_fencing()
     topics = Topics(settings, admin)
     if "input" not in topics.found:
-        others = admin.names()
-        raise FatalError(
-            f"kafka.input: the topic {settings.input!r} does not exist. "
-            + (
-                suggest(settings.input, others)
-                if others
-                else "Create it, or fill it with `streamens produce`."
-            )
-        )
+        raise no_input(settings, admin)
     if topics.lacking():
         topics = _supply(settings, admin, topics)
-    if "labels" in topics.found and topics.found["labels"].partitions != topics.partitions:
+    check_fit(settings, admin, topics)
+    return topics
+
+
+def no_input(settings: KafkaSettings, admin: Admin) -> FatalError:
+    others = admin.names()
+    advice = suggest(settings.input, others) if others else "Create it, or fill it with `streamens produce`."
+    return FatalError(f"kafka.input: the topic {settings.input!r} does not exist. {advice}")
+
+
+def check_fit(settings: KafkaSettings, admin: Admin, topics: Topics) -> None:
+    """Refuse topics on which labels or models would be lost."""
+    if "labels" in topics.found and topics.found["labels"].partitions > topics.partitions:
         raise FatalError(
             f"kafka.labels: {settings.labels} has {topics.found['labels'].partitions} partitions and "
             f"{settings.input} has {topics.partitions}. A label finds its record only if they are equal."
         )
-    if (policy := admin.cleanup_policy(topics.names["state"])) not in ("compact", None):
+    if "state" in topics.found and (policy := admin.cleanup_policy(topics.names["state"])) not in (
+        "compact",
+        None,
+    ):
         raise FatalError(
             f"kafka.state: {topics.names['state']} has cleanup.policy={policy}, under which Kafka would "
             "delete the models of a quiet partition. Set cleanup.policy=compact."
         )
-    return topics
 
 
 def _supply(settings: KafkaSettings, admin: Admin, topics: Topics) -> Topics:
@@ -110,7 +124,12 @@ def _supply(settings: KafkaSettings, admin: Admin, topics: Topics) -> Topics:
             if key in topics.found:
                 admin.grow(topics.names[key], topics.partitions)
             else:
-                admin.create(topics.names[key], topics.partitions, SETTINGS.get(key, {}))
+                admin.create(
+                    topics.names[key],
+                    topics.partitions,
+                    creation_settings(settings, key),
+                    settings.replication_factor,
+                )
             logs.info("topic_ready", topic=topics.names[key], partitions=topics.partitions)
     except FatalError as error:
         raise FatalError(f"{error}. Have someone who may run:\n{_commands(settings, topics)}") from None
@@ -126,6 +145,10 @@ def _commands(settings: KafkaSettings, topics: Topics) -> str:
         line = f"  kafka-topics.sh --bootstrap-server {settings.brokers[0]} {action}"
         line += f" --topic {topics.names[key]} --partitions {topics.partitions}"
         if key not in topics.found:
-            line += "".join(f" --config {name}={value}" for name, value in SETTINGS.get(key, {}).items())
+            if settings.replication_factor:
+                line += f" --replication-factor {settings.replication_factor}"
+            line += "".join(
+                f" --config {name}={value}" for name, value in creation_settings(settings, key).items()
+            )
         lines.append(line)
     return "\n".join(lines)

@@ -10,6 +10,7 @@ from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.advice import Advice
 from streamens.runtime.daemon.clients import Clients
+from streamens.runtime.daemon.codecs import ResultFormat, decoder_for
 from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
 from streamens.runtime.daemon.ownership import Ownership
@@ -40,6 +41,7 @@ class Worker:
         self._observer = observer
         self._ownership = Ownership(with_label_events(config), observer)
         self._advice = Advice(config)
+        self._decoder, self._results = decoder_for(config), ResultFormat(config)
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
         self._reading: set[TopicPartition] | None = None
@@ -57,6 +59,7 @@ class Worker:
         while not self._stopping:
             began = time.monotonic()
             try:
+                self._results.register()
                 with closing(Clients(self._settings, self._transactional_id)) as clients:
                     try:
                         self._serve(clients)
@@ -106,6 +109,8 @@ class Worker:
 
     def _step(self, clients: Clients, assignment: Assignment) -> None:
         arrived = self._poll(clients)
+        for messages in arrived.values():  # before any model moves, so a registry's outage costs no restore
+            self._decoder.fetch_schemas(messages.values)
         steps = {}
         for partition in self._ownership.ready.values():
             if work := self._advance(clients, partition, arrived):
@@ -150,7 +155,7 @@ class Worker:
         if (messages.end, labels.end) == (position.offset, position.label_offset):
             return None
         self._advice.look_at(messages, clients.topics.partitions)
-        return partition.advance(clients.topics, messages, labels)
+        return partition.advance(clients.topics, messages, labels, self._results)
 
     def _due_snapshots(self) -> list[Partition]:
         """Those that cannot wait, or else at most one."""

@@ -9,11 +9,12 @@ from hashlib import sha256
 from http.client import HTTPException, responses
 from importlib.metadata import version
 from urllib.error import HTTPError, URLError
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import Request, build_opener
 
 from streamens.config.notify import NotifySettings
 from streamens.errors import ConfigError
 from streamens.runtime.daemon import logs
+from streamens.runtime.http import NoRedirects
 from streamens.runtime.notify.backoff import Backoff
 from streamens.runtime.secrets import read_secret
 
@@ -30,19 +31,12 @@ class DeliveryError(Exception):
         self.is_about_the_body = status in ABOUT_THE_BODY
 
 
-class _NoRedirects(HTTPRedirectHandler):
-    """urllib would hand the credentials to the new host, and drop the body."""
-
-    def redirect_request(self, *arguments: object) -> None:
-        return None
-
-
 class Endpoint:
     """`name` stands for it in the log. Secrets are read for each request, so their files can be rotated."""
 
     def __init__(self, name: str, url: Callable[[], str], settings: NotifySettings) -> None:
         self._name, self._url, self._settings = name, url, settings
-        self._opener = build_opener(_NoRedirects)
+        self._opener = build_opener(NoRedirects)
         self._opener.addheaders = [("User-Agent", f"streamens/{version('streamens')}")]
         self.backoff = Backoff()
         self._request(b"")  # a secret that is missing at the start is a mistake, not an outage

@@ -1,0 +1,114 @@
+"""Protobuf, by classes made from the registry's descriptors."""
+
+from base64 import b64decode
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+# Loads the well-known types, which schemas import without a reference.
+import confluent_kafka.schema_registry.protobuf  # noqa: F401
+from google.protobuf import descriptor_pool, json_format, message_factory
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import Error
+
+from streamens.errors import InputError
+from streamens_connectors.limits import MAX_DEPTH
+from streamens_connectors.schemas.layout import Described, Kind, Layout, kinds_of, to_json
+
+_KINDS: dict[int, Kind] = {
+    FieldDescriptor.CPPTYPE_DOUBLE: "number",
+    FieldDescriptor.CPPTYPE_FLOAT: "number",
+    FieldDescriptor.CPPTYPE_ENUM: "category",
+    FieldDescriptor.CPPTYPE_STRING: "string",
+}
+_MAIN = "(the message's schema)"
+
+
+class ProtobufSchema:
+    """The texts are file descriptors in base64, and `references` has them by the name that is imported."""
+
+    def __init__(self, text: str, references: Mapping[str, str]) -> None:
+        self._pool, self._texts = descriptor_pool.DescriptorPool(), {**references, _MAIN: text}
+        self._added: set[str] = set()
+        self._layouts: dict[tuple[int, ...], Layout] = {}
+        try:
+            self._file = self._add(_MAIN)
+        except (Error, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"not a Protobuf descriptor: {error}") from None
+
+    def _add(self, name: str) -> Any:
+        self._added.add(name)
+        try:  # ours first: the well-known types import one another, and must be of one release
+            known = descriptor_pool.Default().FindFileByName(name) if _is_well_known(name) else None
+        except KeyError:
+            known = None
+        file = FileDescriptorProto.FromString(known.serialized_pb if known else b64decode(self._texts[name]))
+        file.name = name
+        for imported in file.dependency:
+            if imported not in self._added:
+                self._add(imported)
+        self._pool.Add(file)
+        return file
+
+    def select(self, body: bytes) -> tuple[Layout, bytes]:
+        """The message type that the body begins by naming, and the rest of the body."""
+        count, at = _varint(body, 0)
+        if not 0 <= count <= MAX_DEPTH:
+            raise InputError("not Protobuf of this schema: its message indexes are damaged")
+        indexes = []
+        for _ in range(count):
+            index, at = _varint(body, at)
+            indexes.append(index)
+        if (path := tuple(indexes) or (0,)) not in self._layouts:
+            self._layouts[path] = self._layout(path)
+        return self._layouts[path], body[at:]
+
+    def _layout(self, path: tuple[int, ...]) -> Layout:
+        names, types = [self._file.package], self._file.message_type
+        for index in path:
+            if not 0 <= index < len(types):
+                raise InputError(f"not Protobuf of this schema: it has no message type at {list(path)}")
+            names.append(types[index].name)
+            types = types[index].nested_type
+        descriptor = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
+        as_json = partial(self._as_json, message_factory.GetMessageClass(descriptor))
+        return Layout(as_json, kinds_of(descriptor, _describe))
+
+    def _as_json(self, message_class: Any, body: bytes) -> bytes:
+        try:
+            record = json_format.MessageToDict(
+                message_class.FromString(body),
+                always_print_fields_with_no_presence=True,  # a zero is not sent, and is no missing value
+                preserving_proto_field_name=True,
+                descriptor_pool=self._pool,
+            )
+            return to_json(record)
+        except (Error, json_format.Error, TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"not Protobuf of this schema: {error}") from None
+
+
+def _is_well_known(name: str) -> bool:
+    return name.startswith(("google/", "confluent/"))
+
+
+def _describe(node: Any) -> Described[Any]:
+    if isinstance(node, FieldDescriptor):
+        if node.is_repeated:
+            return None
+        return _describe(node.message_type) if node.message_type else _KINDS.get(node.cpp_type)
+    if node.file.name == "google/protobuf/wrappers.proto":
+        return _describe(node.fields[0])
+    if node.file.package == "google.protobuf":  # each has a JSON form of its own
+        return "time" if node.name == "Timestamp" else None
+    return {field.name: field for field in node.fields}
+
+
+def _varint(data: bytes, start: int) -> tuple[int, int]:
+    """A zigzag varint, and where it ends."""
+    value = 0
+    for place, byte in enumerate(data[start : start + 5]):
+        value |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            return (value >> 1) ^ -(value & 1), start + place + 1
+    raise InputError("not Protobuf of this schema: its message indexes are damaged")
