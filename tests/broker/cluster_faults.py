@@ -43,7 +43,11 @@ class ClusterProof(Proof):
             )
             happened = super().run()
         delays = {fault: [round(each, 1) for each in delays] for fault, delays in self.delays.items()}
-        return happened | {"interruptions": len(self._logged("interrupted")), "delays": delays}
+        return happened | {
+            "interruptions": len(self._logged("interrupted")),
+            "repeated": len(self._logged("transaction_repeated")),
+            "delays": delays,
+        }
 
     def _send_through(self, fault, bursts):
         events = chain.from_iterable([next(bursts, []) for _ in range(BURSTS)])

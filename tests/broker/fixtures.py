@@ -17,7 +17,7 @@ def broker(tmp_path_factory):
 
 @pytest.fixture
 def site(broker, tmp_path):
-    """On the default client."""
+    """On kafka-python."""
     from tests.broker.site import Site
 
     with Site(broker, tmp_path) as made:

@@ -9,13 +9,18 @@ from kafka.structs import OffsetAndMetadata
 from tests.broker.site import PATIENCE, eventually
 
 
-def send_copies(site, topic, messages):
-    """To partition 0, with the keys, values and timestamps that they had."""
+def send_copies(site, topic, messages, partition=0):
+    """With the keys, values and timestamps that they had."""
     settings = {"bootstrap.servers": site.broker.address, "max.in.flight": 1, "message.max.bytes": 1 << 20}
     producer, errors = Producer(settings), []
     for each in messages:
         producer.produce(
-            topic, each.value, each.key, 0, lambda error, _: errors.append(error), timestamp=each.timestamp
+            topic,
+            each.value,
+            each.key,
+            partition,
+            lambda error, _: errors.append(error),
+            timestamp=each.timestamp,
         )
     assert producer.flush(PATIENCE) == 0 and not any(errors), errors
 

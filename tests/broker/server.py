@@ -81,8 +81,8 @@ class Broker:
         self.port = ports[0]
         addresses = [f"127.0.0.1:{port}" for port in (*ports, controller)]
         self.address, self.secure_address, self.certificate_address, self.managed_address, _ = addresses
-        self.certificate, key = make_certificate(self.directory)
-        (self.directory / "keystore.pem").write_text(key.read_text() + self.certificate.read_text())
+        self.certificate, self.key = make_certificate(self.directory)
+        (self.directory / "keystore.pem").write_text(self.key.read_text() + self.certificate.read_text())
         self.properties = self.directory / "server.properties"
         self.properties.write_text(
             (HERE / "server.properties")

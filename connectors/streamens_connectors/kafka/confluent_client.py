@@ -3,9 +3,11 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
+from threading import Thread
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -17,6 +19,7 @@ from streamens_connectors.kafka.interface import (
     NO_OFFSET,
     OFFSET_WAIT_SECONDS,
     RETRY_BACKOFF_MS,
+    AbortedError,
     Assignment,
     Connection,
     FatalError,
@@ -31,6 +34,8 @@ Handle = TypeVar("Handle", Consumer, Producer)
 
 JOIN_POLL_SECONDS = 0.1
 LEADER_WAIT_SECONDS = 0.1
+# How long to wait for a group's coordinator. It grows with each stall, so a slow one is heard in the end.
+STALL_SECONDS, STALL_GROWTH = 1.5, 1.3
 REFUSALS = {
     KafkaError._AUTHENTICATION,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -256,9 +261,14 @@ class ConfluentProducer:
             "message.max.bytes": 1024 * 1024,
             "compression.type": connection.compression,
         }
-        self._producer = _open(Producer, connection, writing)
-        if transactional_id is not None:
-            with translated(f"the transactional id {transactional_id}"):
+        self._connection, self._writing, self._id = connection, writing, transactional_id
+        self._stalls = 0  # in a row
+        self._connect()
+
+    def _connect(self) -> None:
+        self._producer = _open(Producer, self._connection, self._writing)
+        if self._id is not None:
+            with translated(f"the transactional id {self._id}"):
                 self._producer.init_transactions(self._timeout)
 
     def _note_failure(self, error: KafkaError | None, message: object) -> None:
@@ -305,10 +315,33 @@ class ConfluentProducer:
     def commit(self, offsets: Mapping[TopicPartition, Offset], assignment: Assignment) -> None:
         self.flush()
         positions = [LibraryPartition(*each, *offset) for each, offset in offsets.items()]
+        # If the group's coordinator has left the cluster, this call ignores its time limit, and hangs.
+        sending = _in_thread(
+            self._producer.send_offsets_to_transaction, positions, assignment.generation, self._timeout
+        )
+        if not wait([sending], patience := STALL_SECONDS * STALL_GROWTH**self._stalls).done:
+            self._stalls += 1
+            self._connect()  # fences the stuck producer, and aborts its transaction
+            raise AbortedError(f"committing: the group's coordinator did not answer in {patience:.1f} s")
+        self._stalls = 0
         with translated("committing"):
-            self._producer.send_offsets_to_transaction(positions, assignment.generation, self._timeout)
+            sending.result()
             self._producer.commit_transaction(self._timeout)
 
     def close(self) -> None:
         self._producer.purge(blocking=False)
         del self._producer  # the library's own close() would wait for brokers that may be gone
+
+
+def _in_thread(call: Callable[..., None], *arguments: Any) -> Future[None]:
+    """Not an executor's thread, which Python would wait for as it exits."""
+    future: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, name="streamens-offsets", daemon=True).start()
+    return future

@@ -23,6 +23,10 @@ class RetriableError(OSError):
     """A broker or a transaction failed. The clients are spent, and new ones may do better."""
 
 
+class AbortedError(RetriableError):
+    """The transaction was certainly not committed, and its producer is fit to send it again."""
+
+
 class FatalError(StreamensError):
     """The brokers said no, and will go on saying it until someone changes something."""
 
@@ -163,7 +167,7 @@ class PartitionReader(Protocol):
 
 
 class Producer(Protocol):
-    """Writes messages; in transactions, if it was given an id. After any error, close it."""
+    """Writes messages; in transactions, if it was given an id. After any error but AbortedError, close it."""
 
     def begin(self) -> None: ...
 
