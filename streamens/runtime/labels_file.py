@@ -12,6 +12,7 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError, InputError, suggest
 from streamens.runtime.latest_times import with_latest_times
 from streamens.runtime.source import BatchSource
+from streamens.runtime.stacking import stacked
 from streamens.schema.cells import Cells
 from streamens.schema.reading import open_files
 from streamens.schema.times import Times
@@ -123,16 +124,9 @@ class WithLabels:
 
     def _merged(self, records: _Timed, labels: _Timed) -> Batch:
         first, second = records.batch, _renumbered(labels.batch)
-        tables = [first.table, second.table]
-        for name in set(first.table.column_names) & set(second.table.column_names):
-            if first.table[name].type != second.table[name].type:
-                tables = [
-                    table.set_column(table.column_names.index(name), name, self._cells.texts(table[name]))
-                    for table in tables
-                ]
         order = np.argsort(np.concatenate([records.clock, labels.clock]), kind="stable")
         return Batch(
-            pa.concat_tables(tables, promote_options="default").take(order),
+            stacked(first.table, second.table, self._cells).take(order),
             np.concatenate([first.rows, second.rows])[order],
             [*first.rejections, *second.rejections],
         )

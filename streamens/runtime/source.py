@@ -42,7 +42,8 @@ def open_source(names: Sequence[str], config: Config, limit: int | None = None) 
             raise InputError("a kafka: source is a stream of its own, and cannot be joined with another")
         from streamens.runtime.topic_source import TopicSource  # slow to import
 
-        source = TopicSource(names[0].removeprefix(TOPIC_PREFIX), config)
+        source = topic = TopicSource(names[0].removeprefix(TOPIC_PREFIX), config)
+        config = topic.config
     elif not any(name.startswith(PREFIX) for name in names):
         source = reader = open_files(names, config)
         config = with_declared(config, reader)

@@ -7,7 +7,7 @@ from streamens.runtime.source import open_source
 from tests.broker.raw import send_copies
 from tests.broker.serializers import as_avro, avro_record
 from tests.broker.site import Message
-from tests.broker.stream import ROLES, payments, replayed
+from tests.broker.stream import ROLES, payments, replayed, split_labels
 from tests.cli.running import refusal, run, summary_of
 
 
@@ -18,13 +18,30 @@ def test_a_topic_gives_what_its_messages_give_in_order_of_time(site, tmp_path):
     messages = [Message(0, 0, None, value, 1_700_000_000_000 + at) for at, value in enumerate(values)]
     send_copies(site, site.input, messages[::2], partition=2)
     send_copies(site, site.input, messages[1::2], partition=0)
-    config, output = site.write_config(ROLES), tmp_path / "results.jsonl"
+    config, output = site.write_config('label = "fraud"\nid = "id"'), tmp_path / "results.jsonl"
 
     summary = summary_of(f"kafka:{config}", "--output", output)
     assert list(map(json.loads, output.read_text().splitlines())) == replayed(config, values)
     assert [each["place"] for each in summary["rejections"]] == [f"{site.input}, partition 0, offset 3"]
     with site.admin() as admin:
         assert site.group not in repr(admin.list_groups()) + repr(admin.list_topics())
+
+
+def test_a_labels_topic_gives_what_label_events_in_the_input_would(site, registry, tmp_path):
+    topic, output = f"{site.input}.labels", tmp_path / "results.jsonl"
+    site.create(), site.create(topic)
+    records, labels = split_labels(payments(400))
+    schema = avro_record(id="string", **dict.fromkeys(records[0].keys() - {"id"}, "double"))
+    values = [json.dumps(each).encode() for each in records[:200]] + as_avro(registry, schema, records[200:])
+    answers = [json.dumps({"id": each["id"], "fraud": each["fraud"]}).encode() for each in labels]
+    for name, sent, start in ((site.input, values, 1000), (topic, answers, 1030)):
+        send_copies(site, name, [Message(0, 0, None, value, at) for at, value in enumerate(sent, start)])
+    keys = {"labels": topic, "registry": {"url": registry.url}}
+
+    summary_of(f"kafka:{site.write_config(ROLES, **keys)}", "--output", output)
+    timed = sorted([*enumerate(records), *enumerate(labels, 30)], key=lambda pair: pair[0])
+    expected = replayed(site.write_config(ROLES), [event for _, event in timed])
+    assert list(map(json.loads, output.read_text().splitlines())) == expected and expected[-1]["prediction"]
 
 
 def test_it_stops_at_the_end_that_it_found(site):

@@ -35,7 +35,7 @@ Handle = TypeVar("Handle", Consumer, Producer)
 JOIN_POLL_SECONDS = 0.1
 LEADER_WAIT_SECONDS = 0.1
 # How long to wait for a group's coordinator. It grows with each stall, so a slow one is heard in the end.
-STALL_SECONDS, STALL_GROWTH = 1.5, 1.3
+STALL_SECONDS, STALL_GROWTH = 2.5, 1.2
 REFUSALS = {
     KafkaError._AUTHENTICATION,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,

@@ -95,11 +95,12 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
         return self._assignment if settled else None
 
     def committed(self, topic_partition: TopicPartition) -> Offset | None:
-        coordinator, asked = self._consumer._coordinator, LibraryPartition(*topic_partition)
-        coordinator._offset_fetch_futures.clear()  # the late answer to an earlier call may be out of date
+        # The late answer to an earlier call may be out of date.
+        self._consumer._coordinator._offset_fetch_futures.clear()
+        asked = LibraryPartition(*topic_partition)
         with translated(f"reading the offsets of the group {self._group}"):
             try:
-                kept = coordinator.fetch_committed_offsets([asked], OFFSET_WAIT_SECONDS * 1000).get(asked)
+                kept = self._consumer.committed(asked, metadata=True, timeout_ms=OFFSET_WAIT_SECONDS * 1000)
             except errors.KafkaTimeoutError:
                 return None
         return NO_OFFSET if kept is None else Offset(kept.offset, (kept.metadata or "").rstrip(METADATA_END))

@@ -47,9 +47,9 @@ def with_client_credentials(site, endpoint):
 def test_client_credentials_outlast_their_first_token(either, endpoint):
     either.create()
     either.send(payments(10))
-    endpoint.lifetime = 10
+    endpoint.lifetime = 8
     worker = Run(either, with_client_credentials(either, endpoint))
-    worker.scored(10).until(lambda: len(endpoint.requests) >= 3)
+    worker.scored(10).until(lambda: len(endpoint.requests) >= 3)  # by when the first has expired
     either.send(payments(10, prefix="q"))
     worker.scored(20).stop()
     assert len(either.read(either.results)) == 20
@@ -151,8 +151,8 @@ def test_check_names_each_documented_permission_and_they_are_enough(either):
     }
 
     holder.allow("TOPIC", site.input, "READ")
-    assert summary_of(f"kafka:{config}")["records"] == 20  # needs no other
     holder.allow("TOPIC", labels, "READ")
+    assert summary_of(f"kafka:{config}")["records"] == 20  # needs no other
     holder.allow("TOPIC", f"{site.group}.", "WRITE")
     holder.allow("TOPIC", f"{site.group}.incidents", "READ")
     holder.allow("TOPIC", site.state, "READ", "DESCRIBE_CONFIGS")
