@@ -21,7 +21,9 @@ FILE = Path(__file__).with_name("results.json.gz")
 ROWS_PINNED = 60  # of each stream, evenly spaced: a model that goes astray stays astray
 STREAMS = {path.name: path for path in sorted(SAMPLES.iterdir()) if path.suffix in (".csv", ".jsonl")}
 # A rotation forest's trees follow LAPACK's choice of eigenvectors, which differs between processors.
-NAMES = [name for name in (*CASES, *STREAMS) if name != "member rotation-forest"]
+# So may a score's last bit, and one review that it tips moves the threshold for all that follow.
+UNPINNED = ("member rotation-forest", "review of a share", "review with events")
+NAMES = [name for name in (*CASES, *STREAMS) if name not in UNPINNED]
 ANOMALY_FIELDS = ("anomaly_score", "alert", "reasons")
 
 
