@@ -148,6 +148,7 @@ ANY_LENGTH = {
     ("matcher", "unanswered"),
     ("completeness", "sizes"),
     ("chunk", "values"),
+    ("sample", "values"),
     ("regions", "centres"),
     ("panel", "likeness"),
     ("predict/model/method", "shares"),
