@@ -47,6 +47,13 @@ class Ranking:
             return None
         return float((np.diff(true, prepend=0) * true / (true + false)).sum() / true[-1])
 
+    def less_zeros(self, negatives: int, positives: int) -> "Ranking":
+        """A copy without so many of the scores of 0."""
+        copy, cell = Ranking(), 2 * int(SIGN >> DROPPED_BITS)
+        copy.restore(self.state())
+        copy._counts[cell : cell + 2] -= np.minimum(copy._counts[cell : cell + 2], (negatives, positives))
+        return copy
+
     def state(self) -> State:
         cells = np.flatnonzero(self._counts)
         return {"cells": cells, "counts": self._counts[cells]}

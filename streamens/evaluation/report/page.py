@@ -18,6 +18,7 @@ from streamens.evaluation.report.sections import (
     ensemble,
     incidents,
     kinds,
+    positive,
     ranks,
     regression,
     review,
@@ -30,6 +31,7 @@ from streamens.evaluation.wording import counted, listed
 # Each has `section(replayed) -> Section | None`, and gives None where it has nothing to show.
 REPLAY_SECTIONS = (
     incidents,
+    positive,
     review,
     accuracy,
     classes,
