@@ -109,3 +109,9 @@ def test_no_two_panels_share_an_id_or_a_place():
     ]
     assert len(set(cells)) == len(cells)
     assert len({panel["id"] for panel in panels}) == len(panels)
+
+
+@pytest.mark.parametrize("name", ["prometheus.yml", "kubernetes.yml"])
+def test_prometheus_scrapes_often_enough_for_the_dashboard_s_rates(name):
+    interval = yaml.safe_load((DEPLOY / "prometheus" / name).read_text())["global"]["scrape_interval"]
+    assert int(interval.removesuffix("s")) <= 15

@@ -91,7 +91,7 @@ class Replica:
         """As a worker would. After a CheckpointError, it waits for the next snapshot."""
         commit = self._commits[-1]
         metadata, self._unloadable = commit.metadata, commit.metadata.snapshot
-        if metadata.topic_ids != self._topics.ids:
+        if not all(self._topics.is_same(key, metadata.topic_ids) for key in ("input", "labels", "state")):
             raise CheckpointError(
                 f"{self._state}: the daemon last read other topics than kafka.input and kafka.labels name now"
             )
