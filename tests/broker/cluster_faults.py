@@ -34,7 +34,9 @@ class ClusterProof(Proof):
     def run(self):
         self.delays, self._seen = defaultdict(list), {}
         settings = {"bootstrap.servers": self._site.broker.address, **ALERT_CLIENT}
-        self._sender = Producer(settings | {"enable.idempotence": True, "partitioner": "murmur2_random"})
+        # With several requests in flight, a change of leader can make even an idempotent sender repeat one.
+        sending = {"enable.idempotence": True, "max.in.flight": 1, "partitioner": "murmur2_random"}
+        self._sender = Producer(settings | sending)
         reading = {"group.id": "unused", "enable.auto.commit": False, "fetch.error.backoff.ms": 50}
         self._site.create(self._site.results, PARTITIONS)
         with closing(Consumer(settings | reading | {"fetch.wait.max.ms": 100})) as self._watcher:
