@@ -92,7 +92,7 @@ def test_version_1_offset_metadata_still_opens():
 def test_a_window_that_is_not_keyed_like_the_topic_is_warned_of_once(warnings, partitions, warned):
     keys = {"card": "c", "shop": "s", "both": ["s", "c"], "all": []}
     windows = {name: {"aggregate": "count", "over": 100, "per": per} for name, per in keys.items()}
-    adviser = advice.Advice(load_config(None, {"windows": windows}))
+    adviser = advice.Advice(load_config(None, {"windows": windows, "kafka": KAFKA}))
     for _ in range(2):
         adviser.look_at(messages([{"c": 1, "s": 1}, {"c": 2, "s": 1}, {}], [b"1", b"2", b"3"]), partitions)
     assert [warning["window"] for warning in warnings] == warned
@@ -100,7 +100,7 @@ def test_a_window_that_is_not_keyed_like_the_topic_is_warned_of_once(warnings, p
 
 @pytest.mark.parametrize(("name", "causes"), [("order_id", 0), ("orderid", 1)])
 def test_a_field_that_never_comes_is_warned_of(warnings, name, causes):
-    adviser = advice.Advice(load_config(None, {"id": name, "label": "comes_later"}))
+    adviser = advice.Advice(load_config(None, {"id": name, "label": "comes_later", "kafka": KAFKA}))
     adviser.look_at(messages([{"order_id": 1}] * advice.SAMPLE), 1)
     assert ["Did you mean 'order_id'" in warning["cause"] for warning in warnings] == [True] * causes
 
