@@ -105,6 +105,8 @@ def connect(kind: type, connection: Connection, **settings: Any) -> Any:
         except errors.KafkaError as error:
             for network in networks:  # or each attempt of an outage would leave a thread behind
                 network.close()
+            if isinstance(error, errors.KafkaConfigurationError):
+                raise ConfigError(f"kafka: kafka-python refuses a setting: {error}") from None
             raise failures[0] if failures else error from None  # the last is only the clock running out
     del networks[0]._manager.get_connection
     return client

@@ -117,3 +117,8 @@ def test_a_refused_sign_in_is_not_taken_for_an_outage(broker, mechanism, passwor
     tls, sasl = Tls(ca_file=str(broker.certificate)), Sasl(mechanism, USERNAME, password)
     with pytest.raises(FatalError, match="refused the sign-in"):
         Admin(Connection((broker.secure_address,), 10, tls, sasl))
+
+
+def test_a_property_that_the_library_refuses_is_not_retried(site):
+    with pytest.raises(ConfigError, match="kafka-python refuses a setting"):
+        site.client(properties={"request.timeout.ms": 10}).reader()
