@@ -18,7 +18,7 @@ def container(records=RECORDS, codec="null", schema=SCHEMA):
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "bzip2", "xz"])
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
 def test_a_file_is_known_by_its_first_bytes(tmp_path, codec):
     found = contents(saved(tmp_path, "part-0", container(codec=codec)))
     assert found.records == [{"x": each["x"], "card.zip": each["card"]["zip"]} for each in RECORDS]
