@@ -17,7 +17,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY streamens streamens
 COPY connectors connectors
-RUN python -m venv /opt/streamens && /opt/streamens/bin/pip install --no-cache-dir ".[confluent,serve]"
+RUN python -m venv /opt/streamens && /opt/streamens/bin/pip install --no-cache-dir ".[confluent,schemas,serve]"
 COPY replay_data replay_data
 COPY deploy/compile_kernels.py deploy/entrypoint.sh deploy/
 RUN NUMBA_CACHE_DIR=/opt/streamens/kernels /opt/streamens/bin/python deploy/compile_kernels.py replay_data \
@@ -25,11 +25,13 @@ RUN NUMBA_CACHE_DIR=/opt/streamens/kernels /opt/streamens/bin/python deploy/comp
     && install -m 755 deploy/entrypoint.sh /opt/streamens/bin/entrypoint
 
 FROM base
+# The kernel drops a signal for which PID 1 has no handler, as in the seconds before Python has started.
+RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/streamens /opt/streamens
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin streamens
 USER 10001
 ENV NUMBA_CACHE_DIR=/tmp/kernels
 EXPOSE 9464
 EXPOSE 8080
-ENTRYPOINT ["entrypoint"]
+ENTRYPOINT ["tini", "--", "entrypoint"]
 CMD ["run", "/etc/streamens/pipeline.toml"]

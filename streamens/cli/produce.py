@@ -7,6 +7,7 @@ import typer
 
 from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
+from streamens.cli.terminal import stop_on_signal
 from streamens.errors import ConfigError
 
 
@@ -49,6 +50,9 @@ def produce(
         sending.check_labels(source, config, key)
         sends.append((sending.produce_labels, source, kafka.topics["labels"]))
     for send, source, topic in sends:
-        sent = send(source, config, key, partitions, rate)
+        with stop_on_signal() as stopped:
+            sent = send(source, config, key, partitions, rate, stopped)
         rejected = f"; {sent.rejected:,} rows could not be read" if sent.rejected else ""
         print(f"Sent {sent.messages:,} messages to {topic}{rejected}.", file=sys.stderr)
+        if stopped():
+            raise typer.Exit(1)

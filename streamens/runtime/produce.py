@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError, InputError, suggest
 from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
+from streamens.runtime.daemon.topics import creation_settings
 from streamens.runtime.partitions import NO_PARTITION, partitions_of
+from streamens.runtime.read_ahead import read_ahead
 from streamens.runtime.source import BatchSource
 from streamens.schema.cells import Cells
 from streamens.schema.columns import column
@@ -41,13 +43,18 @@ class Sent(NamedTuple):
 
 
 def produce(
-    source: BatchSource, config: Config, key: str | None, partitions: int | None, rate: int | None
+    source: BatchSource,
+    config: Config,
+    key: str | None,
+    partitions: int | None,
+    rate: int | None,
+    stopped: Callable[[], bool] = lambda: False,
 ) -> Sent:
     """Each row as a JSON message, in the partition that Java's producer would choose for its key."""
     settings = kafka_settings(config)
     if key is not None and source.fields is not None and key not in source.fields:
         raise ConfigError(f"no field {key!r} to key the messages by. {suggest(key, source.fields)}")
-    return _send_all(source, config, "input", key, ensure_input(settings, partitions), rate)
+    return _send_all(source, config, "input", key, ensure_input(settings, partitions), rate, stopped)
 
 
 def check_labels(source: BatchSource, config: Config, key: str | None) -> None:
@@ -64,7 +71,12 @@ def check_labels(source: BatchSource, config: Config, key: str | None) -> None:
 
 
 def produce_labels(
-    source: BatchSource, config: Config, key: str | None, partitions: int | None, rate: int | None
+    source: BatchSource,
+    config: Config,
+    key: str | None,
+    partitions: int | None,
+    rate: int | None,
+    stopped: Callable[[], bool] = lambda: False,
 ) -> Sent:
     """Each row to the partition of the labels topic that matches its record's."""
     settings = kafka_settings(config)
@@ -74,20 +86,29 @@ def produce_labels(
     if partitions is None:
         raise FatalError(f"the topic {settings.input} does not exist, so send the records first")
     count = _ensure_topic(settings, settings.topics["labels"], ensure_input(settings, partitions))
-    return _send_all(source, config, "labels", key, count, rate)
+    return _send_all(source, config, "labels", key, count, rate, stopped)
 
 
 def _send_all(
-    source: BatchSource, config: Config, role: str, key: str | None, partitions: int, rate: int | None
+    source: BatchSource,
+    config: Config,
+    role: str,
+    key: str | None,
+    partitions: int,
+    rate: int | None,
+    stopped: Callable[[], bool],
 ) -> Sent:
     settings, cells = kafka_settings(config), Cells(config.fields)
-    batches = source if role == "input" else (_keyed(batch, cells, key) for batch in source)
+    read = read_ahead(source, stopped)
+    batches = read if role == "input" else (_keyed(batch, cells, key) for batch in read)
     burst = min(rate // BURSTS_A_SECOND + 1, MOST_MESSAGES_A_POLL) if rate else MOST_MESSAGES_A_POLL
     sent = rejected = 0
     try:
         with closing(open_client(settings.client, connection_for(settings)).producer(None)) as producer:
             began = time.monotonic()
             for table, rows, rejections in _bursts(batches, burst):
+                if stopped():
+                    break
                 for row, cause in rejections[: max(MOST_WARNINGS - rejected, 0)]:
                     log.warning("%s: %s", source.place(row), cause)
                 rejected += len(rejections)
@@ -144,7 +165,9 @@ def _ensure_topic(settings: KafkaSettings, name: str, wanted: int | None) -> int
         if (topic := admin.describe([name]).get(name)) is None:
             if not settings.create_topics:
                 raise FatalError(f"the topic {name} does not exist, and kafka.create_topics is false")
-            topic = admin.create(name, wanted or 1, {})
+            topic = admin.create(
+                name, wanted or 1, creation_settings(settings, "input"), settings.replication_factor
+            )
     found = topic.partitions
     if wanted not in (None, found):
         asked = f"--partitions {wanted}" if name == settings.input else f"the input has {wanted} partitions"

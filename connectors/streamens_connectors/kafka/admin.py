@@ -1,27 +1,64 @@
 """Looking at groups and topics, and creating topics. kafka-python does it for both clients."""
 
+import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
+from kafka.protocol.api_key import ApiKey
 
 from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError
 from streamens_connectors.kafka.python_base import METADATA_END, connect, translated
 
 APPEAR_SECONDS = 60
-CREATION_REFUSALS = (errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidConfigurationError)
+NO_IDS = ("", "None")  # stored offset metadata may hold the second
+# The first version of this request to carry the group's generation, by which a stale worker is refused.
+FENCING_TXN_OFFSET_COMMIT = 3
+CREATION_REFUSALS = (
+    errors.AuthorizationError,
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidReplicationFactorError,
+)
 
 
 class Topic(NamedTuple):
-    id: str  # new each time that a topic of this name is created
+    id: str  # new each time that a topic of this name is created; empty before Kafka 2.8
     partitions: int
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """Whether two ids may be one topic's. An upgrade of the brokers gives ids to topics that had none."""
+    return one == other or one in NO_IDS or other in NO_IDS
+
+
+def are_unchanged(before: Mapping[str, Topic], now: Mapping[str, Topic]) -> bool:
+    return before.keys() == now.keys() and all(
+        may_be_same(topic.id, now[key].id) and topic.partitions == now[key].partitions
+        for key, topic in before.items()
+    )
+
+
+def _reason(error: Exception) -> str:
+    """The library quotes the whole request and the reply, of which one sentence says what to mend."""
+    said = re.search(r"""error_message=(['"])(.+?)\1[,)]""", str(error))
+    return f"{type(error).__name__}: {said[2]}" if said else type(error).__name__
 
 
 class Admin:
     def __init__(self, connection: Connection) -> None:
         self._admin = connect(KafkaAdminClient, connection)
+
+    def require_fencing(self) -> None:
+        """Older brokers would take a replaced worker's commit, and so repeat results."""
+        _, newest = self._admin.api_versions().get(ApiKey.TxnOffsetCommit, (0, 0))
+        if newest < FENCING_TXN_OFFSET_COMMIT:
+            raise FatalError(
+                "exactly once needs the transactions of Kafka 2.5 or later, which these brokers lack"
+            )
 
     def names(self) -> list[str]:
         with translated("listing topics"):
@@ -34,10 +71,29 @@ class Admin:
             for topic in self._admin.describe_topics(names):
                 error = errors.for_code(topic["error_code"])
                 if error is errors.NoError:
-                    found[topic["name"]] = Topic(str(topic["topic_id"]), len(topic["partitions"]))
+                    found[topic["name"]] = Topic(str(topic.get("topic_id") or ""), len(topic["partitions"]))
                 elif error is not errors.UnknownTopicOrPartitionError:
                     raise error(topic["name"])
         return found
+
+    def topic_permissions(self, name: str) -> set[str] | None:
+        """What this client may do with the topic, such as READ. None if the brokers will not say."""
+        with translated(f"describing {name}"):
+            allowed = self._admin.describe_topics([name])[0].get("authorized_operations")
+        return set(allowed) if allowed else None
+
+    def group_permissions(self, group: str) -> set[str] | None:
+        with translated(f"describing the group {group}"), suppress(errors.GroupIdNotFoundError):
+            described = self._admin.describe_groups([group], include_authorized_operations=True)[group]
+            if allowed := described.get("authorized_operations"):
+                return set(allowed)
+        return None
+
+    def look_up_transaction(self, transactional_id: str) -> None:
+        """Refused without the Describe permission, which Write implies."""
+        harmless = (errors.TransactionalIdNotFoundError, errors.IncompatibleBrokerVersion)
+        with translated(f"the transactional id {transactional_id}"), suppress(*harmless):
+            self._admin.describe_transactions([transactional_id])
 
     def cleanup_policy(self, name: str) -> str | None:
         """None if the brokers will not say."""
@@ -64,16 +120,24 @@ class Admin:
             return str((found and found.metadata) or "").rstrip(METADATA_END)
         return ""
 
-    def create(self, name: str, partitions: int, settings: dict[str, str]) -> Topic:
-        """With the brokers' default replication. Losing the race to another worker is no error."""
+    def create(
+        self, name: str, partitions: int, settings: dict[str, str], replicas: int | None = None
+    ) -> Topic:
+        """By default, with the brokers' replication. Losing the race to another worker is no error."""
+        self.ask_to_create(name, partitions, settings, replicas, validate_only=False)
+        return self._await(name, 1)
+
+    def ask_to_create(
+        self, name: str, partitions: int, settings: dict[str, str], replicas: int | None, validate_only: bool
+    ) -> None:
+        options = {"num_partitions": partitions, "replication_factor": replicas or -1, "configs": settings}
         with translated(f"creating {name}"):
             try:
-                self._admin.create_topics({name: {"num_partitions": partitions, "configs": settings}})
+                self._admin.create_topics({name: options}, validate_only=validate_only)
             except errors.TopicAlreadyExistsError:
                 pass
             except CREATION_REFUSALS as error:
-                raise FatalError(f"the brokers refused to create {name} ({type(error).__name__})") from None
-        return self._await(name, 1)
+                raise FatalError(f"the brokers refused to create {name} ({_reason(error)})") from None
 
     def grow(self, name: str, partitions: int) -> None:
         # The error says that it has that many already.

@@ -1,29 +1,41 @@
 """The client interface on confluent-kafka."""
 
 import logging
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from threading import Thread
+from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka import TopicPartition as LibraryPartition
 
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
     NO_OFFSET,
     OFFSET_WAIT_SECONDS,
     RETRY_BACKOFF_MS,
+    AbortedError,
     Assignment,
     Connection,
     FatalError,
     Messages,
     Offset,
     RetriableError,
+    Sasl,
     TopicPartition,
 )
 
+Handle = TypeVar("Handle", Consumer, Producer)
+
 JOIN_POLL_SECONDS = 0.1
+LEADER_WAIT_SECONDS = 0.1
+# How long to wait for a group's coordinator. It grows with each stall, so a slow one is heard in the end.
+STALL_SECONDS, STALL_GROWTH = 2.5, 1.2
 REFUSALS = {
     KafkaError._AUTHENTICATION,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -67,6 +79,7 @@ def _settings(connection: Connection, particular: Mapping[str, Any]) -> dict[str
         "enable.metrics.push": False,
         "logger": logging.getLogger("kafka.confluent"),
         **particular,
+        **connection.properties,
     }
     if tls := connection.tls:
         settings["ssl.ca.location"] = tls.ca_file
@@ -76,9 +89,28 @@ def _settings(connection: Connection, particular: Mapping[str, Any]) -> dict[str
         settings["ssl.key.password"] = tls.key_password
     if sasl := connection.sasl:
         settings["sasl.mechanism"] = sasl.mechanism
-        settings["sasl.username"] = sasl.username
-        settings["sasl.password"] = sasl.password
+        if sasl.token:
+            settings["oauth_cb"] = partial(_token, sasl)
+        else:
+            settings["sasl.username"] = sasl.username
+            settings["sasl.password"] = sasl.password
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def _token(sasl: Sasl, config: str | None) -> tuple[str, float, str, dict[str, str]]:
+    assert sasl.token is not None
+    token = sasl.token()
+    return token.value, token.expires_at, "streamens", dict(sasl.extensions)
+
+
+def _open(kind: type[Handle], connection: Connection, particular: Mapping[str, Any]) -> Handle:
+    with translated("connecting"):
+        try:
+            return kind(_settings(connection, particular))
+        except KafkaException as exception:
+            if (error := exception.args[0]).code() == KafkaError._INVALID_ARG:
+                raise ConfigError(f"kafka: confluent-kafka refuses a setting: {error.str()}") from None
+            raise
 
 
 class ConfluentClient:
@@ -107,7 +139,7 @@ class ConfluentMember:
             "heartbeat.interval.ms": int(connection.session_seconds * 100),
             "max.poll.interval.ms": int(connection.stall_seconds * 1000),
         }
-        self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | membership))
+        self._consumer = _open(Consumer, connection, CONSUMER_SETTINGS | membership)
         self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
 
     def _assigned(self, consumer: Consumer, topic_partitions: list[LibraryPartition]) -> None:
@@ -156,7 +188,7 @@ class ConfluentReader:
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 10,  # the default second would starve a reader that is behind
         }
-        self._consumer = Consumer(_settings(connection, CONSUMER_SETTINGS | reading))
+        self._consumer = _open(Consumer, connection, CONSUMER_SETTINGS | reading)
 
     def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
         self._positions = dict(offsets)
@@ -191,8 +223,18 @@ class ConfluentReader:
         return arrived
 
     def bounds(self, topic_partition: TopicPartition) -> tuple[int, int]:
-        with translated(f"finding the ends of {topic_partition}"):
-            return self._consumer.get_watermark_offsets(LibraryPartition(*topic_partition), self._timeout)
+        """The library asks the leader that it last knew of, once."""
+        asked, deadline = LibraryPartition(*topic_partition), time.monotonic() + self._timeout
+        while True:
+            try:
+                with translated(f"finding the ends of {topic_partition}"):
+                    return self._consumer.get_watermark_offsets(asked, self._timeout)
+            except RetriableError:
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(LEADER_WAIT_SECONDS)
+            with suppress(KafkaException):
+                self._consumer.list_topics(topic_partition.topic, OFFSET_WAIT_SECONDS)
 
     def high_offset(self, topic_partition: TopicPartition) -> int | None:
         with translated(f"finding the end of {topic_partition}"):
@@ -217,11 +259,16 @@ class ConfluentProducer:
             "message.timeout.ms": int(connection.timeout * 1000),
             "queue.buffering.max.messages": 0,  # no limit: a step is bounded by its poll
             "message.max.bytes": 1024 * 1024,
-            "compression.type": "lz4",
+            "compression.type": connection.compression,
         }
-        self._producer = Producer(_settings(connection, writing))
-        if transactional_id is not None:
-            with translated(f"the transactional id {transactional_id}"):
+        self._connection, self._writing, self._id = connection, writing, transactional_id
+        self._stalls = 0  # in a row
+        self._connect()
+
+    def _connect(self) -> None:
+        self._producer = _open(Producer, self._connection, self._writing)
+        if self._id is not None:
+            with translated(f"the transactional id {self._id}"):
                 self._producer.init_transactions(self._timeout)
 
     def _note_failure(self, error: KafkaError | None, message: object) -> None:
@@ -268,10 +315,34 @@ class ConfluentProducer:
     def commit(self, offsets: Mapping[TopicPartition, Offset], assignment: Assignment) -> None:
         self.flush()
         positions = [LibraryPartition(*each, *offset) for each, offset in offsets.items()]
+        # If the group's coordinator has left the cluster, this call ignores its time limit, and hangs.
+        sending = _in_thread(
+            self._producer.send_offsets_to_transaction, positions, assignment.generation, self._timeout
+        )
+        if not wait([sending], patience := STALL_SECONDS * STALL_GROWTH**self._stalls).done:
+            self._stalls += 1
+            self._connect()  # fences the stuck producer, and aborts its transaction
+            raise AbortedError(f"committing: the group's coordinator did not answer in {patience:.1f} s")
+        self._stalls = 0
         with translated("committing"):
-            self._producer.send_offsets_to_transaction(positions, assignment.generation, self._timeout)
+            sending.result()
             self._producer.commit_transaction(self._timeout)
 
     def close(self) -> None:
         self._producer.purge(blocking=False)
         del self._producer  # the library's own close() would wait for brokers that may be gone
+
+
+def _in_thread(call: Callable[..., None], *arguments: Any) -> Future[None]:
+    """Not an executor's thread, which Python would wait for as it exits."""
+    future: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            call(*arguments)
+            future.set_result(None)
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, name="streamens-offsets", daemon=True).start()
+    return future

@@ -5,7 +5,7 @@ and a labels or state topic is read partition for partition without the assignor
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -23,6 +23,10 @@ class RetriableError(OSError):
     """A broker or a transaction failed. The clients are spent, and new ones may do better."""
 
 
+class AbortedError(RetriableError):
+    """The transaction was certainly not committed, and its producer is fit to send it again."""
+
+
 class FatalError(StreamensError):
     """The brokers said no, and will go on saying it until someone changes something."""
 
@@ -37,10 +41,18 @@ class Tls:
 
 
 @dataclass(frozen=True)
+class Token:
+    value: str = field(repr=False)
+    expires_at: float  # seconds since 1970
+
+
+@dataclass(frozen=True)
 class Sasl:
     mechanism: str
     username: str
     password: str = field(repr=False)
+    token: Callable[[], Token] | None = None  # for OAUTHBEARER, which takes no name or password
+    extensions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,8 @@ class Connection:
     stall_seconds: float = 600
     # confluent-kafka's readers must name a group. They never join it, but the brokers' ACLs must allow it.
     group: str = "streamens"
+    compression: str = "lz4"
+    properties: Mapping[str, str | float] = field(default_factory=dict)  # the user's, which override ours
 
     @property
     def protocol(self) -> str:
@@ -153,7 +167,7 @@ class PartitionReader(Protocol):
 
 
 class Producer(Protocol):
-    """Writes messages; in transactions, if it was given an id. After any error, close it."""
+    """Writes messages; in transactions, if it was given an id. After any error but AbortedError, close it."""
 
     def begin(self) -> None: ...
 

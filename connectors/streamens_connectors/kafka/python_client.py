@@ -7,10 +7,10 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, errors
 from kafka import TopicPartition as LibraryPartition
-from kafka.consumer.fetcher import Fetcher
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata
 
+from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import (
     MOST_MESSAGES_A_POLL,
     NO_OFFSET,
@@ -24,6 +24,7 @@ from streamens_connectors.kafka.interface import (
     TopicPartition,
 )
 from streamens_connectors.kafka.python_base import METADATA_END, connect, translated
+from streamens_connectors.kafka.python_records import TolerantRecords
 
 # A join that ends between two polls is thrown away, so polls must be long beside the gaps between them.
 JOIN_POLL_MS = 1000
@@ -41,6 +42,9 @@ CONSUMER_SETTINGS = {
 class PythonClient:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        known = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+        if unknown := [name for name in connection.properties if name.replace(".", "_") not in known]:
+            raise ConfigError(f"kafka.properties: kafka-python has no property {unknown[0]!r}")
 
     def member(self, group: str, topic: str) -> "PythonMember":
         return PythonMember(self._connection, group, topic)
@@ -91,11 +95,12 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
         return self._assignment if settled else None
 
     def committed(self, topic_partition: TopicPartition) -> Offset | None:
-        coordinator, asked = self._consumer._coordinator, LibraryPartition(*topic_partition)
-        coordinator._offset_fetch_futures.clear()  # the late answer to an earlier call may be out of date
+        # The late answer to an earlier call may be out of date.
+        self._consumer._coordinator._offset_fetch_futures.clear()
+        asked = LibraryPartition(*topic_partition)
         with translated(f"reading the offsets of the group {self._group}"):
             try:
-                kept = coordinator.fetch_committed_offsets([asked], OFFSET_WAIT_SECONDS * 1000).get(asked)
+                kept = self._consumer.committed(asked, metadata=True, timeout_ms=OFFSET_WAIT_SECONDS * 1000)
             except errors.KafkaTimeoutError:
                 return None
         return NO_OFFSET if kept is None else Offset(kept.offset, (kept.metadata or "").rstrip(METADATA_END))
@@ -104,19 +109,12 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.close(autocommit=False, timeout_ms=LEAVE_MS)
 
 
-class _CompactedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """Compaction leaves control batches with no marker in them, on which the library raises."""
-
-    def _contains_abort_marker(self, batch: Any) -> bool:
-        return bool(batch.records_count and super()._contains_abort_marker(batch))
-
-
 class PythonReader:
     """Takes raw bytes: after a deserializer has raised, the library's next poll spins."""
 
     def __init__(self, connection: Connection) -> None:
         self._consumer = connect(KafkaConsumer, connection, **CONSUMER_SETTINGS, fetch_max_wait_ms=100)
-        self._consumer._fetcher.PartitionRecords = _CompactedRecords
+        self._consumer._fetcher.PartitionRecords = TolerantRecords
         self._positions: dict[LibraryPartition, int] = {}
 
     def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
@@ -185,7 +183,7 @@ class PythonProducer:
             batch_size=256 * 1024,
             linger_ms=1000,  # a flush ends the wait; until then the sender leaves the interpreter to us
             delivery_timeout_ms=int(connection.timeout * 2000) + 1000,
-            compression_type="lz4",
+            compression_type=None if connection.compression == "none" else connection.compression,
             metrics_enabled=False,
         )
         if transactional_id is not None:

@@ -53,9 +53,10 @@ class Rebuild:
         next(reading, None)  # lets it release the partition
 
         self.replayed += row - metadata.snapshot.position.row
-        self.missing += metadata.position.row - row
+        # A step that met an unknown schema is never replayed, so these schemas have been deleted since.
+        self.missing += metadata.position.row - row + scorer.unknown_schemas
         if self.missing:
-            cause = "Kafka no longer has these messages, so the models go on without having learnt from them"
+            cause = "these messages or their schemas were deleted, so the models have not learnt from them"
             logs.warn("replay_incomplete", partition=self._number, missing=self.missing, cause=cause)
         return scorer
 
@@ -92,7 +93,7 @@ class Rebuild:
             yield from self._range_reader.read(topic_partition, metadata.snapshot.position.offset, end)
 
     def _is_same_topic(self, key: str, metadata: OffsetMetadata) -> bool:
-        return self._topics.ids.get(key) == metadata.topic_ids.get(key)
+        return self._topics.is_same(key, metadata.topic_ids)
 
 
 def _step_ends(metadata: OffsetMetadata) -> Iterator[tuple[int, int]]:
