@@ -14,6 +14,8 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Flags: TypeAlias = NDArray[np.bool_]
 Structs: TypeAlias = NDArray[Any]  # of a structured type
 
+TYPICAL = 4  # rows that stand for a stream
+
 
 def grown(array: NDArray[Any], shape: tuple[int, ...], fill: float = 0) -> NDArray[Any]:
     """`array` itself if it has this shape, or else a copy with each axis extended at its end."""
@@ -35,3 +37,10 @@ def copy_row(source: NDArray[Any], row: int, target: NDArray[Any], place: int) -
     """`target[place] = source[row]`, which numba is slow to compile and to run."""
     for column in range(source.shape[1]):
         target[place, column] = source[row, column]
+
+
+def typical_rows(values: NDArray[Any]) -> NDArray[Any]:
+    """The middle of each of TYPICAL equal shares, column by column. Missing values count as the highest."""
+    if not len(values):
+        return np.full((TYPICAL, *values.shape[1:]), np.nan, values.dtype)
+    return np.sort(values, axis=0)[(2 * np.arange(TYPICAL) + 1) * len(values) // (2 * TYPICAL)]

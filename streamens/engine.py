@@ -19,6 +19,7 @@ from streamens.models.model import ModelMaker
 from streamens.models.registry import DEFAULT_METHOD, make_model
 from streamens.outcome import Insight, Outcome, Status
 from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema
+from streamens.predict.explain.because import explanation_fields
 from streamens.predict.predictor import PREFIX, Predictor, Progress, Work
 from streamens.predict.warm_start import SourceReader
 from streamens.schema.columns import Columns, DictColumns, TableColumns
@@ -134,11 +135,8 @@ class Engine:
         records = self._derived.added_to(records)
         features, fields = self._encoder.transform(records, times), self._identify(records, rows)
         if self._predictor:
-            fields |= self._predictor.scored_fields(
-                features, now.elapsed, lambda: self._encoder.unseen(records)
-            )
-            if review := self._predictor.review:
-                fields["review"] = review.would_choose(np.asarray(fields["score"]), now.elapsed)
+            progress = self._predictor.preview(features, now.elapsed, lambda: self._encoder.unseen(records))
+            fields |= self._predicted(progress, records)
         if self._detector:
             fields |= self._detector.score(features, records, times, now)
         return fields | self._clusters.score(features) if self._clusters else fields
@@ -153,7 +151,7 @@ class Engine:
         records, parts = self._encode(screened, admitted, records, events)
         self._records += records.rows
         identity = self._identify(records, rows)
-        step = _Step(dict(identity), records, admitted, Progress([], [], [], []), {}, Alerting([], {}))
+        step = _Step(dict(identity), records, admitted, Progress([], [], [], [], []), {}, Alerting([], {}))
         detected = admitted, records, parts, identity, step.alerting
         step.seconds["encode"] = clock() - began
 
@@ -165,11 +163,11 @@ class Engine:
         if self._detector and self._is_worth_two_threads(records):
             with ThreadPoolExecutor(1) as second_core:
                 detecting = second_core.submit(timed, "detect", self._detector.advance, *detected)
-                timed("predict", self._predict, admitted, events, parts, step.progress)
+                timed("predict", self._predict, admitted, events, parts, records, step.progress)
                 detecting.result()
         else:
             if self._predictor:
-                timed("predict", self._predict, admitted, events, parts, step.progress)
+                timed("predict", self._predict, admitted, events, parts, records, step.progress)
             if self._detector:
                 timed("detect", self._detector.advance, *detected)
         if self._clusters:
@@ -198,7 +196,9 @@ class Engine:
         segments = self._encoder.observe(encoded, None if times is None else times[is_encoded])
         return records, cut(is_record, is_encoded, segments, layout)
 
-    def _predict(self, admitted: Admitted, events: Events, parts: list[Part], progress: Progress) -> Fields:
+    def _predict(
+        self, admitted: Admitted, events: Events, parts: list[Part], records: Columns, progress: Progress
+    ) -> Fields:
         predictor, foreign = self._predictor, admitted.foreign
         assert predictor
         predictor.warm_start.watch(admitted.labels)
@@ -208,9 +208,14 @@ class Engine:
                 work, part.features.layout, None if foreign is None else foreign[part.events], progress
             )
             predictor.watch(part.features, admitted.labels[part.events][work.events.is_record])
-        fields = predictor.fields(progress)
-        if predictor.review:
-            fields["review"] = predictor.reviewed(progress, admitted.clock.elapsed[admitted.is_record])
+        return self._predicted(progress, records)
+
+    def _predicted(self, progress: Progress, records: Columns) -> Fields:
+        assert self._predictor
+        fields = self._predictor.fields(progress)
+        if self.config.predict.explain:
+            unread = [*self.config.roles.values(), *self.config.fields.ignore]
+            fields |= explanation_fields(progress.contributions, records, unread)
         return fields
 
     def _identify(self, records: Columns, rows: Ints) -> Fields:

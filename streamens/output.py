@@ -11,6 +11,7 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError
 
 RESERVED = ("partition", "offset")  # added to the results by a partitioned replay, or by the daemon
+CONTRIBUTIONS = pa.list_(pa.struct({"field": pa.string(), "size": pa.float64(), "usual": pa.float64()}))
 
 
 class Coded(NamedTuple):
@@ -21,7 +22,7 @@ class Coded(NamedTuple):
 
 
 # By name: an array, in which NaN is empty; a list; or a `Coded`. There may be more than the schema has.
-Fields: TypeAlias = dict[str, NDArray[Any] | list[str | None] | Coded]
+Fields: TypeAlias = dict[str, NDArray[Any] | list[Any] | Coded]
 
 
 def output_schema(config: Config) -> pa.Schema:
@@ -38,6 +39,8 @@ def output_schema(config: Config) -> pa.Schema:
             fields += [("review", pa.bool_())]
         if config.labels.ask_rate is not None:
             fields += [("wants_label", pa.bool_())]
+    if config.predicts and config.predict.explain:
+        fields += [("because", pa.string()), ("contributions", CONTRIBUTIONS)]
     if config.anomaly.enabled:
         fields += [("anomaly_score", pa.float64()), ("alert", pa.bool_()), ("reasons", pa.string())]
     if config.incidents.enabled:
@@ -76,7 +79,7 @@ def as_dicts(fields: Fields, names: list[str]) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _as_list(column: NDArray[Any] | list[str | None] | Coded) -> list[Any]:
+def _as_list(column: NDArray[Any] | list[Any] | Coded) -> list[Any]:
     if isinstance(column, Coded):
         return [None if math.isnan(code) else column.values[int(code)] for code in column.codes.tolist()]
     return (
@@ -84,7 +87,7 @@ def _as_list(column: NDArray[Any] | list[str | None] | Coded) -> list[Any]:
     )
 
 
-def _as_array(column: NDArray[Any] | list[str | None] | Coded, kind: pa.DataType) -> pa.Array:
+def _as_array(column: NDArray[Any] | list[Any] | Coded, kind: pa.DataType) -> pa.Array:
     if isinstance(column, Coded):
         places = pa.array(column.codes, from_pandas=True).cast(pa.int64())
         return pa.array(column.values, kind).take(places)

@@ -66,12 +66,15 @@ class Writer(ABC):
 
 
 class _CsvWriter(Writer):
+    """Leaves out a column of lists, which has no place in a cell."""
+
     def _begin(self) -> None:
-        names = _defused(pa.array(self._schema.names, pa.string())).to_pylist()
+        names = _defused(pa.array(_flat_names(self._schema), pa.string())).to_pylist()
         quoted = [n if n.isidentifier() else '"{}"'.format(n.replace('"', '""')) for n in names]
         self._file.write(f"{','.join(quoted)}\n".encode())
 
     def _write(self, table: pa.Table) -> None:
+        table = table.select(_flat_names(table.schema))
         columns = [_for_csv(column) for column in table.columns]
         text = pa.BufferOutputStream()
         options = pyarrow.csv.WriteOptions(include_header=False)
@@ -155,6 +158,10 @@ def _cut_back(path: Path, size: int) -> BinaryIO:
 
 def _cell(value: Any) -> Any:
     return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
+
+
+def _flat_names(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if not pa.types.is_nested(field.type)]
 
 
 def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -44,6 +44,7 @@ FLAGS = {
     "--ask-rate": Flag("labels.ask_rate", float, "F", PREDICTION),
     "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
     "--review-rate": Flag("predict.review_rate", str, "F|N/TIME", PREDICTION),
+    "--explain": Flag("predict.explain", bool, None, PREDICTION),
     "--class-weight": Flag("predict.class_weight", str, "NAME", PREDICTION),
     "--seed": Flag("seed", int, "N", PREDICTION),
     "--alert-rate": Flag("anomaly.alert_rate", float, "F", ANOMALIES),

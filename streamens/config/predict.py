@@ -65,6 +65,9 @@ class PredictSettings(Section, frozen=True):
         Annotated[float, Meta(gt=0, le=1)] | str | None,
         Meta(description="Mark the top scores `review`: this share of records, or a count like `200/1d`."),
     ] = None
+    explain: Annotated[
+        bool, Meta(description="Add `because`: the fields that raised each prediction, or each reviewed one.")
+    ] = False
     class_weight: Annotated[
         Literal["none", "balanced"],
         Meta(description="`balanced` trades accuracy for recall of rare classes."),

@@ -87,6 +87,8 @@ class Config(Section, frozen=True):
             raise ValueError("predict.review_rate needs a class: set predict.positive (--positive)")
         if isinstance(self.predict.review_rate, str) and self.time is None:
             raise ValueError("predict.review_rate has a period, so name the time field with `time` (--time)")
+        if self.predict.explain and not self.predicts:
+            raise ValueError("predict.explain needs a prediction to explain: name the `label` (--label)")
         if self.kafka and self.reviews:
             self.kafka.with_reviews()  # another topic may have the default's name
         elif self.kafka and self.kafka.reviews is not None:

@@ -1,6 +1,6 @@
 """The prediction stage: events in, output fields out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 from itertools import pairwise
@@ -13,6 +13,7 @@ from streamens.config.budget import budget_of
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
 from streamens.models.memory.switch import MemorySwitch
+from streamens.models.memory.trace import Tracer
 from streamens.models.model import ModelBatch, ModelMaker
 from streamens.models.registry import DEFAULT_METHOD
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Status
@@ -21,6 +22,8 @@ from streamens.predict import opening
 from streamens.predict.classification import Classification
 from streamens.predict.decision import POSITIVE_SCORE
 from streamens.predict.drift import DriftDetector, moved_features
+from streamens.predict.explain.explainer import Explainer
+from streamens.predict.explain.facts import Contribution
 from streamens.predict.importance import importance
 from streamens.predict.query import QueryStrategy
 from streamens.predict.regression import Regression
@@ -34,7 +37,7 @@ from streamens.schema.windows.labels import DueLabels
 from streamens.snapshot import checks
 from streamens.snapshot.components import Component, Snapshot, prefixed, restore
 from streamens.stream.events import Events
-from streamens.stream.history import HistoryBuffer
+from streamens.stream.history import History, HistoryBuffer
 from streamens.stream.join import Join, has_own_label
 from streamens.stream.operations import LEARN, NO_SLOT, SCORE, SELF_CONTAINED, Operations, scoring
 from streamens.stream.pending import Pending
@@ -75,6 +78,7 @@ class Progress(NamedTuple):
     drifts: list[Drift]
     requests: list[Flags]  # for each record, whether its label is wanted
     reviews: list[Flags]  # for each operation, whether its record went to review
+    contributions: list[Sequence[Contribution]]  # for each record, with `predict.explain`
 
 
 class Predictor:
@@ -100,16 +104,27 @@ class Predictor:
         self._new_model = partial(make_model, settings, config.seed, self._pending)
         self.model = self._new_model()
         self.memory = MemorySwitch(config, self._pending) if settings.method == DEFAULT_METHOD else None
+        self._explainer = (
+            Explainer(self.model, self._pending, settings.positive) if settings.explain else None
+        )
         self._grow((), 0)
 
     def begin(self, read: SourceReader) -> None:
         """Begin from the models of `predict.warm_start`, unless that is done."""
         if self._classification:
-            layout = self.model.schema.layout
+            before, layout = self.model, self.model.schema.layout
             self.model = self.warm_start.begin(self.model, self._classification, read)
             self.grow(layout)
+            if self.model is not before:
+                self._freeze(self._history.now())
 
-    def score(self, features: Features, seconds: Floats, unseen: Features | None = None) -> Predictions:
+    def score(
+        self,
+        features: Features,
+        seconds: Floats,
+        unseen: Features | None = None,
+        tracer: Tracer | None = None,
+    ) -> Predictions:
         """Each record as if it came next. Changes nothing. `unseen` is for a warm start's sources."""
         values = features.values
         operations = scoring(len(values), self._pending.scored)
@@ -119,13 +134,21 @@ class Predictor:
         elif self.model.schema.outputs:
             self.model.score(operations, values, out)
         if self.memory:
-            self.memory.score(operations, features, seconds, out)
+            self.memory.score(operations, features, seconds, out, tracer)
         return self._task.decide(operations, out, len(values))
 
-    def scored_fields(self, features: Features, seconds: Floats, unseen: Callable[[], Features]) -> Fields:
-        predictions = self.score(features, seconds, unseen() if self.warm_start.has_sources else None)
-        fields = self._task.fields(predictions.results)
-        return fields | {"wants_label": self._query.would_choose(predictions.out)} if self._query else fields
+    def preview(self, features: Features, seconds: Floats, unseen: Callable[[], Features]) -> Progress:
+        """What the records would lead to, if each came next. Changes nothing."""
+        tracer = self._explainer.tracer() if self._explainer else None
+        predictions = self.score(features, seconds, unseen() if self.warm_start.has_sources else None, tracer)
+        progress = Progress([predictions], [], [], [], [])
+        if self._query:
+            progress.requests.append(self._query.would_choose(predictions.out))
+        if self.review:
+            progress.reviews.append(self.review.would_choose(predictions.results[:, POSITIVE_SCORE], seconds))
+        if tracer:
+            self._explain(features.values, tracer, progress)
+        return progress
 
     def advance(
         self, work: Work, layout: tuple[Feature, ...], foreign: Ints | None, progress: Progress
@@ -173,7 +196,7 @@ class Predictor:
         if lost := len(planned) - len(operations):
             self.join.outcomes.update(learnt=-lost, expired=lost)
         while not self._classification and (due := opening.until_review(operations, self._history.learnt)):
-            scored = int(np.count_nonzero(operations["kind"][:due] == SCORE))
+            scored = _records_in(operations[:due])
             self._take(operations[:due], values, work, scored, progress)
             if opening.tame(self._history.now().targets):
                 self._start_again(int(operations["scored"][due - 1]))
@@ -190,6 +213,7 @@ class Predictor:
         self._relearn()
         if self.memory:
             self.memory.start_again(scored, self._history.now())
+        self._freeze(self._history.now())
 
     def _take(
         self, operations: Operations, values: Floats, work: Work, records: int, progress: Progress
@@ -197,26 +221,59 @@ class Predictor:
         self._task.prepare(operations)
         self._history.append(operations, values, labels=len(operations) - records)
         if self._task.outputs == self.model.schema.outputs:
-            self._run(operations, values, work, records, progress)
+            self._run_in_turn(operations, values, work, records, progress)
             return
         changes = np.flatnonzero(np.diff(operations["outputs"])) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(operations)]):
             stretch = operations[start:stop]
-            self._grow(self.model.schema.layout, int(stretch["outputs"][0]))
-            self._run(stretch, values, work, int(np.count_nonzero(stretch["kind"] == SCORE)), progress)
+            self._grow(self.model.schema.layout, int(stretch["outputs"][0]), self._history.at(stretch[0]))
+            self._run_in_turn(stretch, values, work, _records_in(stretch), progress)
+
+    def _run_in_turn(
+        self, operations: Operations, values: Floats, work: Work, records: int, progress: Progress
+    ) -> None:
+        """Pauses wherever the explainer is to copy the model."""
+        if not self._explainer:
+            self._run(operations, values, work, records, progress)
+        while self._explainer and len(operations):
+            stop, freezes = self._explainer.next_run(operations)
+            run, operations = operations[:stop], operations[stop:]
+            self._run(run, values, work, _records_in(run), progress)
+            if freezes:
+                self._freeze(self._history.at(run[-1]))
 
     def _run(
         self, operations: Operations, values: Floats, work: Work, records: int, progress: Progress
     ) -> None:
         batch, out = ModelBatch(operations, values, self._history), self._task.prior(operations)
         self.model.advance(batch, out)
+        tracer = self._explainer.tracer() if self._explainer else None
         if self.memory:
-            self.memory.advance(batch, work.records.followed_by(work.examples), work.seconds, out)
+            self.memory.advance(batch, work.records.followed_by(work.examples), work.seconds, out, tracer)
         predictions = self._task.decide(operations, out, records)
         progress.pieces.append(predictions)
+        if self.review:
+            times = work.seconds[operations["row"][operations["kind"] == SCORE]]
+            chosen = self.review.choose(predictions.results[:, POSITIVE_SCORE], times)
+            progress.reviews.append(self.review.by_operation(operations, chosen))
+        if tracer:
+            self._explain(values, tracer, progress)
         for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors):
             moved = moved_features(self._history.at(operations[step]))
             progress.drifts.append(Drift(int(operations["scored"][step]), before, lately, moved))
+
+    def _explain(self, values: Floats, tracer: Tracer, progress: Progress) -> None:
+        """The records of the latest piece. Under a review budget, only those that went to review."""
+        assert self._explainer
+        operations, out = progress.pieces[-1][:2]
+        is_record = operations["kind"] == SCORE
+        is_chosen = is_record & progress.reviews[-1] if self.review else is_record
+        found = iter(self._explainer.explain(operations, np.flatnonzero(is_chosen), values, out, tracer))
+        progress.contributions.extend([next(found) if each else () for each in is_chosen[is_record].tolist()])
+
+    def _freeze(self, history: History) -> None:
+        if self._explainer:
+            self._explainer.freeze(self.model, history)
 
     def _advance_asking(self, query: QueryStrategy, work: Work, progress: Progress) -> None:
         """A record's own label is learnt only if it is asked for, which depends on the labels before it.
@@ -250,13 +307,16 @@ class Predictor:
     def grow(self, layout: tuple[Feature, ...]) -> None:
         self._grow(layout, self._task.outputs)
 
-    def _grow(self, layout: tuple[Feature, ...], outputs: int) -> None:
+    def _grow(self, layout: tuple[Feature, ...], outputs: int, history: History | None = None) -> None:
+        """`history` is needed in the middle of a batch, where the buffer is ahead of the model."""
         schema = self._task.schema(layout, outputs)
         self._pending.features.grow(len(layout))
         for part in (self._history, self._task, self.model):
             part.grow(schema)
         if self.memory:
             self.memory.grow(schema)
+        if self._explainer:
+            self._explainer.grow(self.model, history or self._history.now())
 
     def fields(self, progress: Progress) -> Fields:
         pieces = progress.pieces or [self._score_nothing()]
@@ -264,20 +324,14 @@ class Predictor:
         fields = self._task.fields(results)
         if self._query:
             fields["wants_label"] = np.concatenate([np.empty(0, np.bool_), *progress.requests])
+        if self.review:
+            of_records = zip(progress.reviews, progress.pieces, strict=True)
+            chosen = (flags[piece.operations["kind"] == SCORE] for flags, piece in of_records)
+            fields["review"] = np.concatenate([np.empty(0, np.bool_), *chosen])
         return fields
 
     def _score_nothing(self) -> Predictions:
         return self.score(Features(self._pending.features.values[:0], self.model.schema.layout), np.empty(0))
-
-    def reviewed(self, progress: Progress, times: Floats) -> Flags:
-        """Spend the review budget on the batch's records. `times` is the stream's clock at each."""
-        assert self.review
-        chosen = [np.empty(0, np.bool_)]
-        for piece in progress.pieces:
-            own, times = times[: len(piece.results)], times[len(piece.results) :]
-            chosen.append(self.review.choose(piece.results[:, POSITIVE_SCORE], own))
-            progress.reviews.append(self.review.by_operation(piece.operations, chosen[-1]))
-        return np.concatenate(chosen)
 
     def judged(self, progress: Progress, own_labels: Floats) -> tuple[Judged | JudgedNumbers, Ints]:
         """Every truth that the batch told, beside what had been predicted; and how long each label waited."""
@@ -322,7 +376,10 @@ class Predictor:
 
     def components(self) -> dict[str, Component]:
         memory: dict[str, Component] = {MEMORY: self.memory} if self.memory else {}
-        return self._outline() | self._bookkeeping() | self._model_components() | memory
+        return self._outline() | self._bookkeeping() | self._model_components() | memory | self._explaining()
+
+    def _explaining(self) -> dict[str, Component]:
+        return prefixed(f"{PREFIX}/explainer", self._explainer.components()) if self._explainer else {}
 
     def _model_components(self) -> dict[str, Component]:
         return prefixed(f"{PREFIX}/model", self.model.components())
@@ -356,6 +413,9 @@ class Predictor:
         self._restore_model(snapshot)
         if self.memory and MEMORY in snapshot:
             restore({MEMORY: self.memory}, snapshot)
+        self._freeze(self._history.now())
+        if (explaining := self._explaining()).keys() <= snapshot.keys():
+            restore(explaining, snapshot)
 
     def _restore_model(self, snapshot: Snapshot) -> None:
         """A component that the snapshot lacks learns the history, beside a copy of those that it has."""
@@ -370,3 +430,7 @@ class Predictor:
         operations = self._history.relearning()
         out = np.zeros((len(operations), self._task.outputs), self._task.prior(operations[:0]).dtype)
         self.model.advance(ModelBatch(operations, self._history.values, self._history), out)
+
+
+def _records_in(operations: Operations) -> int:
+    return int(np.count_nonzero(operations["kind"] == SCORE))

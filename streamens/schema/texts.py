@@ -16,9 +16,13 @@ def packed(records: Sequence[Sequence[str | None]]) -> Bytes:
     return np.frombuffer(bytearray().join(rows), np.uint8).reshape(len(rows), TEXT_BYTES)
 
 
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text[:TEXT_BYTES]).casefold()
+
+
 def _share(texts: Sequence[str | None]) -> list[bytes]:
     """The short ones are whole, and the long ones share the room that is left."""
-    plain = (unicodedata.normalize("NFKC", text[:TEXT_BYTES]).casefold() for text in texts if text)
+    plain = (folded(text) for text in texts if text)
     words = sorted((" ".join(text.replace("\0", " ").split()).encode() for text in plain), key=len)
     room, shares = TEXT_BYTES - 2, [b" "] * bool(words)
     for place, text in enumerate(words):

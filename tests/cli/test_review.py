@@ -3,6 +3,8 @@
 import json
 
 import numpy as np
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 from tests.broker.cards import card_payments, outcomes, unlabelled, write_csv
@@ -89,3 +91,16 @@ def test_the_table_and_the_report_show_the_budgets(payments, tmp_path):
 )
 def test_a_budget_that_cannot_be_kept_is_refused(payments, flags, cause):
     assert cause in refusal("replay", payments, "--label", "outcome", *flags)
+
+
+def test_every_format_has_the_explanation_and_all_but_csv_its_numbers(payments):
+    flags = "--review-rate", "0.02", "--explain"
+    _, results = replayed(payments, *flags)
+    for name in ("out.csv", "out.parquet"):
+        summary_of(payments, *FLAGS, *flags, "--output", payments.with_name(name))
+    table = pyarrow.csv.read_csv(payments.with_name("out.csv"))
+
+    assert pyarrow.parquet.read_table(payments.with_name("out.parquet")).to_pylist() == results
+    assert table.column_names == [name for name in results[0] if name != "contributions"]
+    assert table["because"].to_pylist() == [each["because"] or "" for each in results]
+    assert sum(bool(each["contributions"]) for each in results) > 90

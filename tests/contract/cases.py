@@ -105,6 +105,14 @@ CASES = {
     "review with events": EVERYTHING
     | {"event": "kind", "labels": {"max_waiting": 50}}
     | {"predict": EVERYTHING["predict"] | {"review_rate": "6/1h"}},
+    "explained": predicting(explain=True),
+    "explained warm": predicting(explain=True, method="bgcm", warm_start=SOURCES),
+    "explained numbers": regressing(explain=True),
+    "entities explained with numbers": regressing(explain=True),
+    "entities explained in events": EVERYTHING
+    | COMPUTED
+    | {"event": "kind", "labels": {"max_waiting": 50}}
+    | {"predict": COMPUTED["predict"] | {"explain": True, "review_rate": 0.2}},
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
 }

@@ -91,11 +91,7 @@ class AvroWriter:
         self._names = [re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII) for name in schema.names]
         if repeated := [name for name in self._names if self._names.count(name) > 1]:
             raise ConfigError(f"keep: two fields would both be named {repeated[0]!r} in Avro")
-        fields = [
-            {"name": name, "type": ["null", _TYPES[kind]], "default": None}
-            for name, kind in zip(self._names, schema.types, strict=True)
-        ]
-        record = {"type": "record", "name": "Result", "namespace": "streamens", "fields": fields}
+        record = _record("Result", self._names, schema.types)
         self.text = json.dumps(record)
         self._parsed = fastavro.parse_schema(record)
 
@@ -106,3 +102,18 @@ class AvroWriter:
             fastavro.schemaless_writer(stream, self._parsed, row)
             values.append(prefix + stream.getvalue())
         return values
+
+
+def _record(name: str, names: list[str], kinds: list[pa.DataType]) -> dict[str, Any]:
+    fields = [
+        {"name": each, "type": ["null", _avro_type(each, kind)], "default": None}
+        for each, kind in zip(names, kinds, strict=True)
+    ]
+    return {"type": "record", "name": name, "namespace": "streamens", "fields": fields}
+
+
+def _avro_type(name: str, kind: pa.DataType) -> Any:
+    if not pa.types.is_list(kind):
+        return _TYPES[kind]
+    item = pa.schema(kind.value_type.fields)
+    return {"type": "array", "items": _record(name.capitalize(), item.names, item.types)}

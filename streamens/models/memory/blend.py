@@ -40,11 +40,16 @@ class Blend(NamedTuple):
 
 
 @kernel
-def blend_classes(blend: Blend, logs: Floats, targets: Floats, out: Floats) -> None:
-    """`logs` is [operation, term, class], and NaN for a class that was not known. A target of NaN scores."""
+def blend_classes(blend: Blend, logs: Floats, targets: Floats, out: Floats, used: Floats) -> None:
+    """`logs` is [operation, term, class], and NaN for a class that was not known. A target of NaN scores.
+
+    `used` gets the weights as they were at each operation.
+    """
     shares, gradient, centre = np.empty(logs.shape[2]), np.empty(TERMS), np.empty(TERMS)
     curvature, work = np.empty((TERMS, TERMS)), np.empty((TERMS, TERMS))
     for step in range(len(targets)):
+        for term in range(TERMS):
+            used[step, term] = blend.weights[term]
         classes = 0
         while classes < len(shares) and not math.isnan(logs[step, STACK, classes]):
             shares[classes] = 0
@@ -73,10 +78,12 @@ def blend_classes(blend: Blend, logs: Floats, targets: Floats, out: Floats) -> N
 
 
 @kernel
-def blend_numbers(blend: Blend, numbers: Floats, targets: Floats, out: Floats) -> None:
+def blend_numbers(blend: Blend, numbers: Floats, targets: Floats, out: Floats, used: Floats) -> None:
     """The others' weights say how far to move from the stack's number towards theirs."""
     gradient, curvature, work = np.zeros(TERMS), np.zeros((TERMS, TERMS)), np.empty((TERMS, TERMS))
     for step in range(len(targets)):
+        for term in range(TERMS):
+            used[step, term] = blend.weights[term]
         out[step, 0] = numbers[step, STACK, 0]
         for term in (SPARSE, TREES):
             gradient[term] = numbers[step, term, 0] - numbers[step, STACK, 0]

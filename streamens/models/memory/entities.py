@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.arrays import Flags, Floats, Singles, Structs, grown
+from streamens.arrays import Bytes, Flags, Floats, Singles, Structs, grown
 from streamens.kernel import bare, inlined
 from streamens.keyed import Struct, struct
 from streamens.schema.windows.hashing import NOTHING, find, mixed, remove
@@ -35,6 +35,7 @@ ENTITY = struct(
     rate="f4",  # the slow mean of its labels
     recent_rate="f4",
     last_label="f4",
+    latest="u1",  # a bit for each of its latest labels that was not 0, for explanations
 )
 MOMENTS = struct(count="f4", average="f4", deviation="f4", recent="f4")
 PLACE = np.dtype([("hash", "i8"), ("row", "i8")])
@@ -68,14 +69,15 @@ class EntityHistory:
     def evicted(self) -> int:
         return int(self._table.gauges[0].evicted)
 
-    def visit(self, visits: Visits, learns: bool) -> Singles:
-        """Each new record's features, as [operation, field, feature], from all that came before it."""
+    def visit(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes]:
+        """What came before each new record: as [operation, field, feature], and as each field's `latest`."""
         (steps, fields), numbers = visits.codes.shape, visits.numbers.shape[1]
         features = np.full((steps, fields, OF_ENTITY + OF_NUMBER * numbers), np.nan, np.float32)
+        latest = np.zeros((steps, fields), np.uint8)
         if learns:
             self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers)
-        _visit(self._table, visits, learns, features)
-        return features
+        _visit(self._table, visits, learns, features, latest)
+        return features, latest
 
     def _reserve(self, size: int, numbers: int) -> None:
         entities, moments, places, gauges = self._table
@@ -120,7 +122,7 @@ def _index(entities: Structs, places: Structs) -> None:
 
 
 @bare
-def _visit(table: Table, visits: Visits, learns: bool, features: Singles) -> None:
+def _visit(table: Table, visits: Visits, learns: bool, features: Singles, latest: Bytes) -> None:
     for step in range(len(visits.times)):
         time, target = visits.times[step], visits.targets[step]
         for field in range(visits.codes.shape[1]):
@@ -131,6 +133,7 @@ def _visit(table: Table, visits: Visits, learns: bool, features: Singles) -> Non
             row = -1 if place["hash"] == NOTHING else place["row"]
             if visits.is_new[step]:
                 _describe(table, row, visits, step, features[step, field])
+                latest[step, field] = table.entities[row].latest if row >= 0 else 0
             if not learns:
                 continue
             row = row if row >= 0 else _admit(table, key, time)
@@ -203,6 +206,7 @@ def _add_label(entity: Struct, time: float, target: float) -> None:
     entity.rate += (label - entity.rate) / min(entity.labels, SLOW)
     entity.recent_rate += (label - entity.recent_rate) / min(entity.labels, FAST)
     entity.last_label, entity.labelled = label, time
+    entity.latest = (entity.latest << 1 | (label != 0)) & 0xFF
 
 
 @bare
@@ -221,6 +225,7 @@ def _admit(table: Table, key: int, time: float) -> int:
     place, entity = places[find(places, key)], entities[row]
     place["hash"], place["row"] = key, row
     entity.hash, entity.seen, entity.labelled, entity.changed = key, time, 0, np.nan
+    entity.latest = 0
     entity.count = entity.pace = entity.labels = entity.rate = entity.recent_rate = entity.last_label = 0
     for own in moments[row]:
         own.count = own.average = own.deviation = own.recent = 0

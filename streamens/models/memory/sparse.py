@@ -7,7 +7,8 @@ import numpy as np
 
 from streamens.arrays import Bytes, Flags, Floats, Ints, Singles
 from streamens.kernel import bare, inlined
-from streamens.models.memory.terms import list_terms, room_for
+from streamens.models.memory.terms import Terms, list_terms
+from streamens.outcome import NO_CLASS
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
@@ -27,6 +28,16 @@ class Examples(NamedTuple):
     numbers: Ints
 
 
+class Parts(NamedTuple):
+    """How much each column, and each byte of text, added to one output of each scored record."""
+
+    sizes: Singles  # [operation, column or byte]
+    outputs: Ints  # [operation]: which. Where it is NO_CLASS, the likeliest is filled in
+
+
+NO_PARTS = Parts(np.empty((0, 0), np.float32), np.empty(0, np.int64))
+
+
 class SparseLinear:
     """Bayesian online regression, with a Gaussian for each weight (as in Graepel and others, 2010)."""
 
@@ -34,11 +45,11 @@ class SparseLinear:
         self._is_numeric = is_numeric
         self._weights = np.zeros((SIZE, 2), np.float32)
 
-    def run(self, examples: Examples, outputs: int) -> Floats:
+    def run(self, examples: Examples, outputs: int, parts: Parts = NO_PARTS) -> Floats:
         """For each new record, a number or each class's log probability. It learns each target in turn."""
-        predictions, room = np.zeros((len(examples.targets), outputs)), room_for(examples.values.shape[1])
-        scratch = np.empty(room, np.int64), np.empty(room), np.empty((2, outputs))
-        _run(self._weights, examples, self._is_numeric, *scratch, predictions)
+        predictions = np.zeros((len(examples.targets), outputs))
+        scratch = Terms.empty(examples.values.shape[1]), np.empty((2, outputs))
+        _run(self._weights, examples, self._is_numeric, *scratch, predictions, parts)
         return predictions
 
     def state(self) -> State:
@@ -55,15 +66,16 @@ def _run(
     weights: Singles,
     examples: Examples,
     is_numeric: bool,
-    terms: Ints,
-    sizes: Floats,
+    found: Terms,
     sums: Floats,
     predictions: Floats,
+    parts: Parts,
 ) -> None:
+    terms, sizes, _ = found
     values, text, targets, is_new, categories, numbers = examples
     means, variances, first = sums[0], sums[1], 0 if is_numeric else 1  # class 0 is the others' reference
     for step in range(len(targets)):
-        count = list_terms(values[step], categories, numbers, text[step], terms, sizes)
+        count = list_terms(values[step], categories, numbers, text[step], found)
         sums[:] = 0
         for output in range(first, len(means)):
             for term in range(count):
@@ -74,6 +86,8 @@ def _run(
             log_softmax(means)
         for output in range(len(means) if is_new[step] else 0):
             predictions[step, output] = means[output]
+        if len(parts.outputs) and math.isnan(targets[step]):
+            _take_apart(weights, found, count, means, first, parts, step)
         for output in range(first, 0 if math.isnan(targets[step]) else len(means)):
             error, curvature = targets[step] - means[output], 1.0
             if not is_numeric:
@@ -87,6 +101,28 @@ def _run(
                 weights[place, MEAN] += gain * sizes[term] / (1 + precision)
                 most = SUREST * sizes[term] ** 2
                 weights[place, PRECISION] = min(precision + curvature * sizes[term] ** 2, most)
+
+
+@bare
+def _take_apart(
+    weights: Singles, found: Terms, count: int, means: Floats, first: int, parts: Parts, step: int
+) -> None:
+    """A class's part is net of the other classes', each by its probability."""
+    own, others = parts.outputs[step], 1e-300
+    if own == NO_CLASS:
+        own = 0
+        for output in range(len(means)):
+            own = output if means[output] > means[own] else own
+        parts.outputs[step] = own
+    for output in range(len(means)):
+        others += 0.0 if output == own else math.exp(means[output])
+    for output in range(first, len(means)):
+        share = 1.0 if output == own else -math.exp(means[output]) / others
+        for term in range(1, count):
+            part = share * found.sizes[term] * weights[(found.hashes[term] + output) & (SIZE - 1), MEAN]
+            one, other = found.sources[0, term], found.sources[1, term]
+            parts.sizes[step, one] += part
+            parts.sizes[step, other] += part * (other != one)
 
 
 @inlined

@@ -9,6 +9,7 @@ from streamens.arrays import Floats, grown
 from streamens.config.schema import Config
 from streamens.models.memory.blend import SPARSE, STACK, TREES
 from streamens.models.memory.memory import LongMemory, Records
+from streamens.models.memory.trace import Tracer
 from streamens.models.model import ModelBatch
 from streamens.schema.features import Features, Schema
 from streamens.schema.keys import key_of
@@ -45,7 +46,14 @@ class MemorySwitch:
         if memory:
             memory.grow(schema, self._focus)
 
-    def score(self, operations: Operations, features: Features, seconds: Floats, out: NDArray[Any]) -> None:
+    def score(
+        self,
+        operations: Operations,
+        features: Features,
+        seconds: Floats,
+        out: NDArray[Any],
+        tracer: Tracer | None,
+    ) -> None:
         if self._memory:
             times = (
                 np.nan_to_num(seconds) if self._has_time else np.full(len(out), 1.0 * self._pending.scored)
@@ -53,9 +61,13 @@ class MemorySwitch:
             for start in range(0, len(operations), LONGEST_RUN):
                 run = slice(start, start + LONGEST_RUN)
                 records = self._records(operations[run], features.values, features, times[run])
-                self._memory.run(operations[run], records, out[run], learns=False)
+                self._memory.run(operations[run], records, out[run], learns=False, tracer=tracer)
+                if tracer:
+                    tracer.end_run(run.stop)
 
-    def advance(self, batch: ModelBatch, given: Features, seconds: Floats, out: NDArray[Any]) -> None:
+    def advance(
+        self, batch: ModelBatch, given: Features, seconds: Floats, out: NDArray[Any], tracer: Tracer | None
+    ) -> None:
         """`given` are the batch's first rows, as the encoder gave them, and `seconds` its records' times."""
         operations = batch.operations
         if not (self._memory or self._narrow or given.text is not None or operations["fresh"].any()):
@@ -66,9 +78,11 @@ class MemorySwitch:
             stop = start + self._steps_to_change(run, batch.values, given)
             if memory := self._memory:
                 records = self._records(operations[start:stop], batch.values, given, times[start:stop])
-                memory.run(operations[start:stop], records, out[start:stop], learns=True)
+                memory.run(operations[start:stop], records, out[start:stop], learns=True, tracer=tracer)
                 if memory.labels == memory.next_fit:
                     memory.refit()
+            if tracer:
+                tracer.end_run(stop)
             self._review(operations[stop - 1], batch, given)
             start = stop
 
@@ -150,7 +164,7 @@ class MemorySwitch:
                 history.targets,
             )
             records = Records(history.values.copy(), np.zeros((count, 0), np.uint8), np.full(count, np.nan))
-            memory.run(operations, records, np.ones((count, self._schema.outputs)), learns=True)
+            memory.run(operations, records, np.ones((count, self._schema.outputs)), learns=True, tracer=None)
             if memory.labels >= memory.next_fit:
                 memory.refit()
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from streamens.output import output_schema
+from streamens.output import CONTRIBUTIONS, output_schema
 from streamens.runtime.serve.limits import BODY_SECONDS, MOST_BODY_BYTES, MOST_RECORDS
 from streamens.runtime.serve.models import Models
 
 Json = dict[str, Any]
 
 TYPES = {pa.int64(): "integer", pa.float64(): "number", pa.bool_(): "boolean", pa.string(): "string"}
+TYPES[CONTRIBUTIONS] = "array"
 REFUSALS = {
     "400": "The body is not JSON.",
     "401": "The bearer token is missing or wrong.",

@@ -61,7 +61,9 @@ def test_a_schema_that_is_registered_too_late_changes_no_result(site, registry):
 def test_change_events_go_in_and_avro_comes_out(site, registry):
     site.create()
     keys = {"registry": {"url": registry.url}, "envelope": "after", "output_format": "avro"}
-    config = site.write_config(ROLES + 'keep = ["card.zip"]', alerts=f"{site.input}.alerts", **keys)
+    config = site.write_config(
+        ROLES + 'keep = ["card.zip"]\npredict.explain = true', alerts=f"{site.input}.alerts", **keys
+    )
     records = [record | {"card": {"zip": "02139"}} for record in payments(50)]
     site.send([{"after": record} for record in records] + [{"after": None}, None])
     run = Run(site, config).scored(50)
@@ -74,4 +76,5 @@ def test_change_events_go_in_and_avro_comes_out(site, registry):
         | {"partition": 0, "offset": each["row"]}
         for each in replayed(config, records)
     ]
+    assert any(each["contributions"] for each in results)
     assert set(registry.subjects) == {f"{site.results}-value", f"{site.input}.alerts-value"}

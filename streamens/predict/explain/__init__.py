@@ -1,0 +1,1 @@
+"""Why a record got its prediction. docs/explanations.md has the method."""
