@@ -27,6 +27,7 @@ def main():
     parser.add_argument("--client", action="append", choices=["kafka-python", "confluent-kafka"])
     parser.add_argument("--labels", action="append", choices=["same-topic", "labels-topic"])
     parser.add_argument("--cluster", action="store_true", help="kill and restart the nodes of three")
+    parser.add_argument("--share", action="store_true", help="let the partitions learn from each other")
     parser.add_argument("--keep", metavar="DIR", help="leave the logs in this new folder")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the broker and workers stop too
@@ -47,7 +48,9 @@ def main():
     ):
         for seed, labels, client in runs:
             with Site(broker, directory, client) as site:
-                happened = proof(site, options.records, faults, seed, labels == "labels-topic").run()
+                happened = proof(
+                    site, options.records, faults, seed, labels == "labels-topic", options.share
+                ).run()
             print(f"{client}, {labels}, seed {seed}: passed", json.dumps(happened), flush=True)
 
 

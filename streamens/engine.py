@@ -72,11 +72,11 @@ class Engine:
                 "nothing to do: name a label (--label), ask for --clusters, or leave anomaly detection on"
             )
 
-    def step(self, table: pa.Table, rows: Ints) -> Outcome:
-        """Take a batch of events. `rows` says where each stands in the input."""
+    def step(self, table: pa.Table, rows: Ints, shares: bool = False) -> Outcome:
+        """Take a batch of events. `rows` says where each stands in the input. `shares` asks for examples."""
         self._encoder.declare(declared_kinds(table))
         screened = self._intake.screen(TableColumns(table, self._intake.cells), rows)
-        fields, records, admitted, progress, seconds, alerting = self._advance(screened)
+        fields, records, admitted, progress, seconds, alerting = self._advance(screened, shares)
         assert isinstance(records, TableColumns)
         judged, waits = None, np.empty(0, np.int64)
         if self._predictor:
@@ -94,7 +94,13 @@ class Engine:
             records.table,
             *alerting,
             times=None if admitted.times is None else admitted.times[admitted.is_record],
+            examples=progress.examples or (),
         )
+
+    def learn_shared(self, examples: pa.Table) -> None:
+        """Learn what other partitions' steps have offered. Unlike events, they must be batched alike."""
+        if self._predictor and examples.num_rows and self._encoder.layout:
+            self._predictor.learn_shared(examples, self._encoder.adopt(examples))
 
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
         """Take one flat event. One that is not a record gives an empty dict."""
@@ -141,7 +147,7 @@ class Engine:
             fields |= self._detector.score(features, records, times, now)
         return fields | self._clusters.score(features) if self._clusters else fields
 
-    def _advance(self, screened: Screened) -> _Step:
+    def _advance(self, screened: Screened, shares: bool = False) -> _Step:
         began = clock()
         admitted = self._intake.admit(screened)
         events = None
@@ -151,7 +157,7 @@ class Engine:
         records, parts = self._encode(screened, admitted, records, events)
         self._records += records.rows
         identity = self._identify(records, rows)
-        step = _Step(dict(identity), records, admitted, Progress([], [], [], [], []), {}, Alerting([], {}))
+        step = _Step(dict(identity), records, admitted, Progress.none(shares), {}, Alerting([], {}))
         detected = admitted, records, parts, identity, step.alerting
         step.seconds["encode"] = clock() - began
 

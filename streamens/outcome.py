@@ -105,6 +105,7 @@ class Outcome(NamedTuple):
     incidents: Sequence[IncidentEvent] = ()
     bands: Mapping[str, Band] = {}  # by field, for the numbers that are watched as series
     times: NDArray[np.float64] | None = None  # of each row of `table`, or NaN; None without a time field
+    examples: Sequence[pa.Table] = ()  # for other partitions to learn from, if they were asked for
 
 
 class FieldStatus(NamedTuple):

@@ -98,6 +98,8 @@ def replay(
         raise ConfigError("--min-duration is about incidents, so turn them on with --incidents FILE")
     if (key is None) != (partitions is None):
         raise ConfigError("--key and --partitions go together")
+    if "--share" in settings.given and key is None:
+        raise ConfigError("--share is between partitions, so give --key and --partitions")
     _check_range("--limit", limit, 1, sys.maxsize)
     _check_range("--partitions", partitions, 1, MAX_PARTITIONS)
     _check_range("--metrics-port", metrics_port, 0, 65_535)

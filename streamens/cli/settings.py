@@ -42,6 +42,7 @@ FLAGS = {
     "--cluster-ids": Flag("predict.cluster_ids", list[str], "COL", PREDICTION),
     "--label-fraction": Flag("labels.fraction", float, "F", PREDICTION),
     "--ask-rate": Flag("labels.ask_rate", float, "F", PREDICTION),
+    "--share": Flag("labels.share", bool, None, PREDICTION),
     "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
     "--review-rate": Flag("predict.review_rate", str, "F|N/TIME", PREDICTION),
     "--explain": Flag("predict.explain", bool, None, PREDICTION),

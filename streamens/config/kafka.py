@@ -153,6 +153,10 @@ class KafkaSettings(Section, frozen=True):
             description="The topic of results marked `review`, under a budget. By default, `GROUP.reviews`."
         ),
     ] = None
+    examples: Annotated[
+        str | None,
+        Meta(description="The topic of the examples that partitions share. By default, `GROUP.examples`."),
+    ] = None
     alerts: Annotated[str | None, Meta(description="A topic for the results that are alerts.")] = None
     alert_cooldown: Annotated[
         str, Meta(description="How long after an alert the alerts topic gets no other with the same key.")
@@ -241,6 +245,10 @@ class KafkaSettings(Section, frozen=True):
         """Likewise, under a review budget."""
         return replace(self, reviews=self.reviews or f"{self.group_id}.reviews")
 
+    def with_examples(self) -> "KafkaSettings":
+        """Likewise, while partitions share."""
+        return replace(self, examples=self.examples or f"{self.group_id}.examples")
+
     @property
     def topics(self) -> dict[str, str]:
         """Every topic in use, by the key that names it."""
@@ -252,6 +260,7 @@ class KafkaSettings(Section, frozen=True):
             "incidents": self.incidents,
             "label_requests": self.label_requests,
             "reviews": self.reviews,
+            "examples": self.examples,
             "dead_letters": self.dead_letters or f"{self.group_id}.dead-letters",
             "state": self.state or f"{self.group_id}.state",
         }

@@ -24,6 +24,7 @@ class LabelSettings(Section, frozen=True):
             "A record's own label is then learnt only if it was marked."
         ),
     ] = None
+    share: Annotated[bool, Meta(description="Let partitions learn from each other's labels.")] = False
     max_waiting: Annotated[
         int,
         Meta(

@@ -65,6 +65,8 @@ class Config(Section, frozen=True):
             raise ValueError(
                 f"{self.incidents.needs_time} is a time, so name the time field with `time` (--time)"
             )
+        if self.labels.share and self.label is None:
+            raise ValueError("labels.share needs a field to predict: name it with `label` (--label)")
         if self.labels.ask_rate is not None and self.label is None:
             raise ValueError("labels.ask_rate needs a field to predict: name it with `label` (--label)")
         if self.labels.ask_rate is not None and self.predict.is_regression:
@@ -89,6 +91,10 @@ class Config(Section, frozen=True):
             raise ValueError("predict.review_rate has a period, so name the time field with `time` (--time)")
         if self.predict.explain and not self.predicts:
             raise ValueError("predict.explain needs a prediction to explain: name the `label` (--label)")
+        if self.kafka and self.labels.share:
+            self.kafka.with_examples()  # another topic may have the default's name
+        elif self.kafka and self.kafka.examples is not None:
+            raise ValueError("kafka.examples is for sharing: set labels.share = true")
         if self.kafka and self.reviews:
             self.kafka.with_reviews()  # another topic may have the default's name
         elif self.kafka and self.kafka.reviews is not None:

@@ -111,7 +111,7 @@ class Learner:
     def _advance(
         self, records: Features, examples: Features, is_record: list[bool], label: float, joined: int
     ) -> Progress:
-        count, progress = len(is_record), Progress([], [], [], [])
+        count, progress = len(is_record), Progress.none()
         events = Events(
             np.array(is_record),
             np.array([np.nan] * count),

@@ -7,11 +7,13 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
+import pyarrow as pa
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.config.budget import budget_of
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
+from streamens.models.memory.recalled import Recalled
 from streamens.models.memory.switch import MemorySwitch
 from streamens.models.memory.trace import Tracer
 from streamens.models.model import ModelBatch, ModelMaker
@@ -22,6 +24,7 @@ from streamens.predict import opening
 from streamens.predict.classification import Classification
 from streamens.predict.decision import POSITIVE_SCORE
 from streamens.predict.drift import DriftDetector, moved_features
+from streamens.predict.examples import IS_EXTRA, Offerer, labels_in, recalled_in
 from streamens.predict.explain.explainer import Explainer
 from streamens.predict.explain.facts import Contribution
 from streamens.predict.importance import importance
@@ -33,13 +36,14 @@ from streamens.predict.task import Predictions, Task
 from streamens.predict.warm_start import SourceReader, WarmStart
 from streamens.schema.classes import Classes
 from streamens.schema.features import Feature, Features
+from streamens.schema.portable import numbers_in
 from streamens.schema.windows.labels import DueLabels
 from streamens.snapshot import checks
 from streamens.snapshot.components import Component, Snapshot, prefixed, restore
-from streamens.stream.events import Events
+from streamens.stream.events import NO_EVENTS, Events
 from streamens.stream.history import History, HistoryBuffer
 from streamens.stream.join import Join, has_own_label
-from streamens.stream.operations import LEARN, NO_SLOT, SCORE, SELF_CONTAINED, Operations, scoring
+from streamens.stream.operations import LEARN, NO_SLOT, SCORE, SELF_CONTAINED, Operations, learning, scoring
 from streamens.stream.pending import Pending
 
 if TYPE_CHECKING:
@@ -57,6 +61,7 @@ class Work(NamedTuple):
     events: Events
     records: Features  # of the events that are records
     examples: Features  # and of the labels that bring their own
+    recalled: Recalled | None = None  # if the `records` are another partition's examples
 
     @property
     def seconds(self) -> Floats:
@@ -79,6 +84,11 @@ class Progress(NamedTuple):
     requests: list[Flags]  # for each record, whether its label is wanted
     reviews: list[Flags]  # for each operation, whether its record went to review
     contributions: list[Sequence[Contribution]]  # for each record, with `predict.explain`
+    examples: list[pa.Table] | None  # for other partitions, if they are wanted
+
+    @classmethod
+    def none(cls, shares: bool = False) -> "Progress":
+        return cls([], [], [], [], [], [] if shares else None)
 
 
 class Predictor:
@@ -91,7 +101,7 @@ class Predictor:
         self.join = Join(labels, config.event is not None, config.seed, labels.fraction)
         self._pending = Pending(self.join.span)
         self._history = HistoryBuffer(settings.chunk_size, by_labels_alone)
-        self._classes, self._shape = classes, Shape(settings)
+        self._config, self._classes, self._shape = config, classes, Shape(settings)
         self._classification = (
             None if settings.is_regression else Classification(settings, classes, self._pending)
         )
@@ -141,7 +151,7 @@ class Predictor:
         """What the records would lead to, if each came next. Changes nothing."""
         tracer = self._explainer.tracer() if self._explainer else None
         predictions = self.score(features, seconds, unseen() if self.warm_start.has_sources else None, tracer)
-        progress = Progress([predictions], [], [], [], [])
+        progress = Progress.none()._replace(pieces=[predictions])
         if self._query:
             progress.requests.append(self._query.would_choose(predictions.out))
         if self.review:
@@ -161,6 +171,22 @@ class Predictor:
                 self._advance_asking(self._query, piece, progress)
             else:
                 self._advance(piece, progress)
+
+    def learn_shared(self, examples: pa.Table, features: Features) -> None:
+        """Extra positives would skew the stack, so only the long memory learns those."""
+        scored, has_time = self._pending.scored, self._config.time is not None
+        recalled = recalled_in(examples, max(self.join.time, 0) if has_time else scored, has_time)
+        work = Work(NO_EVENTS, features, features.at(slice(0)), recalled)
+        operations = learning(labels_in(examples, self._classes if self._classification else None), scored)
+        is_labelled, is_extra = ~np.isnan(operations["label"]), numbers_in(examples, IS_EXTRA) == 1
+        if self.memory and self._classification and len(extra := operations[is_labelled & is_extra]):
+            extra["target"] = self._classification.numbering.numbers[extra["label"].astype(np.int64)]
+            extra["learnt"] = self._history.learnt
+            batch = ModelBatch(extra[extra["target"] != NO_CLASS], features.values, self._history)
+            self.memory.advance(
+                batch, features, np.empty(0), self._task.prior(batch.operations), None, recalled
+            )
+        self._take_all(operations[is_labelled & ~is_extra], features.values, work, 0, Progress.none())
 
     def due_labels(self, events: Events) -> DueLabels:
         """The labels that these events will bring, less those that have no record. Changes nothing."""
@@ -195,6 +221,11 @@ class Predictor:
         operations, values = self._pending.resolve(planned, work.records.values, work.examples.values)
         if lost := len(planned) - len(operations):
             self.join.outcomes.update(learnt=-lost, expired=lost)
+        self._take_all(operations, values, work, records, progress)
+
+    def _take_all(
+        self, operations: Operations, values: Floats, work: Work, records: int, progress: Progress
+    ) -> None:
         while not self._classification and (due := opening.until_review(operations, self._history.learnt)):
             scored = _records_in(operations[:due])
             self._take(operations[:due], values, work, scored, progress)
@@ -247,16 +278,21 @@ class Predictor:
     ) -> None:
         batch, out = ModelBatch(operations, values, self._history), self._task.prior(operations)
         self.model.advance(batch, out)
-        tracer = self._explainer.tracer() if self._explainer else None
+        tracer = self._explainer.tracer() if self._explainer and records else None
+        if progress.examples is not None:
+            tracer = tracer or Tracer(None)
         if self.memory:
-            self.memory.advance(batch, work.records.followed_by(work.examples), work.seconds, out, tracer)
+            given = work.records.followed_by(work.examples)
+            self.memory.advance(batch, given, work.seconds, out, tracer, work.recalled)
+        if tracer and progress.examples is not None:
+            progress.examples.extend(self._offerer().offer(operations, values, work.records.layout, tracer))
         predictions = self._task.decide(operations, out, records)
         progress.pieces.append(predictions)
         if self.review:
             times = work.seconds[operations["row"][operations["kind"] == SCORE]]
             chosen = self.review.choose(predictions.results[:, POSITIVE_SCORE], times)
             progress.reviews.append(self.review.by_operation(operations, chosen))
-        if tracer:
+        if tracer and self._explainer and records:
             self._explain(values, tracer, progress)
         for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors):
             moved = moved_features(self._history.at(operations[step]))
@@ -270,6 +306,11 @@ class Predictor:
         is_chosen = is_record & progress.reviews[-1] if self.review else is_record
         found = iter(self._explainer.explain(operations, np.flatnonzero(is_chosen), values, out, tracer))
         progress.contributions.extend([next(found) if each else () for each in is_chosen[is_record].tolist()])
+
+    def _offerer(self) -> Offerer:
+        config, task = self._config, self._classification
+        classes, positive = (self._classes, task.positive_code()) if task else (None, NO_CLASS)
+        return Offerer(classes, positive, config.time is not None, config.seed)
 
     def _freeze(self, history: History) -> None:
         if self._explainer:

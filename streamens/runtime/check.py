@@ -19,6 +19,7 @@ from streamens.runtime.daemon.topics import (
     check_fit,
     creation_settings,
     no_input,
+    size_for,
 )
 from streamens_connectors.kafka import client_name, open_client
 from streamens_connectors.kafka.admin import Admin
@@ -27,6 +28,7 @@ from streamens_connectors.kafka.interface import FatalError, RetriableError, Top
 SAMPLED_PARTITIONS, SAMPLED_OFFSETS = 4, 100
 # Every other topic is only written.
 NEEDS = {"input": {"READ"}, "labels": {"READ"}, "state": {"READ", "WRITE"}, "incidents": {"READ", "WRITE"}}
+NEEDS["examples"] = {"READ", "WRITE"}
 
 
 class Finding(NamedTuple):
@@ -111,9 +113,9 @@ class Check:
             raise no_input(settings, self._admin)
         if not settings.create_topics:
             shape = "".join(f", {setting}={value}" for setting, value in configs.items())
-            size = self._partitions or "the input's"
+            size = size_for(key, self._partitions) or "the input's"
             raise FatalError(f"kafka.create_topics is false, so create {name}, with {size} partitions{shape}")
-        partitions = self._partitions or 1
+        partitions = size_for(key, self._partitions or 1)
         self._admin.ask_to_create(name, partitions, configs, settings.replication_factor, validate_only=True)
         return f"{name} does not exist yet, and can be created"
 

@@ -20,10 +20,9 @@ class IncidentOrder:
         self._held: list[list[IncidentEvent]] = [[] for _ in range(partitions)]
         self._ready: list[IncidentEvent] = []
 
-    def pieces(self, rows: int) -> list[slice]:
-        """The next batch, cut wherever a round ends."""
-        starts = [0, *range(ROUND - self._rows, rows, ROUND)]
-        return [*map(slice, starts, [*starts[1:], rows])]
+    def ends(self, rows: int) -> range:
+        """Where rounds end in the next batch."""
+        return range(ROUND - self._rows, rows, ROUND)
 
     def add(self, rows: int, events: dict[int, Sequence[IncidentEvent]]) -> None:
         """Take the events of one piece, by partition."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamens.errors import ConfigError, suggest
 from streamens.outcome import NO_CLASS, Band, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
 from streamens.predict.warm_start import SourceReader
 from streamens.runtime.incident_order import IncidentOrder
+from streamens.runtime.sharing.exchange import Exchange
 from streamens.schema.cells import Cells
 from streamens.snapshot.state import State
 from streamens_connectors.batch import Rejection
@@ -46,7 +48,7 @@ def _hash(key: str) -> int:
 class Partitioned:
     """Stands in for an `Engine`. The output keeps the input's order, and gains the field `partition`."""
 
-    migrations = (lambda state: state | {"incident_order": None},)
+    migrations = (lambda state: state | {"incident_order": None}, lambda state: state | {"exchange": None})
 
     def __init__(self, config: Config, key: str, partitions: int) -> None:
         self._key = key
@@ -57,6 +59,12 @@ class Partitioned:
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
         self.incident_order = IncidentOrder(partitions) if config.incidents.enabled else None
+        self._exchange = Exchange(self.engines) if config.labels.share and partitions > 1 else None
+        self._undercounts = [
+            f"The window {name!r} undercounts: a partition sees only its own values of {key!r}."
+            for name, window in config.windows.items()
+            if partitions > 1 and key not in ((window.per,) if isinstance(window.per, str) else window.per)
+        ]
         self.output_schema = self.engines[0].output_schema.append(pa.field("partition", pa.int64()))
 
     def check_fields(self, names: list[str]) -> None:
@@ -81,7 +89,8 @@ class Partitioned:
         keyless = [Rejection(row, cause) for row in rows[chosen == NO_PARTITION].tolist()]
         used: list[int] = []
         parts: list[Outcome] = []
-        for piece in self.incident_order.pieces(len(rows)) if self.incident_order else [slice(None)]:
+        ends = {end for each in (self.incident_order, self._exchange) if each for end in each.ends(len(rows))}
+        for piece in starmap(slice, pairwise([0, *sorted(ends), len(rows)])):
             outcomes = self._step_each(events[piece], rows[piece], chosen[piece])
             used += outcomes
             parts += outcomes.values()
@@ -111,12 +120,15 @@ class Partitioned:
     def _step_each(
         self, events: pa.Table, rows: NDArray[np.int64], chosen: NDArray[np.int64]
     ) -> dict[int, Outcome]:
+        shares = self._exchange is not None
         outcomes = {
-            each: self.engines[each].step(events.filter(chosen == each), rows[chosen == each])
+            each: self.engines[each].step(events.filter(chosen == each), rows[chosen == each], shares)
             for each in np.unique(chosen[chosen != NO_PARTITION]).tolist() or [0]
         }
         if self.incident_order:
             self.incident_order.add(len(rows), {each: own.incidents for each, own in outcomes.items()})
+        if self._exchange:
+            self._exchange.add(len(rows), {each: own.examples for each, own in outcomes.items()})
         return outcomes
 
     def _joined(self, parts: Sequence[Judged | JudgedNumbers]) -> Judged | JudgedNumbers:
@@ -160,7 +172,7 @@ class Partitioned:
             label_outcomes=_summed(part.label_outcomes for part in parts),
             feedback_outcomes=_summed(part.feedback_outcomes for part in parts),
             over_cap=_summed(part.over_cap for part in parts),
-            warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+            warnings=[*self._undercounts, *dict.fromkeys(each for part in parts for each in part.warnings)],
             clusters=[each._replace(partition=at) for at, part in enumerate(parts) for each in part.clusters],
             incidents=[event for part in parts for event in part.incidents],
             review_budget=sum(part.review_budget for part in parts),
@@ -171,12 +183,15 @@ class Partitioned:
             "classes": [list(pair) for pair in self._classes.items()],
             "positive": self._positive,
             "incident_order": self.incident_order and self.incident_order.state(),
+            "exchange": self._exchange and self._exchange.state(),
         }
 
     def restore(self, state: State) -> None:
         self._classes, self._positive = dict(state["classes"]), state["positive"]
         if self.incident_order and state["incident_order"]:
             self.incident_order.restore(state["incident_order"])
+        if self._exchange and state["exchange"]:
+            self._exchange.restore(state["exchange"])
 
 
 def _summed(tallies: Iterable[Mapping[str, Number]]) -> dict[str, Number]:

@@ -17,6 +17,7 @@ class Routed(Partitioned):
         super().__init__(config, key, partitions)
         self.config, self.key = config, key
         self.incident_order = None  # events go to the caller as they come
+        self._exchange = None  # or results would depend on whether rows came singly
 
     def check_sources(self, ended: bool = False) -> None:
         super().check_sources(ended)

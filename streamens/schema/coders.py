@@ -119,16 +119,14 @@ class CategoryCoder(Coder):
         super().__init__(name, config, cells, tally)
         self.categories: list[str] = []
         self._codes: dict[str, int] = {}
+        self._hashes = pa.array([], pa.float64())  # of the categories, once they are needed
 
     @property
     def features(self) -> tuple[Feature, ...]:
         return (Feature(self._name, self.categories),)
 
     def observe(self, column: pa.Array) -> tuple[NDArray[np.float64], ...]:
-        codes = self._looked_up(column)
-        if codes is None:
-            values, places = distinct(column)
-            codes = np.array([self._code(value) for value in values], dtype=np.float64)[places]
+        codes = self.codes(column)
         self._tally.seen += len(codes) - int(np.count_nonzero(np.isnan(codes)))
         if len(self.categories) == MAX_CATEGORIES:
             self._tally.over_cap += int(np.count_nonzero(codes >= MAX_CATEGORIES))
@@ -142,6 +140,20 @@ class CategoryCoder(Coder):
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
         values, places = columns.distinct(self._name)
         return (np.array([self._find(value)[0] for value in values], np.float64)[places],)
+
+    def codes(self, column: pa.Array) -> NDArray[np.float64]:
+        """New categories get theirs, but no cell is counted."""
+        if (codes := self._looked_up(column)) is not None:
+            return codes
+        values, places = distinct(column)
+        return np.array([self._code(value) for value in values], dtype=np.float64)[places]
+
+    def codes_of_hashes(self, hashes: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A value that was past the cap elsewhere may be numbered here."""
+        if len(self._hashes) < len(self.categories):
+            self._hashes = pa.array(_hash_codes(*bytes_of_list([*self.categories])))
+        known = pc.index_in(hashes, self._hashes).to_numpy(zero_copy_only=False)
+        return np.asarray(np.fmin(known, np.where(hashes >= MAX_CATEGORIES, hashes, np.nan)))
 
     def _looked_up(self, column: pa.Array) -> NDArray[np.float64] | None:
         """Once the list is full, nearly every cell of a large batch may differ, and Python would be slow."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamens.arrays import Floats
+from streamens.arrays import Bytes, Floats
 from streamens.config.schema import Config
 from streamens.outcome import FieldStatus
 from streamens.schema.cells import Cells
@@ -17,6 +17,7 @@ from streamens.schema.columns import Columns, DictColumns, TableColumns
 from streamens.schema.features import MAX_CATEGORIES, Feature, Features
 from streamens.schema.field import StreamField, Stretch
 from streamens.schema.field_notes import describe
+from streamens.schema.portable import imported, imported_text
 from streamens.schema.texts import packed
 from streamens.snapshot.state import State
 from streamens_connectors.limits import MAX_FIELDS
@@ -64,13 +65,21 @@ class Encoder:
                     matrix[:, feature] = cells
         return self._features(matrix, texts, seconds)
 
+    def adopt(self, examples: pa.Table) -> Features:
+        """Another pipeline's examples in the present layout. Only the lists of categories change."""
+        coders = {name: field.coder for name, field in self._fields.items() if name not in self._skipped}
+        return self._capped(imported(examples, coders, len(self.layout)), imported_text(examples))
+
     def _features(
         self, matrix: Floats, texts: dict[str, list[str | None]], seconds: Floats | None
     ) -> Features:
-        """In `matrix` every category has its own code. Most models need those past the cap to share one."""
         for column in self._age_columns:
             matrix[:, column] = np.nan if seconds is None else (seconds - matrix[:, column]) / DAY
         text = packed([*zip(*(texts[name] for name in sorted(texts)), strict=True)]) if texts else None
+        return self._capped(matrix, text)
+
+    def _capped(self, matrix: Floats, text: Bytes | None) -> Features:
+        """In `matrix` every category has its own code. Most models need those past the cap to share one."""
         if not (self._category_columns and (matrix[:, self._category_columns] >= MAX_CATEGORIES).any()):
             return Features(matrix, self.layout, None, text)
         capped = matrix.copy()

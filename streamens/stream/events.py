@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from streamens.arrays import Flags, Floats, Ints
 
 UNJOINED = -2  # in place of a serial
@@ -19,3 +21,6 @@ class Events(NamedTuple):
 
     def at(self, events: slice) -> "Events":
         return Events(self.is_record[events], self.seconds[events], self.labels[events], self.joined[events])
+
+
+NO_EVENTS = Events(np.empty(0, np.bool_), np.empty(0), np.empty(0), np.empty(0, np.int64))

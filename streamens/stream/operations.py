@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamens.arrays import Structs
+from streamens.arrays import Floats, Structs
 
 SCORE, LEARN = range(2)
 SELF_CONTAINED = -1  # in place of a serial: the label brought its own features
@@ -33,6 +33,14 @@ OPERATION = np.dtype(
 )
 
 Operations: TypeAlias = Structs
+
+
+def learning(labels: Floats, scored: int) -> Operations:
+    """Operations that learn a row for each label, after so many records."""
+    operations = scoring(len(labels))
+    operations[["kind", "serial", "scored"]] = LEARN, SELF_CONTAINED, scored
+    operations["label"] = operations["target"] = labels
+    return operations
 
 
 def scoring(records: int, serial: int = 0) -> Operations:

@@ -13,6 +13,7 @@ from kafka.partitioner import murmur2
 
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import TopicPartition
+from tests.broker.reproduction import reproduced
 from tests.broker.site import eventually
 from tests.broker.stream import ROLES, Run, compile_kernels, payments, split_labels, without_position
 from tests.cli.running import run
@@ -29,14 +30,18 @@ class Proof:
 
     SESSION_TIMEOUT = "4s"
 
-    def __init__(self, site, records, faults, seed, labels_topic=False):
+    def __init__(self, site, records, faults, seed, labels_topic=False, share=False):
+        self._share = share
         self._site, self._random = site, random.Random(seed)
         self._labels = f"{site.input}.labels" if labels_topic else None
         self._records = payments(records, seed)
         self._faults = [faults[index] for index in self._random.sample(range(len(faults)), len(faults))]
         labels = {"labels": self._labels} if labels_topic else {}
         self._config = site.write_config(
-            ROLES, session_timeout=self.SESSION_TIMEOUT, snapshot_interval="4s", **labels
+            ROLES + "labels.share = true" * share,
+            session_timeout=self.SESSION_TIMEOUT,
+            snapshot_interval="4s",
+            **labels,
         )
         self._workers, self._everyone, self._poisoned = [], [], 0
 
@@ -173,7 +178,9 @@ class Proof:
         final.until(lambda: len(final.statuses) == PARTITIONS).stop()
         assert final.learnt() == len(self._records)
         assert not any(status.label_outcomes["repeated"] for status in final.statuses.values())
-        if not self._labels:
+        if self._share:
+            assert reproduced(site, self._config, PARTITIONS) == without_position(results)
+        elif not self._labels:
             self._check_against_replay(results)
 
     def _check_against_replay(self, results):

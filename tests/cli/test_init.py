@@ -115,7 +115,7 @@ def test_label_events_do_not_make_the_id_an_entity(tmp_path):
 
 
 def test_flags_overrule_the_proposal(tmp_path):
-    columns = {"a_id": SERIAL, "b_id": SERIAL, "shop_id": drawn(50), "user_id": drawn(50), "ip": drawn(50)}
+    columns = {"a_id": SERIAL, "b_id": SERIAL, "shop_id": drawn(50), "user_id": drawn(900), "ip": drawn(50)}
     flags = "--id", "b_id", "--number", "shop_id", "--ignore", "ip", "--category", "a_id"
     pyarrow.csv.write_csv(pa.table(columns), source := tmp_path / "in.csv")
     settings = tomllib.loads(run("init", source, *flags).out)

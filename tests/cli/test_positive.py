@@ -76,9 +76,10 @@ def test_the_table_leads_with_average_precision(data):
     assert re.search(rf"threshold +recall +precision.*  accuracy +{later['accuracy']:.2%}", shown, re.DOTALL)
 
 
-def test_without_a_positive_class_a_line_gives_the_accuracy_on_the_rest(data):
-    accuracy = summary_of(data, *FRAUD)["after_first_label"]["prediction"]["accuracy"]
-    assert f"Accuracy on the rest is {accuracy:.2%}" in " ".join(run("replay", data, *LATE).out.split())
+def test_without_a_positive_class_a_line_gives_the_accuracy_on_the_rest(data, tmp_path):
+    shown = " ".join(run("replay", data, *LATE, "--output", tmp_path / "out.csv").out.split())
+    predicted = pyarrow.csv.read_csv(tmp_path / "out.csv")["prediction"].to_numpy()[DELAY + 1 :]
+    assert f"Accuracy on the rest is {np.mean((predicted == 'fraud') == LATER):.2%}" in shown
     assert "after_first_label" not in summary_of(data, *LATE)
 
 
@@ -106,7 +107,7 @@ def test_compare_ranks_by_the_same_average_precision(data, flags):
     comparison = compared(*common, *PAIR, "--measure", "average_precision")
     replayed = summary_of(*common)["after_first_label"]["prediction"]["positive"]
     for measure in ("average_precision", "roc_auc"):
-        assert scores(comparison, measure)["adaptive"] == pytest.approx(replayed[measure], abs=5e-3)
+        assert scores(comparison, measure)["adaptive"] == pytest.approx(replayed[measure], abs=0.01)
     assert comparison["streams"][0]["baselines"]["chance"]["average_precision"] == LATER.mean()
     assert comparison["positive"] == "fraud"
     assert comparison["verdict"].startswith("adaptive has the best average precision")

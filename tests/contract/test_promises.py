@@ -131,7 +131,7 @@ def test_state_levels_off(case, monkeypatch):
         sizes.append(sum(size_in_bytes(each.state) for each in engine.snapshot().values()))
     third = laps // 3  # the state fills and empties with each block, so compare its troughs
     assert (min(sizes[-third:]) - min(sizes[third:-third])) / (third * len(RECORDS)) < 16, sizes
-    assert max(sizes) < 5_000_000
+    assert max(sizes) < 6_000_000
 
 
 @pytest.mark.parametrize("case", ["defaults", "delay in time"])

@@ -142,6 +142,7 @@ INDICES = {"a large index": with_extreme(30_000), "a negative index": with_extre
 # Whole numbers that are counts, hashes or marks, and never places in an array.
 NOT_INDICES = {"added", "class_of", "counts", "key", "records", "seen", "tally", "trained_at"}
 NOT_INDICES |= {"falls", "rises", "row", "run"}  # the clock's
+NOT_INDICES |= {"places"}  # they are, but of the sparse weights, which are more than the large index
 # Arrays that may have fewer columns than the stream, or any number of rows.
 ANY_LENGTH = {
     ("identities", "exemplars"),
@@ -149,6 +150,8 @@ ANY_LENGTH = {
     ("completeness", "sizes"),
     ("chunk", "values"),
     ("sample", "values"),
+    ("examples", "values"),
+    ("trees", "values"),
     ("regions", "centres"),
     ("panel", "likeness"),
     ("predict/model/method", "shares"),

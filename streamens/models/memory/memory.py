@@ -1,11 +1,11 @@
 """Entity history, a sparse linear model and boosted trees, run beside the stack and blended with it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.arrays import Bytes, Floats, Ints, grown
+from streamens.arrays import Floats, Ints, grown
 from streamens.kernel import bare
 from streamens.models.memory.blend import SPARSE, STACK, TREES, Blend, blend_classes, blend_numbers
 from streamens.models.memory.entities import (
@@ -20,7 +20,7 @@ from streamens.models.memory.fitted import FittedTrees, Inputs
 from streamens.models.memory.sample import PrioritySample
 from streamens.models.memory.sparse import NO_PARTS, Examples, Parts, SparseLinear
 from streamens.models.memory.target import Target
-from streamens.models.memory.trace import Trace, Tracer
+from streamens.models.memory.trace import Records, Trace, Tracer
 from streamens.schema.features import Schema
 from streamens.schema.texts import TEXT_BYTES
 from streamens.snapshot import checks
@@ -32,14 +32,6 @@ FIRST_FIT = 256  # labels
 GROWTH = 0.25  # the trees are refitted when the labels have grown by this share,
 LONGEST_WAIT = 50_000  # or by this many
 MEAN_MEMORY = 100_000  # labels
-
-
-class Records(NamedTuple):
-    """By operation. For a label they matter only if its record left nothing here."""
-
-    values: Floats  # with each category's own code, however many there are
-    text: Bytes
-    times: Floats
 
 
 class LongMemory:
@@ -69,7 +61,7 @@ class LongMemory:
         self._categories, self._numbers = (
             np.flatnonzero(schema.is_category == each) for each in (True, False)
         )
-        self._compared = [at for at in self._numbers if not schema.layout[at].from_time][:MOST_NUMBERS]
+        self._compared = [int(at) for at in self._numbers if not schema.layout[at].from_time][:MOST_NUMBERS]
         self._kept["codes"].grow(len(self._categories))
         self._kept["text"].grow(TEXT_BYTES * self.has_text)
         self._kept["history"].grow(len(self.fields), OF_ENTITY + OF_NUMBER * len(self._compared))
@@ -101,7 +93,7 @@ class LongMemory:
         recalled("history", history)
         predictions, parts = np.empty((len(values), TREES, self._schema.outputs)), NO_PARTS
         if self._schema.outputs:
-            if tracer:
+            if tracer and tracer.output is not None:
                 sizes = np.zeros((len(values), values.shape[1] + text.shape[1]), np.float32)
                 parts = Parts(sizes, np.full(len(values), tracer.output))
             offsets = means if self._is_numeric else np.zeros(len(means))
@@ -113,6 +105,10 @@ class LongMemory:
             return
 
         sparse = self._target.figures(predictions[:, SPARSE]).astype(np.float32)
+        if records.recalled:
+            names = ([self._schema.layout[at].name for at in each] for each in (self.fields, self._compared))
+            records.recalled.fill(history, *names)
+            sparse = records.recalled.sparse.clip(-LARGEST, LARGEST).astype(np.float32)
         inputs = Inputs(values.clip(-LARGEST, LARGEST).astype(np.float32), history, sparse)
         # A late label judges today's trees, which have not seen it, and not those that scored its record.
         figures = self._trees.predict(inputs) if self._trees else sparse.astype(np.float64)
@@ -125,7 +121,8 @@ class LongMemory:
         out[is_score] = blended[is_score]
         if tracer:
             model = self._target, self._trees, self.fields, self._compared
-            tracer.add(Trace(*model, inputs, latest, text, predictions[:, SPARSE], parts, weights))
+            seen = Records(values, text, times)
+            tracer.add(Trace(*model, inputs, latest, seen, predictions[:, SPARSE], parts, weights))
 
     def _remember(self, inputs: Inputs, targets: Floats, means: Floats, figures: Floats, rows: Ints) -> None:
         misses = np.nan_to_num(targets[rows] - (1 + np.tanh(figures[rows] / 2)) / 2)

@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 from streamens.arrays import Floats, grown
 from streamens.config.schema import Config
 from streamens.models.memory.blend import SPARSE, STACK, TREES
-from streamens.models.memory.memory import LongMemory, Records
-from streamens.models.memory.trace import Tracer
+from streamens.models.memory.memory import LongMemory
+from streamens.models.memory.recalled import Recalled
+from streamens.models.memory.trace import Records, Tracer
 from streamens.models.model import ModelBatch
 from streamens.schema.features import Features, Schema
 from streamens.schema.keys import key_of
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 from streamens.stream.history import History
-from streamens.stream.operations import LEARN, SCORE, SELF_CONTAINED, Operations, scoring
+from streamens.stream.operations import LEARN, SCORE, SELF_CONTAINED, Operations, learning
 from streamens.stream.pending import Pending
 
 WIDE = 100  # values that make a category an entity
@@ -66,7 +67,13 @@ class MemorySwitch:
                     tracer.end_run(run.stop)
 
     def advance(
-        self, batch: ModelBatch, given: Features, seconds: Floats, out: NDArray[Any], tracer: Tracer | None
+        self,
+        batch: ModelBatch,
+        given: Features,
+        seconds: Floats,
+        out: NDArray[Any],
+        tracer: Tracer | None,
+        recalled: Recalled | None,
     ) -> None:
         """`given` are the batch's first rows, as the encoder gave them, and `seconds` its records' times."""
         operations = batch.operations
@@ -78,6 +85,9 @@ class MemorySwitch:
             stop = start + self._steps_to_change(run, batch.values, given)
             if memory := self._memory:
                 records = self._records(operations[start:stop], batch.values, given, times[start:stop])
+                if recalled:
+                    own = recalled.at(operations["row"][start:stop])
+                    records = records._replace(times=own.times, recalled=own)
                 memory.run(operations[start:stop], records, out[start:stop], learns=True, tracer=tracer)
                 if memory.labels == memory.next_fit:
                     memory.refit()
@@ -157,12 +167,7 @@ class MemorySwitch:
         memory.fields, memory.has_text = fields, has_text
         self.grow(self._schema)
         if count := len(history.targets):
-            operations = scoring(count)
-            operations["kind"], operations["serial"], operations["target"] = (
-                LEARN,
-                SELF_CONTAINED,
-                history.targets,
-            )
+            operations = learning(history.targets, scored)
             records = Records(history.values.copy(), np.zeros((count, 0), np.uint8), np.full(count, np.nan))
             memory.run(operations, records, np.ones((count, self._schema.outputs)), learns=True, tracer=None)
             if memory.labels >= memory.next_fit:

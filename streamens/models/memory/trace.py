@@ -1,4 +1,4 @@
-"""What the long memory knew as it scored each record, kept so that it can score it again without a field."""
+"""What the long memory knew as it scored each record: to share it, or to score it again without a field."""
 
 from typing import Any, NamedTuple
 
@@ -9,8 +9,18 @@ from streamens.arrays import Bytes, Flags, Floats, Ints, grown
 from streamens.models.memory.blend import SPARSE, STACK, TREES
 from streamens.models.memory.entities import OF_ENTITY, OF_NUMBER, RECENT_DEVIATIONS
 from streamens.models.memory.fitted import FittedTrees, Inputs
+from streamens.models.memory.recalled import Recalled
 from streamens.models.memory.sparse import Parts
 from streamens.models.memory.target import Target
+
+
+class Records(NamedTuple):
+    """By operation. For a label they matter only if its record left nothing in the long memory."""
+
+    values: Floats  # with each category's own code, however many there are
+    text: Bytes
+    times: Floats
+    recalled: Recalled | None = None  # for shared examples
 
 
 class Probes(NamedTuple):
@@ -30,7 +40,7 @@ class Trace(NamedTuple):
     compared: list[int]  # the columns of the numbers that are compared with each entity's past
     inputs: Inputs
     latest: Bytes  # [operation, entity field]: a bit for each of its latest labels
-    text: Bytes
+    records: Records
     sparse: Floats  # [operation, output]
     parts: Parts
     weights: Floats  # [operation, term]: the blend's
@@ -79,8 +89,8 @@ class Trace(NamedTuple):
 class Tracer:
     """Collects the traces of a batch of operations."""
 
-    def __init__(self, output: int) -> None:
-        self.output = output  # the one to explain, or NO_CLASS for the likeliest
+    def __init__(self, output: int | None) -> None:
+        self.output = output  # the one to explain, if any; NO_CLASS is the likeliest
         self.traces: dict[int, Trace | None] = {0: None}  # by first operation; None where no memory ran
         self._start = 0
 

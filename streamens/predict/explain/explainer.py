@@ -86,7 +86,7 @@ class Explainer:
         self, steps: Ints, values: Floats, outputs: Ints, serials: Ints, trace: Trace | None
     ) -> Floats:
         """[record, field], in log odds or in the label's unit. A record's first probe is the record."""
-        columns = self._columns if trace and trace.text.size else self._columns[:-1]
+        columns = self._columns if trace and trace.records.text.size else self._columns[:-1]
         replaced: Flags = np.vstack([np.zeros_like(self._columns[:1]), columns.repeat(TYPICAL, axis=0)])
         records, probe = np.divmod(np.arange(len(steps) * len(replaced)), len(replaced))
         probes = Probes(steps[records], replaced[probe], probe % TYPICAL)
@@ -123,7 +123,8 @@ def _field_of(feature: Feature) -> str:
 
 def _medians(values: Floats) -> Floats:
     ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
-    return ordered[np.count_nonzero(~np.isnan(values), axis=0) // 2, np.arange(values.shape[1])]
+    middles = np.count_nonzero(~np.isnan(values), axis=0) // 2
+    return np.asarray(ordered[middles, np.arange(values.shape[1])])
 
 
 def _log_odds(logs: Floats, classes: Ints) -> Floats:

@@ -85,7 +85,7 @@ class Facts(NamedTuple):
         assert self.trace
         parts, weights = self.trace.parts, dict[str, float]()
         sizes = parts.sizes[step, len(self.schema.layout) :] * (1 if parts.outputs[step] == output else -1)
-        for word in re.finditer(rb"[^\0 ]+", self.trace.text[step].tobytes()):
+        for word in re.finditer(rb"[^\0 ]+", self.trace.records.text[step].tobytes()):
             text = word[0].decode(errors="ignore")
             text = text.strip(".,;:") or text
             weights[text] = weights.get(text, 0) + float(sizes[word.start() : word.end() + 1].sum())

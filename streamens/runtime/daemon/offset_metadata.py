@@ -11,13 +11,14 @@ from streamens_connectors.kafka.interface import TopicPartition
 
 VERSION = 1
 # Brokers refuse offset metadata over 4,096 bytes by default; all but the label steps fits in the rest.
-LABEL_STEPS_BYTES = 3300
+LABEL_STEPS_BYTES = 3000
 
 
-class Position(msgspec.Struct, frozen=True):
+class Position(msgspec.Struct, frozen=True, omit_defaults=True):
     offset: int  # the next to read from the input
     row: int  # the input messages so far; offsets have gaps, so they cannot tell
     label_offset: int  # the next to read from the labels topic
+    example_offset: int = 0  # and from the shared examples
 
 
 class SnapshotPointer(msgspec.Struct, frozen=True):
@@ -40,6 +41,8 @@ class OffsetMetadata(msgspec.Struct, frozen=True):
     # One more than the last commit's, if a single step leads from those models to these. For followers.
     serial: int | None = None
     writes: tuple[int, ...] | None = None  # a digest of each topic's name, for which there is no room
+    example_steps: tuple[int, ...] | None = None  # after each label step, so many offsets of the examples
+    began_with: int | None = None  # how many partitions the input had when these models began
 
 
 class _Versioned(msgspec.Struct):

@@ -9,7 +9,10 @@ import pyarrow as pa
 
 from streamens.runtime.daemon.codecs import ResultFormat
 from streamens.runtime.daemon.incidents_topic import Event, event_of, key_of
+from streamens.runtime.daemon.offset_metadata import Position
 from streamens.runtime.daemon.scorer import Scored
+from streamens.runtime.daemon.steps import Steps
+from streamens.runtime.sharing.wire import packed
 from streamens_connectors.kafka.interface import Messages, TopicPartition
 
 # A message over the brokers' default limit of 1 MiB would fail its transaction again and again.
@@ -50,6 +53,21 @@ class Outbox:
         self.keys["incidents"].append(key_of(event))
         self.values["incidents"].append(value)
         return None if value is whole else whole
+
+    def add_examples(self, partition: int, examples: pa.Table) -> None:
+        """Of very wide records, as many as fit one message."""
+        while len(value := packed(examples)) > MOST_RESULT_BYTES and len(examples):
+            examples = examples.take(np.arange(1, len(examples), 2))
+        if len(examples):
+            self.keys["examples"].append(b"%d" % partition)
+            self.values["examples"].append(value)
+
+    def add_steps(self, partition: int, steps: Steps, end: Position) -> None:
+        """The offset metadata is about to forget these, and without them the run could not be repeated."""
+        self.keys["examples"].append(b"steps:%d" % partition)
+        self.values["examples"].append(
+            msgspec.json.encode({"from": steps.origin, "steps": steps.taken, "to": end})
+        )
 
     def _add_results(self, scored: Scored, source: TopicPartition, results: ResultFormat) -> None:
         messages, sources = scored.messages, scored.sources

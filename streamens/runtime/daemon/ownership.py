@@ -57,7 +57,9 @@ class Ownership:
             if committed is None:  # the last owner's transaction is open; the others need not wait for it
                 self._unchecked.append(number)
                 break
-            recovery = Recovery(self._config, clients.topics, clients.range_reader, number)
+            recovery = Recovery(
+                self._config, clients.topics, clients.range_reader, clients.member.committed, number
+            )
             kept = self._in_memory.pop(number, None)
             if kept is not None and recovery.is_current(kept, committed):
                 self._make_ready(kept, Restored(0.0, 0, 0, 0))

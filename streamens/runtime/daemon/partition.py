@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from streamens.runtime.daemon.codecs import ResultFormat
 from streamens.runtime.daemon.labels import HeldLabels
@@ -18,8 +19,10 @@ from streamens.runtime.daemon.offset_metadata import (
 )
 from streamens.runtime.daemon.outbox import Outbox
 from streamens.runtime.daemon.scorer import Scored, Scorer
+from streamens.runtime.daemon.steps import Steps
 from streamens.runtime.daemon.topics import Topics
 from streamens.runtime.observer import Step
+from streamens.runtime.sharing.outgoing import Outgoing
 from streamens_connectors.kafka.interface import Messages, Offset
 
 # Whatever the interval, a takeover should have no more than some seconds of messages to replay.
@@ -64,31 +67,39 @@ class Partition:
         self.labels = HeldLabels(position.label_offset)
         self.snapshot: SnapshotPointer | None = None  # None while no snapshot and replay lead to these models
         self.unsaved = 0  # messages since the snapshot
-        self.label_steps: list[tuple[int, int]] = []
+        self.steps = Steps(position)
+        self.began_with: int | None = None
+        self.outgoing = Outgoing()
         self.offered: Offset | None = None  # what the group has committed, if these models are current
-        self.corrections = Outbox()  # for the incidents topic, to go ahead of the next step's messages
+        self.corrections = Outbox()  # to go ahead of the next step's messages
         self._serial = randbits(
             SERIAL_BITS
         )  # these models may not be what the last owner's would have become
 
     def advance(
-        self, topics: Topics, messages: Messages, labels: Messages, results: ResultFormat
+        self, topics: Topics, messages: Messages, labels: Messages, results: ResultFormat, quota: int = 0
     ) -> PendingStep:
-        """Score the messages, then learn the labels. The models are ahead of Kafka until a commit."""
+        """Score the messages, then learn the labels. The models are ahead of Kafka until a commit.
+
+        Up to `quota` of its examples wait to be shared.
+        """
         self.offered = None
         if self.scorer.engine.divide_budget(topics.partitions):
             # A replay from the last snapshot would go by the old share, and so would a follower.
             self.snapshot, self._serial = None, randbits(SERIAL_BITS)
         parts, emptied, unknown = [], self.scorer.emptied, self.scorer.unknown_schemas
         if messages.offsets:
-            parts += [(scored, "input") for scored in self.scorer.score(messages, self.position.row)]
+            parts += [
+                (scored, "input") for scored in self.scorer.score(messages, self.position.row, quota > 0)
+            ]
         if labels.offsets:
-            parts += [(scored, "labels") for scored in self.scorer.learn(labels)]
-            self._note_label_step(messages.end, labels.end)
+            parts += [(scored, "labels") for scored in self.scorer.learn(labels, quota > 0)]
+        self.outgoing.add([each for scored, _ in parts for each in scored.outcome.examples], quota)
         if self.scorer.unknown_schemas > unknown:
             # Were that schema registered later, a replay would score what is now a dead letter.
             self.snapshot = None
-        self.position = Position(messages.end, self.position.row + len(messages.offsets), labels.end)
+        row = self.position.row + len(messages.offsets)
+        self.position = Position(messages.end, row, labels.end, self.position.example_offset)
         self.unsaved += len(messages.offsets) + len(labels.offsets)
 
         began, outbox = time.perf_counter(), Outbox()
@@ -97,15 +108,16 @@ class Partition:
         tombstones = messages.values.count(None) + labels.values.count(None) + self.scorer.emptied - emptied
         return PendingStep(outbox, [scored for scored, _ in parts], tombstones, time.perf_counter() - began)
 
-    def _note_label_step(self, offset: int, label_offset: int) -> None:
-        if self.snapshot is not None:
-            offset -= self.snapshot.position.offset + sum(step[0] for step in self.label_steps)
-            label_offset -= self.snapshot.position.label_offset + sum(step[1] for step in self.label_steps)
-            self.label_steps.append((offset, label_offset))
+    def learn_shared(self, examples: pa.Table, end: int) -> None:
+        """The last thing in a step. `end` is how far the examples topic has been read."""
+        self.offered = None
+        self.scorer.engine.learn_shared(examples)
+        self.position = msgspec.structs.replace(self.position, example_offset=end)
+        self.unsaved += len(examples)
 
     def needs_snapshot(self) -> bool:
         """Whether the next commit would be unsound, or too large, without one."""
-        return self.snapshot is None or len(msgspec.json.encode(self.label_steps)) > LABEL_STEPS_BYTES
+        return self.snapshot is None or self.steps.size() > LABEL_STEPS_BYTES
 
     def wants_snapshot(self, interval: float) -> bool:
         if self.snapshot is None:
@@ -114,15 +126,15 @@ class Partition:
         return self.unsaved >= (1 if is_old else MOST_UNSAVED_MESSAGES)
 
     def note_snapshot(self, snapshot: SnapshotPointer) -> None:
-        self.snapshot, self.unsaved, self.label_steps = snapshot, 0, []
+        self.snapshot, self.unsaved, self.steps = snapshot, 0, Steps(self.position)
 
     def offer(self, topics: Topics) -> Offset:
         """The offset to commit. If the group is later found to hold it, these models are still good."""
         assert self.snapshot is not None
-        steps = tuple(self.label_steps)
+        label_steps, example_steps = self.steps.stored()
         self._serial += 1
-        metadata = OffsetMetadata(
-            VERSION, topics.ids, self.position, self.snapshot, steps, self._serial, topics.writes
-        )
+        self.began_with = self.began_with or topics.partitions
+        more = self._serial, topics.writes, example_steps, self.began_with
+        metadata = OffsetMetadata(VERSION, topics.ids, self.position, self.snapshot, label_steps, *more)
         self.offered = Offset(self.position.offset, msgspec.json.encode(metadata).decode())
         return self.offered

@@ -9,7 +9,9 @@ from streamens.runtime.daemon.offset_metadata import OffsetMetadata
 from streamens.runtime.daemon.range_reader import RangeReader, Sliced
 from streamens.runtime.daemon.scorer import Scorer
 from streamens.runtime.daemon.state_topic import read_snapshot
+from streamens.runtime.daemon.steps import Steps
 from streamens.runtime.daemon.topics import Topics
+from streamens.runtime.sharing.incoming import MOST_OFFSETS, Incoming
 from streamens_connectors.kafka.interface import Messages, no_messages
 
 HOW_TO_START_AGAIN = (
@@ -31,12 +33,17 @@ class Rebuild:
         self.missing = 0
 
     def run(self, metadata: OffsetMetadata) -> Sliced[Scorer]:
-        scorer = yield from self._load(metadata)
-        labels = yield from self._read_labels(metadata)
+        scorer = yield from self.load(metadata)
+        since, until = metadata.snapshot.position, metadata.position
+        ends = [*Steps.of(metadata).ends(), (until.offset, until.label_offset, until.example_offset)]
+        labels = yield from self._read("labels", metadata, since.label_offset, until.label_offset)
+        first_taken = next((end for *_, end in ends if end > since.example_offset), 0)
+        incoming = Incoming(taken := max(since.example_offset, first_taken - MOST_OFFSETS))
+        examples = yield from self._read("examples", metadata, taken, until.example_offset)
         row = metadata.snapshot.position.row
         reading = self._read_input(metadata)
         unscored = no_messages(metadata.snapshot.position.offset)
-        for offset, label_offset in _step_ends(metadata):
+        for offset, label_offset, example_offset in ends:
             while True:
                 due, unscored = unscored.split(offset)
                 if due.offsets:
@@ -50,6 +57,13 @@ class Rebuild:
             if due.offsets:
                 scorer.learn(due)
                 self.replayed += len(due.offsets)
+            if example_offset > taken:
+                due, examples = examples.split(example_offset)
+                incoming.add(due)
+                if shared := incoming.between(taken, example_offset, self._number):
+                    scorer.engine.learn_shared(shared)
+                    self.replayed += len(shared)
+                taken = example_offset
         next(reading, None)  # lets it release the partition
 
         self.replayed += row - metadata.snapshot.position.row
@@ -60,7 +74,8 @@ class Rebuild:
             logs.warn("replay_incomplete", partition=self._number, missing=self.missing, cause=cause)
         return scorer
 
-    def _load(self, metadata: OffsetMetadata) -> Sliced[Scorer]:
+    def load(self, metadata: OffsetMetadata) -> Sliced[Scorer]:
+        """The snapshot alone."""
         scorer, topic_partition = Scorer(self._config), self._topics.locate("state", self._number)
         try:
             if not self._is_same_topic("state", metadata):
@@ -73,18 +88,17 @@ class Rebuild:
             raise CheckpointError(f"{str(error).rstrip('.')}. {HOW_TO_START_AGAIN}") from None
         return scorer
 
-    def _read_labels(self, metadata: OffsetMetadata) -> Sliced[Messages]:
-        start, end = metadata.snapshot.position.label_offset, metadata.position.label_offset
-        labels = no_messages(start)
-        if not self._is_same_topic("labels", metadata):
+    def _read(self, key: str, metadata: OffsetMetadata, start: int, end: int) -> Sliced[Messages]:
+        messages = no_messages(start)
+        if not self._is_same_topic(key, metadata):
             self.missing += end - start
         elif start < end:
-            topic_partition = self._topics.locate("labels", self._number)
+            topic_partition = self._topics.locate(key, self._number)
             self.missing += max(min(self._range_reader.bounds(topic_partition)[0], end) - start, 0)
             for more in self._range_reader.read(topic_partition, start, end):
-                labels = labels.followed_by(more)
+                messages = messages.followed_by(more)
                 yield
-        return labels
+        return messages
 
     def _read_input(self, metadata: OffsetMetadata) -> Iterator[Messages]:
         if self._is_same_topic("input", metadata):
@@ -94,12 +108,3 @@ class Rebuild:
 
     def _is_same_topic(self, key: str, metadata: OffsetMetadata) -> bool:
         return self._topics.is_same(key, metadata.topic_ids)
-
-
-def _step_ends(metadata: OffsetMetadata) -> Iterator[tuple[int, int]]:
-    """The offsets of the input and of the labels after each step."""
-    offset, label_offset = metadata.snapshot.position.offset, metadata.snapshot.position.label_offset
-    for more_input, more_labels in metadata.label_steps:
-        offset, label_offset = offset + more_input, label_offset + more_labels
-        yield offset, label_offset
-    yield metadata.position.offset, label_offset

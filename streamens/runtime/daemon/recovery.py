@@ -2,9 +2,12 @@
 
 import time
 
+from msgspec.structs import replace
+
 from streamens.config.schema import Config
 from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.connection import kafka_settings
+from streamens.runtime.daemon.donor import Committed, donated
 from streamens.runtime.daemon.incidents_topic import corrections
 from streamens.runtime.daemon.offset_metadata import OffsetMetadata, Position, read_metadata
 from streamens.runtime.daemon.partition import Partition
@@ -12,13 +15,17 @@ from streamens.runtime.daemon.range_reader import RangeReader, Sliced
 from streamens.runtime.daemon.rebuild import Rebuild
 from streamens.runtime.daemon.scorer import Scorer
 from streamens.runtime.daemon.state_topic import last_metadata
+from streamens.runtime.daemon.steps import Steps
 from streamens.runtime.daemon.topics import Topics
 from streamens.runtime.observer import Restored
 from streamens_connectors.kafka.interface import NO_OFFSET, FatalError, Offset
 
 
 class Recovery:
-    def __init__(self, config: Config, topics: Topics, range_reader: RangeReader, number: int) -> None:
+    def __init__(
+        self, config: Config, topics: Topics, range_reader: RangeReader, committed: Committed, number: int
+    ) -> None:
+        self._committed = committed
         self._config = config
         self._settings = kafka_settings(config)
         self._topics = topics
@@ -62,10 +69,11 @@ class Recovery:
         label_offset = metadata.position.label_offset if "labels" in metadata.topic_ids else None
         position = self._checked(metadata.position.offset, metadata.position.row, label_offset)
         scorer = yield from self._rebuild.run(metadata)
-        partition = Partition(self._number, scorer, position)
+        partition = Partition(self._number, scorer, self._with_examples(position, metadata))
+        partition.began_with, position = metadata.began_with, partition.position
         is_unbroken = position == metadata.position and not self._rebuild.missing
         if is_unbroken and metadata.topic_ids == self._topics.ids:  # otherwise it needs a new snapshot
-            partition.snapshot, partition.label_steps = metadata.snapshot, list(metadata.label_steps)
+            partition.snapshot, partition.steps = metadata.snapshot, Steps.of(metadata)
             partition.unsaved = self._rebuild.replayed
         return partition
 
@@ -76,7 +84,7 @@ class Recovery:
         stored = metadata or (yield from last_metadata(self._range_reader, self._state))
         offset = None if committed == NO_OFFSET else committed.offset
         if stored is None:
-            return Partition(self._number, Scorer.new(self._config), self._checked(offset, 0, None))
+            return (yield from self._start_anew(self._checked(offset, 0, None)))
 
         recreated = self._recreated(stored)
         cause = self._why_orphaned(recreated, committed)
@@ -96,7 +104,18 @@ class Recovery:
         scorer = (yield from self._rebuild.run(stored)) if adopt else Scorer.new(self._config)
         event = "state_adopted" if adopt else "state_discarded"
         logs.warn(event, partition=self._number, cause=cause, offset=position.offset)
-        return Partition(self._number, scorer, position)
+        return Partition(self._number, scorer, self._with_examples(position, stored) if adopt else position)
+
+    def _start_anew(self, position: Position) -> Sliced[Partition]:
+        sources = self._config, self._topics, self._range_reader, self._committed
+        if "examples" in self._topics.names and (gift := (yield from donated(*sources, self._number))):
+            return Partition(self._number, gift[0], replace(position, example_offset=gift[1]))
+        return Partition(self._number, Scorer.new(self._config), position)
+
+    def _with_examples(self, position: Position, metadata: OffsetMetadata) -> Position:
+        """No result rests on examples that are unread, so a new topic is simply read from its start."""
+        is_same = self._topics.is_same("examples", metadata.topic_ids)
+        return replace(position, example_offset=metadata.position.example_offset if is_same else 0)
 
     def _correct_incidents(self, partition: Partition) -> Sliced[None]:
         """Models that are new, or have missed messages, would never close what the last ones opened."""
@@ -106,7 +125,7 @@ class Recovery:
             partition.corrections.add_incident(event)
 
     def _recreated(self, metadata: OffsetMetadata) -> list[str]:
-        stored = metadata.topic_ids
+        stored = {key: each for key, each in metadata.topic_ids.items() if key != "examples"}
         return [key for key in self._topics.ids if key in stored and not self._topics.is_same(key, stored)]
 
     def _why_orphaned(self, recreated: list[str], committed: Offset) -> str:

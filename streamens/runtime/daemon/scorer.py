@@ -59,15 +59,15 @@ class Scorer:
         scorer.engine.warm_start(read_sources)
         return scorer
 
-    def score(self, messages: Messages, first_row: int) -> list[Scored]:
+    def score(self, messages: Messages, first_row: int, shares: bool = False) -> list[Scored]:
         """Take messages of the input topic."""
-        return list(self._steps(messages, first_row, answers=False))
+        return list(self._steps(messages, first_row, answers=False, shares=shares))
 
-    def learn(self, messages: Messages) -> list[Scored]:
+    def learn(self, messages: Messages, shares: bool = False) -> list[Scored]:
         """Take messages of the labels topic."""
-        return list(self._steps(messages, 0, answers=True))
+        return list(self._steps(messages, 0, answers=True, shares=shares))
 
-    def _steps(self, messages: Messages, first_row: int, answers: bool) -> Iterator[Scored]:
+    def _steps(self, messages: Messages, first_row: int, answers: bool, shares: bool) -> Iterator[Scored]:
         began = time.perf_counter()
         decoded = (self._labels if answers else self._records).decode(messages.values, first_row)
         self.emptied += decoded.emptied
@@ -75,7 +75,7 @@ class Scorer:
         for events in decoded.batches:
             table = as_label_events(events.table, self._config, self._cells) if answers else events.table
             decode_seconds = time.perf_counter() - began
-            outcome = self.engine.step(table, events.rows)
+            outcome = self.engine.step(table, events.rows, shares)
             sources = outcome.table["row"].to_numpy() - first_row
             rejected = sorted(events.rejections + outcome.rejections)
             rejections = [Rejection(row - first_row, cause) for row, cause in rejected]

@@ -13,7 +13,9 @@ from streamens_connectors.kafka.interface import FatalError, RetriableError, Top
 STATE_SETTINGS = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": "3600000"}
 # Every event is kept for a week. After that an incident's latest is, so one that stays open is never lost.
 INCIDENT_SETTINGS = {"cleanup.policy": "compact", "min.compaction.lag.ms": str(7 * 86_400_000)}
-SETTINGS = {"state": STATE_SETTINGS, "incidents": INCIDENT_SETTINGS}
+EXAMPLE_SETTINGS = {"retention.bytes": str(1 << 30), "segment.bytes": str(128 << 20)}
+SETTINGS = {"state": STATE_SETTINGS, "incidents": INCIDENT_SETTINGS, "examples": EXAMPLE_SETTINGS}
+POINTED_INTO = ("input", "labels", "state", "examples")
 CO_PARTITIONED = ("labels", "state", "incidents")
 
 
@@ -35,7 +37,7 @@ class Topics:
     @property
     def ids(self) -> dict[str, str]:
         """Of the topics that the offset metadata points into."""
-        return {key: topic.id for key, topic in self.found.items() if key in ("input", "labels", "state")}
+        return {key: topic.id for key, topic in self.found.items() if key in POINTED_INTO}
 
     def is_same(self, key: str, stored_ids: Mapping[str, str]) -> bool:
         """Whether this key names the topic that it named when the ids were stored, or none both times."""
@@ -45,12 +47,12 @@ class Topics:
 
     def locate(self, key: str, partition: int) -> TopicPartition:
         """Where an input partition's messages go. A key keeps its order, whatever the topic's size."""
-        return TopicPartition(self.names[key], partition % self.found[key].partitions)
+        return TopicPartition(self.names[key], partition % size_for(key, self.found[key].partitions))
 
     def why_unreadable(self) -> str | None:
         """For those who read a group's models, and create nothing."""
         for key in self.lacking():
-            if key in ("input", "labels", "state"):
+            if key in POINTED_INTO:
                 fault = "has too few partitions" if key in self.found else "does not exist"
                 return f"kafka.{key}: the topic {self.names[key]} {fault}. Has this pipeline been started?"
         return None
@@ -65,6 +67,11 @@ class Topics:
             if key not in self.found
             or (key in CO_PARTITIONED and self.found[key].partitions < self.partitions)
         ]
+
+
+def size_for(key: str, partitions: int) -> int:
+    """Every worker reads the examples, in one order."""
+    return 1 if key == "examples" else partitions
 
 
 def written_topics(settings: KafkaSettings) -> dict[str, int]:
@@ -126,11 +133,11 @@ def _supply(settings: KafkaSettings, admin: Admin, topics: Topics) -> Topics:
             else:
                 admin.create(
                     topics.names[key],
-                    topics.partitions,
+                    size_for(key, topics.partitions),
                     creation_settings(settings, key),
                     settings.replication_factor,
                 )
-            logs.info("topic_ready", topic=topics.names[key], partitions=topics.partitions)
+            logs.info("topic_ready", topic=topics.names[key], partitions=size_for(key, topics.partitions))
     except FatalError as error:
         raise FatalError(f"{error}. Have someone who may run:\n{_commands(settings, topics)}") from None
     if (topics := Topics(settings, admin)).lacking() or "input" not in topics.found:
@@ -143,7 +150,7 @@ def _commands(settings: KafkaSettings, topics: Topics) -> str:
     for key in topics.lacking():
         action = "--alter" if key in topics.found else "--create"
         line = f"  kafka-topics.sh --bootstrap-server {settings.brokers[0]} {action}"
-        line += f" --topic {topics.names[key]} --partitions {topics.partitions}"
+        line += f" --topic {topics.names[key]} --partitions {size_for(key, topics.partitions)}"
         if key not in topics.found:
             if settings.replication_factor:
                 line += f" --replication-factor {settings.replication_factor}"

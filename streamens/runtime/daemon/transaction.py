@@ -23,6 +23,8 @@ def commit(
 ) -> None:
     """Results, snapshots and offsets, all or none. Scoring and packing are done, so it is short."""
     began = time.perf_counter()
+    for partition in snapshots if "examples" in clients.topics.names else ():
+        partition.corrections.add_steps(partition.number, partition.steps, partition.position)
     corrections = {partition: partition.corrections for partition in steps}
     for partition in steps:
         partition.corrections = Outbox()  # if the commit fails, the next recovery finds them again

@@ -15,6 +15,7 @@ from streamens.runtime.daemon.connection import kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
 from streamens.runtime.daemon.ownership import Ownership
 from streamens.runtime.daemon.partition import Partition, PendingStep
+from streamens.runtime.daemon.sharing import Sharing
 from streamens.runtime.daemon.transaction import commit
 from streamens.runtime.observer import Observer
 from streamens_connectors.kafka.interface import (
@@ -44,6 +45,7 @@ class Worker:
         self._decoder, self._results = decoder_for(config), ResultFormat(config)
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
+        self._sharing: Sharing | None = None
         self._reading: set[TopicPartition] | None = None
         self._step_at = self._snapshot_at = 0.0  # the earliest for the next of each
         self._failures = 0
@@ -82,7 +84,9 @@ class Worker:
             time.sleep(STEP_SECONDS)
 
     def _serve(self, clients: Clients) -> None:
-        assignment = None
+        assignment, topics = None, clients.topics
+        is_shared = "examples" in topics.names and topics.partitions > 1
+        self._sharing = Sharing(topics, clients.range_reader) if is_shared else None
         while not self._stopping:
             self._observer.heartbeat()
             clients.check_topics()
@@ -109,10 +113,15 @@ class Worker:
 
     def _step(self, clients: Clients, assignment: Assignment) -> None:
         arrived = self._poll(clients)
+        if self._sharing:
+            self._sharing.receive(arrived.pop(clients.topics.locate("examples", 0), None))
         for messages in arrived.values():  # before any model moves, so a registry's outage costs no restore
             self._decoder.fetch_schemas(messages.values)
         steps = {}
-        for partition in self._ownership.ready.values():
+        # The furthest behind the others' examples goes first, since there may not be time for all.
+        for partition in sorted(
+            self._ownership.ready.values(), key=lambda each: each.position.example_offset
+        ):
             if work := self._advance(clients, partition, arrived):
                 steps[partition] = work
         snapshots = {partition: partition.scorer.pack() for partition in self._due_snapshots()}
@@ -131,6 +140,8 @@ class Worker:
             wanted[clients.topics.locate("input", number)] = partition.position.offset
             if self._settings.labels and not partition.labels.is_full:
                 wanted[clients.topics.locate("labels", number)] = partition.labels.end
+        if self._sharing and wanted:
+            wanted[clients.topics.locate("examples", 0)] = self._sharing.incoming.end
         if wanted.keys() != self._reading:
             clients.reader.assign(wanted)
             self._reading = set(wanted)
@@ -152,10 +163,19 @@ class Worker:
         labels = partition.labels.release(messages, high_offset is not None and messages.end >= high_offset)
         if high_offset is not None:
             self._observer.lag(partition.number, max(high_offset - messages.end, 0), high_label - labels.end)
-        if (messages.end, labels.end) == (position.offset, position.label_offset):
-            return None
-        self._advice.look_at(messages, clients.topics.partitions)
-        return partition.advance(clients.topics, messages, labels, self._results)
+        work, sharing = PendingStep.nothing(), self._sharing
+        if (messages.end, labels.end) != (position.offset, position.label_offset):
+            self._advice.look_at(messages, clients.topics.partitions)
+            work = partition.advance(
+                clients.topics, messages, labels, self._results, sharing.quota if sharing else 0
+            )
+        if sharing:
+            sharing.take(partition)
+            sharing.send(partition, work.outbox)
+        if partition.position == position:
+            return work if work.outbox.values else None
+        partition.steps.note(partition.position)
+        return work
 
     def _due_snapshots(self) -> list[Partition]:
         """Those that cannot wait, or else at most one."""

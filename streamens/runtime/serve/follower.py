@@ -12,6 +12,7 @@ from streamens.runtime.daemon import logs
 from streamens.runtime.daemon.connection import connection_for, first_contact, kafka_settings
 from streamens.runtime.daemon.labels import with_label_events
 from streamens.runtime.daemon.range_reader import RangeReader
+from streamens.runtime.daemon.sharing import incoming_for
 from streamens.runtime.daemon.topics import Topics
 from streamens.runtime.notify.backoff import Backoff
 from streamens.runtime.routing import configured_key
@@ -71,7 +72,9 @@ class Follower(ModelSource):
             self._resize(topics.partitions)
             reader, second = (opened.enter_context(closing(client.reader())) for _ in range(2))
             range_reader = RangeReader(second, 2 * connection.timeout)
-            replicas = [Replica(self._config, topics, range_reader, at) for at in range(topics.partitions)]
+            incoming = incoming_for(topics, range_reader) if "examples" in topics.names else None
+            sources = self._config, topics, range_reader, incoming
+            replicas = [Replica(*sources, at) for at in range(topics.partitions)]
             reading: dict[TopicPartition, int] = {}
             self._trouble = None
             while not stopping.is_set():

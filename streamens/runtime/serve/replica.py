@@ -13,9 +13,10 @@ from streamens.runtime.daemon.range_reader import RangeReader, Sliced
 from streamens.runtime.daemon.rebuild import Rebuild
 from streamens.runtime.daemon.scorer import Scored, Scorer
 from streamens.runtime.daemon.state_topic import METADATA_KEY
-from streamens.runtime.daemon.topics import Topics
+from streamens.runtime.daemon.topics import POINTED_INTO, Topics
 from streamens.runtime.partitions import partitions_of
 from streamens.runtime.serve.models import Served
+from streamens.runtime.sharing.incoming import Incoming
 from streamens.schema.cells import Cells
 from streamens.schema.columns import column
 from streamens_connectors.kafka.interface import Messages, TopicPartition, no_messages
@@ -34,7 +35,16 @@ class Commit(NamedTuple):
 class Replica:
     """Every commit leaves its offset metadata in the state topic, and that says how far its step read."""
 
-    def __init__(self, config: Config, topics: Topics, range_reader: RangeReader, number: int) -> None:
+    def __init__(
+        self,
+        config: Config,
+        topics: Topics,
+        range_reader: RangeReader,
+        incoming: Incoming | None,
+        number: int,
+    ) -> None:
+        """`incoming` serves all the replicas, and partition 0's feeds it."""
+        self._incoming = incoming
         self._config, self._topics, self._range_reader, self.number = config, topics, range_reader, number
         self._state = topics.locate("state", number)
         self._state_offset, self._state_end = range_reader.bounds(self._state)
@@ -65,12 +75,20 @@ class Replica:
         for key, held in self._held.items():
             if len(held.offsets) < MOST_HELD or (self._commits and held.end < _ends(self._commits[0])[key]):
                 wanted[self._topics.locate(key, self.number)] = held.end
+        if self._incoming and not self.number:
+            wanted[self._topics.locate("examples", 0)] = self._incoming.end
         return wanted
 
     def receive(self, arrived: dict[TopicPartition, Messages]) -> None:
         for key, held in self._held.items():
             if messages := arrived.get(self._topics.locate(key, self.number)):
                 self._held[key] = held.followed_by(messages)
+        if (
+            self._incoming
+            and not self.number
+            and (messages := arrived.get(self._topics.locate("examples", 0)))
+        ):
+            self._incoming.add(messages)
         if messages := arrived.get(self._state):
             self._state_offset = messages.end
             for name, value, timestamp in zip(
@@ -91,9 +109,10 @@ class Replica:
         """As a worker would. After a CheckpointError, it waits for the next snapshot."""
         commit = self._commits[-1]
         metadata, self._unloadable = commit.metadata, commit.metadata.snapshot
-        if not all(self._topics.is_same(key, metadata.topic_ids) for key in ("input", "labels", "state")):
+        if not all(self._topics.is_same(key, metadata.topic_ids) for key in POINTED_INTO):
             raise CheckpointError(
-                f"{self._state}: the daemon last read other topics than kafka.input and kafka.labels name now"
+                f"{self._state}: the daemon last read other topics than kafka.input, kafka.labels and "
+                "labels.share lead to now"
             )
         scorer = yield from Rebuild(self._config, self._topics, self._range_reader, self.number).run(metadata)
         for key in self._topics.names.keys() & _ends(commit):
@@ -111,21 +130,29 @@ class Replica:
             due = {}
             for key, held in self._held.items():
                 due[key], self._held[key] = held.split(ends[key])
-            if self._taken.position.row + len(due["input"].offsets) != metadata.position.row:
-                self._is_broken, self._held = True, {}  # Kafka has deleted some of what the daemon read
+            span = self._taken.position.example_offset, metadata.position.example_offset
+            is_whole = self._taken.position.row + len(due["input"].offsets) == metadata.position.row
+            if not is_whole or (span[0] != span[1] and not (self._incoming and self._incoming.covers(*span))):
+                self._is_broken, self._held = True, {}  # some of what the daemon read is no longer at hand
                 return
             self._step(*self._models, due, self._taken.position.row)
+            if self._incoming and (examples := self._incoming.between(*span, self.number)):
+                with self._models[1].lock:
+                    self._models[0].engine.learn_shared(examples)
             for _ in range(count):
                 self._taken = self._commits.popleft().metadata
 
     def _ready(self, taken: OffsetMetadata) -> int:
-        """How many commits can be taken as one step: labels must keep their place among the records."""
+        """How many commits can be taken as one step: labels and examples must keep their places."""
         count = 0
         for commit in self._commits:
             if any(held.end < _ends(commit)[key] for key, held in self._held.items()):
                 break
+            now, then = commit.metadata.position, taken.position
+            if self._incoming and self._incoming.end < now.example_offset:
+                break
             count += 1
-            if commit.metadata.position.label_offset != taken.position.label_offset:
+            if (now.label_offset, now.example_offset) != (then.label_offset, then.example_offset):
                 break
         return count
 

@@ -26,7 +26,7 @@ def incidents(sizes, seed):
     truth = random.permutation(np.repeat(np.arange(5), [5000, *sizes]))
     latency, memory, disk, noise = random.normal(size=(4, len(truth)))
     columns = {
-        "latency": np.where(truth == 1, random.lognormal(4, 1, len(truth)), latency),
+        "latency": np.where(truth == 1, 3 + random.lognormal(4, 1, len(truth)), latency),
         "memory": memory - 8 * (truth == 2),
         "country": np.where(truth == 3, "XX", random.choice(["GB", "FR", "DE"], len(truth))),
         "disk": pa.array(disk, mask=truth == 4),

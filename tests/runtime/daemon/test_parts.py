@@ -20,6 +20,7 @@ from streamens.runtime.daemon.offset_metadata import (
     read_metadata,
 )
 from streamens.runtime.daemon.partition import Partition
+from streamens.runtime.daemon.topics import POINTED_INTO
 from streamens_connectors.kafka.interface import Messages, TopicPartition, no_messages
 
 KAFKA = {"brokers": ["127.0.0.1:9"], "input": "payments"}
@@ -64,14 +65,14 @@ def test_labels_wait_for_the_input_to_reach_their_time():
 
 
 def test_the_largest_offset_metadata_fits_the_brokers_limit():
-    far = Position(2**63 - 1, 2**63 - 1, 2**63 - 1)
+    far = Position(*[2**63 - 1] * 4)
     partition = Partition(0, None, far)
     partition.note_snapshot(SnapshotPointer(2**63 - 2, 2**63 - 1, "f" * 64, 2**32, 1e10 + 0.001, far))
     while not partition.needs_snapshot():
-        partition.label_steps.append((0, 1))
-    ids = dict.fromkeys(("input", "labels", "state"), "f" * 36)
+        partition.steps.taken.append((0, 1, 1))
+    ids, (labels, examples) = dict.fromkeys(POINTED_INTO, "f" * 36), partition.steps.stored()
     metadata = OffsetMetadata(
-        VERSION, ids, far, partition.snapshot, tuple(partition.label_steps), 2**49, (2**32,) * 7
+        VERSION, ids, far, partition.snapshot, labels, 2**49, (2**32,) * 8, examples, 10**4
     )
     assert len(text := msgspec.json.encode(metadata)) <= 4096
     assert read_metadata(text, TopicPartition("payments", 0)) == metadata

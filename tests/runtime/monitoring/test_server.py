@@ -12,7 +12,9 @@ from streamens.errors import ConfigError
 from streamens.runtime.monitoring import health
 from streamens.runtime.monitoring.catalogue import METRICS
 from streamens.runtime.monitoring.server import serve
+from streamens.runtime.monitoring.store import Metric
 from streamens.runtime.observer import Restored, Step
+from streamens.runtime.serve import metrics as serve_metrics
 from streamens_connectors.messages import table_from_dicts
 from tests.runtime.monitoring.scraping import Scrape, get, promtool, route
 
@@ -106,4 +108,5 @@ def test_the_docs_list_every_metric_with_its_type_and_labels():
     page = (Path(__file__).parents[3] / "docs" / "metrics.md").read_text()
     rows = re.findall(r"^\| `(streamens_\w+)` \| (\w+) \|(.*?)\|", page, re.MULTILINE)
     listed = [(name, kind, tuple(re.findall(r"`(\w+)`", labels))) for name, kind, labels in rows]
-    assert sorted(listed) == sorted((metric.name, metric.kind, metric.labels) for metric in METRICS)
+    metrics = [*METRICS, *(each for each in vars(serve_metrics).values() if isinstance(each, Metric))]
+    assert sorted(listed) == sorted((metric.name, metric.kind, metric.labels) for metric in metrics)

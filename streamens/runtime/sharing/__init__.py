@@ -1,0 +1,1 @@
+"""Partitions that learn from each other. docs/sharing.md has the design."""
