@@ -15,6 +15,7 @@ from confluent_kafka import TopicPartition as LibraryPartition
 
 from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import (
+    MOST_BYTES_A_FETCH,
     MOST_MESSAGES_A_POLL,
     NO_OFFSET,
     OFFSET_WAIT_SECONDS,
@@ -186,6 +187,7 @@ class ConfluentReader:
             "enable.partition.eof": True,  # the one way to learn of markers after the last message
             "check.crcs": True,
             "fetch.wait.max.ms": 100,
+            "max.partition.fetch.bytes": MOST_BYTES_A_FETCH,
             "fetch.queue.backoff.ms": 10,  # the default second would starve a reader that is behind
         }
         self._consumer = _open(Consumer, connection, CONSUMER_SETTINGS | reading)

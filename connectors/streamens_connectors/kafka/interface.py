@@ -13,6 +13,8 @@ from streamens.errors import StreamensError
 
 # Enough that a transaction's fixed cost is lost in the step, and few enough to score in a second or two.
 MOST_MESSAGES_A_POLL = 20_000
+# Of one partition. With the libraries' megabyte, the last of many with a backlog waits long for its turn.
+MOST_BYTES_A_FETCH = 128 << 10
 # The libraries' 100 ms would be added to every transaction that begins while the last one's markers land.
 RETRY_BACKOFF_MS = 10
 # Longer than any round trip, yet short enough that one partition's wait does not starve the others.

@@ -12,6 +12,7 @@ from kafka.structs import OffsetAndMetadata
 
 from streamens.errors import ConfigError
 from streamens_connectors.kafka.interface import (
+    MOST_BYTES_A_FETCH,
     MOST_MESSAGES_A_POLL,
     NO_OFFSET,
     OFFSET_WAIT_SECONDS,
@@ -113,7 +114,8 @@ class PythonReader:
     """Takes raw bytes: after a deserializer has raised, the library's next poll spins."""
 
     def __init__(self, connection: Connection) -> None:
-        self._consumer = connect(KafkaConsumer, connection, **CONSUMER_SETTINGS, fetch_max_wait_ms=100)
+        fetching = {"fetch_max_wait_ms": 100, "max_partition_fetch_bytes": MOST_BYTES_A_FETCH}
+        self._consumer = connect(KafkaConsumer, connection, **CONSUMER_SETTINGS, **fetching)
         self._consumer._fetcher.PartitionRecords = TolerantRecords
         self._positions: dict[LibraryPartition, int] = {}
 

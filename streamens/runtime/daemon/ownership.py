@@ -14,8 +14,8 @@ from streamens.runtime.daemon.recovery import Recovery
 from streamens.runtime.observer import Observer, Restored
 from streamens_connectors.kafka.interface import Offset, RetriableError
 
-# How long a restore may keep the worker from its other partitions.
-SLICE_SECONDS = 0.25
+# How long a restore may keep the worker from its other partitions, unless their last step took longer.
+SLICE_SECONDS, LONGEST_SLICE = 0.25, 4.0
 
 
 class Ownership:
@@ -29,6 +29,7 @@ class Ownership:
         self._unchecked: deque[int] = deque()
         self._restores: deque[Sliced[None]] = deque()  # only the first runs: they share one reader
         self._announced: dict[int, str] = {}  # what the observer was last told
+        self._sliced_at = 0.0
 
     @property
     def is_restoring(self) -> bool:
@@ -67,12 +68,15 @@ class Ownership:
                 self._announce_restoring(number)
                 self._restores.append(self._restore(clients, recovery, number, committed))
 
-        deadline = time.monotonic() + SLICE_SECONDS
+        deadline = time.monotonic() + max(
+            SLICE_SECONDS, min(time.monotonic() - self._sliced_at, LONGEST_SLICE)
+        )
         while self._restores and time.monotonic() < deadline:
             try:
                 next(self._restores[0])
             except StopIteration:
                 self._restores.popleft()
+        self._sliced_at = time.monotonic()
 
     def _restore(self, clients: Clients, recovery: Recovery, number: int, committed: Offset) -> Sliced[None]:
         try:

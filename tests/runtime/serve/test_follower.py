@@ -25,8 +25,8 @@ def daemon_s_answers(site, config):
 
 
 def test_it_takes_the_daemon_s_steps_through_snapshots_and_a_takeover_and_writes_nothing(either):
-    site = either
-    config = site.write_config(PIPELINE, key="card", labels=f"{site.input}.labels", snapshot_interval="1s")
+    site, top = either, "labels.share = true\n" * (either.client_name == "confluent-kafka") + PIPELINE
+    config = site.write_config(top, key="card", labels=f"{site.input}.labels", snapshot_interval="1s")
     site.create(partitions=2)
     service = site.closing(Service(site.directory / "log", config))
     assert service.score(PROBES[0])[0] == service.ask("/readyz")[0] == 503
