@@ -1,5 +1,6 @@
 """What the tree kinds share: growing trees on one chunk, and adding up their leaves."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,13 @@ class Grove:
         self._classes = np.zeros(len(ones), dtype=np.int64) if chunk.is_numeric else chunk.labels
         self._amounts = chunk.labels if chunk.is_numeric else ones
         self._order = np.argsort(self.columns, axis=1, kind="stable")
+
+    def learning(self, numbers: Floats) -> "Grove":
+        """For trees that learn these numbers in place of the labels. The records are not sorted again."""
+        grove = copy(self)
+        grove._chunk = self._chunk._replace(labels=numbers, classes=0)
+        grove._classes, grove._amounts = np.zeros(len(numbers), dtype=np.int64), numbers
+        return grove
 
     def bootstrap(self) -> Floats:
         """How often each record is drawn, in as many draws as there are records."""

@@ -18,6 +18,7 @@ from streamens.models.catalogue.members.linear import LinearSvm, LogisticRegress
 from streamens.models.catalogue.members.naive_bayes import NaiveBayes
 from streamens.models.catalogue.members.oblique import ForestRC, RotationForest
 from streamens.models.catalogue.members.random_trees import RandomTrees
+from streamens.models.catalogue.members.rule_ensemble import RuleEnsemble
 
 MEMBERS: dict[str, type[Kind]] = {
     "decision-tree": DecisionTree,
@@ -31,6 +32,7 @@ MEMBERS: dict[str, type[Kind]] = {
     "random-trees": RandomTrees,
     "forest-rc": ForestRC,
     "rotation-forest": RotationForest,
+    "rule-ensemble": RuleEnsemble,
 }
 
 
