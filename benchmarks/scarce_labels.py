@@ -32,7 +32,7 @@ def river_forest(table, share, seed):
 
 labels_only = partial(TwoViews, use_unlabelled=False)
 LEARNERS = {"river forest": river_forest, "default": ours, "default, asking": partial(ours, key="ask_rate")}
-for method in ("co-training", "co-em", "cca"):
+for method in ("co-training", "co-em", "cca", "svm-2k"):
     LEARNERS[method] = partial(ours, method=method)
     LEARNERS[f"{method}, labels only"] = partial(ours, method=method, make=labels_only)
 for loss in ("squared", "exponential", "bhattacharyya"):

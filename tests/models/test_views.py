@@ -6,6 +6,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.cross_decomposition import CCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.svm import SVC
 
 from streamens import ChunkEnsembleClassifier
 from streamens.config.loading import load_config
@@ -15,13 +16,14 @@ from streamens.models.catalogue.views.cca import canonical
 from streamens.models.catalogue.views.co_regularization import DISAGREEMENTS
 from streamens.models.catalogue.views.co_training import surest
 from streamens.models.catalogue.views.method import TwoViews
-from streamens.models.catalogue.views.sample import discriminant
+from streamens.models.catalogue.views.sample import Views, discriminant
+from streamens.models.catalogue.views.svm_2k import MARGIN, beyond_margin, hinge, svm_2k
 from tests.contract.streams import awkward_records, engine_for, run
 
 WIDTH = 25
 VIEWS = [[f"{view}{column}" for column in range(WIDTH)] for view in "ab"]
 METHODS = [
-    *({"method": name} for name in ("co-training", "co-em", "cca")),
+    *({"method": name} for name in ("co-training", "co-em", "cca", "svm-2k")),
     *({"method": "co-regularization", "disagreement": name} for name in DISAGREEMENTS),
 ]
 every_method = pytest.mark.parametrize("predict", METHODS, ids=lambda predict: [*predict.values()][-1])
@@ -89,6 +91,38 @@ def test_each_disagreement_is_its_formula_and_has_the_right_gradient(name):
 
     slopes = approx_fprime(8 * logits.ravel(), lambda flat: measure(*flat.reshape(logits.shape))[0])
     np.testing.assert_allclose(np.ravel(measure(*8 * logits)[1:]), slopes, atol=1e-4)
+
+
+def test_svm_2k_pays_only_inside_the_hinge_and_for_gaps_beyond_the_margin():
+    outputs, targets = np.array([[3.0, 0.4, 0.5]]), np.array([[1.0, 1, 0]])
+    loss, slopes = hinge(outputs, targets)
+    assert (loss, slopes.tolist()) == (pytest.approx(0 + 0.6 + 1.5), [[0, -1, 1]])
+    loss, first, second = beyond_margin(outputs, outputs + np.array([0.9, -3, 2]) * MARGIN)
+    assert (loss, first.tolist()) == (pytest.approx(3 * MARGIN), [[0, 1, -1]])
+    assert np.array_equal(second, -first)
+
+
+def test_svm_2k_on_two_copies_of_a_view_is_scikit_learns_svm():
+    table, truth = two_views(0, 2)
+    view, truth = np.column_stack(table.select(VIEWS[0][:5]).columns)[:200], truth[:200]
+    view -= view.mean(axis=0)
+    weights = svm_2k(Views([view, view], np.eye(2)[truth], [view[:0]] * 2)).weights[:5, 1]
+    theirs = SVC(kernel="linear").fit(view, truth).coef_[0]
+    assert np.allclose(weights / np.linalg.norm(weights), theirs / np.linalg.norm(theirs), atol=0.03)
+
+
+def test_svm_2k_drops_what_only_one_view_sees_even_when_every_record_has_a_label(monkeypatch):
+    random = np.random.default_rng(0)
+    shared, private = random.normal(size=(2, 40))
+    views, targets = [np.c_[shared, private], shared[:, None]], np.eye(2)[1 * (shared + private > 0)]
+
+    def reliance():
+        weights = svm_2k(Views(views, targets, [view[:0] for view in views])).weights[:, 1]
+        return weights[1] / weights[0]
+
+    held = reliance()
+    monkeypatch.setattr("streamens.models.catalogue.views.svm_2k.MARGIN", np.inf)
+    assert held < reliance() / 2
 
 
 def test_the_classifier_and_the_directions_agree_with_scikit_learn():

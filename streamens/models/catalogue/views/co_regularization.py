@@ -18,6 +18,13 @@ STEEPEST = 3.0  # the exponential goes on as a straight line from here, so that 
 
 # From both views' logits: the sum over the records, and its gradient for each view.
 Disagreement = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
+# From one view's logits and the one-hot targets: the sum over the records, and its gradient.
+Loss = Callable[[Floats, Floats], tuple[float, Floats]]
+
+
+def log_loss(logits: Floats, targets: Floats) -> tuple[float, Floats]:
+    logs = _log_softmax(logits)
+    return -(targets * logs).sum(), np.exp(logs) - targets
 
 
 def squared(first: Floats, second: Floats) -> tuple[float, Floats, Floats]:
@@ -55,8 +62,8 @@ DISAGREEMENTS: dict[str, Disagreement] = {
 }
 
 
-def co_regularization(sample: Views, disagreement: Disagreement) -> Rule:
-    """A softmax regression for each view, fitted together. The rule is the mean of their logits."""
+def co_regularization(sample: Views, disagreement: Disagreement, loss: Loss = log_loss) -> Rule:
+    """A linear model for each view, fitted together. The rule is the mean of their logits."""
     from scipy.optimize import minimize
 
     labelled = [np.c_[view, np.ones(len(view))] for view in sample.labelled]
@@ -74,9 +81,9 @@ def co_regularization(sample: Views, disagreement: Disagreement) -> Rule:
         apart, *pulls = disagreement(views[0] @ unlabelled[0].T, views[1] @ unlabelled[1].T)
         value, gradients = each_unlabelled * apart + (penalty * both * both).sum() / 2, []
         for weights, known, unknown, pull in zip(views, labelled, unlabelled, pulls, strict=True):
-            logs = _log_softmax(weights @ known.T)
-            value -= (targets * logs).sum()
-            gradients.append((np.exp(logs) - targets) @ known + each_unlabelled * (pull @ unknown))
+            own, slopes = loss(weights @ known.T, targets)
+            value += own
+            gradients.append(slopes @ known + each_unlabelled * (pull @ unknown))
         return value, (np.hstack(gradients) + penalty * both).ravel()
 
     start = np.zeros(len(targets) * len(penalty))

@@ -17,6 +17,7 @@ from streamens.models.catalogue.views.co_regularization import DISAGREEMENTS, co
 from streamens.models.catalogue.views.co_training import co_training
 from streamens.models.catalogue.views.sample import Rule, Views
 from streamens.models.catalogue.views.split import Split
+from streamens.models.catalogue.views.svm_2k import svm_2k
 from streamens.models.recent import Recent
 from streamens.models.stepwise import Steps, Stepwise
 from streamens.outcome import NO_CLASS
@@ -37,6 +38,7 @@ FITS: dict[str, Callable[[PredictSettings], Fit]] = {
     "co-regularization": lambda settings: partial(
         co_regularization, disagreement=DISAGREEMENTS[settings.disagreement]
     ),
+    "svm-2k": lambda _: svm_2k,
 }
 
 
