@@ -21,6 +21,7 @@ from streamens.cli.inspect import inspect
 from streamens.cli.notify import notify
 from streamens.cli.produce import produce
 from streamens.cli.replay import replay
+from streamens.cli.rules import rules
 from streamens.cli.run import run
 from streamens.cli.serve import serve
 from streamens.cli.terminal import LogHandler, printable
@@ -57,7 +58,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, compare, init, check, run, notify, serve, produce, bootstrap, export, inspect):
+for command in (replay, compare, rules, init, check, run, notify, serve, produce, bootstrap, export, inspect):
     app.command(cls=_Command)(command)
 
 

@@ -1,6 +1,5 @@
 """`streamens init`."""
 
-import json
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from streamens.cli.settings import Settings, Sources, description, takes_settings
-from streamens.cli.terminal import escaped, printable
+from streamens.cli.terminal import as_toml, printable
 from streamens.config.loading import read_settings
 from streamens.config.schema import Config
 
@@ -82,9 +81,9 @@ def _keys(config: Config) -> Iterator[str]:
                 yield ""
             yield from _comment(description(f"{table}.{key}".lstrip(".")))
             if values[key] != usual[key]:
-                yield f"{key} = {_toml(values[key])}"
+                yield f"{key} = {as_toml(values[key])}"
             else:
-                yield f"# {key} = {_toml(offered[key] if values[key] is None else values[key])}"
+                yield f"# {key} = {as_toml(offered[key] if values[key] is None else values[key])}"
 
 
 def _examples(fields: Sequence["FieldStatus"]) -> Iterator[str]:
@@ -112,16 +111,9 @@ def _kafka_table(path: Path | None) -> list[str]:
             '# brokers = ["localhost:9092"]',
             '# input = "records"',
         ]
-    return ["[kafka]", *(f"{key} = {_toml(value)}" for key, value in read_settings(path)["kafka"].items())]
+    return ["[kafka]", *(f"{key} = {as_toml(value)}" for key, value in read_settings(path)["kafka"].items())]
 
 
 def _comment(text: str, indent: int = 1) -> list[str]:
     margin = "#" + " " * indent
     return textwrap.wrap(printable(text), WIDTH, initial_indent=margin, subsequent_indent=margin)
-
-
-def _toml(value: Any) -> str:
-    """JSON spells strings, numbers, booleans and lists of them as TOML does."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    return escaped(json.dumps(value, ensure_ascii=False))

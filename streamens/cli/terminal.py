@@ -27,6 +27,13 @@ def escaped(line: str) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
+def as_toml(value: Any) -> str:
+    """JSON spells strings, numbers, booleans and lists of them as TOML does."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_toml(key)} = {as_toml(item)}" for key, item in value.items()) + "}"
+    return escaped(json.dumps(value, ensure_ascii=False))
+
+
 def plain_console(stderr: bool = False) -> Console:
     """A console that reads no markup in strings. Pass users' text through `printable` too."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

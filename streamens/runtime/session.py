@@ -12,15 +12,21 @@ from streamens.runtime.outputs import Outputs
 from streamens.runtime.partitions import Partitioned
 from streamens.runtime.replay import Observer, Replay
 from streamens.runtime.resume import Plan, Resumer
-from streamens.runtime.source import open_source
+from streamens.runtime.source import BatchSource, open_source
 
 
-def prepare(plan: Plan, config: Config) -> Replay:
-    """Open the input and check it against the configuration. Nothing is written yet."""
+def open_input(plan: Plan, config: Config) -> tuple[BatchSource, Config]:
+    """The sources with any file of labels, and the configuration with what they know."""
     source, config = open_source(plan.sources, config, plan.limit)
     if plan.labels is not None:
         source = joined = WithLabels(source, plan.labels, config)
         config = joined.config
+    return source, config
+
+
+def prepare(plan: Plan, config: Config) -> Replay:
+    """Open the input and check it against the configuration. Nothing is written yet."""
+    source, config = open_input(plan, config)
     return Replay(
         config, source, None if plan.key is None else Partitioned(config, plan.key, plan.partitions)
     )

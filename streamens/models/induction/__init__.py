@@ -1,0 +1,1 @@
+"""Finding a few rules that describe one class, in the language of the configuration."""
