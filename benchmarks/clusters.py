@@ -103,6 +103,9 @@ def methods(seeds):
     line("default, by chunk", lambda *run: by_chunk(*run)[0])
     line("base, by chunk", lambda *run: by_chunk(*run)[1])
     line("default, `auto`", lambda *run: ours(*run, count="auto"))
+    line("default, 30 candidates", lambda *run: ours(*run, candidates=30))
+    line("default, `auto`, 30 candidates", lambda *run: ours(*run, count="auto", candidates=30))
+    line("`vote`, 30 candidates", lambda *run: ours(*run, method="vote", candidates=30))
     for method in METHODS:
         line(f"`{method}`", lambda *run, method=method: ours(*run, method=method))
 

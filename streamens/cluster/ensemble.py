@@ -12,11 +12,12 @@ from streamens.cluster.groups import LEFT_OUT, Groups
 from streamens.cluster.kmeans import MOST_ROUNDS
 from streamens.cluster.regions import RegionRecipe, Regions
 from streamens.cluster.registry import Method
+from streamens.cluster.selection import select
+from streamens.config.cluster import CLUSTERINGS
 from streamens.schema.features import Feature, Features
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
 
-CLUSTERINGS = 10
 # Base clusters must be small to follow a curved shape: with 8 the coarsest bridged the gap between rings.
 COARSEST, FINEST = 16, 40
 FOCUSES = 0, 1, 2, 3
@@ -56,15 +57,21 @@ class Fit(NamedTuple):
     cohesion: Floats  # by cluster: the share of its records' fellows in base clusters that are in it too
 
 
-def _base_clusterings(sample: Features, count: int, random: np.random.Generator) -> Regions:
+def _base_clusterings(sample: Features, count: int, candidates: int, random: np.random.Generator) -> Regions:
     """Fine ones, which differ in size, in how they weigh the features, and in their starts."""
     finest = max(min(FINEST, len(sample.values) // RECORDS_PER_GROUP), 2 * count)
-    sizes = np.geomspace(max(finest * COARSEST / FINEST, count), finest, CLUSTERINGS)
-    return Regions.of(sample, _recipes(sizes.round().astype(int).tolist(), ROUNDS), random)
+    sizes = np.geomspace(max(finest * COARSEST / FINEST, count), finest, candidates)
+    return _selected(sample, sizes.round().astype(int).tolist(), ROUNDS, random)
 
 
-def _recipes(sizes: list[int], rounds: int) -> list[RegionRecipe]:
-    return [RegionRecipe(size, rounds, focus) for size, focus in zip(sizes, cycle(FOCUSES))]
+def _selected(sample: Features, sizes: list[int], rounds: int, random: np.random.Generator) -> Regions:
+    """A clustering of each size is made, and at most CLUSTERINGS are kept."""
+    recipes = [RegionRecipe(size, rounds, focus) for size, focus in zip(sizes, cycle(FOCUSES))]
+    regions = Regions.of(sample, recipes, random)
+    if len(regions.centres) <= CLUSTERINGS:
+        return regions
+    kept = select(regions.find(sample.values), CLUSTERINGS)
+    return Regions(regions.design, [regions.weights[at] for at in kept], [regions.centres[at] for at in kept])
 
 
 def fit(
@@ -73,19 +80,20 @@ def fit(
     method: Method,
     random: np.random.Generator,
     before: Ints | None = None,
+    candidates: int = CLUSTERINGS,
 ) -> Fit:
     """`count` is None to find the number of clusters. `before` is where the last fit places the sample."""
-    regions = _base_clusterings(sample, count or 2, random)
+    regions = _base_clusterings(sample, count or 2, candidates, random)
     if not regions.centres:
         return Fit(Placer(regions, []), np.zeros(len(sample.values), dtype=np.int64), np.ones(1))
     found = regions.find(sample.values)
     groups, in_force = Groups.of(found), 0 if before is None else len(np.unique(before))
     if count is None:
-        blurred = partial(_blurred, regions.matrix(sample.values), random)
+        blurred = partial(_blurred, regions.matrix(sample.values), candidates, random)
         count = find_count(groups, blurred, method.most_clusters, in_force)
     base = groups
     if not method.fine:
-        coarse = Regions.of(sample, _recipes([count] * CLUSTERINGS, MOST_ROUNDS), random)
+        coarse = _selected(sample, [count] * candidates, MOST_ROUNDS, random)
         base = Groups.of(coarse.find(sample.values))
     fresh = _settled(regions, found, groups, _largest(method.merge(base, count), count))
     if before is None or in_force > count:
@@ -95,11 +103,11 @@ def fit(
     return old if holds and len(old.cohesion) >= len(fresh.cohesion) else fresh
 
 
-def _blurred(matrix: Floats, random: np.random.Generator) -> Groups:
+def _blurred(matrix: Floats, candidates: int, random: np.random.Generator) -> Groups:
     """Base clusterings of one cloud with the sample's covariance, which sums of random records form."""
     sums = sum(matrix[random.integers(len(matrix), size=len(matrix))] for _ in range(BLUR))
     cloud = Features(np.ascontiguousarray(sums), (Feature(""),) * matrix.shape[1])
-    return Groups.of(_base_clusterings(cloud, 2, random).find(cloud.values))
+    return Groups.of(_base_clusterings(cloud, 2, candidates, random).find(cloud.values))
 
 
 def _largest(clusters: Ints, count: int) -> Ints:

@@ -74,9 +74,8 @@ class ClusterStage:
         values, serials = self._sample.kept()
         sample = without_time(Features(values, layout))
         before = self._placer.place(values) if self._placer else None
-        found = fit(
-            sample, self._count, self._method, np.random.default_rng([self._seed, self._records]), before
-        )
+        random = np.random.default_rng([self._seed, self._records])
+        found = fit(sample, self._count, self._method, random, before, self._settings.candidates)
         self._identities.follow(found, values, before, serials < self._fitted_at)
         self._placer, self._fitted_at = found.placer, self._records
         contrast = Contrast(sample, found.placer.regions.design)

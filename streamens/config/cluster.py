@@ -7,6 +7,8 @@ from msgspec import Meta
 from streamens.config.section import Section
 
 DEFAULT_METHOD = "hbgf"
+CLUSTERINGS = 10  # that are merged
+MOST_CANDIDATES = 30  # each has up to twice MOST_CLUSTERS groups, and `Groups` takes 4,000 in all
 MOST_CLUSTERS = 64  # a refit's time grows with the cube of this, and each is a series in Prometheus
 
 
@@ -18,6 +20,14 @@ class ClusterSettings(Section, frozen=True):
         Meta(description="How many clusters to find, or `auto`. Giving it turns clustering on."),
     ] = None
     method: Annotated[str, Meta(description="How the base clusterings are merged.")] = DEFAULT_METHOD
+    candidates: Annotated[
+        int,
+        Meta(
+            ge=CLUSTERINGS,
+            le=MOST_CANDIDATES,
+            description="How many base clusterings to make. Ten are kept, by quality and diversity.",
+        ),
+    ] = CLUSTERINGS
     chunk_size: Annotated[
         int, Meta(ge=128, le=100_000, description="Records between refits, and in the sample that each uses.")
     ] = 1000
@@ -29,3 +39,5 @@ class ClusterSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.count is None and self.method != DEFAULT_METHOD:
             raise ValueError("a method needs a number of clusters: set clusters.count (--clusters)")
+        if self.count is None and self.candidates != CLUSTERINGS:
+            raise ValueError("candidates need a number of clusters: set clusters.count (--clusters)")

@@ -14,7 +14,7 @@ from streamens.cluster.consensus.pairs import MOST_PATTERNS, MOST_RECORDS
 from streamens.cluster.groups import MOST_GROUPS, renumbered
 from streamens.cluster.registry import METHODS
 
-FUNCTIONS = {name: getattr(cluster, name) for name in cluster.__all__ if name != "mean_nmi"}
+FUNCTIONS = {name: getattr(cluster, name) for name in cluster.__all__ if name not in ("mean_nmi", "select")}
 CUTS = {f"cspa by {cut}": partial(cluster.cspa, cut=cut) for cut in ("graph", "nmf")}
 every_function = pytest.mark.parametrize("merge", (FUNCTIONS | CUTS).values(), ids=FUNCTIONS | CUTS)
 

@@ -16,6 +16,7 @@ COMMON = {"id": "key", "time": "at", "fields": {"ignore": ["seen"]}, "anomaly": 
 CASES = {
     **{name: COMMON | {"clusters": {"count": 3, "method": name, "chunk_size": 200}} for name in METHODS},
     "auto": COMMON | {"clusters": {"count": "auto", "chunk_size": 128, "horizon": 100}},
+    "selected": COMMON | {"clusters": {"count": 3, "candidates": 14, "chunk_size": 200}},
     "events": COMMON | {"label": "label", "event": "kind", "clusters": {"count": 4, "chunk_size": 150}},
 }
 every_case = pytest.mark.parametrize("case", CASES)

@@ -25,10 +25,10 @@ def mean_nmi(labels: Labels, consensus: Iterable[Any]) -> float:
     groups, [codes] = Groups.of(labels), Groups.of([consensus]).codes
     if len(codes) != groups.records:
         raise InputError(f"consensus has {len(codes):,} records, but labels has {groups.records:,}")
-    return float(np.mean([_nmi(overlaps(row, codes)) for row in groups.codes]))
+    return float(np.mean([nmi(overlaps(row, codes)) for row in groups.codes]))
 
 
-def _nmi(counts: Ints) -> float:
+def nmi(counts: Ints) -> float:
     first, second, joint = (
         scipy.special.entr(each / max(counts.sum(), 1)).sum()
         for each in (counts.sum(axis=1), counts.sum(axis=0), counts)
@@ -47,7 +47,7 @@ def vote(labels: Labels) -> Ints:
     [0, 0, 1, 1, 2, 2]
     """
     groups = Groups.of(labels)
-    reference = max(groups.codes, key=lambda row: sum(_nmi(overlaps(row, other)) for other in groups.codes))
+    reference = max(groups.codes, key=lambda row: sum(nmi(overlaps(row, other)) for other in groups.codes))
     votes = one_hot(reference) / 2  # it breaks ties
     for row in groups.codes:
         counts = overlaps(row, reference)
