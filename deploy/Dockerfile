@@ -18,9 +18,8 @@ COPY pyproject.toml README.md LICENSE ./
 COPY streamens streamens
 COPY connectors connectors
 RUN python -m venv /opt/streamens && /opt/streamens/bin/pip install --no-cache-dir ".[confluent,schemas,serve]"
-COPY replay_data replay_data
-COPY deploy/compile_kernels.py deploy/entrypoint.sh deploy/
-RUN NUMBA_CACHE_DIR=/opt/streamens/kernels /opt/streamens/bin/python deploy/compile_kernels.py replay_data \
+COPY deploy/entrypoint.sh deploy/
+RUN NUMBA_CACHE_DIR=/opt/streamens/kernels /opt/streamens/bin/streamens compile \
     && chmod -R a+rX /opt/streamens/kernels \
     && install -m 755 deploy/entrypoint.sh /opt/streamens/bin/entrypoint
 

@@ -1,11 +1,12 @@
 """The decorator for compiled functions."""
 
+import fcntl
 import hashlib
 import logging
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
@@ -13,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,11 +22,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # NUMBA_DISABLE_JIT=1 runs kernels as plain Python, for debuggers, coverage and checked indices.
 JIT_ENABLED = not numba.config.DISABLE_JIT
 
-_COMPILING = "Compiling kernels. This can take a minute or two, and happens once per install."
+_COMPILING = "Compiling the kernels that this needs, once. `streamens compile` does them all in advance."
 _NO_CACHE = (
     "Compiled kernels cannot be written to disk, so every start compiles them again, which can take a "
-    "minute or two. Set NUMBA_CACHE_DIR to a writable folder."
+    "minute. Set NUMBA_CACHE_DIR to a writable folder."
 )
+
+# Called when a kernel is about to be compiled into the cache.
+before_compiling: list[Callable[[], None]] = []
 
 _ROOT = Path(__file__).parent.parent
 _OWN_IMPORT = re.compile(r"^from (streamens\.[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -53,9 +58,9 @@ def _compiled(function: Function, **options: Any) -> Function:
         # Machine code overflows and divides by zero in silence, and kernels rely on that.
         return np.errstate(all="ignore")(function)
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    is_cached = _enable_caching(dispatcher)
+    is_kept = _enable_caching(dispatcher)
     # Not one of numba's event listeners, which would also run inside the host program's own compilations.
-    dispatcher._compiler.compile = partial(_compile, dispatcher._compiler.compile, is_cached)
+    dispatcher._compiler.compile = partial(_compile, dispatcher._compiler.compile, is_kept)
     return cast(Function, dispatcher)
 
 
@@ -72,8 +77,41 @@ def _enable_caching(dispatcher: Any) -> bool:
     stored._cache_file._source_stamp = _fingerprint(Path(dispatcher.py_func.__code__.co_filename))
     stored._cache_file._load_index = partial(_load_index, stored._cache_file._load_index)
     stored.load_overload = partial(_load, stored)
-    stored.save_overload = partial(_save, stored.save_overload)
+    stored.save_overload = partial(_save, stored._cache_file, stored.save_overload)
+    dispatcher.compile = partial(_alone, dispatcher, dispatcher.compile)
     return True
+
+
+def is_cached(function: Any) -> bool:
+    return hasattr(function._cache, "_cache_file")
+
+
+def is_being_compiled(function: Any) -> bool:
+    """By another process."""
+    try:
+        with _locked(function, fcntl.LOCK_NB):
+            return False
+    except BlockingIOError:
+        return True
+
+
+def _alone(dispatcher: Any, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
+    """numba numbers its files with no lock, so two processes could store different code under one name."""
+    with global_compiler_lock, ExitStack() as held:
+        with suppress(OSError):  # the folder has become unusable, so nothing will be stored
+            try:
+                held.enter_context(_locked(dispatcher, fcntl.LOCK_NB))
+            except BlockingIOError:
+                with _CLOCK.paused():
+                    held.enter_context(_locked(dispatcher))
+        return load_or_compile(signature)
+
+
+@contextmanager
+def _locked(dispatcher: Any, flags: int = 0) -> Iterator[None]:
+    with Path(dispatcher._cache._cache_file._index_path).with_suffix(".lock").open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | flags)
+        yield
 
 
 def _load_index(load: Callable[[], dict[Any, str]]) -> dict[Any, str]:
@@ -93,8 +131,11 @@ def _load(stored: Any, signature: Any, context: Any) -> Any:
         return None
 
 
-def _save(save: Callable[..., None], *arguments: Any) -> None:
+def _save(files: Any, save: Callable[..., None], *arguments: Any) -> None:
     try:
+        if not files._load_index():  # numba writes the index first, and a kill could leave it naming old code
+            for stale in Path(files._cache_path).glob(files._index_name.removesuffix("nbi") + "*.nbc"):
+                stale.unlink()
         save(*arguments)
     except OSError:  # a full disk, say: the code is still good in memory
         _warn_once(_NO_CACHE)
@@ -112,8 +153,10 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
-def _compile(compile_function: Callable[..., Any], is_cached: bool, *arguments: Any) -> Any:
-    _warn_once(_COMPILING if is_cached else _NO_CACHE)
+def _compile(compile_function: Callable[..., Any], is_kept: bool, *arguments: Any) -> Any:
+    _warn_once(_COMPILING if is_kept else _NO_CACHE)
+    for call in [*before_compiling] if is_kept else ():
+        call()
     with _CLOCK.paused():
         return compile_function(*arguments)
 

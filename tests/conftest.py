@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.broker.fixtures"]
+pytest_plugins = ["tests.broker.fixtures", "tests.signatures"]

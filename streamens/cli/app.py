@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperGroup
 from streamens.cli.bootstrap import bootstrap
 from streamens.cli.check import check
 from streamens.cli.compare import compare
+from streamens.cli.compile import compile
 from streamens.cli.export import export
 from streamens.cli.init import init
 from streamens.cli.inspect import inspect
@@ -58,7 +59,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (replay, compare, rules, init, check, run, notify, serve, produce, bootstrap, export, inspect):
+for command in (
+    replay,
+    compare,
+    rules,
+    init,
+    check,
+    run,
+    notify,
+    serve,
+    produce,
+    bootstrap,
+    export,
+    inspect,
+    compile,
+):
     app.command(cls=_Command)(command)
 
 

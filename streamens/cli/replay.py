@@ -106,6 +106,8 @@ def replay(
 
     import_arrow_without_pandas()
     from streamens.cli.summary import print_summary
+    from streamens.compiling.ahead import helped
+    from streamens.compiling.declared import packages_for
     from streamens.runtime.outputs import INCIDENTS, OUTPUT, REJECTIONS, check_paths
     from streamens.runtime.replay import Observer
     from streamens.runtime.resume import Plan
@@ -127,6 +129,7 @@ def replay(
     recording = reporting.record(run) if report else None
     with ExitStack() as stack:
         stopped, show = stack.enter_context(stop_on_signal()), stack.enter_context(progress_bar())
+        stack.enter_context(helped(packages_for(run.config)))
         observers: list[Observer] = [lambda _: show(run.rows, run.progress)]
         if recording:
             observers.append(recording)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Singles, grown
-from streamens.kernel import kernel
+from streamens.kernel import bare, kernel
 from streamens.schema.features import Schema
 from streamens.snapshot import checks
 from streamens.snapshot.state import State
@@ -45,7 +45,7 @@ class Scaler:
 
 
 @kernel
-def update_moments(moments: Moments, values: Floats, wild: float = ABSURD) -> None:
+def update_moments(moments: Moments, values: Floats, wild: float) -> None:
     """Leave out a value that is wild beside both the earlier values and the rest of these."""
     weight, mean, variance = moments
     lows, highs = np.full(len(mean), np.inf), np.full(len(mean), -np.inf)
@@ -80,10 +80,33 @@ def update_moments(moments: Moments, values: Floats, wild: float = ABSURD) -> No
 @kernel
 def centre_and_spread(values: Floats) -> tuple[float, float, int]:
     """The median; the median distance from it of the values that differ from it; and how many do."""
-    known = np.sort(values[~np.isnan(values)])
-    centre = known[len(known) // 2]
-    distances = np.sort(np.abs(known[known != centre] - centre))
-    return centre, distances[(len(distances) - 1) // 2] if len(distances) else 0.0, len(distances)
+    kept, known, count = np.empty(len(values)), 0, 0
+    for value in values:
+        kept[known] = value
+        known += not np.isnan(value)
+    centre = _ranked(kept[:known], known // 2)
+    for at in range(known):
+        kept[count] = abs(kept[at] - centre)
+        count += kept[count] > 0
+    return centre, _ranked(kept[:count], (count - 1) // 2) if count else 0.0, count
+
+
+@bare
+def _ranked(values: Floats, rank: int) -> float:
+    """Quickselect, in place. np.sort takes seconds to compile."""
+    low, high = 0, len(values) - 1
+    while low < high:
+        pivot, left, right = values[rank], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < rank else low, right if rank < left else high
+    return float(values[rank])
 
 
 @kernel

@@ -130,7 +130,7 @@ def test_state_levels_off(case, monkeypatch):
         engine.step(later, np.arange(table.num_rows))
         sizes.append(sum(size_in_bytes(each.state) for each in engine.snapshot().values()))
     third = laps // 3  # the state fills and empties with each block, so compare its troughs
-    assert (min(sizes[-third:]) - min(sizes[third:-third])) / (third * len(RECORDS)) < 16, sizes
+    assert (min(sizes[-third:]) - min(sizes[third:-third])) / (third * len(RECORDS)) < 1, sizes
     assert max(sizes) < 6_000_000
 
 

@@ -10,7 +10,7 @@ from streamens.models.classifier import linear, neighbours, stacker, trees
 from streamens.models.classifier.exemplars import MOST_PER_CLASS, Examples, Exemplars, renew
 from streamens.models.classifier.pairs import FAST, SLOW
 from streamens.models.runs import run_of
-from streamens.models.scaling import LIMIT, Scaler, scale, update_moments
+from streamens.models.scaling import ABSURD, LIMIT, Scaler, scale, update_moments
 from streamens.stream.history import Chunk
 from streamens.stream.pending import Pending
 from streamens.trees.forest import Forest, find_leaves
@@ -37,7 +37,7 @@ def shaped(part, chunk):
 
 def scaled_by(chunk, values):
     moments = shaped(Scaler(), chunk).arrays
-    update_moments(moments, chunk.values)
+    update_moments(moments, chunk.values, ABSURD)
     return scale(moments, IS_CATEGORY, values, np.arange(len(values)))
 
 

@@ -12,10 +12,11 @@ from streamens.models.classifier import linear, neighbours, sequence, stacker, t
 from streamens.models.classifier.exemplars import Exemplars, Held, renew, topped_up
 from streamens.models.model import Model, ModelBatch
 from streamens.models.runs import NO_LABEL, run_of
-from streamens.models.scaling import Moments, Scaler, scale, update_moments
+from streamens.models.scaling import ABSURD, Moments, Scaler, scale, update_moments
 from streamens.models.stepwise import Stepwise
 from streamens.schema.features import Schema
 from streamens.snapshot.components import Component, prefixed
+from streamens.stream.history import History
 from streamens.stream.operations import Operations
 from streamens.stream.pending import Pending
 
@@ -48,18 +49,6 @@ class Stack(NamedTuple):
     stacker: stacker.StackerArrays
 
 
-class Training(NamedTuple):
-    """What a batch's trainings need."""
-
-    values: Floats  # the history buffer's
-    targets: Floats
-    first: int
-    chunk_size: int
-    luck: Floats  # one for each fresh label of each training
-    seeds: Ints  # [training, tree]
-
-
-_NO_TRAINING = Training(np.empty((0, 0)), np.empty(0), 0, 0, np.empty(0), np.empty((0, 0), np.int64))
 _NO_MEMBERS = np.empty((0, 0, 0), np.float32)
 
 
@@ -99,30 +88,35 @@ class StackedClassifier(Model):
         members = self._room_for_members(out)
         for member, predictions in zip(self._members.values(), members, strict=True):
             member.score(operations, values, predictions)
-        _advance(self._stack, operations, values, _NO_TRAINING, members, out)
+        self._run(operations, values, members, out, 0, len(out))
 
     def advance(self, batch: ModelBatch, out: Singles) -> None:
         if self.schema.outputs:
             members = self._room_for_members(out)
             for place, member in enumerate(self._members.values()):
                 member.advance(batch, members[place])
-            _advance(self._stack, batch.operations, batch.values, self._training(batch), members, out)
+            operations, start = batch.operations, 0
+            for end in operations["fresh"].nonzero()[0].tolist():
+                self._run(operations, batch.values, members, out, start, start := end + 1)
+                self._train(batch.history.at(operations[end]))
+            self._run(operations, batch.values, members, out, start, len(out))
 
     def _room_for_members(self, out: Singles) -> Singles:
         return out[None].repeat(len(self._members), axis=0) if self._members else _NO_MEMBERS
 
-    def _training(self, batch: ModelBatch) -> Training:
-        """Each training's random numbers come from the seed and its count of labels."""
-        ends, history = batch.operations["fresh"].nonzero()[0], batch.history
-        if not len(ends):
-            return _NO_TRAINING
-        luck, seeds = [], []
-        for learnt, fresh in batch.operations[ends][["learnt", "fresh"]].tolist():
-            random = np.random.default_rng([self._seed, learnt])
-            luck.append(random.random(fresh))
-            seeds.append(random.integers(2**62, size=trees.TREES_PER_CHUNK))
-        draws = np.concatenate(luck), np.array(seeds)
-        return Training(history.values, history.targets, history.first, history.chunk_size, *draws)
+    def _run(
+        self, operations: Operations, values: Floats, members: Singles, out: Singles, first: int, last: int
+    ) -> None:
+        for start in range(first, last, LONGEST_RUN):
+            run = slice(start, min(start + LONGEST_RUN, last))
+            own = members[:, run].copy() if self._members else members
+            _predict_and_learn(self._stack, operations[run], values, own, out[run])
+
+    def _train(self, history: History) -> None:
+        """Its random numbers come from the seed and the count of labels."""
+        random = np.random.default_rng([self._seed, history.learnt])
+        draws = random.random(history.fresh), random.integers(2**62, size=trees.TREES_PER_CHUNK)
+        _train(self._stack, history.values, history.targets, history.chunk_size, self.schema.outputs, *draws)
 
     def components(self) -> dict[str, Component]:
         return {**self._parts, **prefixed("members", self._members)}
@@ -135,25 +129,6 @@ class StackedClassifier(Model):
 
     def member_weights(self) -> dict[str, float]:
         return {str(age): weight for age, weight in enumerate(self.trees.chunk_weights().tolist())}
-
-
-@kernel
-def _advance(
-    stack: Stack, operations: Operations, values: Floats, training: Training, members: Singles, out: Singles
-) -> None:
-    start = trained = drawn = 0
-    for stop in range(1, len(operations) + 1):
-        last = operations[stop - 1]
-        if last["fresh"] or stop == len(operations) or stop - start == LONGEST_RUN:
-            _predict_and_learn(stack, operations[start:stop], values, members[:, start:stop], out[start:stop])
-            start = stop
-        if last["fresh"]:
-            end = last["learnt"] - training.first
-            history, targets = training.values[:end], training.targets[:end]
-            luck, seeds = training.luck[drawn : drawn + last["fresh"]], training.seeds[trained]
-            _train(stack, history, targets, training.chunk_size, out.shape[1], luck, seeds)
-            trained += 1
-            drawn += len(luck)
 
 
 @kernel
@@ -184,7 +159,7 @@ def _train(
     fresh = len(luck)
     if trees.is_routine(stack.trees, targets[-fresh:]):
         return
-    update_moments(stack.moments, history[-fresh:])
+    update_moments(stack.moments, history[-fresh:], ABSURD)
     renew(stack.exemplars, history[-fresh:], targets[-fresh:], classes, luck)
 
     long = min(trees.LONG_CHUNKS * chunk_size, len(targets))

@@ -14,6 +14,8 @@ from multiprocessing.process import BaseProcess
 
 from msgspec.structs import replace
 
+from streamens.compiling.ahead import compile_ahead
+from streamens.compiling.declared import packages_for
 from streamens.config.schema import Config
 from streamens.errors import ConfigError, StreamensError
 from streamens.runtime.daemon import logs
@@ -50,11 +52,13 @@ def run_daemon(config: Config, workers: int, verbose: bool) -> None:
     if workers == 1:
         _work(config)
     else:
+        compile_ahead(packages_for(config))  # or each worker would start helpers of its own
         _Supervisor(config, verbose).run(workers)
 
 
 def _work(config: Config) -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    compile_ahead(packages_for(config))  # before it joins the group, where others would wait for it
     with serve(config) as (monitor, url):
         worker = Worker(config, monitor)
         _on_stop_signal(worker.stop)

@@ -12,6 +12,8 @@ from threading import Event, Thread
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from streamens.compiling.ahead import compile_ahead
+from streamens.compiling.declared import packages_for
 from streamens.config.serve import ServeSettings
 from streamens.errors import ConfigError
 from streamens.runtime.daemon import logs
@@ -34,6 +36,7 @@ def run_service(settings: ServeSettings, make_source: Callable[[], ModelSource])
         logs.start_logging(verbose=False)
         logging.getLogger("uvicorn").handlers = logs.logger.handlers
         source, stopping = make_source(), Event()
+        compile_ahead(packages_for(source.models.config))  # or a request would wait for it
         updater = Thread(target=source.run, args=[stopping], daemon=True)
         config = uvicorn.Config(
             make_app(source, token, updater.is_alive),

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from streamens.models.scaling import WILD, Moments, update_moments
+from streamens.models.scaling import ABSURD, WILD, Moments, update_moments
 from streamens.predict.opening import tame
 from tests.contract.streams import run
 from tests.models.regression.streams import friedman, mae, regress, with_labels
@@ -89,5 +89,5 @@ def test_the_moments_recover_from_a_wild_value_that_could_not_be_told():
 
 def test_the_classifiers_moments_leave_out_an_absurd_value_too():
     moments = Moments(*np.zeros((3, 1)))
-    update_moments(moments, np.array([[1e100], [1], [2], [3], [994]]))
+    update_moments(moments, np.array([[1e100], [1], [2], [3], [994]]), ABSURD)
     assert moments.mean[0] == 250
