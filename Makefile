@@ -1,18 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-kafka test lint
+.PHONY: demo demo-kafka test test-quick lint
 
 demo: .venv/installed
-	$(BIN)/streamens replay river:ImageSegments
-	$(BIN)/streamens replay river:Shuttle --anomaly-truth anomaly
+	mkdir -p demo
+	$(BIN)/streamens replay replay_data/host_metrics.csv --time time --per host --min-duration 10m \
+		--anomaly-truth incident --incidents demo/pages.jsonl --report demo/hosts.html
+	@echo
+	$(BIN)/streamens replay replay_data/orders.csv --label outcome --positive fraud --id order_id --time time \
+		--delay 1d --review-rate 0.02 --explain --no-anomaly --output demo/queue.csv --report demo/orders.html
+	@printf '\nThe pages, the review queue and the two reports are in demo/.\n'
 
 demo-kafka: .venv/installed
 	$(BIN)/python -m tests.broker.demo
 
 # The first run fetches Kafka with Maven. -rs says what to install for any test that is skipped.
 test: .venv/installed
-	$(BIN)/pytest -rs
+	$(BIN)/streamens compile
+	$(BIN)/pytest -rs -n auto --maxprocesses 4 --dist worksteal
+
+test-quick: .venv/installed
+	$(BIN)/pytest -m quick -n auto --maxprocesses 4
 
 lint: .venv/installed
 	$(BIN)/ruff check .

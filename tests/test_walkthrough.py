@@ -1,19 +1,29 @@
-"""The commands of docs/fraud.md, as they are written, on a real broker."""
+"""The commands of the README and the two walk-throughs, as they are written."""
 
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.broker.cards import card_payments, write_csv
 from tests.broker.server import JAVA, class_path, free_ports
 from tests.broker.site import PATIENCE, eventually
+from tests.cli.running import run
 from tests.runtime.monitoring.scraping import Scrape, tool
 
-PAGE = Path(__file__).parents[1] / "docs/fraud.md"
+ROOT = Path(__file__).parents[1]
+
+
+class Background(subprocess.Popen):
+    def close(self):
+        self.kill()
+        self.wait()
 
 
 class Shell:
@@ -35,9 +45,9 @@ class Shell:
     def run(self, block):
         """What it prints. A line that ends in `&` runs until the test is over."""
         printed = ""
-        for part in re.split(r"^(streamens .*&)$", block, flags=re.MULTILINE):
+        for part in re.split(r"^(\S.* &)$", block, flags=re.MULTILINE):
             if part.endswith("&"):
-                self._site.spawn(*shlex.split(part)[1:-1], **self._options)
+                self._site.closing(Background(["sh", "-c", f"exec {part[:-1]}"], **self._options))
                 continue
             command = ["sh", "-ec", part]
             done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **self._options)
@@ -49,7 +59,12 @@ class Shell:
 def test_a_history_file_leads_to_a_reviewed_case(site):
     tool("curl", package="curl")
     service_port, metrics_port = free_ports(2)
-    page = PAGE.read_text().replace("localhost:9092", site.broker.address).replace("8080", str(service_port))
+    page = (
+        (ROOT / "docs/fraud.md")
+        .read_text()
+        .replace("localhost:9092", site.broker.address)
+        .replace("8080", str(service_port))
+    )
     (config,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     (site.directory / "fraud.toml").write_text(f"{config}[metrics]\nport = {metrics_port}\n")
     write_csv(site.directory / "history.csv", card_payments(5000))
@@ -64,3 +79,44 @@ def test_a_history_file_leads_to_a_reviewed_case(site):
     assert answer["because"].startswith("merchant=gift_cards") and case["because"] == answer["because"]
     metrics = f"http://127.0.0.1:{metrics_port}/metrics"
     assert eventually(lambda: Scrape.of(metrics).total("review_results_total", result="true_positive")) == 1
+
+
+def test_a_metrics_file_leads_to_a_page(site):
+    for program, package in (
+        ("curl", "curl"),
+        ("prometheus", "prometheus"),
+        ("amtool", "prometheus-alertmanager"),
+    ):
+        tool(program, package=package)
+    ports = dict(zip(("9090", "9093", "9464"), free_ports(3), strict=True))
+
+    def here(path):
+        text = path.read_text().replace("localhost:9092", site.broker.address)
+        return re.sub("localhost:(9090|9093|9464)", lambda found: f"127.0.0.1:{ports[found[1]]}", text)
+
+    shutil.copy(ROOT / "replay_data/host_metrics.csv", site.directory / "history.csv")
+    scraping = shutil.copytree(ROOT / "deploy", site.directory / "deploy") / "prometheus/localhost.yml"
+    scraping.write_text(here(scraping).replace("15s", "1s"))
+    page = here(ROOT / "docs/paging.md")
+    (config,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    (site.directory / "hosts.toml").write_text(f"{config}[metrics]\nport = {ports['9464']}\n")
+
+    counted, _, paged, watched = map(Shell(site).run, re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+
+    assert "Incidents: 3 opened, 0 still open" in counted
+    assert len(re.findall(r"StreamensIncident .* web.*latency_ms=\d+ \(usual", paged)) == 1
+    assert json.loads(watched)["data"]["result"][0]["metric"]["job"] == "streamens"
+
+
+@pytest.mark.parametrize("job", range(2))
+def test_the_readme_shows_what_its_commands_print_and_make_demo_runs_them(job, tmp_path, monkeypatch):
+    blocks = re.findall(
+        r"```console\n\$ streamens (.*?)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
+    )
+    command, shown = blocks[job]
+    monkeypatch.chdir(tmp_path)
+    Path("replay_data").symlink_to(ROOT / "replay_data")
+    assert {*shown.splitlines()} <= {line.rstrip() for line in run(*command.split()).out.splitlines()}
+    assert command in " ".join(
+        (ROOT / "Makefile").read_text().replace("\\\n", "").replace("demo/", "").split()
+    )

@@ -111,7 +111,7 @@ def test_no_two_panels_share_an_id_or_a_place():
     assert len({panel["id"] for panel in panels}) == len(panels)
 
 
-@pytest.mark.parametrize("name", ["prometheus.yml", "kubernetes.yml"])
+@pytest.mark.parametrize("name", ["prometheus.yml", "kubernetes.yml", "localhost.yml"])
 def test_prometheus_scrapes_often_enough_for_the_dashboard_s_rates(name):
     interval = yaml.safe_load((DEPLOY / "prometheus" / name).read_text())["global"]["scrape_interval"]
     assert int(interval.removesuffix("s")) <= 15
