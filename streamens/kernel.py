@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # NUMBA_DISABLE_JIT=1 runs kernels as plain Python, for debuggers, coverage and checked indices.
 JIT_ENABLED = not numba.config.DISABLE_JIT
 
-_COMPILING = "Compiling the kernels that this needs, once. `streamens compile` does them all in advance."
+COMPILING = "Compiling the kernels that this needs, once. `streamens compile` does them all in advance."
 _NO_CACHE = (
     "Compiled kernels cannot be written to disk, so every start compiles them again, which can take a "
     "minute. Set NUMBA_CACHE_DIR to a writable folder."
@@ -154,7 +154,7 @@ def _fingerprint(path: Path) -> str:
 
 
 def _compile(compile_function: Callable[..., Any], is_kept: bool, *arguments: Any) -> Any:
-    _warn_once(_COMPILING if is_kept else _NO_CACHE)
+    _warn_once(COMPILING if is_kept else _NO_CACHE)
     for call in [*before_compiling] if is_kept else ():
         call()
     with _CLOCK.paused():

@@ -1,5 +1,7 @@
 """`streamens compile`."""
 
+import logging
+
 from streamens.cli.terminal import progress_bar
 from streamens.errors import OutputError
 
@@ -8,11 +10,12 @@ def compile() -> None:
     """Compile every kernel now, so that no later run has to."""
     from streamens.compiling.ahead import compile_ahead
     from streamens.compiling.declared import EVERYTHING
-    from streamens.kernel import JIT_ENABLED, is_cached
+    from streamens.kernel import COMPILING, JIT_ENABLED, is_cached
     from streamens.simd import aligned_zeros
 
     if JIT_ENABLED and not is_cached(aligned_zeros):
         raise OutputError("compiled kernels cannot be kept. Set NUMBA_CACHE_DIR to a writable folder.")
+    logging.getLogger("streamens").addFilter(lambda line: line.msg != COMPILING)  # it advises this command
     with progress_bar("kernels") as show:
         count = compile_ahead(EVERYTHING, show)
     print(f"{count} kernels are ready.")
