@@ -46,10 +46,6 @@ def packages_for(config: Config) -> list[str]:
         is_default = predict.method == PredictSettings().method and not (
             predict.members or predict.warm_start
         )
-        packages += [
-            "predict",
-            "trees",
-            "models.scaling",
-            *([stack, "models.memory"] if is_default else ["models"]),
-        ]
+        models = [stack, "models.memory", "models.runs", "models.scaling"] if is_default else ["models"]
+        packages += ["predict", "trees", *models]
     return packages + ["detect"] * config.anomaly.enabled + ["cluster"] * bool(config.clusters.count)
