@@ -116,7 +116,10 @@ class Calibration:
         if tails := self._flood or self._tails:
             matrix = stacked([tail.matrix for tail in tails])
             scores = np.split(panel.score(matrix), np.cumsum([len(tail.matrix) for tail in tails[:-1]]))
-            estimate = median_low(map(high_quantile, scores, (tail.records for tail in tails)))
+            in_steps = not panel.voters.names[panel.voters.detectors]
+            estimate = median_low(
+                high_quantile(own, tail.records, in_steps) for own, tail in zip(scores, tails, strict=True)
+            )
             # Where no normal record has had a vote, the consensus is taken as it is.
             self._reference = max(estimate, panel.least_reference(tails[-1].matrix)) or RARE
 
@@ -147,13 +150,13 @@ def _tail_length(records: int) -> int:
     return max(int(TAIL_SHARE * records), LEAST_TAIL)
 
 
-def high_quantile(scores: Floats, records: int) -> float:
+def high_quantile(scores: Floats, records: int, in_steps: bool) -> float:
     """What a share RATE of so many records would pass, given at least the highest of their scores."""
     tail, allowed = _tail_length(records), RATE * records
     highest = -np.sort(-scores)[: tail + 1]
     # Too few records to count, so take the tail as exponential, as evidence is.
     estimate = highest[-1] + (highest[:-1].mean() - highest[-1]) * math.log(tail / allowed)
-    if allowed > math.log(2):
-        # Scores that come in steps, such as counts of votes, fit that badly: stay near what was seen.
+    if allowed > math.log(2):  # enough to stay near what was seen
         return float(min(max(estimate, highest[round(allowed)]), highest[0]))
-    return float(estimate)
+    # Sums of votes fit that badly: just under a step, all the records on it would alert.
+    return float(max(estimate, highest[1]) if in_steps else estimate)

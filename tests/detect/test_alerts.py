@@ -180,6 +180,6 @@ def test_votes_alert_on_real_agreement_and_not_on_chance(random, share):
     truth = random.random(20_000) < share
     votes = random.random((len(truth), 7)) < np.where(truth, 0.9, 0.05)[:, None]
     found = run(make_stage(votes=True), votes.astype(float))
-    assert found.alert[~truth].mean() < 0.0037  # three of the seven agree by chance at this rate
+    assert found.alert[~truth].mean() < 0.0025  # three of the seven agree by chance in 0.38%
     assert found.alert[truth].sum() >= 0.9 * truth.sum()
     assert all(text.startswith("votes: x") for text in filter(None, found.reasons))
