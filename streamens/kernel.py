@@ -1,6 +1,5 @@
 """The decorator for compiled functions."""
 
-import fcntl
 import hashlib
 import logging
 import re
@@ -89,7 +88,7 @@ def is_cached(function: Any) -> bool:
 def is_being_compiled(function: Any) -> bool:
     """By another process."""
     try:
-        with _locked(function, fcntl.LOCK_NB):
+        with _locked(function, wait=False):
             return False
     except BlockingIOError:
         return True
@@ -100,17 +99,20 @@ def _alone(dispatcher: Any, load_or_compile: Callable[[Any], Any], signature: An
     with global_compiler_lock, ExitStack() as held:
         with suppress(OSError):  # the folder has become unusable, so nothing will be stored
             try:
-                held.enter_context(_locked(dispatcher, fcntl.LOCK_NB))
+                held.enter_context(_locked(dispatcher, wait=False))
             except BlockingIOError:
                 with _CLOCK.paused():
-                    held.enter_context(_locked(dispatcher))
+                    held.enter_context(_locked(dispatcher, wait=True))
         return load_or_compile(signature)
 
 
 @contextmanager
-def _locked(dispatcher: Any, flags: int = 0) -> Iterator[None]:
+def _locked(dispatcher: Any, wait: bool) -> Iterator[None]:
     with Path(dispatcher._cache._cache_file._index_path).with_suffix(".lock").open("ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | flags)
+        with suppress(ImportError):  # Windows has no such lock, and goes without
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
 
 
