@@ -1,1 +1,19 @@
+import re
+
+import pytest
+
 pytest_plugins = ["tests.broker.fixtures", "tests.signatures"]
+
+# Every kind of result through the golden files, and the parts whose own tests are fast.
+QUICK = re.compile(
+    r"tests/(config/|connectors/test_|detect/consensus/|detect/test_(detectors|rules|stage)|evaluation/test_"
+    r"|golden/|models/test_(adaptive|combiners|members)|predict/|schema/|snapshot/test_envelope|stream/|trees/"
+    r"|cli/test_replay|test_docs)"
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if QUICK.match(item.nodeid) and "broker" not in item.fixturenames:
+            item.add_marker(pytest.mark.quick)
