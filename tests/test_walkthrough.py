@@ -76,7 +76,9 @@ def test_a_history_file_leads_to_a_reviewed_case(site):
     answer, case = json.loads(scored), json.loads(queued.splitlines()[-1])
     assert (answer["id"], answer["prediction"], answer["review"]) == ("p9001", "fraud", True)
     assert (case["id"], case["card"], case["partition"]) == ("p9001", "card-012", answer["partition"])
-    assert answer["because"].startswith("merchant=gift_cards") and case["because"] == answer["because"]
+    # The rest may differ: the daemon first learns the labels that this payment's time makes due.
+    for each in (answer, case):
+        assert "merchant=gift_cards" in each["because"] and "amount=95, usually 21" in each["because"]
     metrics = f"http://127.0.0.1:{metrics_port}/metrics"
     assert eventually(lambda: Scrape.of(metrics).total("review_results_total", result="true_positive")) == 1
 

@@ -117,21 +117,24 @@ def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
 
 @every_case
 def test_state_levels_off(case, monkeypatch):
-    """Keeping every record would add over 60 bytes for each."""
+    """No component may gain a byte for each record."""
     monkeypatch.setattr("streamens.models.memory.sample.SIZE", 2000)  # it would take more laps to fill
-    settings = copy.deepcopy(CASES[case])
+    settings, laps = copy.deepcopy(CASES[case]), 72 if case.startswith("scarce") else 36
     if case.startswith(("method", "member")):
-        settings["predict"]["chunk_size"] = 900  # fewer chunks to train
-    engine, sizes = engine_for(settings), []
+        settings["predict"]["chunk_size"], laps = 900, 12  # fewer chunks to train
+    engine, snapshots = engine_for(settings), []
     table = table_from_dicts(events_for(case))
-    laps = 12 if case.startswith(("method", "member")) else 36
     for lap in range(laps):
         later = table.set_column(table.column_names.index("at"), "at", pc.add(table["at"], lap * 10**5))
         engine.step(later, np.arange(table.num_rows))
-        sizes.append(sum(size_in_bytes(each.state) for each in engine.snapshot().values()))
-    third = laps // 3  # the state fills and empties with each block, so compare its troughs
-    assert (min(sizes[-third:]) - min(sizes[third:-third])) / (third * len(RECORDS)) < 1, sizes
-    assert max(sizes) < 6_000_000
+        snapshots.append({name: size_in_bytes(each.state) for name, each in engine.snapshot().items()})
+    third = laps // 3
+    for name in snapshots[-1]:
+        sizes = [each.get(name, 0) for each in snapshots]
+        # Most fill and empty with each block, so compare troughs. A method's trees vary in size by chance.
+        earlier = (max if name.endswith("/method") else min)(sizes[third:-third])
+        assert (min(sizes[-third:]) - earlier) / (third * len(RECORDS)) < 1, (name, sizes)
+    assert max(sum(each.values()) for each in snapshots) < 6_000_000
 
 
 @pytest.mark.parametrize("case", ["defaults", "delay in time"])

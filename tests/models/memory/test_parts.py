@@ -8,7 +8,7 @@ from streamens.models.memory import entities, sample
 from streamens.models.memory.blend import SPARSE, STACK, TERMS, TREES, Blend, blend_classes
 from streamens.models.memory.entities import EntityHistory, Visits
 from streamens.models.memory.sample import PrioritySample
-from streamens.models.memory.terms import LONGEST_GRAM, list_terms, room_for
+from streamens.models.memory.terms import LONGEST_GRAM, Terms, list_terms
 from streamens.schema.texts import TEXT_BYTES, packed
 from streamens.trees.boosting import Boosted
 
@@ -27,7 +27,7 @@ def test_an_entitys_features_come_from_its_own_earlier_records_and_labels():
     random = np.random.default_rng(0)
     codes, numbers = random.integers(30, size=1500), random.uniform(10, 11, 1500)
     targets = np.where(random.random(1500) < 0.5, np.nan, random.integers(2, size=1500))
-    features = EntityHistory().visit(visits(codes, numbers, targets), learns=True)[:, 0]
+    features = EntityHistory().visit(visits(codes, numbers, targets), learns=True)[0][:, 0]
     for step in np.flatnonzero(np.isnan(targets))[200:]:
         own = np.flatnonzero(codes[:step] == codes[step])
         seen, labels = own[np.isnan(targets[own])], targets[own][~np.isnan(targets[own])]
@@ -42,7 +42,7 @@ def test_a_flood_of_new_ids_takes_bounded_memory_and_spares_the_regulars(monkeyp
     monkeypatch.setattr(entities, "MOST_ENTITIES", 1024)
     codes = np.where(np.arange(60_000) % 3, 1000 + np.arange(60_000), np.arange(60_000) // 3 % 100)
     whole, first, resumed = EntityHistory(), EntityHistory(), EntityHistory()
-    features = whole.visit(records(codes), learns=True)
+    features, _ = whole.visit(records(codes), learns=True)
     assert features[-300::3, 0, entities.COUNT].min() > 190
     assert (len(whole.state()["entities"]["hash"]), whole.evicted) == (1024, pytest.approx(39_076, abs=100))
 
@@ -50,7 +50,7 @@ def test_a_flood_of_new_ids_takes_bounded_memory_and_spares_the_regulars(monkeyp
     first.visit(records(codes[777:30_000], 777), learns=True)
     resumed.restore(first.state())
     np.testing.assert_array_equal(
-        resumed.visit(records(codes[30_000:], 30_000), learns=True), features[30_000:]
+        resumed.visit(records(codes[30_000:], 30_000), learns=True)[0], features[30_000:]
     )
 
 
@@ -74,8 +74,8 @@ def test_the_sample_keeps_the_rare_class_and_weighs_the_rest_to_their_true_count
 
 
 def terms_of(*texts):
-    terms, sizes, none = np.empty(room_for(0), np.int64), np.empty(room_for(0)), np.empty(0, np.int64)
-    return terms[1 : list_terms(np.empty(0), none, none, packed([texts])[0], terms, sizes)].tolist()
+    terms, none = Terms.empty(0), np.empty(0, np.int64)
+    return terms.hashes[1 : list_terms(np.empty(0), none, none, packed([texts])[0], terms)].tolist()
 
 
 @pytest.mark.parametrize("text", ["win a prize", "größe 届いた 🙂", "aaa aaa"])
@@ -98,7 +98,7 @@ def test_case_width_and_blanks_make_no_difference():
 def test_a_long_text_is_cut_and_leaves_room_for_a_short_one():
     (row,) = packed([["届 " * 10**6, "subject", None]])
     assert len(row) == TEXT_BYTES and row.tobytes().startswith(b" subject ") and row[-1] == 0
-    assert len(terms_of("a " * 10**6)) < room_for(0)
+    assert len(terms_of("a " * 10**6)) < len(Terms.empty(0).hashes)
 
 
 def test_the_blend_finds_the_weights_that_made_the_labels():
@@ -107,7 +107,7 @@ def test_the_blend_finds_the_weights_that_made_the_labels():
     logs[:, :3] = 2 * random.normal(size=(20_000, 3, 3))
     chances = np.exp(log_softmax(0.3 * logs[:, STACK] + logs[:, TREES], axis=1))
     blend, labels = Blend.new(), (random.random(20_000)[:, None] > chances.cumsum(axis=1)).sum(axis=1)
-    blend_classes(blend, logs, 1.0 * labels, np.empty((20_000, 3)))
+    blend_classes(blend, logs, 1.0 * labels, np.empty((20_000, 3)), np.empty((20_000, TERMS)))
     assert blend.weights[[STACK, SPARSE, TREES]] == pytest.approx([0.3, 0, 1], abs=0.1)
 
 
