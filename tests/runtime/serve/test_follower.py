@@ -24,6 +24,13 @@ def daemon_s_answers(site, config):
     return 200, [each | {"row": row} for row, each in enumerate(results)]
 
 
+def agreed(service, site, config):
+    """The daemon is asked anew each time: a partition goes on learning the others' examples after its own."""
+    return eventually(
+        lambda: (answers := daemon_s_answers(site, config)) == service.score(PROBES) and answers
+    )
+
+
 def test_it_takes_the_daemon_s_steps_through_snapshots_and_a_takeover_and_writes_nothing(either):
     site, top = either, "labels.share = true\n" * (either.client_name == "confluent-kafka") + PIPELINE
     config = site.write_config(top, key="card", labels=f"{site.input}.labels", snapshot_interval="1s")
@@ -37,13 +44,13 @@ def test_it_takes_the_daemon_s_steps_through_snapshots_and_a_takeover_and_writes
     for start in range(0, 1500, 300):
         send(site, config, unlabelled(RECORDS[start : start + 300]), outcomes(RECORDS[start : start + 300]))
     daemon.until(lambda: daemon.learnt() == 1500)
-    first = daemon_s_answers(site, config)
-    eventually(lambda: service.score(PROBES) == first)
+    agreed(service, site, config)
     assert daemon.snapshots > 2 and len(service.logged("loaded")) == 2 and not service.logged("wrong_key")
     assert service.ask("/readyz")[1]["lag_seconds"] >= 0
     assert service.scrape().by("partition", "serve_lag_seconds").keys() == {"0", "1"}
 
     daemon.stop()
+    first = agreed(service, site, config)
     written = len(site.read(site.state)), len(site.read(site.results))
     send(site, config, unlabelled(RECORDS[1500:2000]), outcomes(RECORDS[1500:2000]))
     assert service.score(PROBES) == first and site.members() == 0
@@ -51,9 +58,7 @@ def test_it_takes_the_daemon_s_steps_through_snapshots_and_a_takeover_and_writes
 
     daemon = Run(site, config)
     daemon.until(lambda: daemon.learnt() == 2000)
-    second = daemon_s_answers(site, config)
-    eventually(lambda: service.score(PROBES) == second)
-    assert second != first
+    assert agreed(service, site, config) != first
     service.terminate()
     assert service.wait() == 0
 
