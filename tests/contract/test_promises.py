@@ -118,7 +118,8 @@ def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
 @every_case
 def test_state_levels_off(case, monkeypatch):
     """No component may gain a byte for each record."""
-    monkeypatch.setattr("streamens.models.memory.sample.SIZE", 2000)  # it would take more laps to fill
+    monkeypatch.setattr("streamens.models.memory.sample.SIZE", 2000)  # these would take more laps to fill
+    monkeypatch.setattr("streamens.stream.history.FEWEST_KEPT", 1000)
     settings, laps = copy.deepcopy(CASES[case]), 72 if case.startswith("scarce") else 36
     if case.startswith(("method", "member")):
         settings["predict"]["chunk_size"], laps = 900, 12  # fewer chunks to train
@@ -131,8 +132,8 @@ def test_state_levels_off(case, monkeypatch):
     third = laps // 3
     for name in snapshots[-1]:
         sizes = [each.get(name, 0) for each in snapshots]
-        # Most fill and empty with each block, so compare troughs. A method's trees vary in size by chance.
-        earlier = (max if name.endswith("/method") else min)(sizes[third:-third])
+        # Most fill and empty with each block, so compare troughs. Trees vary in size by chance.
+        earlier = (max if name.endswith(("/method", "/random-forest")) else min)(sizes[third:-third])
         assert (min(sizes[-third:]) - earlier) / (third * len(RECORDS)) < 1, (name, sizes)
     assert max(sum(each.values()) for each in snapshots) < 6_000_000
 
