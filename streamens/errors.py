@@ -34,7 +34,8 @@ def first_few(names: Sequence[str], most: int) -> str:
 
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, then the choices."""
-    choices = list(valid)
+    if not (choices := list(valid)):
+        return "There are none to choose from"
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
     hint = f"Did you mean {by_folded[nearest[0]]!r}? " if nearest else ""
