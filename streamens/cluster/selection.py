@@ -25,8 +25,7 @@ def select(labels: Labels, keep: int) -> Ints:
         raise ConfigError(f"keep is a whole number from 1 to the {len(codes):,} clusterings, not {keep!r}")
     agreement = np.zeros((len(codes), len(codes)))
     for first, second in combinations(range(len(codes)), 2):
-        if (shared := overlaps(codes[first], codes[second])).any():
-            agreement[first, second] = agreement[second, first] = nmi(shared)
+        agreement[first, second] = agreement[second, first] = nmi(overlaps(codes[first], codes[second]))
     quality = agreement.sum(axis=1) / max(len(codes) - 1, 1)
     kept = [int(quality.argmax())]
     while len(kept) < keep:

@@ -160,3 +160,9 @@ def test_the_costly_functions_enforce_their_caps():
         cluster.median_partition([range(MOST_PATTERNS + 1)])
     with pytest.raises(ConfigError, match="Did you mean 'linkage'"):
         cluster.cspa([[1, 2]], cut="linkag")
+
+
+def test_a_clustering_that_shares_no_record_is_not_the_most_typical():
+    apart = [None] * 6 + [1, 1]
+    others = [[*row, None, None] for row in ([1, 1, 1, 2, 2, 2], [5, 5, 6, 6, 6, 6], [7, 7, 7, 8, 8, 8])]
+    assert cluster.vote([*others, apart]).tolist()[:6] == [0, 0, 0, 1, 1, 1]

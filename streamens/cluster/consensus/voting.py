@@ -29,8 +29,10 @@ def mean_nmi(labels: Labels, consensus: Iterable[Any]) -> float:
 
 
 def nmi(counts: Ints) -> float:
+    if not counts.any():  # no record is in both
+        return 0.0
     first, second, joint = (
-        scipy.special.entr(each / max(counts.sum(), 1)).sum()
+        scipy.special.entr(each / counts.sum()).sum()
         for each in (counts.sum(axis=1), counts.sum(axis=0), counts)
     )
     if not first or not second:  # one cluster says nothing, and so agrees only with its like
