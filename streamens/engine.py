@@ -20,8 +20,9 @@ from streamens.models.registry import DEFAULT_METHOD, make_model
 from streamens.outcome import Insight, Outcome, Status
 from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema
 from streamens.predict.explain.because import explanation_fields
-from streamens.predict.predictor import PREFIX, Predictor, Progress, Work
+from streamens.predict.predictor import PREFIX, Predictor
 from streamens.predict.warm_start import SourceReader
+from streamens.predict.work import Progress, Work
 from streamens.schema.columns import Columns, DictColumns, TableColumns
 from streamens.schema.derived import Derived
 from streamens.schema.encoder import Encoder

@@ -8,8 +8,9 @@ import numpy as np
 from streamens.config.loading import load_config
 from streamens.errors import ConfigError
 from streamens.models.registry import make_model
-from streamens.predict.predictor import Predictor, Progress, Work
+from streamens.predict.predictor import Predictor
 from streamens.predict.task import Predictions
+from streamens.predict.work import Progress, Work
 from streamens.schema.cells import Cells
 from streamens.schema.classes import Classes
 from streamens.schema.columns import Columns, DictColumns

@@ -1,19 +1,18 @@
 """The prediction stage: events in, output fields out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyarrow as pa
 
-from streamens.arrays import Flags, Floats, Ints
+from streamens.arrays import Floats, Ints
 from streamens.config.budget import budget_of
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
-from streamens.models.memory.recalled import Recalled
 from streamens.models.memory.switch import MemorySwitch
 from streamens.models.memory.trace import Tracer
 from streamens.models.model import ModelBatch, ModelMaker
@@ -26,7 +25,6 @@ from streamens.predict.decision import POSITIVE_SCORE
 from streamens.predict.drift import DriftDetector, moved_features
 from streamens.predict.examples import IS_EXTRA, Offerer, labels_in, recalled_in
 from streamens.predict.explain.explainer import Explainer
-from streamens.predict.explain.facts import Contribution
 from streamens.predict.importance import importance
 from streamens.predict.query import QueryStrategy
 from streamens.predict.regression import Regression
@@ -34,6 +32,7 @@ from streamens.predict.review import ReviewBudget
 from streamens.predict.shape import Shape
 from streamens.predict.task import Predictions, Task
 from streamens.predict.warm_start import SourceReader, WarmStart
+from streamens.predict.work import Progress, Work
 from streamens.schema.classes import Classes
 from streamens.schema.features import Feature, Features
 from streamens.schema.portable import numbers_in
@@ -53,42 +52,6 @@ PREFIX = "predict"  # of its components' names
 MEMORY = f"{PREFIX}/long memory"
 LOOK_AHEAD = 3  # in mean gaps between label requests: records scored past the next request are scored in vain
 LONGEST_LOOK = 1024  # events
-
-
-class Work(NamedTuple):
-    """Consecutive events that share a layout."""
-
-    events: Events
-    records: Features  # of the events that are records
-    examples: Features  # and of the labels that bring their own
-    recalled: Recalled | None = None  # if the `records` are another partition's examples
-
-    @property
-    def seconds(self) -> Floats:
-        """The stream's time at each record."""
-        return self.events.seconds[self.events.is_record]
-
-    def split(self, at: int) -> tuple["Work", "Work"]:
-        head = self.events.at(slice(at))
-        records, examples = np.count_nonzero(head.is_record), np.count_nonzero(head.joined == SELF_CONTAINED)
-        rest = self.records.at(slice(records, None)), self.examples.at(slice(examples, None))
-        first = self.records.at(slice(records)), self.examples.at(slice(examples))
-        return Work(head, *first), Work(self.events.at(slice(at, None)), *rest)
-
-
-class Progress(NamedTuple):
-    """What a batch has led to so far."""
-
-    pieces: list[Predictions]
-    drifts: list[Drift]
-    requests: list[Flags]  # for each record, whether its label is wanted
-    reviews: list[Flags]  # for each operation, whether its record went to review
-    contributions: list[Sequence[Contribution]]  # for each record, with `predict.explain`
-    examples: list[pa.Table] | None  # for other partitions, if they are wanted
-
-    @classmethod
-    def none(cls, shares: bool = False) -> "Progress":
-        return cls([], [], [], [], [], [] if shares else None)
 
 
 class Predictor:
