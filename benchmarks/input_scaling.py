@@ -19,10 +19,10 @@ import numpy as np
 import pyarrow as pa
 
 from streamens.config.schema import Config
-from streamens.schema.cells import Cells
-from streamens.schema.columns import TableColumns
-from streamens.schema.encoder import Encoder
-from streamens.schema.reading import open_files
+from streamens.features.encoder import Encoder
+from streamens.run.files import open_files
+from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.columns import TableColumns
 from streamens_connectors.writers import open_writer
 
 GROWTH = 10

@@ -10,8 +10,8 @@ import numpy as np
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.runtime.monitoring.monitor import Monitor
-from streamens.runtime.observer import Restored, Step
+from streamens.run.metrics.monitor import Monitor
+from streamens.run.observer import Restored, Step
 from streamens_connectors.messages import table_from_dicts
 from tests.broker.stream import payments
 

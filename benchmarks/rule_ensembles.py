@@ -18,9 +18,9 @@ from benchmarks import regression
 from benchmarks.streams import accuracies, load
 from streamens import Pipeline
 from streamens.config.loading import load_config
-from streamens.runtime.resume import Plan
-from streamens.runtime.rules.description import describe
-from streamens.runtime.rules.examples import read_examples
+from streamens.run.resume import Plan
+from streamens.run.rules.description import describe
+from streamens.run.rules.examples import read_examples
 
 MEMBERS = "rule-ensemble", "random-forest"
 RECORDS = 3000

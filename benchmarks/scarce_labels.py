@@ -14,8 +14,8 @@ from benchmarks import peers
 from benchmarks.streams import accuracies, load
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.models.catalogue.views.method import TwoViews
-from streamens.models.registry import make_model
+from streamens.methods.choice import make_model
+from streamens.methods.views.method import TwoViews
 from streamens.stream.sampling import uniforms
 
 

@@ -23,13 +23,13 @@ from urllib.parse import urlsplit
 import numpy as np
 import uvloop
 
-from streamens.runtime.partitions import partition_of
+from streamens.run.partitions import partition_of
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import TopicPartition
 from tests.broker.cards import PIPELINE, card_payments, unlabelled, write_csv
 from tests.broker.server import Broker
 from tests.broker.site import Site, eventually
-from tests.runtime.serve.service import Service
+from tests.run.serve.service import Service
 
 PARTITIONS, CONNECTIONS = 2, 32
 STEADY_RATE = 500  # of requests, and of the daemon's input meanwhile

@@ -8,32 +8,32 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from streamens.anomaly.detector import Alerting, Detector
+from streamens.anomaly.rules import Rules
 from streamens.arrays import Ints
 from streamens.cluster.stage import ClusterStage
+from streamens.compiled.kernel import clock
 from streamens.config.schema import Config
-from streamens.detect.detector import Alerting, Detector
-from streamens.detect.rules import Rules
+from streamens.decisions.explain.because import explanation_fields
+from streamens.decisions.predictor import PREFIX, Predictor
+from streamens.decisions.warm_start import SourceReader
+from streamens.decisions.work import Progress, Work
 from streamens.errors import ConfigError, suggest
-from streamens.kernel import clock
+from streamens.features.derived import Derived
+from streamens.features.encoder import Encoder
+from streamens.features.parts import Part, cut
+from streamens.features.windows import Windows
+from streamens.methods.choice import DEFAULT_METHOD, make_model
 from streamens.models.model import ModelMaker
-from streamens.models.registry import DEFAULT_METHOD, make_model
 from streamens.outcome import Insight, Outcome, Status
 from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema
-from streamens.predict.explain.because import explanation_fields
-from streamens.predict.predictor import PREFIX, Predictor
-from streamens.predict.warm_start import SourceReader
-from streamens.predict.work import Progress, Work
-from streamens.schema.columns import Columns, DictColumns, TableColumns
-from streamens.schema.derived import Derived
-from streamens.schema.encoder import Encoder
-from streamens.schema.windows import Windows
-from streamens.snapshot import checks
-from streamens.snapshot.components import Component, Snapshot, restore, snapshot_of, within
-from streamens.snapshot.state import State, refuse_change
+from streamens.state import checks
+from streamens.state.components import Component, Snapshot, restore, snapshot_of, within
+from streamens.state.state import State, refuse_change
 from streamens.stream.events import Events
 from streamens.stream.intake import Admitted, Intake, Screened
 from streamens.stream.operations import SELF_CONTAINED
-from streamens.stream.parts import Part, cut
+from streamens.stream.parsing.columns import Columns, DictColumns, TableColumns
 from streamens_connectors.batch import Rejection, declared_kinds
 
 FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time

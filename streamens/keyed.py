@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streamens.arrays import Structs
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 
 Struct: TypeAlias = Any  # one element of such an array, with its members as attributes
 

@@ -16,16 +16,16 @@ from streamens.config.schema import Config
 from streamens.config.stored import importing_settings, stored_config
 from streamens.engine import Engine
 from streamens.errors import ConfigError, InputError
-from streamens.runtime import routing
-from streamens.runtime.checkpoint_folder import read_checkpoint, write_checkpoint
-from streamens.runtime.incident_events import as_json
-from streamens.runtime.position import Position
-from streamens.runtime.routed import Routed
-from streamens.runtime.tables import as_table
-from streamens.runtime.warm_start import read_sources
-from streamens.schema.reading import named_fields
-from streamens.snapshot.components import restore, restoring, snapshot_of
-from streamens.snapshot.envelope import Checkpoint, pack, unpack
+from streamens.run import routing
+from streamens.run.files import named_fields
+from streamens.run.incident_events import as_json
+from streamens.run.position import Position
+from streamens.run.routed import Routed
+from streamens.run.tables import as_table
+from streamens.run.warm_start import read_sources
+from streamens.state.components import restore, restoring, snapshot_of
+from streamens.state.envelope import Checkpoint, pack, unpack
+from streamens.state.folder import read_checkpoint, write_checkpoint
 from streamens_connectors.batch import Rejection
 from streamens_connectors.messages import record_from_dict
 

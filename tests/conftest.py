@@ -6,9 +6,9 @@ pytest_plugins = ["tests.broker.fixtures", "tests.signatures"]
 
 # Every kind of result through the golden files, and the parts whose own tests are fast.
 QUICK = re.compile(
-    r"tests/(config/|connectors/test_|detect/consensus/|detect/test_(detectors|rules|stage)|evaluation/test_"
-    r"|golden/|models/test_(adaptive|combiners|members)|predict/|schema/|snapshot/test_envelope|stream/|trees/"
-    r"|cli/test_replay|test_docs)"
+    r"tests/(config/|connectors/test_|anomaly/consensus/|anomaly/test_(detectors|rules|stage)"
+    r"|evaluation/test_|golden/|models/(test_adaptive|trees/)|methods/test_(combiners|members)|decisions/"
+    r"|features/|state/test_envelope|stream/|cli/test_replay|test_docs)"
 )
 
 

@@ -1,4 +1,4 @@
-"""Keeps streamens/compiling/signatures.jsonl true: a test fails if the product calls a kernel in another way.
+"""Keeps streamens/compiled/signatures.jsonl true: a test fails if the product calls a kernel in another way.
 
 After changing a kernel's arguments, delete its line and run the tests with `--declare`.
 """
@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from numba.core.dispatcher import Dispatcher
 
-from streamens.compiling.declared import FILE
-from streamens.compiling.notation import spelt
+from streamens.compiled.declared import FILE
+from streamens.compiled.notation import spelt
 
 PRODUCT = str(FILE.parents[1])
 # The other tests hand the product's parts arrays that it would never make.
@@ -22,7 +22,7 @@ WHOLE_RUNS = {
     "fixtures",
     "golden",
     "replay_data",
-    "runtime",
+    "run",
     "test_pipeline.py",
 }
 CALLED = set()

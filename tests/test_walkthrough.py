@@ -15,7 +15,7 @@ from tests.broker.cards import card_payments, write_csv
 from tests.broker.server import JAVA, class_path, free_ports
 from tests.broker.site import PATIENCE, eventually
 from tests.cli.running import run
-from tests.runtime.monitoring.scraping import Scrape, tool
+from tests.run.metrics.scraping import Scrape, tool
 
 ROOT = Path(__file__).parents[1]
 

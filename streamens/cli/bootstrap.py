@@ -33,10 +33,10 @@ def bootstrap(
     import_arrow_without_pandas()
     from streamens.cli.summary import print_summary
     from streamens.evaluation.wording import counted
-    from streamens.runtime.daemon.connection import kafka_settings
-    from streamens.runtime.daemon.labels import with_label_events
-    from streamens.runtime.state.bootstrap import bootstrap as write
-    from streamens.runtime.state.starts import History, Saved
+    from streamens.run.kafka.connection import kafka_settings
+    from streamens.run.kafka.labels import with_label_events
+    from streamens.run.state.bootstrap import bootstrap as write
+    from streamens.run.state.starts import History, Saved
 
     loaded = with_label_events(load_config(config))
     settings = kafka_settings(loaded)

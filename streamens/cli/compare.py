@@ -87,9 +87,9 @@ def compare(
     from streamens.cli.comparison import print_comparison
     from streamens.evaluation.comparison.measures import OF_SCORES
     from streamens.evaluation.comparison.standings import conclude
-    from streamens.runtime.comparison.candidates import Candidate, agree
-    from streamens.runtime.comparison.running import run_all
-    from streamens.runtime.reporting import check_report, write_comparison
+    from streamens.run.comparison.candidates import Candidate, agree
+    from streamens.run.comparison.running import run_all
+    from streamens.run.reporting import check_report, write_comparison
 
     choices: list[list[Any]] = [each or [None] for each in (configs, methods, consensus, seeds)]
     candidates = [Candidate(_name(each, choices), _config(settings, *each)) for each in product(*choices)]

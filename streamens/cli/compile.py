@@ -8,10 +8,10 @@ from streamens.errors import OutputError
 
 def compile() -> None:
     """Compile every kernel now, so that no later run has to."""
-    from streamens.compiling.ahead import compile_ahead
-    from streamens.compiling.declared import EVERYTHING
-    from streamens.kernel import COMPILING, JIT_ENABLED, is_cached
-    from streamens.simd import aligned_zeros
+    from streamens.compiled.ahead import compile_ahead
+    from streamens.compiled.declared import EVERYTHING
+    from streamens.compiled.kernel import COMPILING, JIT_ENABLED, is_cached
+    from streamens.compiled.simd import aligned_zeros
 
     if JIT_ENABLED and not is_cached(aligned_zeros):
         raise OutputError("compiled kernels cannot be kept. Set NUMBA_CACHE_DIR to a writable folder.")

@@ -19,7 +19,7 @@ def export(
     """Copy the daemon's models to a checkpoint. Its workers may keep running."""
     import_arrow_without_pandas()
     from streamens.evaluation.wording import counted
-    from streamens.runtime.state.export import export as write
+    from streamens.run.state.export import export as write
 
     partitions, records = write(load_config(config), folder)
     what = f"{counted(partitions, 'partition')}, which had scored {counted(records, 'record')}"

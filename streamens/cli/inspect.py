@@ -22,9 +22,9 @@ def inspect(
     json: JsonFlag = False,
 ) -> None:
     """Check a checkpoint, and show what is inside."""
-    from streamens.runtime.checkpoint_folder import read_checkpoint
-    from streamens.runtime.contents import contents
-    from streamens.snapshot.components import restoring
+    from streamens.run.contents import contents
+    from streamens.state.components import restoring
+    from streamens.state.folder import read_checkpoint
 
     found = read_checkpoint(checkpoint)
     with restoring(str(checkpoint), "cannot describe it"):

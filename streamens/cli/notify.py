@@ -20,8 +20,8 @@ def notify(
 ) -> None:
     """Send the daemon's incidents to Alertmanager or a webhook, until stopped."""
     import_arrow_without_pandas()
-    from streamens.runtime.daemon.logs import start_logging
-    from streamens.runtime.notify.notifier import Notifier
+    from streamens.run.kafka.logs import start_logging
+    from streamens.run.notify.notifier import Notifier
 
     notifier = Notifier(load_config(config))
     start_logging(verbose)

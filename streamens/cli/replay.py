@@ -106,18 +106,18 @@ def replay(
 
     import_arrow_without_pandas()
     from streamens.cli.summary import print_summary
-    from streamens.compiling.ahead import helped
-    from streamens.compiling.declared import packages_for
-    from streamens.runtime.outputs import INCIDENTS, OUTPUT, REJECTIONS, check_paths
-    from streamens.runtime.replay import Observer
-    from streamens.runtime.resume import Plan
-    from streamens.runtime.session import play, prepare
+    from streamens.compiled.ahead import helped
+    from streamens.compiled.declared import packages_for
+    from streamens.run.outputs import INCIDENTS, OUTPUT, REJECTIONS, check_paths
+    from streamens.run.replay import Observer
+    from streamens.run.resume import Plan
+    from streamens.run.session import play, prepare
 
     named = {OUTPUT: output, REJECTIONS: rejections, INCIDENTS: incidents}
     outputs = {flag: path for flag, path in named.items() if path}
     check_paths(outputs | ({"--report": report} if report else {}), [*sources, labels, settings.path])
     if report:
-        from streamens.runtime import reporting  # slow to import
+        from streamens.run import reporting  # slow to import
 
         reporting.check_report(report, [])
     plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
@@ -134,7 +134,7 @@ def replay(
         if recording:
             observers.append(recording)
         if metrics_port is not None:
-            from streamens.runtime.monitoring.replay import watch
+            from streamens.run.metrics.replay import watch
 
             watcher = stack.enter_context(watch(run, metrics_port, stopped))
             logging.getLogger("streamens").info("Metrics at %s", watcher.url)

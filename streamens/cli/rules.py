@@ -12,8 +12,8 @@ from streamens.cli.terminal import as_toml, printable, progress_bar
 from streamens.errors import ConfigError, InputError, first_few
 
 if TYPE_CHECKING:
-    from streamens.runtime.rules.description import Description, Figures
-    from streamens.runtime.rules.examples import Reading
+    from streamens.run.rules.description import Description, Figures
+    from streamens.run.rules.examples import Reading
 
 MOST_NAMED = 8  # fields, in a comment
 _OF_MODELS = [name for name, flag in FLAGS.items() if flag.group == PREDICTION and name != "--seed"]
@@ -47,9 +47,9 @@ def rules(
         raise ConfigError("name the class to describe with --positive, and its field with --label")
 
     import_arrow_without_pandas()
-    from streamens.runtime.resume import Plan
-    from streamens.runtime.rules.description import describe
-    from streamens.runtime.rules.examples import read_examples
+    from streamens.run.resume import Plan
+    from streamens.run.rules.description import describe
+    from streamens.run.rules.examples import read_examples
 
     with progress_bar() as show:
         reading = read_examples(Plan(sources, {}, labels, limit), config, show)

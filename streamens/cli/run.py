@@ -23,6 +23,6 @@ def run(
 ) -> None:
     """Score a Kafka topic until stopped, each record exactly once."""
     import_arrow_without_pandas()
-    from streamens.runtime.daemon.processes import run_daemon
+    from streamens.run.kafka.processes import run_daemon
 
     run_daemon(load_config(config), workers, verbose)

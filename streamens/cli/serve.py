@@ -43,9 +43,9 @@ def serve(
     if not all(map(find_spec, EXTRA)):
         raise ConfigError('the scoring service is not installed; add it with pip install ".[serve]"')
     import_arrow_without_pandas()
-    from streamens.runtime.serve.checkpoint import CheckpointSource
-    from streamens.runtime.serve.follower import Follower
-    from streamens.runtime.serve.server import run_service
+    from streamens.run.serve.checkpoint import CheckpointSource
+    from streamens.run.serve.follower import Follower
+    from streamens.run.serve.server import run_service
 
     flags: dict[str, Any] = {"host": host, "port": port, "token_file": token_file, "token_env": token_env}
     flagged = {"serve": flags | {"unauthenticated": unauthenticated or None}}

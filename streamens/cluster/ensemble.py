@@ -14,9 +14,9 @@ from streamens.cluster.regions import RegionRecipe, Regions
 from streamens.cluster.registry import Method
 from streamens.cluster.selection import select
 from streamens.config.cluster import CLUSTERINGS
-from streamens.schema.features import Feature, Features
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.features.matrix import Feature, Features
+from streamens.state import checks
+from streamens.state.state import State
 
 # Base clusters must be small to follow a curved shape: with 8 the coarsest bridged the gap between rings.
 COARSEST, FINEST = 16, 40

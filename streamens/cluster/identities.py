@@ -8,8 +8,8 @@ from streamens.arrays import Floats, Ints, grown
 from streamens.cluster.ensemble import Fit
 from streamens.cluster.groups import LEFT_OUT, overlaps
 from streamens.config.cluster import MOST_CLUSTERS
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 
 EXEMPLARS = 32  # records kept for each id; their mean is then good to a fifth of a deviation
 ALIKE = 1.0  # in deviations: a cluster whose means are all this near those of a lapsed one is its return

@@ -10,8 +10,8 @@ from streamens.arrays import Floats, Ints
 from streamens.cluster.consensus.spectral import hbgf
 from streamens.cluster.kmeans import kmeans, nearest
 from streamens.cluster.traits import Contrast, Trait, category_named
-from streamens.schema.design import NUMBER, Design
-from streamens.schema.features import Features
+from streamens.features.design import NUMBER, Design
+from streamens.features.matrix import Features
 
 MOST_KINDS = 16
 SIZES = range(12, 32, 2)  # of the base clusterings

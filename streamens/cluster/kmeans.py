@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamens.arrays import Floats, Ints
-from streamens.kernel import kernel
+from streamens.compiled.kernel import kernel
 
 MOST_ROUNDS = 20  # later rounds move a few records, which matters little among several clusterings
 STARTS = 8

@@ -7,9 +7,9 @@ import numpy as np
 
 from streamens.arrays import Floats, Ints
 from streamens.cluster.kmeans import MOST_ROUNDS, kmeans, nearest
-from streamens.schema.design import Design, Encoded
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.features.design import Design, Encoded
+from streamens.state import checks
+from streamens.state.state import State
 
 LIMIT = 4.0  # in standard deviations, or every wild value would get a cluster to itself
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints, grown
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.sampling import uniforms
 
 

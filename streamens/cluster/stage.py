@@ -11,12 +11,12 @@ from streamens.cluster.sample import Reservoir
 from streamens.cluster.traits import Contrast
 from streamens.config.cluster import MOST_CLUSTERS
 from streamens.config.schema import Config
+from streamens.features.matrix import Feature, Features
+from streamens.features.parts import Part
 from streamens.outcome import ClusterStatus, Status
 from streamens.output import Coded, Fields
-from streamens.schema.features import Feature, Features
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
-from streamens.stream.parts import Part
+from streamens.state import checks
+from streamens.state.state import State
 
 WARM_UP = 128  # the first fit comes at this many records, then one at each doubling up to a whole chunk
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats
-from streamens.schema.design import MISSING, NUMBER, Design
-from streamens.schema.features import Feature, Features
+from streamens.features.design import MISSING, NUMBER, Design
+from streamens.features.matrix import Feature, Features
 
 MOST_TRAITS = 3
 LEAST_EFFECT = 0.8  # the difference of the means, in deviations; below this the ranges mostly overlap

@@ -10,7 +10,7 @@ from streamens.arrays import Floats
 from streamens.errors import InputError
 from streamens.estimators.frames import columns_of, frame_like, labelled_records, series_like
 from streamens.estimators.learner import Learner
-from streamens.schema.classes import MAX_CLASSES
+from streamens.stream.parsing.classes import MAX_CLASSES
 
 
 class ChunkEnsembleClassifier(base.MiniBatchClassifier):

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from streamens.config.loading import load_config
+from streamens.decisions.predictor import Predictor
+from streamens.decisions.task import Predictions
+from streamens.decisions.work import Progress, Work
 from streamens.errors import ConfigError
-from streamens.models.registry import make_model
-from streamens.predict.predictor import Predictor
-from streamens.predict.task import Predictions
-from streamens.predict.work import Progress, Work
-from streamens.schema.cells import Cells
-from streamens.schema.classes import Classes
-from streamens.schema.columns import Columns, DictColumns
-from streamens.schema.encoder import Encoder
-from streamens.schema.features import Features
+from streamens.features.encoder import Encoder
+from streamens.features.matrix import Features
+from streamens.methods.choice import make_model
 from streamens.stream.events import UNJOINED, Events
 from streamens.stream.operations import SELF_CONTAINED
+from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.classes import Classes
+from streamens.stream.parsing.columns import Columns, DictColumns
 from streamens_connectors.messages import record_from_dict
 
 MOST_WAITING = 10_000  # predictions that can still be answered

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.summary import AnomalyFigures, ratio
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 
 class AnomalyScores:

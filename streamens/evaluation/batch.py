@@ -7,8 +7,8 @@ import numpy as np
 from streamens.arrays import Floats
 from streamens.config.schema import Config
 from streamens.outcome import Outcome
-from streamens.schema.cells import Cells
-from streamens.schema.columns import TableColumns
+from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.columns import TableColumns
 
 
 class BatchRecords:

@@ -10,7 +10,7 @@ from streamens.evaluation.batch import BatchRecords
 from streamens.evaluation.paging import Paging
 from streamens.evaluation.summary import IncidentFigures
 from streamens.outcome import IncidentEvent, Outcome, Status
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 KINDS = ("anomaly", "absent", "empty", "frozen")
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import msgspec
 
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 LONGEST_GAP = 30  # records of a key that are not true, within one true incident
 TOLERANCE = 10  # records of a key, by which a page may miss a true incident on either side

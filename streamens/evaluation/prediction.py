@@ -9,7 +9,7 @@ from streamens.arrays import grown
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.summary import ClassFigures, PositiveFigures, PredictionFigures, ratio
 from streamens.outcome import NO_CLASS, Judged
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 # A class's first record is given no probability at all; without a floor it would make the loss infinite.
 LEAST_PROBABILITY = 1e-7

@@ -14,7 +14,7 @@ from streamens.evaluation.regression import RegressionScores
 from streamens.evaluation.review import ReviewScores
 from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
 from streamens.outcome import JudgedNumbers, Outcome, Status
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 # The summary counts them all, and lists this many of the first.
 MOST_DRIFTS_LISTED = 1000

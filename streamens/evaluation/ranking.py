@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 # A bin is a float32 without its last 12 bits: scores within 0.05% of each other tie, whatever their scale.
 DROPPED_BITS = 12

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamens.evaluation.summary import ErrorFigures, RegressionFigures, ratio
 from streamens.outcome import JudgedNumbers
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 
 class RegressionScores:

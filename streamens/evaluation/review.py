@@ -6,7 +6,7 @@ from streamens.config.budget import budget_of
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.summary import BudgetFigures, ReviewFigures, ratio
 from streamens.outcome import Judged, Outcome, Status
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 OTHER_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
 

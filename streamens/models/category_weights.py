@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamens.arrays import Flags
-from streamens.schema.features import MAX_CATEGORIES
-from streamens.snapshot.state import State
+from streamens.features.matrix import MAX_CATEGORIES
+from streamens.state.state import State
 
 OF_CATEGORY = MAX_CATEGORIES + 2  # rows: for a missing value, for each code, and for all later values
 

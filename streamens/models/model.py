@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints
 from streamens.config.predict import PredictSettings
-from streamens.schema.features import Schema
-from streamens.snapshot.components import Component
-from streamens.stream.history import HistoryBuffer
+from streamens.features.matrix import Schema
+from streamens.models.history import HistoryBuffer
+from streamens.state.components import Component
 from streamens.stream.operations import Operations
 from streamens.stream.pending import Pending
 

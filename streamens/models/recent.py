@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, grown
+from streamens.features.matrix import Schema
+from streamens.models.history import Chunk
 from streamens.outcome import NO_CLASS
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
-from streamens.stream.history import Chunk
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.operations import SCORE, Operations
 
 CHUNKS_KEPT = 2

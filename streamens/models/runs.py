@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Ints
-from streamens.kernel import kernel
+from streamens.compiled.kernel import kernel
 from streamens.stream.operations import SCORE, Operations
 
 NO_LABEL = -1  # the step scores its record

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Singles, grown
-from streamens.kernel import bare, kernel
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.compiled.kernel import bare, kernel
+from streamens.features.matrix import Schema
+from streamens.state import checks
+from streamens.state.state import State
 
 HORIZON = 10_000  # labels; long, because each change of scale unsettles what was learnt under the old one
 LIMIT = 4.0  # in standard deviations, so that one wild value cannot outweigh every other feature

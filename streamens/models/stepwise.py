@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats
+from streamens.features.matrix import Schema
+from streamens.models.history import History
 from streamens.models.model import Model, ModelBatch
 from streamens.models.recent import Recent
-from streamens.schema.features import Schema
-from streamens.snapshot.components import Component
-from streamens.snapshot.state import State
-from streamens.stream.history import History
+from streamens.state.components import Component
+from streamens.state.state import State
 from streamens.stream.operations import SCORE, Operations
 
 LONGEST_RUN = 1024  # records; bounds the memory that a run takes

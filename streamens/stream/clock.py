@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Structs
-from streamens.kernel import bare, inlined
+from streamens.compiled.kernel import bare, inlined
 from streamens.keyed import Keyed, Struct, struct
-from streamens.snapshot.state import State
+from streamens.state.state import State
 
 STEPS = 16  # a usual step is the median of so many, between successive records with different times
 TOLERANCE = 16.0  # usual steps, by which a time may be off the clock without being doubted

@@ -4,9 +4,9 @@ import numpy as np
 
 from streamens.arrays import Flags, Ints
 from streamens.config.schema import Config
-from streamens.schema.columns import Columns
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
+from streamens.stream.parsing.columns import Columns
 from streamens_connectors.limits import MAX_FIELDS
 
 RECORDS_KEPT = 64

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Structs
+from streamens.compiled.kernel import bare, inlined
 from streamens.config.duration import seconds as seconds_in
-from streamens.kernel import bare, inlined
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.events import UNJOINED, Events
 from streamens.stream.operations import LEARN, OPERATION, SCORE, Operations
 

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.config.schema import Config
-from streamens.schema.cells import Cells
-from streamens.schema.classes import OVER_CAP, Classes
-from streamens.schema.columns import Columns
-from streamens.schema.times import Times
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.clock import Clock, ClockTimes
 from streamens.stream.completeness import Completeness
+from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.classes import OVER_CAP, Classes
+from streamens.stream.parsing.columns import Columns
+from streamens.stream.parsing.times import Times
 from streamens_connectors.batch import Rejection
 
 RECORD, LABEL, FEEDBACK = range(3)

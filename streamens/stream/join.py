@@ -7,8 +7,8 @@ import numpy as np
 
 from streamens.arrays import Flags, Floats
 from streamens.config.labels import LabelSettings
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.events import UNJOINED, Events
 from streamens.stream.holdback import Holdback
 from streamens.stream.intake import Admitted

@@ -6,8 +6,8 @@ from collections import Counter, OrderedDict, deque
 import numpy as np
 
 from streamens.arrays import Flags
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.events import UNJOINED, Events
 from streamens.stream.operations import SELF_CONTAINED
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from streamens.arrays import Flags, Floats, Ints, copy_row, grown
-from streamens.kernel import bare
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.compiled.kernel import bare
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.operations import NO_SLOT, SCORE, SELF_CONTAINED, Operations
 
 SPARE_SLOTS = 1024  # beyond the span, so that the report can look at the latest labelled records

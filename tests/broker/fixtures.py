@@ -33,7 +33,7 @@ def either(site, request):
 
 @pytest.fixture
 def registry():
-    from streamens.runtime.daemon.codecs import registry_for
+    from streamens.run.kafka.codecs import registry_for
     from tests.broker.services import SchemaRegistry
 
     registry_for.cache_clear()  # an earlier test's may have had this port

@@ -3,9 +3,9 @@
 import json
 
 from streamens.config.loading import load_config
-from streamens.runtime.daemon.labels import with_label_events
-from streamens.runtime.daemon.scorer import Scorer
-from streamens.runtime.sharing.incoming import Incoming
+from streamens.run.kafka.labels import with_label_events
+from streamens.run.kafka.scorer import Scorer
+from streamens.run.sharing.incoming import Incoming
 from streamens_connectors.kafka.interface import Messages
 from streamens_connectors.messages import encode
 

@@ -156,7 +156,7 @@ def _toml(value):
 
 class WorkerThread(threading.Thread):
     def __init__(self, config, observer):
-        from streamens.runtime.daemon.worker import Worker
+        from streamens.run.kafka.worker import Worker
 
         super().__init__(daemon=True)
         self.worker, self.error = Worker(config, observer), None

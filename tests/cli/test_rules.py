@@ -8,7 +8,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from streamens.runtime.rules import examples
+from streamens.run.rules import examples
 from tests.cli.running import SAMPLES, refusal, run
 
 CLASS = "--label", "y", "--positive", "bad"

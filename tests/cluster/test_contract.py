@@ -7,7 +7,7 @@ import pytest
 
 from streamens.cluster.registry import METHODS
 from streamens.cluster.stage import WARM_UP
-from streamens.snapshot.state import size_in_bytes
+from streamens.state.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
 from tests.contract.streams import as_events, awkward_records, check_scores, engine_for, run
 

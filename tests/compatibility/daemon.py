@@ -9,7 +9,7 @@ from tests.broker.raw import await_commit, group_offsets, split_metadata
 from tests.broker.site import PATIENCE, Site, eventually
 from tests.compatibility.outputs import paths
 from tests.compatibility.stream import CLASSES, MEMBERS, NUMBERS, RECORDS, records
-from tests.runtime.monitoring.scraping import Scrape, get, route
+from tests.run.metrics.scraping import Scrape, get, route
 
 # The values of these labels are the program's own words, which queries and alert rules select by.
 WORDED_LABELS = ("cause", "outcome", "predictor", "result", "stage", "topic", "verdict")

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from streamens.detect.consensus import CONSENSUS
-from streamens.detect.detectors import DETECTORS
-from streamens.models.catalogue.members.registry import MEMBERS
-from streamens.models.catalogue.registry import METHODS, PANELS, REGRESSION_METHODS
+from streamens.anomaly.consensus import CONSENSUS
+from streamens.anomaly.detectors import DETECTORS
+from streamens.methods.members.registry import MEMBERS
+from streamens.methods.registry import METHODS, PANELS, REGRESSION_METHODS
 from tests.contract.streams import as_events, awkward_records, run, with_entities, with_numbers
 
 RECORDS = awkward_records(900)

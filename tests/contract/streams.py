@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.predict.lending import source_of
-from streamens.snapshot.envelope import pack, unpack
+from streamens.methods.transfer.stored import source_of
+from streamens.state.envelope import pack, unpack
 from streamens_connectors.messages import table_from_dicts
 
 

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 import pytest
 
 from streamens.engine import FEWEST_FOR_THREADS
-from streamens.snapshot.components import within
-from streamens.snapshot.state import size_in_bytes
+from streamens.state.components import within
+from streamens.state.state import size_in_bytes
 from streamens_connectors.messages import table_from_dicts
 from tests.contract.cases import CASES, RECORDS, events_for, unbroken
 from tests.contract.streams import awkward_records, engine_for, feed, run
@@ -118,8 +118,8 @@ def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
 @every_case
 def test_state_levels_off(case, monkeypatch):
     """No component may gain a byte for each record."""
-    monkeypatch.setattr("streamens.models.memory.sample.SIZE", 2000)  # these would take more laps to fill
-    monkeypatch.setattr("streamens.stream.history.FEWEST_KEPT", 1000)
+    monkeypatch.setattr("streamens.models.long_term.sample.SIZE", 2000)  # these would take more laps to fill
+    monkeypatch.setattr("streamens.models.history.FEWEST_KEPT", 1000)
     settings, laps = copy.deepcopy(CASES[case]), 72 if case.startswith("scarce") else 36
     if case.startswith(("method", "member")):
         settings["predict"]["chunk_size"], laps = 900, 12  # fewer chunks to train

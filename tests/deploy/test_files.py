@@ -10,10 +10,10 @@ import yaml
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.runtime.monitoring.server import serve
-from streamens.runtime.notify.notifier import Notifier
-from streamens.runtime.serve.app import make_app
-from tests.runtime.monitoring.scraping import get, promtool, route, tool
+from streamens.run.metrics.server import serve
+from streamens.run.notify.notifier import Notifier
+from streamens.run.serve.app import make_app
+from tests.run.metrics.scraping import get, promtool, route, tool
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

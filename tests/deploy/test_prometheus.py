@@ -15,13 +15,13 @@ import pytest
 import yaml
 
 from streamens.config.loading import load_config
-from streamens.runtime.monitoring.catalogue import METRICS
-from streamens.runtime.monitoring.server import serve
+from streamens.run.metrics.catalogue import METRICS
+from streamens.run.metrics.server import serve
 from tests.broker.server import free_ports
 from tests.broker.site import Site, eventually
 from tests.broker.stream import REGRESSION_AND_CLUSTERS, payments, split_labels
-from tests.runtime.monitoring.scraping import Scrape, get, promtool, route, tool
-from tests.runtime.serve.service import Service
+from tests.run.metrics.scraping import Scrape, get, promtool, route, tool
+from tests.run.serve.service import Service
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yaml"

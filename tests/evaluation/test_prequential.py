@@ -9,9 +9,9 @@ from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.prediction import LEAST_PROBABILITY, PredictionScores
 from streamens.evaluation.ranking import Ranking
 from streamens.outcome import NO_CLASS, Judged
-from streamens.snapshot.components import restore, snapshot_of
-from streamens.snapshot.envelope import pack, unpack
-from streamens.snapshot.state import size_in_bytes
+from streamens.state.components import restore, snapshot_of
+from streamens.state.envelope import pack, unpack
+from streamens.state.state import size_in_bytes
 
 CLASSES = ["ok", "fraud", "refund", "rare"]
 UNPREDICTED = 40

@@ -6,7 +6,7 @@ import pyarrow as pa
 from streamens import Pipeline
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.snapshot.envelope import pack
+from streamens.state.envelope import pack
 
 QUIET = {"anomaly": {"enabled": False}}
 

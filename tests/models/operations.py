@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamens.schema.features import Feature, Schema
-from streamens.stream.history import History
+from streamens.features.matrix import Feature, Schema
+from streamens.models.history import History
 from streamens.stream.operations import LEARN, SCORE, scoring
 
 

@@ -9,11 +9,11 @@ from scipy.special import softmax
 from streamens.models.classifier import linear, neighbours, stacker, trees
 from streamens.models.classifier.exemplars import MOST_PER_CLASS, Examples, Exemplars, renew
 from streamens.models.classifier.pairs import FAST, SLOW
+from streamens.models.history import Chunk
 from streamens.models.runs import run_of
 from streamens.models.scaling import ABSURD, LIMIT, Scaler, scale, update_moments
-from streamens.stream.history import Chunk
+from streamens.models.trees.forest import Forest, find_leaves
 from streamens.stream.pending import Pending
-from streamens.trees.forest import Forest, find_leaves
 from tests.models.operations import schema_of, score_then_learn
 
 COUNT = 60

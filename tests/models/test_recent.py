@@ -3,7 +3,7 @@ import pytest
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.models.catalogue.window.ensemble import ChunkEnsemble
+from streamens.methods.window.ensemble import ChunkEnsemble
 from streamens.models.recent import Recent
 from streamens.outcome import NO_CLASS
 from tests.contract.streams import feed

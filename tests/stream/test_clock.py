@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from streamens.snapshot.components import Stored
+from streamens.state.components import Stored
 from streamens.stream.clock import RUN_AHEAD, RUN_BEHIND, Clock
 from tests.contract.streams import engine_for, feed
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from streamens.config.loading import load_config
-from streamens.schema.columns import TableColumns
 from streamens.stream.intake import Intake
 from streamens.stream.join import Join
 from streamens.stream.operations import LEARN, SELF_CONTAINED
+from streamens.stream.parsing.columns import TableColumns
 from streamens_connectors.messages import table_from_dicts
 
 

@@ -12,11 +12,11 @@ from streamens.cluster.kinds import kinds_of
 from streamens.cluster.sample import Reservoir
 from streamens.cluster.stage import without_time
 from streamens.config.schema import Config
-from streamens.schema.cells import Cells
-from streamens.schema.columns import TableColumns
-from streamens.schema.encoder import Encoder
-from streamens.schema.features import Features
-from streamens.schema.quoting import quoted
+from streamens.features.encoder import Encoder
+from streamens.features.matrix import Features
+from streamens.features.quoting import quoted
+from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.columns import TableColumns
 
 MOST_ALERTS = 2000
 MOST_NORMAL = 1000

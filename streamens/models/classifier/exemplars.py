@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Floats, Ints, copy_row, grown
-from streamens.kernel import kernel
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.compiled.kernel import kernel
+from streamens.features.matrix import Schema
+from streamens.state import checks
+from streamens.state.state import State
 
 SIZE = 1536
 MOST_PER_CLASS = 48

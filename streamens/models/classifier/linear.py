@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Singles, grown
-from streamens.kernel import bare, kernel
+from streamens.compiled.kernel import bare, kernel
+from streamens.compiled.simd import WIDTH, load, splat, store
+from streamens.features.matrix import Schema
 from streamens.models.category_weights import OF_CATEGORY, mark_folded, unfolded
 from streamens.models.classifier.pairs import (
     FAST,
@@ -19,10 +21,8 @@ from streamens.models.classifier.pairs import (
     width,
 )
 from streamens.models.runs import NO_LABEL, Run
-from streamens.schema.features import Schema
-from streamens.simd import WIDTH, load, splat, store
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 
 STEP = paired(0.1, 0.6)
 MEMORY = paired(0.9995, 0.99)  # how much of its sum of squared gradients a weight keeps at each update

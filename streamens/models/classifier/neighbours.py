@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Singles
-from streamens.kernel import bare, kernel
+from streamens.compiled.kernel import bare, kernel
+from streamens.compiled.simd import WIDTH, aligned_zeros, load, splat, store, where_less
+from streamens.features.matrix import Schema
 from streamens.models.classifier import exemplars
 from streamens.models.runs import NO_LABEL, Run
-from streamens.schema.features import Schema
-from streamens.simd import WIDTH, aligned_zeros, load, splat, store, where_less
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 
 RECENT = 512  # a multiple of WIDTH
 MOST_FEATURES = 12

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from streamens.arrays import Ints, Singles
-from streamens.kernel import inlined
-from streamens.simd import WIDTH, aligned_zeros
+from streamens.compiled.kernel import inlined
+from streamens.compiled.simd import WIDTH, aligned_zeros
 
 HALF = WIDTH // 2
 SLOW, FAST = 0, HALF  # add to a class's `place_of`

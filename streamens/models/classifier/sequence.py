@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Ints, Singles, grown
-from streamens.kernel import bare
+from streamens.compiled.kernel import bare
+from streamens.features.matrix import Schema
 from streamens.models.runs import NO_LABEL, Run
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 
 TRANSITION_MEMORY = np.float32(0.99)  # kept each time that a class is followed by anything
 SHARE_MEMORY = np.float32(0.998)  # kept at each label

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Singles
+from streamens.compiled.kernel import kernel
 from streamens.config.predict import PredictSettings
-from streamens.kernel import kernel
+from streamens.features.matrix import Schema
 from streamens.models.classifier import linear, neighbours, sequence, stacker, trees
 from streamens.models.classifier.exemplars import Exemplars, Held, renew, topped_up
+from streamens.models.history import History
 from streamens.models.model import Model, ModelBatch
 from streamens.models.runs import NO_LABEL, run_of
 from streamens.models.scaling import ABSURD, Moments, Scaler, scale, update_moments
 from streamens.models.stepwise import Stepwise
-from streamens.schema.features import Schema
-from streamens.snapshot.components import Component, prefixed
-from streamens.stream.history import History
+from streamens.state.components import Component, prefixed
 from streamens.stream.operations import Operations
 from streamens.stream.pending import Pending
 

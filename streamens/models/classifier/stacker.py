@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints, Singles, copy_row
-from streamens.kernel import bare, kernel
+from streamens.compiled.kernel import bare, kernel
+from streamens.features.matrix import Schema
 from streamens.models.runs import NO_LABEL, Run
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.operations import NO_SLOT, Operations
 from streamens.stream.pending import Pending, PendingColumn
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Singles, grown
-from streamens.kernel import bare, kernel
+from streamens.compiled.kernel import bare, kernel
+from streamens.compiled.simd import WIDTH, load, splat, store
+from streamens.features.matrix import Schema
 from streamens.models.classifier.exemplars import Examples
 from streamens.models.classifier.pairs import FAST, SLOW, pack, paired, place_of, unpacked, widened, width
 from streamens.models.runs import NO_LABEL, Run
-from streamens.schema.features import Schema
-from streamens.simd import WIDTH, load, splat, store
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
-from streamens.trees.forest import Forest, find_leaves
-from streamens.trees.growing import Growth, Leaves, TrainingSet, grow, transposed
+from streamens.models.trees.forest import Forest, find_leaves
+from streamens.models.trees.growing import Growth, Leaves, TrainingSet, grow, transposed
+from streamens.state import checks
+from streamens.state.state import State
 
 # Each chunk adds a tree grown on it alone, which is right soon after a drift, and one grown on several chunks
 # and on every class's exemplars, which is finer and remembers more. Two of each cost a third more time, and

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints, grown
-from streamens.kernel import kernel
+from streamens.compiled.kernel import kernel
+from streamens.features.matrix import Schema
 from streamens.models.category_weights import OF_CATEGORY, mark_folded, unfolded
 from streamens.models.scaling import LIMIT
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.state import checks
+from streamens.state.state import State
 
 KNOTS = 17  # a number's curve is a slope, and a broken line with a knot at each half of a deviation
 SLOW, FAST = range(2)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats
-from streamens.kernel import bare, kernel
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
+from streamens.compiled.kernel import bare, kernel
+from streamens.state import checks
+from streamens.state.state import State
 from streamens.stream.operations import NO_SLOT, SCORE, Operations
 from streamens.stream.pending import Pending, PendingColumn
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints, standardised
-from streamens.kernel import kernel
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.state import State
-from streamens.trees.forest import Forest, find_leaves
-from streamens.trees.growing import Growth, Leaves, TrainingSet, grow
+from streamens.compiled.kernel import kernel
+from streamens.features.matrix import Schema
+from streamens.models.trees.forest import Forest, find_leaves
+from streamens.models.trees.growing import Growth, Leaves, TrainingSet, grow
+from streamens.state import checks
+from streamens.state.state import State
 
 TREES_PER_CHUNK = 2  # as for classes: one grown on the chunk alone, and one on several
 GROWTH = Growth(candidates=24, min_split=8, max_depth=24, smoothing=1.0)

@@ -6,20 +6,20 @@ import numpy as np
 
 from streamens.arrays import Floats, Ints, Singles
 from streamens.config.predict import PredictSettings
+from streamens.features.matrix import Schema
 from streamens.models.classifier.trees import LONG_CHUNKS
+from streamens.models.history import History
 from streamens.models.regressor.additive import SLOW, Additive
 from streamens.models.regressor.blend import Blender, blend_run
 from streamens.models.regressor.forest import LiveForest
 from streamens.models.runs import run_of
 from streamens.models.scaling import WILD, Scaler, scale, update_moments
 from streamens.models.stepwise import Steps, Stepwise
-from streamens.schema.features import Schema
-from streamens.snapshot import checks
-from streamens.snapshot.components import Component, prefixed
-from streamens.snapshot.state import State
-from streamens.stream.history import History
+from streamens.models.trees.growing import TrainingSet
+from streamens.state import checks
+from streamens.state.components import Component, prefixed
+from streamens.state.state import State
 from streamens.stream.pending import Pending
-from streamens.trees.growing import TrainingSet
 
 OF_FEATURES = (
     "slow leaves", "joint leaves",

@@ -13,7 +13,7 @@ from google.protobuf.wrappers_pb2 import DESCRIPTOR as WRAPPERS
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.runtime.daemon.codecs import decoder_for
+from streamens.run.kafka.codecs import decoder_for
 from streamens_connectors.batch import declared_kinds
 from streamens_connectors.kafka.interface import FatalError, RetriableError
 from streamens_connectors.schemas.decoder import frame

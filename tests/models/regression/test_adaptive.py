@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from streamens.features.matrix import Feature, Schema
 from streamens.models.regressor import additive, blend, forest
-from streamens.schema.features import Feature, Schema
-from streamens.trees.forest import find_leaves
-from streamens.trees.growing import TrainingSet
+from streamens.models.trees.forest import find_leaves
+from streamens.models.trees.growing import TrainingSet
 from tests.models.operations import score_then_learn
 from tests.models.regression.streams import NOISE_MAE, friedman, mae, regress, walk, with_labels
 

@@ -7,11 +7,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 from streamens import ConfigError, Pipeline
 from streamens.config.predict import PredictSettings
-from streamens.models.catalogue.combiners.regression import NUMBER_COMBINERS
-from streamens.models.catalogue.members.registry import MEMBERS
-from streamens.models.catalogue.window.member import Member
-from streamens.models.catalogue.window.window import Window
-from streamens.stream.history import Chunk
+from streamens.methods.combiners.regression import NUMBER_COMBINERS
+from streamens.methods.members.registry import MEMBERS
+from streamens.methods.window.member import Member
+from streamens.methods.window.window import Window
+from streamens.models.history import Chunk
 from tests.contract.streams import engine_for, feed, reopened
 from tests.models.operations import history_of
 from tests.models.regression.streams import friedman, mae, regress

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from streamens.decisions.opening import tame
 from streamens.models.scaling import ABSURD, WILD, Moments, update_moments
-from streamens.predict.opening import tame
 from tests.contract.streams import run
 from tests.models.regression.streams import friedman, mae, regress, with_labels
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import StrMethodFormatter, SymmetricalLogLocator
 
-from streamens.detect.scale import threshold
+from streamens.anomaly.scale import threshold
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import Html, Section, legible, panel, side_by_side, table
 from streamens.evaluation.report.recording import ALERTS_IN_STRETCH, ANOMALIES, Replayed

@@ -1,6 +1,6 @@
 """The incidents: a table of the worst, and a plot for each key that had one."""
 
-from streamens.detect.schedule import QUIET
+from streamens.anomaly.schedule import QUIET
 from streamens.evaluation.report.incident_log import MOST_PLOTS, Incident
 from streamens.evaluation.report.incident_plot import MOST_SHADED, incident_plot
 from streamens.evaluation.report.markup import Html, Section, legible, note, panel, rest, table, tag

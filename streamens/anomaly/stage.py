@@ -1,0 +1,244 @@
+"""From records to one score and one threshold: evidence, consensus, calibration."""
+
+from collections import deque
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.anomaly.arrays import Flags, Floats, stacked
+from streamens.anomaly.baseline import Recipe
+from streamens.anomaly.calibration import Calibration, Panel
+from streamens.anomaly.consensus import make_consensus
+from streamens.anomaly.detectors import DETECTORS, SERIES, chosen_detectors
+from streamens.anomaly.dismissals import Dismissals
+from streamens.anomaly.evidence import Detectors, Evidence, Records
+from streamens.anomaly.feedback import MOST_AT_ONCE, Unreviewed
+from streamens.anomaly.keys import Key, Keys, by_slot
+from streamens.anomaly.reasons import causes_of, reasons_for
+from streamens.anomaly.recurrence import RECURRENCE, excuse
+from streamens.anomaly.rules import Rules
+from streamens.anomaly.scale import threshold
+from streamens.anomaly.schedule import FIRST_FIT, WARM_UP, next_block_end
+from streamens.anomaly.voters import Voters
+from streamens.config.schema import Config
+from streamens.errors import ConfigError
+from streamens.features.matrix import Feature, Features
+from streamens.keyed import Keyed
+from streamens.outcome import Cause, VoterStatus
+from streamens.state import checks
+from streamens.state.state import State
+from streamens.stream.operations import Operations
+from streamens.stream.parsing.columns import Columns
+
+
+class Detections(NamedTuple):
+    records: Records
+    evidence: Evidence
+    score: Floats  # NaN in warm-up
+    alert: Flags
+    causes: dict[int, list[Cause]]  # by row, for the alerts
+    reasons: dict[int, str]
+
+
+class AnomalyStage:
+    """Within a block of records the consensus stands still. At the block's end it learns."""
+
+    def __init__(self, config: Config, waiting: int) -> None:
+        """Feedback may come about the latest `waiting` records."""
+        self._settings = settings = config.anomaly
+        fits = {} if settings.votes else chosen_detectors(settings)
+        names = [*fits, *[SERIES] * (SERIES in settings.detectors and not settings.votes)]
+        self.rules = Rules(config)
+        if clashes := [name for name in self.rules.names if name in names]:
+            raise ConfigError(f"rules.{clashes[0]}: a detector has this name. Give the rule another.")
+        if not (names or settings.votes or self.rules.names):
+            raise ConfigError("anomaly.detectors is empty and there is no rule, so nothing would vote")
+        self.keys = Keys(settings.max_keys, settings.horizon)
+        self._threshold = threshold(settings.alert_rate)
+        recipe = Recipe(fits, settings.horizon, config.seed, settings.per)
+        self._detectors = Detectors(recipe, SERIES in names, config.time is not None)
+        self._voters = Voters(names, self.rules.names, self.rules.always_alert)
+        team = {*names} & {*DETECTORS, SERIES}
+        self._settled = len(team) == len(self._voters.names) and not (settings.votes or waiting)
+        self._panel = Panel(self._voters, make_consensus(settings.consensus, team))
+        self._calibrations: dict[int, Calibration] = {}
+        self._recurrences = Keyed(RECURRENCE) if config.time is not None else None
+        self._unreviewed, self._dismissals = Unreviewed(waiting) if waiting else None, Dismissals()
+        self._count, self._block_end = 0, FIRST_FIT
+        self._block: list[Floats] = []
+        self._reserve()
+
+    @property
+    def room(self) -> int:
+        """The most records that the next `advance` may take."""
+        return min(self._block_end - self._count, MOST_AT_ONCE if self._unreviewed else self._block_end)
+
+    @property
+    def watched(self) -> int:
+        """How many numbers are read as series."""
+        return len(self._detectors.watched)
+
+    def score(self, features: Features, times: Floats, keys: list[Key] | None, cells: Columns) -> Detections:
+        """Each record as if it came next. Changes nothing."""
+        records = Records(features, *self.keys.find(keys, len(times)), times)
+        evidence = self._detectors.examine(records, learns=False)
+        matrix = self._voters.matrix(features, evidence, self.rules.evaluate(cells))
+        return self._decide(records, evidence, matrix, None, cells)
+
+    def advance(
+        self, features: Features, times: Floats, keys: list[Key] | None, results: Floats, feedback: Operations
+    ) -> Detections:
+        """`results` are those of the rules. `feedback` is all that came before the last of these records."""
+        self._detectors.grow(features.layout)
+        self.keys.budget(self._detectors.bytes_per_key)
+        records = Records(features, *self.keys.assign(keys, len(times), self._count), times)
+        self._reserve()
+        if self._settings.votes:
+            self._voters.enrol(features)
+        evidence = self._detectors.examine(records, learns=True)
+        matrix = self._voters.matrix(features, evidence, results)
+        detections = self._decide(records, evidence, matrix, feedback)
+        if self._unreviewed:
+            about, verdicts = self._unreviewed.answered(matrix, feedback)
+            self._panel.consensus.confirm(self._voters.votes(about), verdicts)
+        self._learn(matrix)
+        return detections
+
+    def _decide(
+        self,
+        records: Records,
+        evidence: Evidence,
+        matrix: Floats,
+        feedback: Operations | None,
+        cells: Columns | None = None,
+    ) -> Detections:
+        """It learns unless `feedback` is None. `cells` spell the categories that have no code yet."""
+        learns = feedback is not None
+        series = np.fmax.reduce(evidence.readings.evidence, axis=1, initial=0 if evidence.watched else np.nan)
+        consensus = self._calibrated(records, matrix, learns)
+        score = np.where(records.ages >= WARM_UP, np.fmax(series, consensus), np.nan)
+        if self._recurrences:
+            excuse(self._recurrences.array, records.slots, records.times, score, learns)
+        high = np.flatnonzero(score > self._threshold)
+        causes = causes_of(high, series[high] >= np.nan_to_num(consensus[high]), records, evidence, cells)
+        if self._unreviewed:
+            self._dismiss(records, causes, score, feedback)
+        is_high = score > self._threshold
+        alert = is_high | self._voters.forced(matrix)
+        causes = {row: causes[row] if is_high[row] else [] for row in np.flatnonzero(alert).tolist()}
+        return Detections(
+            records, evidence, score, alert, causes, reasons_for(causes, is_high, matrix, self._voters)
+        )
+
+    def _calibrated(self, records: Records, matrix: Floats, learns: bool) -> Floats:
+        """The consensus, on the scale of the score. NaN if `series` is the only voter."""
+        scaled = np.full(len(matrix), np.nan)
+        if not (self._detectors.judges_records or self._voters.has_users_own):
+            return scaled
+        consensus = self._panel.score(matrix)
+        for slot, rows in by_slot(records.slots):
+            calibration = self._calibrations.get(slot) or Calibration(self._settings.horizon)
+            while len(rows):
+                now, rows = np.split(rows, [calibration.room if learns else len(rows)])
+                scaled[now] = calibration.scaled(consensus[now])
+                if learns:
+                    calibration.add(matrix[now], self._panel)
+                    self._calibrations[slot] = calibration
+        return scaled
+
+    def _dismiss(
+        self, records: Records, causes: dict[int, list[Cause]], score: Floats, feedback: Operations | None
+    ) -> None:
+        """Lowers the scores of dismissed patterns, taking each verdict in its turn among the records."""
+        verdicts = deque([] if feedback is None else feedback[["scored", "serial", "label"]].tolist())
+        for row, found in [*causes.items(), (len(score), [])]:
+            while verdicts and verdicts[0][0] <= self._count + row:
+                _, serial, label = verdicts.popleft()
+                self._dismissals.judge(serial, label == 1)
+            if found:
+                key, unexcused = self.keys.names[records.slots[row]], score.item(row)
+                score[row] = self._dismissals.excused(key, found[0], unexcused)
+                if feedback is not None and score[row] > self._threshold:
+                    self._dismissals.alerted(
+                        key, records.ages.item(row), self._count + row, found[0], unexcused
+                    )
+
+    def _learn(self, matrix: Floats) -> None:
+        self._block += [matrix] if len(matrix) else []
+        self._count += len(matrix)
+        if self._count == self._block_end:
+            block, self._block = stacked(self._block), []
+            self._block_end = next_block_end(
+                self._count, self._settings.horizon, self._settled, len(self.keys.names)
+            )
+            self._voters.learn(block)
+            self._panel.consensus.learn(self._voters.votes(block))
+            if not self._settled or self._panel.consensus.counts_votes:
+                for calibration in self._calibrations.values():
+                    calibration.refresh(self._panel)
+
+    def evict(self) -> list[int]:
+        """At the end of a block, forget the keys that have gone. Gives their slots."""
+        gone = [] if self._block else self.keys.evict(self._count)
+        for slot in gone:
+            self._detectors.clear(slot)
+            self._calibrations.pop(slot, None)
+            if self._recurrences:
+                self._recurrences.clear(slot)
+        return gone
+
+    def _reserve(self) -> None:
+        self._detectors.reserve(len(self.keys.names))
+        if self._recurrences:
+            self._recurrences.reserve(len(self.keys.names))
+
+    def voters(self) -> list[VoterStatus]:
+        return self._panel.consensus.voters()
+
+    def state(self) -> State:
+        return {
+            "votes": self._settings.votes,
+            "per": self._settings.per,
+            "count": self._count,
+            "block_end": self._block_end,
+            "block": [stacked(self._block)] if self._block else [],
+            "keys": self.keys.state(),
+            "detectors": self._detectors.state(),
+            "voters": self._voters.state(),
+            "consensus": self._panel.consensus.state(),
+            "calibrations": {
+                str(slot): self._calibrations[slot].state() for slot in sorted(self._calibrations)
+            },
+            "recurrences": self._recurrences and self._recurrences.state(),
+            "unreviewed": self._unreviewed and self._unreviewed.state(),
+            "dismissals": self._dismissals.state(),
+        }
+
+    def restore(self, state: State, layout: tuple[Feature, ...]) -> None:
+        """Voters are matched by name, so detectors and rules may come and go."""
+        for key in ("votes", "per"):
+            if state[key] != getattr(self._settings, key):
+                raise ConfigError(
+                    f"anomaly.{key} was {state[key]!r} when the state was saved, and cannot change"
+                )
+        self._count, self._block_end = checks.count(state, "count"), checks.count(state, "block_end")
+        if self._block_end <= self._count:
+            raise ValueError("its block ends in the past")
+        self.keys.restore(state["keys"])
+        slots = len(self.keys.names)
+        self._detectors.restore(state["detectors"], layout, slots)
+        self.keys.budget(self._detectors.bytes_per_key)
+        self._voters.restore(state["voters"], len(layout))
+        self._panel.consensus.restore(state["consensus"])
+        rearranged = partial(self._voters.rearranged, names=state["voters"]["names"])
+        self._block = [rearranged(matrix) for matrix in state["block"]]
+        for slot, stored in state["calibrations"].items():
+            self._calibrations[int(slot)] = calibration = Calibration(self._settings.horizon)
+            calibration.restore(stored, self._panel, rearranged)
+        self._reserve()
+        if self._recurrences and state["recurrences"]:
+            self._recurrences.restore(state["recurrences"], slots)
+        if self._unreviewed:
+            self._unreviewed.restore(state["unreviewed"], self._count, rearranged)
+        self._dismissals.restore(state["dismissals"])

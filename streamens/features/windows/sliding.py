@@ -1,0 +1,158 @@
+"""The compiled sliding window: one queue of entries, and running totals for each key.
+
+A sum is never kept by subtracting what leaves, since one huge value would then spoil it for good.
+Each key's sum has two parts. The newer entries are added up as they come. When one of them has to
+leave, they are all *folded*: each notes the sum of those after it, which is what remains once it goes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.compiled.kernel import inlined, kernel
+from streamens.stream.hashing import NOTHING, Hashes, Table, find, mixed, remove
+
+SUM, MEAN, DISTINCT = range(3)
+
+# `item` is the hash of the value, for distinct counts. `rest` is NaN until the entry is folded.
+STORED = [("key", "i8"), ("item", "i8"), ("value", "f8"), ("stamp", "f8"), ("rest", "f8")]
+ENTRY = np.dtype([*STORED, ("previous", "i8")])
+KEY = np.dtype(
+    [("hash", "i8"), ("count", "i4"), ("distinct", "i4"), ("newest", "i8"), ("folded", "f8"), ("added", "f8")]
+)
+PAIR = np.dtype([("hash", "i8"), ("count", "i8")])
+COUNTERS = ("late", "over_keys", "over_records")
+GAUGES = np.dtype([("clock", "f8"), *((name, "i8") for name in ("oldest", "next", "keys", *COUNTERS))])
+
+
+class WindowSpec(NamedTuple):
+    aggregate: int
+    span: float
+    max_keys: int
+    max_entries: int
+
+
+class Store(NamedTuple):
+    entries: Table  # a ring, a power of two long
+    keys: Table
+    pairs: Table  # how often each key holds each item
+    gauges: Table  # one element
+
+
+class Arrivals(NamedTuple):
+    keys: Hashes
+    items: Hashes
+    values: NDArray[np.float64]  # NaN for a record that does not count
+    stamps: NDArray[np.float64]  # the stream's clock, or record numbers; NaN for a record that is left out
+
+
+@kernel
+def slide(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[np.float64]) -> None:
+    """Take each record in, and write its key's aggregate. The ring has room for them all."""
+    gauges, entries = store.gauges[0], store.entries
+    mask = len(entries) - 1
+    for row in range(len(results)):
+        results[row] = np.nan
+        if np.isnan(arrivals.stamps[row]):
+            continue
+        _advance(store, shape.span, arrivals.stamps[row])
+        key = arrivals.keys[row]
+        if key == NOTHING:
+            continue
+        if not np.isnan(arrivals.values[row]):
+            _make_room(store, shape, key)
+            entry = entries[gauges["next"] & mask]
+            entry["key"], entry["item"], entry["value"] = key, arrivals.items[row], arrivals.values[row]
+            entry["stamp"], entry["rest"] = gauges["clock"], np.nan
+            enter(store, np.int64(1))
+        results[row] = _aggregate(store.keys, key, shape.aggregate)
+
+
+@inlined
+def _advance(store: Store, span: float, stamp: float) -> None:
+    """Drop what has expired."""
+    gauges, mask = store.gauges[0], len(store.entries) - 1
+    gauges["clock"] = max(gauges["clock"], stamp)
+    expired = gauges["clock"] - span
+    while gauges["oldest"] < gauges["next"] and store.entries[gauges["oldest"] & mask]["stamp"] <= expired:
+        _drop_oldest(store)
+
+
+@inlined
+def _make_room(store: Store, shape: WindowSpec, key: int) -> None:
+    gauges = store.gauges[0]
+    while gauges["next"] - gauges["oldest"] >= shape.max_entries:
+        _drop_oldest(store)
+        gauges["over_records"] += 1
+    while gauges["keys"] >= shape.max_keys + (store.keys[find(store.keys, key)]["hash"] == key):
+        _drop_oldest(store)
+        gauges["over_keys"] += 1
+
+
+@kernel
+def enter(store: Store, count: int | np.int64) -> None:
+    """Add the ring's next entries to their keys' totals. Entering stored ones again gives the same bits."""
+    gauges = store.gauges[0]
+    for _ in range(count):
+        entry = store.entries[gauges["next"] & (len(store.entries) - 1)]
+        totals = store.keys[find(store.keys, entry["key"])]
+        if totals["hash"] == NOTHING:
+            totals["hash"], totals["count"], totals["distinct"], totals["added"] = entry["key"], 0, 0, 0.0
+            totals["folded"] = 0.0 if np.isnan(entry["rest"]) else entry["rest"] + entry["value"]
+            gauges["keys"] += 1
+        if np.isnan(entry["rest"]):
+            totals["added"] += entry["value"]
+        entry["previous"], totals["newest"] = totals["newest"], gauges["next"]
+        totals["count"] += 1
+        gauges["next"] += 1
+        if entry["item"] != NOTHING:
+            both = paired(entry["key"], entry["item"])
+            pair = store.pairs[find(store.pairs, both)]
+            if pair["hash"] == NOTHING:
+                pair["hash"], pair["count"] = both, 0
+                totals["distinct"] += 1
+            pair["count"] += 1
+
+
+@kernel
+def _drop_oldest(store: Store) -> None:
+    gauges, mask = store.gauges[0], len(store.entries) - 1
+    entry = store.entries[gauges["oldest"] & mask]
+    slot = find(store.keys, entry["key"])
+    totals = store.keys[slot]
+    if np.isnan(entry["rest"]):
+        position, rest = totals["newest"], 0.0
+        for _ in range(totals["count"]):
+            later = store.entries[position & mask]
+            later["rest"] = rest
+            position, rest = later["previous"], rest + later["value"]
+        totals["added"] = 0.0
+    totals["folded"] = entry["rest"]
+    totals["count"] -= 1
+    gauges["oldest"] += 1
+    if entry["item"] != NOTHING:
+        place = find(store.pairs, paired(entry["key"], entry["item"]))
+        store.pairs[place]["count"] -= 1
+        if store.pairs[place]["count"] == 0:
+            remove(store.pairs, place)
+            totals["distinct"] -= 1
+    if totals["count"] == 0:
+        remove(store.keys, slot)
+        gauges["keys"] -= 1
+
+
+@inlined
+def paired(key: int, item: int) -> int:
+    return mixed(mixed(key, 0), item)
+
+
+@inlined
+def _aggregate(keys: Table, key: int, aggregate: int) -> float:
+    totals = keys[find(keys, key)]
+    if totals["hash"] == NOTHING:
+        return np.nan if aggregate == MEAN else 0.0
+    if aggregate == DISTINCT:
+        return float(totals["distinct"])
+    total = totals["folded"] + totals["added"]
+    return float(total / totals["count"] if aggregate == MEAN else total)

@@ -1,0 +1,187 @@
+"""The configured windows, each a further column beside a batch's own."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from streamens.arrays import Floats, Ints
+from streamens.config import duration
+from streamens.config.rules import MAX_WINDOW_RECORDS
+from streamens.config.schema import Config
+from streamens.errors import ConfigError
+from streamens.features.conditions.condition import Condition, target_in, unknown_field
+from streamens.features.windows.labels import DueLabels, among_labels
+from streamens.features.windows.queue import Queue
+from streamens.features.windows.sliding import DISTINCT, MEAN, SUM, Arrivals, WindowSpec
+from streamens.state import checks
+from streamens.state.state import State
+from streamens.stream.hashing import NOTHING, hashed
+from streamens.stream.parsing.cells import MAX_MAGNITUDE
+from streamens.stream.parsing.columns import Columns
+
+_AGGREGATES = {"count": SUM, "sum": SUM, "mean": MEAN, "distinct": DISTINCT}  # a count is a sum of ones
+
+
+class Windows:
+    """Raises ConfigError for a window whose settings do not fit together."""
+
+    migrations = (lambda state: state,)  # version 1 also counted each window's run of late records
+
+    def __init__(self, config: Config) -> None:
+        self._windows = {name: _Window(name, config) for name in config.windows}
+        self.needs_labels = any(window.is_of_labels for window in self._windows.values())
+
+    def observe(
+        self, columns: Columns, now: Floats, lag: Floats, due: DueLabels | None = None
+    ) -> dict[str, Floats]:
+        """Take the records in, and give each one its key's aggregates, which include the record itself.
+
+        `now` is the stream's clock at each record, and `lag` how far the record's own time is behind it.
+        """
+        aggregates = {}
+        for name, window in self._windows.items():
+            arrivals = window.arrivals(columns, now, lag, window.records + np.arange(columns.rows))
+            late = np.count_nonzero(np.isnan(arrivals.stamps) & ~np.isnan(now))
+            if due and window.is_of_labels:
+                arrivals, window.waiting = among_labels(arrivals, window.waiting, due)
+                aggregates[name] = window.queue.take(arrivals, int(late))[due.is_record]
+            else:
+                aggregates[name] = window.queue.take(arrivals, int(late))
+            window.records += columns.rows
+        return aggregates
+
+    def transform(self, columns: Columns, now: Floats, lag: Floats) -> dict[str, Floats]:
+        """The aggregates that each record would get if it came next. Changes nothing."""
+        aggregates = {}
+        for name, window in self._windows.items():
+            arrivals = window.arrivals(columns, now, lag, np.full(columns.rows, window.records))
+            if window.is_of_labels:
+                arrivals.values[:] = np.nan
+            aggregates[name] = window.queue.look_up(arrivals)
+        return aggregates
+
+    @property
+    def time(self) -> float:
+        return max((each.queue.latest for each in self._windows.values() if each.is_timed), default=-np.inf)
+
+    def check_fields(self, names: Iterable[str]) -> None:
+        known = dict.fromkeys(names)
+        for name, window in self._windows.items():
+            if name in known:
+                raise ConfigError(f"windows.{name}: the input already has a field of this name")
+            window.check_fields(known)
+
+    def over_cap(self) -> dict[str, int]:
+        """Records that left a window early, for each of its two caps, or that came too late for it."""
+        return {
+            f"windows.{name}.{cause}": count
+            for name, window in self._windows.items()
+            for cause, count in window.queue.losses().items()
+        }
+
+    def state(self) -> State:
+        return {
+            name: {"meaning": window.meaning, "records": window.records, "queue": window.queue.state()}
+            | ({"waiting": window.waiting} if window.is_of_labels else {})
+            for name, window in self._windows.items()
+        }
+
+    def restore(self, state: State) -> None:
+        """A window that now counts something else starts empty. A new length or cap keeps its records."""
+        for name, window in self._windows.items():
+            if name in state and state[name]["meaning"] == window.meaning:
+                window.records = checks.count(state[name], "records")
+                window.queue.restore(state[name]["queue"])
+                if window.is_of_labels:
+                    window.waiting = checks.array(state[name], "waiting", np.int64, None)
+
+
+class _Window:
+    def __init__(self, name: str, config: Config) -> None:
+        settings = config.windows[name]
+        self._key = f"windows.{name}"
+        self._aggregate, self._field = settings.aggregate, settings.field
+        self._per = [settings.per] if isinstance(settings.per, str) else list(settings.per)
+        self.is_of_labels = settings.field is not None and settings.field == config.label
+        self.is_timed = isinstance(settings.over, str)
+        self._where = (
+            None if settings.where is None else Condition(settings.where, f"{self._key}.where", config)
+        )
+        self._check(name, config)
+        self._over = self._span(settings.over, config)
+        self.queue = Queue(
+            WindowSpec(_AGGREGATES[self._aggregate], self._over, settings.max_keys, MAX_WINDOW_RECORDS)
+        )
+        self.meaning = [self._aggregate, self._field, self._per, settings.where, self.is_timed]
+        self.meaning += [config.predict.positive] * self.is_of_labels
+        self.records, self.waiting = 0, np.empty(0, np.int64)
+
+    def arrivals(self, columns: Columns, now: Floats, lag: Floats, serials: Ints) -> Arrivals:
+        rows = columns.rows
+        items, values = np.full(rows, NOTHING, dtype=np.int64), np.ones(rows)
+        if self._field is not None and self._aggregate == "distinct":
+            items = hashed(columns, [self._field])
+            values[items == NOTHING] = np.nan
+        elif self._field is not None and not self.is_of_labels:
+            numbers = columns.numbers(self._field)
+            values = np.where(np.isfinite(numbers), numbers.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE), np.nan)
+        if self._where is not None:
+            values[self._where.evaluate(columns) != 1] = np.nan
+        stamps = np.where(lag >= self._over, np.nan, now) if self.is_timed else serials.astype(np.float64)
+        return Arrivals(hashed(columns, self._per), items, values, stamps)
+
+    def check_fields(self, names: Collection[str]) -> None:
+        for key, field in self._named_fields():
+            if field not in names:
+                raise ConfigError(f"{key}: {unknown_field(field, names)}")
+        if self._where is not None:
+            self._where.check_fields(names)
+
+    def _named_fields(self) -> list[tuple[str, str]]:
+        keys = [(f"{self._key}.per", field) for field in self._per]
+        return (
+            keys if self._field is None or self.is_of_labels else [*keys, (f"{self._key}.field", self._field)]
+        )
+
+    def _check(self, name: str, config: Config) -> None:
+        if name in config.roles.values():
+            raise ConfigError(f"{self._key}: a field with a role already has this name")
+        if self._aggregate == "count" and self._field is not None:
+            raise ConfigError(
+                f"{self._key}.field: a count takes no field. To count some records, use `where`"
+            )
+        if self._aggregate != "count" and self._field is None:
+            raise ConfigError(f"{self._key}: the aggregate {self._aggregate!r} needs a `field`")
+        for key, field in self._named_fields():
+            if cause := target_in(field, config):
+                raise ConfigError(f"{key}: {cause}")
+            if field in config.computed:
+                kind = "a window" if field in config.windows else "derived"
+                raise ConfigError(f"{key}: {field!r} is {kind}, and windows read the input's fields only")
+        if self._where:
+            self._where.refuse(config.derived, "is derived, and windows read the input's fields only")
+        if self.is_of_labels and (cause := _against_labels(self._aggregate, config)):
+            raise ConfigError(f"{self._key}.field: a window over labels {cause}")
+
+    def _span(self, over: int | str, config: Config) -> float:
+        key = f"{self._key}.over"
+        if isinstance(over, int):
+            if not 1 <= over <= MAX_WINDOW_RECORDS:
+                raise ConfigError(f"{key}: expected 1 to {MAX_WINDOW_RECORDS:,} records, not {over:,}")
+            return float(over)
+        span = duration.seconds(over, key)
+        if span == 0:
+            raise ConfigError(f"{key}: a window of no time would hold nothing")
+        if config.time is None:
+            raise ConfigError(f"{key} is a time, so name the time field with `time` (--time)")
+        return span
+
+
+def _against_labels(aggregate: str, config: Config) -> str | None:
+    if aggregate == "distinct":
+        return "is a `sum` or a `mean`"
+    if not config.predict.is_regression and config.predict.positive is None:
+        return "counts one class: name it with predict.positive (--positive)"
+    if config.labels.ask_rate is not None:
+        return "cannot be used with labels.ask_rate, under which the labels depend on the predictions"
+    return None

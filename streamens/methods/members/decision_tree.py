@@ -1,0 +1,20 @@
+"""One decision tree."""
+
+import numpy as np
+
+from streamens.methods.members.kind import Count, Depth
+from streamens.methods.members.tree_kinds import Grove, TreeKind, packed
+from streamens.models.history import Chunk
+from streamens.models.trees.exact import Limits
+from streamens.state.state import State
+
+
+class DecisionTree(TreeKind, frozen=True):
+    """Every split is the best over all features."""
+
+    min_leaf: Count = 2
+    max_depth: Depth = 30
+
+    def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
+        grove = Grove(chunk, random)
+        return packed([grove.grow(Limits(len(grove.features), self.min_leaf, self.max_depth))])

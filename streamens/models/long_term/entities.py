@@ -1,0 +1,238 @@
+"""The history of each entity, such as a card or a terminal: its records, its numbers and its labels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamens.arrays import Bytes, Flags, Floats, Singles, Structs, grown
+from streamens.compiled.kernel import bare, inlined
+from streamens.keyed import Struct, struct
+from streamens.state import checks
+from streamens.state.state import State
+from streamens.stream.hashing import NOTHING, find, mixed, remove
+
+MOST_ENTITIES = 2**21  # of all fields together
+MOST_NUMBERS = 4  # that are compared with each entity's past
+CANDIDATES = 8  # for eviction; the one that has been idle longest makes room
+SLOW, FAST = 200, 4  # how many of an entity's latest values its means follow
+PRIOR = 2.0  # labels' worth of the stream's mean, in an entity's
+WILDEST = 3.0  # deviations; the most that one value moves an entity's mean, so that fraud is not its habit
+LARGEST = 1e30  # sums of these fit in 32 bits
+
+COUNT, IDLE, PACE, LABELS, RATE, RECENT_RATE, LAST_LABEL, RUN_AGE, LABEL_AGE = range(9)
+RATIO, DEVIATIONS, RECENT_DEVIATIONS = range(3)  # for each number, after those
+OF_ENTITY, OF_NUMBER = 9, 3
+
+ENTITY = struct(
+    hash="i8",
+    seen="f8",  # the time of its latest record
+    labelled="f8",  # and of the latest that has a label
+    changed="f8",  # and of the first in its present run of equal labels; NaN if they have never changed
+    count="f4",
+    pace="f4",  # the time between its latest records
+    labels="f4",
+    rate="f4",  # the slow mean of its labels
+    recent_rate="f4",
+    last_label="f4",
+    latest="u1",  # a bit for each of its latest labels that was not 0, for explanations
+)
+MOMENTS = struct(count="f4", average="f4", deviation="f4", recent="f4")
+PLACE = np.dtype([("hash", "i8"), ("row", "i8")])
+GAUGES = struct(used="i8", hand="i8", evicted="i8")
+
+
+class Table(NamedTuple):
+    entities: Structs
+    moments: Structs  # [entity, number]
+    places: Structs  # a hash table of their rows
+    gauges: Structs  # one element
+
+
+class Visits(NamedTuple):
+    """By operation."""
+
+    codes: Floats  # [operation, entity field]
+    numbers: Floats  # [operation, number]
+    times: Floats  # of the record
+    targets: Floats  # NaN when scoring
+    priors: Floats  # the mean of the stream's targets
+    is_new: Flags  # whether the record still needs its features
+
+
+class EntityHistory:
+    def __init__(self) -> None:
+        shapes = (0, ENTITY), ((0, 0), MOMENTS), (1, PLACE), (1, GAUGES)
+        self._table = Table(*(np.zeros(shape, kind) for shape, kind in shapes))
+
+    @property
+    def evicted(self) -> int:
+        return int(self._table.gauges[0].evicted)
+
+    def visit(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes]:
+        """What came before each new record: as [operation, field, feature], and as each field's `latest`."""
+        (steps, fields), numbers = visits.codes.shape, visits.numbers.shape[1]
+        features = np.full((steps, fields, OF_ENTITY + OF_NUMBER * numbers), np.nan, np.float32)
+        latest = np.zeros((steps, fields), np.uint8)
+        if learns:
+            self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers)
+        _visit(self._table, visits, learns, features, latest)
+        return features, latest
+
+    def _reserve(self, size: int, numbers: int) -> None:
+        entities, moments, places, gauges = self._table
+        if len(entities) < min(size, MOST_ENTITIES):
+            room = min(1 << size.bit_length(), MOST_ENTITIES)
+            entities, places = grown(entities, (room,)), np.zeros(2 * room, PLACE)
+            _index(entities[: gauges[0].used], places)
+        self._table = Table(entities, grown(moments, (len(entities), numbers)), places, gauges)
+
+    def state(self) -> State:
+        entities, moments, _, gauges = self._table
+        size, hand, evicted = gauges[0].tolist()
+        return {
+            "entities": {name: entities[name][:size] for name in ENTITY.names or ()},
+            "moments": {name: moments[name][:size] for name in MOMENTS.names or ()},
+            "hand": hand,
+            "evicted": evicted,
+        }
+
+    def restore(self, state: State) -> None:
+        size, numbers = checks.array(state["moments"], "count", np.float32, None, None).shape
+        if size > MOST_ENTITIES or numbers > MOST_NUMBERS:
+            raise ValueError("it holds too many entities")
+        self._reserve(size, numbers)
+        for key, array in zip(("entities", "moments"), self._table, strict=False):
+            for name in array.dtype.names or ():
+                target = array[name][:size]
+                target[...] = checks.array(state[key], name, target.dtype, *target.shape)
+        hashes = self._table.entities["hash"][:size]
+        if len(np.unique(hashes[hashes != NOTHING])) < size:
+            raise ValueError("an entity is there twice, or has no hash")
+        hand = checks.count(state, "hand", most=MOST_ENTITIES - 1)
+        self._table.gauges[0] = size, hand, checks.count(state, "evicted")
+        _index(self._table.entities[:size], self._table.places)
+
+
+@bare
+def _index(entities: Structs, places: Structs) -> None:
+    for row in range(len(entities)):
+        place = places[find(places, entities[row].hash)]
+        place["hash"], place["row"] = entities[row].hash, row
+
+
+@bare
+def _visit(table: Table, visits: Visits, learns: bool, features: Singles, latest: Bytes) -> None:
+    for step in range(len(visits.times)):
+        time, target = visits.times[step], visits.targets[step]
+        for field in range(visits.codes.shape[1]):
+            if math.isnan(visits.codes[step, field]):
+                continue
+            key = mixed(mixed(field, 0), int(visits.codes[step, field]))
+            place = table.places[find(table.places, key)]
+            row = -1 if place["hash"] == NOTHING else place["row"]
+            if visits.is_new[step]:
+                _describe(table, row, visits, step, features[step, field])
+                latest[step, field] = table.entities[row].latest if row >= 0 else 0
+            if not learns:
+                continue
+            row = row if row >= 0 else _admit(table, key, time)
+            if math.isnan(target):
+                _add_record(table, row, time, visits.numbers[step])
+            else:
+                _add_label(table.entities[row], time, target)
+
+
+@inlined
+def _describe(table: Table, row: int, visits: Visits, step: int, features: Singles) -> None:
+    time, prior = visits.times[step], visits.priors[step]
+    features[COUNT] = features[LABELS] = 0
+    features[RATE] = features[RECENT_RATE] = prior
+    if row < 0:
+        return
+    entity = table.entities[row]
+    features[COUNT], features[LABELS] = entity.count, entity.labels
+    features[IDLE], features[PACE] = time - entity.seen, entity.pace
+    if entity.labels:
+        slow, fast = min(entity.labels, SLOW), min(entity.labels, FAST)
+        features[RATE] = (slow * entity.rate + PRIOR * prior) / (slow + PRIOR)
+        features[RECENT_RATE] = (fast * entity.recent_rate + PRIOR * prior) / (fast + PRIOR)
+        features[LAST_LABEL] = entity.last_label
+        features[RUN_AGE], features[LABEL_AGE] = time - entity.changed, time - entity.labelled
+    for number in range(min(visits.numbers.shape[1], table.moments.shape[1])):
+        moments, value, first = table.moments[row, number], visits.numbers[step, number], OF_ENTITY
+        if moments.count:
+            first += OF_NUMBER * number
+            features[first + RATIO] = value / moments.average
+            features[first + DEVIATIONS] = _deviations(moments, value)
+            features[first + RECENT_DEVIATIONS] = moments.recent
+
+
+@inlined
+def _deviations(moments: Struct, value: float) -> float:
+    """The deviation is taken as the mean's own size until there have been a few values."""
+    scale = moments.deviation + abs(moments.average) / moments.count**2
+    return float((value - moments.average) / scale) if value != moments.average else 0.0
+
+
+@inlined
+def _add_record(table: Table, row: int, time: float, numbers: Floats) -> None:
+    entity = table.entities[row]
+    if entity.count:
+        entity.pace += (time - entity.seen - entity.pace) / min(entity.count, FAST)
+    entity.count += 1
+    entity.seen = time
+    for number in range(len(numbers)):
+        moments, value = table.moments[row, number], numbers[number]
+        if math.isnan(value):
+            continue
+        offset = min(max(value, -LARGEST), LARGEST) - moments.average
+        if moments.count:
+            deviations = _deviations(moments, moments.average + offset)
+            moments.recent += (min(abs(deviations), 3 * WILDEST) - moments.recent) / min(moments.count, FAST)
+            if WILDEST < abs(deviations) < np.inf:
+                offset *= WILDEST / abs(deviations)
+            moments.deviation += (abs(offset) - moments.deviation) / min(moments.count, SLOW)
+        moments.count += 1
+        moments.average += offset / min(moments.count, SLOW)
+
+
+@inlined
+def _add_label(entity: Struct, time: float, target: float) -> None:
+    label = np.float32(min(max(target, -LARGEST), LARGEST))
+    if entity.labels and label != entity.last_label:
+        entity.changed = time
+    entity.labels += 1
+    entity.rate += (label - entity.rate) / min(entity.labels, SLOW)
+    entity.recent_rate += (label - entity.recent_rate) / min(entity.labels, FAST)
+    entity.last_label, entity.labelled = label, time
+    entity.latest = (entity.latest << 1 | (label != 0)) & 0xFF
+
+
+@bare
+def _admit(table: Table, key: int, time: float) -> int:
+    entities, moments, places, gauges = table.entities, table.moments, table.places, table.gauges[0]
+    row = gauges.used
+    if row < len(entities):
+        gauges.used += 1
+    else:
+        row = gauges.hand
+        for other in range(gauges.hand, min(gauges.hand + CANDIDATES, len(entities))):
+            row = other if _idleness(entities[other], time) > _idleness(entities[row], time) else row
+        gauges.hand = (gauges.hand + CANDIDATES) % len(entities)
+        gauges.evicted += 1
+        remove(places, find(places, entities[row].hash))
+    place, entity = places[find(places, key)], entities[row]
+    place["hash"], place["row"] = key, row
+    entity.hash, entity.seen, entity.labelled, entity.changed = key, time, 0, np.nan
+    entity.latest = 0
+    entity.count = entity.pace = entity.labels = entity.rate = entity.recent_rate = entity.last_label = 0
+    for own in moments[row]:
+        own.count = own.average = own.deviation = own.recent = 0
+    return int(row)
+
+
+@inlined
+def _idleness(entity: Struct, time: float) -> float:
+    """Over its count, so that a flood of ids that come once does not push out the regulars."""
+    return float((time - entity.seen) / (1 + entity.count))

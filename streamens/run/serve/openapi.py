@@ -1,0 +1,79 @@
+"""The service's description, with the output fields of the models in hand."""
+
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+
+from streamens.output import CONTRIBUTIONS, output_schema
+from streamens.run.serve.limits import BODY_SECONDS, MOST_BODY_BYTES, MOST_RECORDS
+from streamens.run.serve.models import Models
+
+Json = dict[str, Any]
+
+TYPES = {pa.int64(): "integer", pa.float64(): "number", pa.bool_(): "boolean", pa.string(): "string"}
+TYPES[CONTRIBUTIONS] = "array"
+REFUSALS = {
+    "400": "The body is not JSON.",
+    "401": "The bearer token is missing or wrong.",
+    "408": f"The body took over {BODY_SECONDS} s to arrive.",
+    "413": f"The body is over {MOST_BODY_BYTES:,} bytes, or the list over {MOST_RECORDS:,} records.",
+    "422": "A record cannot be scored.",
+    "503": "The record's partition is not loaded yet.",
+}
+
+
+def describe(models: Models, needs_token: bool) -> Json:
+    score = {
+        "operationId": "score",
+        "summary": "Score one record, or a list. Nothing is learnt.",
+        "requestBody": {"required": True} | _json(_one_or_list("Record")),
+        "responses": {"200": {"description": "A result for each record."} | _json(_one_or_list("Result"))}
+        | {code: {"description": text} | _json(_named("Error")) for code, text in REFUSALS.items()},
+        "security": [{"bearer": []}] if needs_token else [],
+    }
+    readiness = _json(_named("Readiness"))
+    ready = {"200": {"description": "Ready."} | readiness, "503": {"description": "Not ready."} | readiness}
+    healthy = {"200": {"description": "Alive."}, "503": {"description": "It needs a restart."}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "streamens scoring service", "version": version("streamens")},
+        "paths": {
+            "/v1/score": {"post": score},
+            "/healthz": {"get": {"responses": healthy}},
+            "/readyz": {"get": {"responses": ready}},
+            "/metrics": {"get": {"responses": {"200": {"description": "Prometheus metrics."}}}},
+        },
+        "components": {
+            "schemas": _schemas(models),
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _schemas(models: Models) -> Json:
+    fields = {each.name: TYPES.get(each.type) for each in output_schema(models.config)}
+    fields |= {} if models.key is None else {"partition": "integer"}
+    return {
+        "Record": {"type": "object", "required": [] if models.key is None else [models.key]},
+        "Result": _object(fields),
+        "Error": _object({"error": "string", "field": "string", "index": "integer"}),
+        "Readiness": _object({"ready": "boolean", "cause": "string", "lag_seconds": "number"}),
+    }
+
+
+def _object(types: dict[str, str | None]) -> Json:
+    properties = {name: {"type": [kind, "null"]} if kind else {} for name, kind in types.items()}
+    return {"type": "object", "properties": properties, "required": list(types)}
+
+
+def _named(name: str) -> Json:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _one_or_list(name: str) -> Json:
+    return {"oneOf": [_named(name), {"type": "array", "items": _named(name), "maxItems": MOST_RECORDS}]}
+
+
+def _json(schema: Json) -> Json:
+    return {"content": {"application/json": {"schema": schema}}}

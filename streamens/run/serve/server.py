@@ -1,0 +1,111 @@
+"""Listening, and stopping."""
+
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from ipaddress import ip_address
+from threading import Event, Thread
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from streamens.compiled.ahead import compile_ahead
+from streamens.compiled.declared import packages_for
+from streamens.config.serve import ServeSettings
+from streamens.errors import ConfigError
+from streamens.run.kafka import logs
+from streamens.run.secrets import read_secret
+from streamens.run.serve.app import make_app
+from streamens.run.serve.limits import MOST_HEADER_BYTES
+from streamens.run.serve.models import ModelSource
+
+STOP_SECONDS = 15  # for the requests in hand, and again for the models' thread
+KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual minute, so that it is the one to hang up
+SWITCH_SECONDS = 0.0005  # by default, a request would wait 5 ms for the interpreter, and more than once
+
+
+def run_service(settings: ServeSettings, make_source: Callable[[], ModelSource]) -> None:
+    """Until SIGTERM or Ctrl-C. The address is settled first, since loading models may take a while."""
+    token = read_secret("serve.token", settings.token_env, settings.token_file)
+    if token is not None and not (token.isascii() and token.isprintable() and token == token.strip()):
+        raise ConfigError("the token must be one line of ASCII, with no space at either end")
+    with _bound(settings, has_token=token is not None) as listener:
+        logs.start_logging(verbose=False)
+        logging.getLogger("uvicorn").handlers = logs.logger.handlers
+        source, stopping = make_source(), Event()
+        compile_ahead(packages_for(source.models.config))  # or a request would wait for it
+        updater = Thread(target=source.run, args=[stopping], daemon=True)
+        config = uvicorn.Config(
+            make_app(source, token, updater.is_alive),
+            http=_BoundedHeaders,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level=logging.ERROR,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=STOP_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises it again once it has stopped
+            signal.signal(number, server.handle_exit)
+        sys.setswitchinterval(SWITCH_SECONDS)
+        gc.freeze()  # or a full collection would walk all that was imported while a request waits
+        updater.start()
+        listener.listen()
+        host, port = listener.getsockname()[:2]
+        logs.info("listening", url=f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+        try:
+            server.run([listener])
+        finally:
+            stopping.set()
+            updater.join(STOP_SECONDS)
+    logs.info("stopped")
+
+
+def _bound(settings: ServeSettings, has_token: bool) -> socket.socket:
+    listener = None
+    try:
+        (family, kind, protocol, _, address), *_ = socket.getaddrinfo(
+            settings.host, settings.port, type=socket.SOCK_STREAM
+        )
+        if not (ip_address(address[0]).is_loopback or has_token or settings.unauthenticated):
+            raise ConfigError(
+                f"other machines can reach {settings.host}, so give a bearer token with --token-file or "
+                "--token-env, or say that there is none with --unauthenticated (or the same keys in [serve])"
+            )
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        if listener:
+            listener.close()
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise ConfigError(f"cannot listen on {settings.host!r}, port {settings.port}: {cause}") from None
+    return listener
+
+
+class _BoundedHeaders(HttpToolsProtocol):
+    """The parser would hold headers of any size, before a token has been asked for."""
+
+    _header_bytes: int | None = None  # so far, while they are unfinished
+
+    def on_message_begin(self) -> None:
+        self._header_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._header_bytes = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._header_bytes is not None and not self.transport.is_closing():
+            self._header_bytes += len(data)
+            if self._header_bytes > MOST_HEADER_BYTES:
+                self.send_400_response(f"The headers are over the limit of {MOST_HEADER_BYTES:,} bytes.")

@@ -1,0 +1,57 @@
+"""From a group's state topic to a checkpoint."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from streamens.config.schema import Config
+from streamens.errors import CheckpointError
+from streamens.run import routing
+from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
+from streamens.run.kafka.labels import with_label_events
+from streamens.run.kafka.range_reader import RangeReader, finished
+from streamens.run.kafka.rebuild import Rebuild
+from streamens.run.kafka.state_topic import last_metadata
+from streamens.run.kafka.topics import Topics
+from streamens.run.position import Position
+from streamens.run.state import origin
+from streamens.state.components import snapshot_of
+from streamens.state.envelope import pack
+from streamens.state.folder import CheckpointFolder
+from streamens_connectors.kafka import open_client
+from streamens_connectors.kafka.interface import FatalError
+
+
+class Exported(NamedTuple):
+    partitions: int
+    records: int
+
+
+def export(config: Config, folder: Path) -> Exported:
+    """Each partition as of its last commit. It joins no group, so the workers may go on."""
+    settings, config = kafka_settings(config), with_label_events(config)
+    with first_contact(settings) as admin:
+        topics = Topics(settings, admin)
+    if cause := topics.why_unreadable():
+        raise FatalError(cause)
+    key, connection = routing.configured_key(settings, topics.partitions), connection_for(settings)
+    engines, where, position = [], origin.Origin(), Position()
+    with (
+        closing(CheckpointFolder(folder)) as checkpoints,
+        closing(open_client(settings.client, connection).reader()) as reader,
+    ):
+        if (earlier := checkpoints.read()) and origin.COMPONENT not in earlier.run:
+            raise CheckpointError(f"{checkpoints.path}: it is not an earlier export. Name another folder.")
+        range_reader = RangeReader(reader, 2 * connection.timeout)
+        for number in range(topics.partitions):
+            state = topics.locate("state", number)
+            if (metadata := finished(last_metadata(range_reader, state))) is None:
+                raise FatalError(f"{state}: no worker has written its models yet")
+            engines.append(finished(Rebuild(config, topics, range_reader, number).run(metadata)).engine)
+            where.partitions.append(origin.PartitionOrigin(metadata.topic_ids, metadata.position))
+            position.rows += metadata.position.row
+        run = snapshot_of(
+            {origin.COMPONENT: where, routing.COMPONENT: routing.Routing(key), "position": position}
+        )
+        checkpoints.write(pack([engine.snapshot() for engine in engines], run, config))
+    return Exported(len(engines), sum(engine.status().records for engine in engines))

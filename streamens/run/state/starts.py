@@ -1,0 +1,97 @@
+"""The models that a group can start from: those that a history leaves, or those of a checkpoint."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from streamens.config.schema import Config
+from streamens.errors import CheckpointError, ConfigError, InputError, suggest
+from streamens.evaluation.summary import Summary
+from streamens.run.kafka.labels import EVENT_FIELD
+from streamens.run.labels_file import WithLabels
+from streamens.run.partitions import Partitioned
+from streamens.run.position import Position
+from streamens.run.replay import Replay
+from streamens.run.routing import stored_key
+from streamens.run.source import BatchSource, open_source
+from streamens.run.state import origin
+from streamens.state.components import Component, Snapshot, restore, restoring
+from streamens.state.folder import read_checkpoint
+from streamens_connectors.batch import Batch
+
+
+class Start(NamedTuple):
+    place: str  # for a refusal to name
+    engines: list[Snapshot]  # by partition
+    rows: int  # that came before
+    origins: Sequence[origin.PartitionOrigin] = ()
+    summary: Summary | None = None  # of a history
+
+
+class History:
+    """Opened and checked at once, and replayed when the partitions are known."""
+
+    def __init__(
+        self,
+        names: list[str],
+        labels: str | None,
+        config: Config,
+        show: Callable[[int, float | None], None],
+    ) -> None:
+        self._place, self._show = ", ".join(names), show
+        self._source, self._config = open_source(names, config)
+        if labels is not None:
+            self._source = joined = WithLabels(self._source, labels, self._config)
+            self._config = joined.config
+        elif config.event == EVENT_FIELD:
+            self._source = _WithEventField(self._source)
+        Replay(self._config, self._source)
+
+    def start(self, key: str | None, partitions: int) -> Start:
+        config, fields = self._config, self._source.fields
+        if key is not None and fields is not None and key not in fields:
+            raise ConfigError(f"kafka.key: no field {key!r} in {self._place}. {suggest(key, fields)}")
+        replay = Replay(config, self._source, None if key is None else Partitioned(config, key, partitions))
+        summary = replay.run([lambda _: self._show(replay.rows, replay.progress)])
+        if not summary.records:
+            first = "".join(f": {each.place}: {each.cause}" for each in summary.rejections[:1])
+            raise InputError(f"{self._place} has no record to learn from{first}")
+        return Start(self._place, [each.snapshot() for each in replay.engines()], replay.rows, (), summary)
+
+
+class Saved:
+    def __init__(self, path: Path) -> None:
+        self._place, self._checkpoint = str(path), read_checkpoint(path)
+
+    def start(self, key: str | None, partitions: int) -> Start:
+        checkpoint, position, where = self._checkpoint, Position(), origin.Origin()
+        with restoring(self._place, "cannot start from it"):
+            if (held := len(checkpoint.engines)) != partitions:
+                raise CheckpointError(f"its number of partitions is {held}, and the input's is {partitions}")
+            if (stored := stored_key(checkpoint)) != key:
+                raise CheckpointError(f"its partitions are keyed by {stored!r}, and the input by {key!r}")
+            optional: dict[str, Component] = {"position": position, origin.COMPONENT: where}
+            restore({name: optional[name] for name in optional.keys() & checkpoint.run}, checkpoint.run)
+        return Start(self._place, checkpoint.engines, position.rows, where.partitions)
+
+
+class _WithEventField:
+    """A labels topic gives the configuration an event field, which no file has."""
+
+    def __init__(self, source: BatchSource) -> None:
+        self._source, self.place = source, source.place
+        self.fields = None if source.fields is None else [*source.fields, EVENT_FIELD]
+
+    @property
+    def progress(self) -> float | None:
+        return self._source.progress
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self._source.notes
+
+    def __iter__(self) -> Iterator[Batch]:
+        for table, rows, rejections in self._source:
+            yield Batch(table.append_column(EVENT_FIELD, pa.nulls(len(rows))), rows, rejections)

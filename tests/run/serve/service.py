@@ -1,0 +1,38 @@
+"""`streamens serve` as a process, and a client for it."""
+
+import json
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from tests.broker.site import PATIENCE, Command, eventually
+from tests.run.metrics.scraping import Scrape
+
+
+class Service(Command):
+    def __init__(self, log, *arguments, **options):
+        super().__init__(["serve", *arguments, "--port", 0], log, **options)
+        eventually(lambda: self.logged("listening") or self.poll() is not None)
+        assert self.poll() is None, self.errors_text
+        self.url = self.logged("listening")[0]["url"]
+
+    def connect(self):
+        return closing(HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE))
+
+    def ask(self, path, body=None, headers=None):
+        """The status, and the JSON or the text."""
+        with self.connect() as connection:
+            connection.request("GET" if body is None else "POST", path, body, headers or {})
+            response = connection.getresponse()
+            is_json, text = response.getheader("Content-Type") == "application/json", response.read().decode()
+            return response.status, json.loads(text) if is_json else text
+
+    def score(self, value, **headers):
+        return self.ask("/v1/score", value if isinstance(value, bytes) else json.dumps(value), headers)
+
+    def await_ready(self):
+        eventually(lambda: self.ask("/readyz")[0] == 200)
+        return self
+
+    def scrape(self):
+        return Scrape.of(f"{self.url}/metrics")

@@ -1,0 +1,111 @@
+"""`replay --key --partitions --share`."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from sklearn.metrics import average_precision_score
+
+from streamens.config.loading import load_config
+from streamens.run.partitions import Partitioned
+from streamens.state.components import restore, snapshot_of
+from streamens.state.envelope import pack, unpack
+from streamens_connectors.messages import table_from_dicts
+from tests.cli.running import refusal, run, summary_of
+from tests.contract.cases import CASES, events_for
+
+
+def split(settings, key, partitions, share=True):
+    labels = settings.get("labels", {}) | {"share": share}
+    return Partitioned(load_config(None, settings | {"labels": labels}), key, partitions)
+
+
+def replayed(table, settings, key, partitions, share):
+    settings = {"label": "label", "anomaly": {"enabled": False}} | settings
+    return split(settings, key, partitions, share).step(table, np.arange(len(table))).table
+
+
+def test_a_bad_terminal_is_known_to_partitions_that_have_not_met_it():
+    random, count = np.random.default_rng(0), 24_000
+    terminal = random.integers(1500, size=count)
+    is_fraud = (terminal + 30 * (np.arange(count) // 12_000)) % 1500 < 30
+    columns = {"customer": random.integers(2000, size=count), "terminal": terminal, "label": 1 * is_fraud}
+    settings = {"fields": {"category": ["customer", "terminal"]}, "predict": {"positive": "1"}}
+    alone, sharing = (
+        average_precision_score(is_fraud[6000:], results["score"].to_numpy()[6000:])
+        for results in (
+            replayed(pa.table(columns), settings, "customer", 8, share) for share in (False, True)
+        )
+    )
+    assert sharing > 0.7 and alone < sharing - 0.25
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_categories_and_classes_mean_the_same_whatever_order_they_came_in(task):
+    random, count = np.random.default_rng(1), 3000
+    colour = random.integers(80, size=count)
+    columns = {"key": np.arange(count), "colour": [f"c{each}" for each in colour], "label": colour % 5}
+    settings = {"fields": {"ignore": ["key"]}, "predict": {"task": task}}
+    alone, sharing = (
+        np.abs(results["prediction"].cast(pa.float64()).to_numpy() - colour % 5)[2000:].mean()
+        for results in (replayed(pa.table(columns), settings, "key", 16, share) for share in (False, True))
+    )
+    assert sharing < 0.1 and alone > 3 * sharing
+
+
+@pytest.mark.parametrize(
+    "case", ["defaults", "entities explained in events", "entities with numbers", "method bgcm", "incidents"]
+)
+def test_neither_batches_nor_a_checkpoint_change_the_results(case):
+    table = table_from_dicts(events_for(case))
+    rows, random = np.arange(len(table)), np.random.default_rng(2)
+    whole = split(CASES[case], "key", 3).step(table, rows).table
+    assert whole != split(CASES[case], "key", 3, share=False).step(table, rows).table
+
+    parts, engine = [], split(CASES[case], "key", 3)
+    for own in np.split(rows, np.sort(random.choice(rows[1:], 9, replace=False))):
+        parts.append(engine.step(table.take(own), own).table)
+        engines = [each.snapshot() for each in engine.engines]
+        stored = unpack(pack(engines, snapshot_of({"all": engine}), engine.engines[0].config), "test")
+        engine = split(CASES[case], "key", 3)
+        for each, snapshot in zip(engine.engines, stored.engines, strict=True):
+            each.restore(snapshot)
+        restore({"all": engine}, stored.run)
+    assert pa.concat_tables(parts) == whole
+
+
+@pytest.fixture
+def shops(tmp_path):
+    columns = {"card": np.arange(600) % 41, "shop": np.arange(600) % 7, "y": np.arange(600) % 7 > 3}
+    pyarrow.csv.write_csv(pa.table(columns), tmp_path / "in.csv")
+    return tmp_path / "in.csv"
+
+
+def test_only_a_partitions_own_labels_are_counted(shops):
+    summary = summary_of(shops, "--label", "y", "--key", "card", "--partitions", 4, "--share")
+    assert summary["label_outcomes"]["learnt"] == summary["prediction"]["judged"] == 600
+
+
+def test_it_needs_partitions_and_a_label(shops):
+    assert "give --key and --partitions" in refusal("replay", shops, "--label", "y", "--share")
+    assert "needs a field to predict" in refusal(
+        "replay", shops, "--key", "card", "--partitions", 2, "--share"
+    )
+
+
+def test_init_turns_it_on_where_there_is_a_label(shops):
+    assert "\nshare = true" in run("init", shops, "--label", "y").out
+    assert "share = true" not in run("init", shops).out
+
+
+def test_a_window_that_is_not_per_the_key_is_warned_of(shops):
+    keys = {"of_card": ["card"], "of_both": ["shop", "card"], "of_shop": ["shop"]}
+    tables = (
+        f'[windows.{name}]\naggregate = "count"\nover = 9\nper = {json.dumps(per)}'
+        for name, per in keys.items()
+    )
+    (config := shops.with_suffix(".toml")).write_text("\n".join(tables))
+    (warning,) = summary_of(shops, "-c", config, "--key", "card", "--partitions", 2)["warnings"]
+    assert warning.startswith("The window 'of_shop' undercounts")
