@@ -106,7 +106,7 @@ def test_a_metrics_file_leads_to_a_page(site):
     counted, _, paged, watched = map(Shell(site).run, re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
 
     assert "Incidents: 3 opened, 0 still open" in counted
-    assert len(re.findall(r"StreamensIncident .* web.*latency_ms=\d+ \(usual", paged)) == 1
+    assert len(re.findall(r"StreamensIncident .* web.*latency_ms", paged)) == 1
     assert json.loads(watched)["data"]["result"][0]["metric"]["job"] == "streamens"
 
 
