@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from streamens.config.schema import Config
 from streamens.features.encoder import Encoder
-from streamens.run.files import open_files
+from streamens.run.sources.files import open_files
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import TableColumns
 from streamens_connectors.writers import open_writer

@@ -11,7 +11,7 @@ import numpy as np
 from streamens.config.loading import load_config
 from streamens.engine import Engine
 from streamens.run.metrics.monitor import Monitor
-from streamens.run.observer import Restored, Step
+from streamens.run.metrics.observer import Restored, Step
 from streamens_connectors.messages import table_from_dicts
 from tests.broker.stream import payments
 

@@ -18,7 +18,7 @@ from benchmarks import regression
 from benchmarks.streams import accuracies, load
 from streamens import Pipeline
 from streamens.config.loading import load_config
-from streamens.run.resume import Plan
+from streamens.run.replay.session import Plan
 from streamens.run.rules.description import describe
 from streamens.run.rules.examples import read_examples
 

@@ -23,7 +23,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import uvloop
 
-from streamens.run.partitions import partition_of
+from streamens.run.partitions.router import partition_of
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import TopicPartition
 from tests.broker.cards import PIPELINE, card_payments, unlabelled, write_csv

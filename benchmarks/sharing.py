@@ -18,7 +18,7 @@ from sklearn.metrics import average_precision_score
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.run.partitions import Partitioned
+from streamens.run.partitions.engines import Partitioned
 
 BATCH = 16_384
 RANDOM_KEY = "(key)"

@@ -16,12 +16,13 @@ from streamens.config.schema import Config
 from streamens.config.stored import importing_settings, stored_config
 from streamens.engine import Engine
 from streamens.errors import ConfigError, InputError
-from streamens.run import routing
-from streamens.run.files import named_fields
+from streamens.run.checkpoints import stored_key
 from streamens.run.incident_events import as_json
+from streamens.run.partitions import router
+from streamens.run.partitions.engines import Partitioned
 from streamens.run.position import Position
-from streamens.run.routed import Routed
-from streamens.run.tables import as_table
+from streamens.run.sources.files import named_fields
+from streamens.run.sources.tables import as_table
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restore, restoring, snapshot_of
 from streamens.state.envelope import Checkpoint, pack, unpack
@@ -64,9 +65,9 @@ class Pipeline:
         self._engine.warm_start(read_sources)
 
     def _prepare(self, config: Config, key: str | None = None, partitions: int = 1) -> None:
-        self._engine = engine = Engine(config) if key is None else Routed(config, key, partitions)
-        self._engines = engine.engines if isinstance(engine, Routed) else [engine]
-        self._routing = routing.Routing(key)
+        engine = Engine(config) if key is None else Partitioned(config, key, partitions, in_rounds=False)
+        self._engine = engine
+        self._engines = engine.engines if isinstance(engine, Partitioned) else [engine]
         self._spellings = named_fields(config)
         self._position = Position()
         self._lock = Lock()
@@ -131,7 +132,7 @@ class Pipeline:
     @classmethod
     def _restored(cls, checkpoint: Checkpoint, place: str, settings: Mapping[str, Any]) -> Self:
         with restoring(place, "cannot load it"):
-            key = routing.stored_key(checkpoint)
+            key = stored_key(checkpoint)
         pipeline = cls.__new__(cls)
         pipeline._prepare(stored_config(checkpoint.config, settings, place), key, len(checkpoint.engines))
         with restoring(place, "cannot load it"):
@@ -146,8 +147,8 @@ class Pipeline:
     def _packed(self) -> bytes:
         with self._lock:
             run = snapshot_of({"position": self._position})
-            if self._routing.key is not None:
-                run |= snapshot_of({routing.COMPONENT: self._routing})
+            if isinstance(self._engine, Partitioned):
+                run |= snapshot_of({router.COMPONENT: self._engine.router})
             return pack([engine.snapshot() for engine in self._engines], run, self._engine.config)
 
     def _step(

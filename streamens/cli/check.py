@@ -12,7 +12,7 @@ from streamens.config.loading import load_config
 from streamens.errors import ConfigError
 
 if TYPE_CHECKING:
-    from streamens.run.check import Finding
+    from streamens.run.kafka.check import Finding
 
 
 def check(
@@ -20,7 +20,7 @@ def check(
 ) -> None:
     """Try Kafka's connection, permissions, topics and messages. Changes nothing."""
     import_arrow_without_pandas()
-    from streamens.run.check import Check
+    from streamens.run.kafka.check import Check
 
     logging.getLogger("kafka").addHandler(logging.NullHandler())  # each finding has the cause already
     checked = Check(load_config(config), _print)

@@ -89,7 +89,7 @@ def compare(
     from streamens.evaluation.comparison.standings import conclude
     from streamens.run.comparison.candidates import Candidate, agree
     from streamens.run.comparison.running import run_all
-    from streamens.run.reporting import check_report, write_comparison
+    from streamens.run.replay.reporting import check_report, write_comparison
 
     choices: list[list[Any]] = [each or [None] for each in (configs, methods, consensus, seeds)]
     candidates = [Candidate(_name(each, choices), _config(settings, *each)) for each in product(*choices)]

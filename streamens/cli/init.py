@@ -39,7 +39,7 @@ def init(sources: Sources, settings: Settings) -> None:
     """
     config = settings.load()
 
-    from streamens.run.sample import sample
+    from streamens.run.replay.sample import sample
 
     config, records, fields = sample(sources, config)
     heading = f"streamens configuration, from the first {records:,} records of {sources[0]}."

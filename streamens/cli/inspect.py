@@ -22,7 +22,7 @@ def inspect(
     json: JsonFlag = False,
 ) -> None:
     """Check a checkpoint, and show what is inside."""
-    from streamens.run.contents import contents
+    from streamens.run.state.contents import contents
     from streamens.state.components import restoring
     from streamens.state.folder import read_checkpoint
 

@@ -20,7 +20,7 @@ def notify(
 ) -> None:
     """Send the daemon's incidents to Alertmanager or a webhook, until stopped."""
     import_arrow_without_pandas()
-    from streamens.run.kafka.logs import start_logging
+    from streamens.run.logs import start_logging
     from streamens.run.notify.notifier import Notifier
 
     notifier = Notifier(load_config(config))

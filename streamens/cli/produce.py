@@ -35,9 +35,9 @@ def produce(
     if not sources and labels is None:
         raise ConfigError("name a SOURCE to send, or a file of --labels")
     import_arrow_without_pandas()
-    from streamens.run import produce as sending
+    from streamens.run.inputs import open_source
+    from streamens.run.kafka import produce as sending
     from streamens.run.kafka.connection import kafka_settings
-    from streamens.run.source import open_source
 
     config = settings.load()
     kafka = kafka_settings(config)

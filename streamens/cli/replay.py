@@ -108,16 +108,15 @@ def replay(
     from streamens.cli.summary import print_summary
     from streamens.compiled.ahead import helped
     from streamens.compiled.declared import packages_for
-    from streamens.run.outputs import INCIDENTS, OUTPUT, REJECTIONS, check_paths
-    from streamens.run.replay import Observer
-    from streamens.run.resume import Plan
-    from streamens.run.session import play, prepare
+    from streamens.run.loop import Sink
+    from streamens.run.replay.outputs import INCIDENTS, OUTPUT, REJECTIONS, check_paths
+    from streamens.run.replay.session import Plan, play, prepare
 
     named = {OUTPUT: output, REJECTIONS: rejections, INCIDENTS: incidents}
     outputs = {flag: path for flag, path in named.items() if path}
     check_paths(outputs | ({"--report": report} if report else {}), [*sources, labels, settings.path])
     if report:
-        from streamens.run import reporting  # slow to import
+        from streamens.run.replay import reporting  # slow to import
 
         reporting.check_report(report, [])
     plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
@@ -130,17 +129,17 @@ def replay(
     with ExitStack() as stack:
         stopped, show = stack.enter_context(stop_on_signal()), stack.enter_context(progress_bar())
         stack.enter_context(helped(packages_for(run.config)))
-        observers: list[Observer] = [lambda _: show(run.rows, run.progress)]
+        sinks: list[Sink] = [lambda _: show(run.rows, run.progress)]
         if recording:
-            observers.append(recording)
+            sinks.append(recording)
         if metrics_port is not None:
             from streamens.run.metrics.replay import watch
 
             watcher = stack.enter_context(watch(run, metrics_port, stopped))
             logging.getLogger("streamens").info("Metrics at %s", watcher.url)
-            observers.append(watcher.observe)
+            sinks.append(watcher.observe)
             stopped = watcher.stopped
-        summary = play(run, plan, checkpoint, observers, stopped)
+        summary = play(run, plan, checkpoint, sinks, stopped)
     if report and recording:
         reporting.write_replay(report, sources, run, recording, summary)
     if json:

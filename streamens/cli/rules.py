@@ -47,7 +47,7 @@ def rules(
         raise ConfigError("name the class to describe with --positive, and its field with --label")
 
     import_arrow_without_pandas()
-    from streamens.run.resume import Plan
+    from streamens.run.replay.session import Plan
     from streamens.run.rules.description import describe
     from streamens.run.rules.examples import read_examples
 

@@ -9,17 +9,24 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from streamens.cli.positive_summary import curve_table
-from streamens.cli.review_summary import review_section
 from streamens.cli.terminal import plain_console, printable
 from streamens.errors import first_few
-from streamens.evaluation.positive import before_first_label, chance, shown_figures
+from streamens.evaluation import review_wording
+from streamens.evaluation.positive import (
+    before_first_label,
+    chance,
+    listed_points,
+    shown_figures,
+    threshold_text,
+)
 from streamens.evaluation.summary import (
     AnomalyFigures,
     Cluster,
+    CurvePoint,
     IncidentFigures,
     PredictionFigures,
     RegressionFigures,
+    ReviewFigures,
     Summary,
     largest,
     ratio,
@@ -35,6 +42,8 @@ from streamens.evaluation.wording import (
     r_squared,
     time_to_detect,
 )
+
+BAR = 20  # characters, at a precision of 100%
 
 # Longer lists are cut, to keep the summary near one screen. --json has the rest.
 MOST_LINES = 5
@@ -269,3 +278,31 @@ def _names(names: Sequence[str], most: int = MOST_NAMES) -> str:
 
 def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def curve_table(curve: list[CurvePoint]) -> Table:
+    columns = (Column(name, justify="right") for name in ("threshold", "recall", "precision"))
+    table = Table(*columns, "", box=None, pad_edge=False, header_style="dim")
+    for point in listed_points(curve):
+        bar = "#" * round(BAR * point.precision)
+        table.add_row(threshold_text(point.threshold), percent(point.recall), percent(point.precision), bar)
+    return table
+
+
+def review_section(figures: ReviewFigures) -> tuple[str, list[RenderableType | None]]:
+    caught = Text.assemble(
+        "precision ",
+        (percent(figures.precision), "bold"),
+        f" ({figures.caught:,} of {figures.judged:,} with a label), recall ",
+        (percent(figures.recall), "bold"),
+    )
+    header, rows = review_wording.other_budgets(figures)
+    columns = (Column(name, justify="right", min_width=9) for name in header)
+    table = Table(*columns, box=None, pad_edge=False, header_style="dim")
+    for row in rows:
+        table.add_row(*row)
+    others: list[RenderableType] = [
+        Text("Other budgets, each with a fixed threshold set in hindsight:"),
+        table,
+    ]
+    return review_wording.headline(figures), [caught, *(others if rows else [])]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
 from streamens.errors import InputError
-from streamens.run.tables import as_table
+from streamens.run.sources.tables import as_table
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import TableColumns
 from streamens_connectors.values import plain_column

@@ -1,1 +1,1 @@
-"""The loops that feed a pipeline, and what they store and export."""
+"""What feeds the engine, and what stores and sends its results. Start with `loop.py`."""

@@ -1,7 +1,8 @@
-"""Passwords and tokens, which a setting names but never holds."""
+"""Passwords and tokens, which a setting names but never holds, and which no redirect may carry off."""
 
 import os
 from pathlib import Path
+from urllib.request import HTTPRedirectHandler
 
 from streamens.errors import ConfigError
 
@@ -23,3 +24,10 @@ def read_secret(key: str, variable: str | None, file: str | None) -> str | None:
     if not secret:
         raise ConfigError(f"{key}_file: the file is empty")
     return secret
+
+
+class NoRedirects(HTTPRedirectHandler):
+    """urllib would hand the credentials to the new host, and drop the body."""
+
+    def redirect_request(self, *arguments: object) -> None:
+        return None

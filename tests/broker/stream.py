@@ -6,7 +6,7 @@ import numpy as np
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
-from streamens.run.observer import Observer
+from streamens.run.metrics.observer import Observer
 from streamens_connectors.messages import decode_in_parts, encode
 from tests.broker.site import eventually
 

@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 from streamens import Pipeline
-from streamens.run import incident_order
+from streamens.run.partitions import incident_order
 from tests.cli.running import refusal, run, summary_of
 from tests.evaluation.faults import FAULT, HOSTS, in_fault, readings, stamp, written
 

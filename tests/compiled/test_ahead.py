@@ -23,7 +23,7 @@ from streamens import Pipeline
 from streamens.compiled.ahead import compile_ahead
 from streamens.compiled.declared import packages_for
 from streamens.config.loading import load_config
-from streamens.run.files import open_files
+from streamens.run.sources.files import open_files
 
 config = load_config(sys.argv[1])
 compile_ahead([*{*packages_for(config)} - {*sys.argv[3:]}])

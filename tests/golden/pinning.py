@@ -13,7 +13,7 @@ import pytest
 
 from streamens import Pipeline
 from streamens.config.loading import load_config
-from streamens.run.files import open_files
+from streamens.run.sources.files import open_files
 from tests.cli.running import SAMPLES
 from tests.contract.cases import CASES, unbroken
 

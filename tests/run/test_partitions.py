@@ -4,7 +4,8 @@ import pyarrow as pa
 import pytest
 
 from streamens.config.loading import load_config
-from streamens.run.partitions import NO_PARTITION, Partitioned, partitions_of
+from streamens.run.partitions.engines import Partitioned
+from streamens.run.partitions.router import NO_PARTITION, partitions_of
 from streamens.state.components import Stored, restore
 from tests.cli.running import first_lines, summary_of
 

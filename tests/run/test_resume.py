@@ -15,9 +15,9 @@ SAVED = "--checkpoint", "saved", "--output", "out.csv"
 KILLED = """
 import os, pathlib, signal
 from streamens.cli import main
-from streamens.run import resume
+from streamens.run import checkpoints
 
-resume.LEAST_SECONDS_APART = resume.WORK_PER_SAVE = 0
+checkpoints.LEAST_SECONDS_APART = checkpoints.WORK_PER_SAVE = 0
 steps = [os.replace, os.replace, lambda *_: os.kill(os.getpid(), signal.SIGKILL)]
 pathlib.Path.replace = lambda partial, target: steps.pop(0)(partial, target)
 main()

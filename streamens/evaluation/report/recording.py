@@ -8,16 +8,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamens.arrays import grown
+from streamens.config.cluster import MOST_CLUSTERS
 from streamens.config.schema import Config
 from streamens.evaluation.batch import BatchRecords
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.report.alerts import AlertSample
-from streamens.evaluation.report.errors import Errors
 from streamens.evaluation.report.incidents import IncidentRecording
-from streamens.evaluation.report.shares import ClusterShares
-from streamens.evaluation.summary import Summary
+from streamens.evaluation.summary import Cluster, Summary
 from streamens.evaluation.timeline import Timeline
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Outcome, Status
+
+PREDICTED, MODEL, MEAN, LAST_VALUE, BOUNDED, COVERED = range(6)  # the series of `Errors.timeline`
+LATEST_KEPT = 1000
+
+MOST_SERIES = 512  # of clusters over all partitions; later ones count only towards the whole
 
 JUDGED, RIGHT, MAJORITY, NO_CHANGE = range(4)  # the series of `Recording.guesses`
 SCORED, ALERTS, ANOMALIES = range(3)  # and those of `Recording.scores`
@@ -157,3 +161,42 @@ class Replayed(NamedTuple):
     @property
     def extent(self) -> tuple[int, int]:
         return self.recording.start or 0, self.recording.stop
+
+
+class ClusterShares:
+    def __init__(self) -> None:
+        self.timeline = Timeline()  # series 0 is the records that had any cluster
+        self._series: dict[int, int] = {}
+
+    def add(self, results: pa.Table, positions: NDArray[np.int64]) -> None:
+        placed = results["cluster"].is_valid().to_numpy()
+        keys = results["cluster"].drop_null().to_numpy()
+        if "partition" in results.column_names:
+            keys = keys + MOST_CLUSTERS * results["partition"].to_numpy()[placed]
+        distinct, places = np.unique(keys, return_inverse=True)
+        for key in distinct.tolist():
+            if len(self._series) < MOST_SERIES:
+                self._series.setdefault(key, len(self._series) + 1)
+        series = np.array([self._series.get(key, 0) for key in distinct.tolist()], dtype=np.int64)[places]
+        self.timeline.add(positions, 0, placed)
+        self.timeline.add(positions[placed], series, series > 0)
+
+    def series_of(self, cluster: Cluster) -> int | None:
+        return self._series.get(cluster.id + MOST_CLUSTERS * (cluster.partition or 0))
+
+
+class Errors:
+    """Counts and absolute errors along the stream, and the latest records whole."""
+
+    def __init__(self) -> None:
+        self.timeline = Timeline()
+        self.latest = JudgedNumbers(*np.empty((len(JudgedNumbers._fields), 0)))
+
+    def add(self, judged: JudgedNumbers, positions: NDArray[np.int64]) -> None:
+        positions = positions[~np.isnan(judged.predicted)]
+        truth, predicted, lower, upper, mean, last_value = answered = judged.answered()
+        errors = (np.abs(guess - truth) for guess in (predicted, mean, last_value))
+        covered = (lower <= truth) & (truth <= upper)
+        for series, values in enumerate([np.ones(len(truth)), *errors, ~np.isnan(lower), covered]):
+            self.timeline.add(positions, series, values)
+        self.latest = JudgedNumbers(*np.hstack([self.latest, answered])[:, -LATEST_KEPT:].copy())

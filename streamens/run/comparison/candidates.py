@@ -11,7 +11,8 @@ from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
 from streamens.evaluation.comparison.measures import OF_NUMBERS, OF_PREDICTIONS, OF_SCORES
 from streamens.run.comparison.river import PREFIX, OnlineClassifier, OnlineRegressor
-from streamens.run.source import BatchSource, open_source
+from streamens.run.inputs import open_source
+from streamens.run.sources.source import Source
 
 # Every pair is tested, and the correction for 496 pairs already hides all but the obvious.
 MOST_CANDIDATES = 32
@@ -85,7 +86,7 @@ def agree(
     return Terms(measure, candidates[0].config, limit, of_anomalies)
 
 
-def open_stream(name: str, candidate: Candidate, terms: Terms) -> tuple[BatchSource, Config]:
+def open_stream(name: str, candidate: Candidate, terms: Terms) -> tuple[Source, Config]:
     """The stream, and the candidate's configuration with only the stage that is being compared."""
     source, config = open_source([name], replace(candidate.config, seed=terms.config.seed), terms.limit)
     anomaly = replace(config.anomaly, enabled=terms.of_anomalies)

@@ -19,8 +19,8 @@ from streamens.evaluation.comparison.scorecards import card_for
 from streamens.evaluation.comparison.standings import CandidateRun
 from streamens.outcome import Outcome
 from streamens.run.comparison.candidates import Candidate, Terms, is_river, make_engine, open_stream
-from streamens.run.pieces import InPieces
-from streamens.run.replay import Replay
+from streamens.run.loop import Loop
+from streamens.run.sources.source import InPieces
 from streamens.state.envelope import pack
 
 # Enough to load every kernel and library, which the first candidate would otherwise pay for.
@@ -98,9 +98,9 @@ def run_one(job: Job, show: Progress) -> CandidateRun:
     )
 
 
-def _replay(job: Job) -> Replay:
+def _replay(job: Job) -> Loop:
     source, config = open_stream(*job)
-    return Replay(config, source, make_engine(config))
+    return Loop(config, source, make_engine(config))
 
 
 def _check_sources(sources: Sequence[str]) -> None:

@@ -4,7 +4,7 @@ from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import ConfigError
 from streamens.outcome import Status
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.codecs import decoder_for
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import column

@@ -9,9 +9,9 @@ import pyarrow as pa
 from streamens.config.kafka import KafkaSettings, RegistrySettings
 from streamens.config.schema import Config
 from streamens.output import RESERVED, output_schema
-from streamens.run.files import named_fields
 from streamens.run.kafka.connection import kafka_settings, tls_for
 from streamens.run.secrets import read_secret
+from streamens.run.sources.files import named_fields
 from streamens_connectors.kafka.interface import FatalError, Tls
 from streamens_connectors.messages import encode
 from streamens_connectors.schemas import require_extra

@@ -1,16 +1,14 @@
 """Incidents' events as messages. An input partition's go to the partition of the same number."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
 from streamens.outcome import IncidentEvent
-from streamens.run.incident_events import as_json
+from streamens.run.delivery.events import Event, closing, event_of, key_of
 from streamens.run.kafka.range_reader import RangeReader, Sliced
 from streamens_connectors.kafka.interface import TopicPartition
-
-Event = dict[str, Any]  # a message's value
 
 
 class _Essentials(msgspec.Struct):
@@ -22,15 +20,6 @@ class _Essentials(msgspec.Struct):
     partition: int
 
 
-def event_of(incident: IncidentEvent, partition: int) -> Event:
-    return as_json(incident) | {"partition": partition}
-
-
-def key_of(event: Event) -> bytes:
-    """Two partitions may give the same id, and compaction must not take their incidents for one."""
-    return f"{event['partition']}:{event['id']}".encode()
-
-
 def decode(value: bytes) -> Event:
     """Raises ValueError for anything but an event."""
     try:
@@ -38,11 +27,6 @@ def decode(value: bytes) -> Event:
         return msgspec.json.decode(value, type=Event)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"not an incident's event: {error}") from None
-
-
-def closing(event: Event) -> Event:
-    """For an incident that no model follows any longer."""
-    return event | {"event": "closed", "end": event.get("time"), "resolution": "accepted"}
 
 
 def corrections(

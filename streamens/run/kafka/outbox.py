@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from streamens.run.delivery.events import Event, event_of, key_of
 from streamens.run.kafka.codecs import ResultFormat
-from streamens.run.kafka.incidents_topic import Event, event_of, key_of
 from streamens.run.kafka.offset_metadata import Position
 from streamens.run.kafka.scorer import Scored
 from streamens.run.kafka.steps import Steps

@@ -5,13 +5,13 @@ from collections import deque
 
 from streamens.config.schema import Config
 from streamens.errors import StreamensError
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.clients import Clients
 from streamens.run.kafka.labels import HeldLabels
 from streamens.run.kafka.partition import Partition
 from streamens.run.kafka.range_reader import Sliced
 from streamens.run.kafka.recovery import Recovery
-from streamens.run.observer import Observer, Restored
+from streamens.run.metrics.observer import Observer, Restored
 from streamens_connectors.kafka.interface import Offset, RetriableError
 
 # How long a restore may keep the worker from its other partitions, unless their last step took longer.

@@ -21,7 +21,7 @@ from streamens.run.kafka.outbox import Outbox
 from streamens.run.kafka.scorer import Scored, Scorer
 from streamens.run.kafka.steps import Steps
 from streamens.run.kafka.topics import Topics
-from streamens.run.observer import Step
+from streamens.run.metrics.observer import Step
 from streamens.run.sharing.outgoing import Outgoing
 from streamens_connectors.kafka.interface import Messages, Offset
 

@@ -18,10 +18,10 @@ from streamens.compiled.ahead import compile_ahead
 from streamens.compiled.declared import packages_for
 from streamens.config.schema import Config
 from streamens.errors import ConfigError, StreamensError
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.connection import first_contact, kafka_settings
 from streamens.run.kafka.labels import with_label_events
-from streamens.run.kafka.rivals import refuse_taken_topics
+from streamens.run.kafka.other_groups import refuse_taken_topics
 from streamens.run.kafka.scorer import Scorer
 from streamens.run.kafka.topics import ensure_topics
 from streamens.run.kafka.worker import Worker

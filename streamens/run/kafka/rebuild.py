@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.offset_metadata import OffsetMetadata
 from streamens.run.kafka.range_reader import RangeReader, Sliced
 from streamens.run.kafka.scorer import Scorer

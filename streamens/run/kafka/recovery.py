@@ -5,9 +5,8 @@ import time
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.connection import kafka_settings
-from streamens.run.kafka.donor import Committed, donated
 from streamens.run.kafka.incidents_topic import corrections
 from streamens.run.kafka.offset_metadata import OffsetMetadata, Position, read_metadata
 from streamens.run.kafka.partition import Partition
@@ -17,7 +16,8 @@ from streamens.run.kafka.scorer import Scorer
 from streamens.run.kafka.state_topic import last_metadata
 from streamens.run.kafka.steps import Steps
 from streamens.run.kafka.topics import Topics
-from streamens.run.observer import Restored
+from streamens.run.kafka.transfer import Committed, transferred
+from streamens.run.metrics.observer import Restored
 from streamens_connectors.kafka.interface import NO_OFFSET, FatalError, Offset
 
 
@@ -108,7 +108,7 @@ class Recovery:
 
     def _start_anew(self, position: Position) -> Sliced[Partition]:
         sources = self._config, self._topics, self._range_reader, self._committed
-        if "examples" in self._topics.names and (gift := (yield from donated(*sources, self._number))):
+        if "examples" in self._topics.names and (gift := (yield from transferred(*sources, self._number))):
             return Partition(self._number, gift[0], replace(position, example_offset=gift[1]))
         return Partition(self._number, Scorer.new(self._config), position)
 

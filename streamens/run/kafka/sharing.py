@@ -3,7 +3,7 @@
 import time
 
 from streamens.decisions.examples import MOST_A_ROUND
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.outbox import Outbox
 from streamens.run.kafka.partition import Partition
 from streamens.run.kafka.range_reader import RangeReader

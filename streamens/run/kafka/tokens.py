@@ -14,8 +14,7 @@ import msgspec
 
 from streamens.config.kafka import SaslSettings
 from streamens.errors import ConfigError
-from streamens.run.http import NoRedirects
-from streamens.run.secrets import read_secret
+from streamens.run.secrets import NoRedirects, read_secret
 from streamens_connectors.kafka.interface import FatalError, RetriableError, Token
 
 TIMEOUT_SECONDS = 10

@@ -5,7 +5,7 @@ from zlib import crc32
 
 from streamens.config.kafka import KafkaSettings
 from streamens.errors import suggest
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens_connectors.kafka.admin import Admin, Topic, may_be_same
 from streamens_connectors.kafka.interface import FatalError, RetriableError, TopicPartition
 

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Mapping
 
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.clients import Clients
 from streamens.run.kafka.outbox import Outbox
 from streamens.run.kafka.partition import Partition, PendingStep
 from streamens.run.kafka.state_topic import METADATA_KEY, write_snapshot
-from streamens.run.observer import Observer
+from streamens.run.metrics.observer import Observer
 from streamens_connectors.kafka.interface import AbortedError, Assignment, Offset, TopicPartition
 
 MOST_ATTEMPTS = 6  # their waits add up to twice the time in which brokers replace a dead one

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from streamens.config.duration import seconds
 from streamens.config.schema import Config
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.advice import Advice
 from streamens.run.kafka.clients import Clients
 from streamens.run.kafka.codecs import ResultFormat, decoder_for
@@ -17,7 +17,7 @@ from streamens.run.kafka.ownership import Ownership
 from streamens.run.kafka.partition import Partition, PendingStep
 from streamens.run.kafka.sharing import Sharing
 from streamens.run.kafka.transaction import commit
-from streamens.run.observer import Observer
+from streamens.run.metrics.observer import Observer
 from streamens_connectors.kafka.interface import (
     Assignment,
     Messages,

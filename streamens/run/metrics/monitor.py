@@ -12,8 +12,8 @@ from streamens.outcome import Status
 from streamens.run.metrics import catalogue
 from streamens.run.metrics.figures import Totals, record_condition, record_outcome, totals
 from streamens.run.metrics.health import Health
+from streamens.run.metrics.observer import Observer, Restored, Step
 from streamens.run.metrics.store import MetricStore
-from streamens.run.observer import Observer, Restored, Step
 
 # Asking the models for their condition costs more with each field and partition. So they are asked once a
 # second, or less often if that would take more than this share of the loop's time.

@@ -7,15 +7,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamens.outcome import Outcome
+from streamens.run.loop import Loop
+from streamens.run.metrics.observer import Restored, Step
 from streamens.run.metrics.server import Served, serve
-from streamens.run.observer import Restored, Step
-from streamens.run.replay import Replay
 
 
 class Watcher:
     """Give `observe` to the replay as an observer, and `stopped` as its way to ask whether to stop."""
 
-    def __init__(self, served: Served, replay: Replay, stopped: Callable[[], bool]) -> None:
+    def __init__(self, served: Served, replay: Loop, stopped: Callable[[], bool]) -> None:
         self._monitor, self.url = served
         self._replay = replay
         self._stopped = stopped
@@ -34,7 +34,7 @@ class Watcher:
 
 
 @contextmanager
-def watch(replay: Replay, port: int, stopped: Callable[[], bool]) -> Iterator[Watcher]:
+def watch(replay: Loop, port: int, stopped: Callable[[], bool]) -> Iterator[Watcher]:
     """Serve a replay's metrics on `port`, for as long as it runs."""
     config = replace(replay.config, kafka=None, metrics=replace(replay.config.metrics, port=port))
     with serve(config) as served:

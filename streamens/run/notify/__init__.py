@@ -1,1 +1,1 @@
-"""`streamens notify`: from the incidents topic to Alertmanager or a webhook."""
+"""`streamens notify`: from the incidents topic to a receiver."""

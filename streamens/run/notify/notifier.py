@@ -5,39 +5,26 @@ import uuid
 from contextlib import closing
 
 from streamens.config.schema import Config
-from streamens.errors import ConfigError
-from streamens.run.kafka import logs
+from streamens.run import logs
+from streamens.run.backoff import Backoff
+from streamens.run.delivery.backlog import Backlog
+from streamens.run.delivery.sink import receiver_for
 from streamens.run.kafka.connection import first_contact, kafka_settings
-from streamens.run.notify.alertmanager import Alertmanager
-from streamens.run.notify.backlog import Backlog
-from streamens.run.notify.backoff import Backoff
-from streamens.run.notify.receiver import Receiver
 from streamens.run.notify.subscription import Subscription
-from streamens.run.notify.webhook import Webhook
 from streamens_connectors.kafka.interface import Assignment, RetriableError
 
 POLL_SECONDS = 0.2
-DELIVERY_SECONDS = 1  # between commits, and so the most that a crash makes it send again
-REFRESH_SECONDS = 30  # far inside Alertmanager's default resolve_timeout of five minutes
 
 
 class Notifier:
     def __init__(self, config: Config) -> None:
         self._settings = kafka_settings(config)
-        if not config.incidents.enabled:
-            raise ConfigError("there are no incidents to send: set incidents.enabled = true")
-        if config.notify is None:
-            raise ConfigError(
-                'the configuration needs a [notify] table with alertmanager = ["URL"] or webhook = "URL"'
-            )
-        kind = Alertmanager if config.notify.alertmanager else Webhook
-        self._receiver: Receiver = kind(config.notify, self._settings.group_id)
+        self._receiver = receiver_for(config, self._settings.group_id)
         self._group = f"{self._settings.group_id}.notify"
         self._transactional_id = f"{self._group}.{uuid.uuid4()}"
         self._backlog = Backlog(self._receiver)  # it outlives the clients, and so an outage of Kafka
         self._has_caught_up = False
         self._backoff = Backoff()
-        self._refresh_at = 0.0
         self._stopping = False
 
     def stop(self) -> None:
@@ -76,7 +63,7 @@ class Notifier:
         for _ in topic.load(assignment, backlog):
             if self._stopping:
                 return
-        self._backlog, self._has_caught_up, self._refresh_at = backlog, False, 0.0
+        self._backlog, self._has_caught_up = backlog, False
         logs.info("assigned", partitions=assignment.partitions, open=backlog.open)
 
     def _step(self, topic: Subscription, assignment: Assignment) -> None:
@@ -92,12 +79,7 @@ class Notifier:
 
     def _deliver(self) -> None:
         """An incident that seems open may have closed further on in the topic, so reading comes first."""
-        backlog, now = self._backlog, time.monotonic()
-        if not backlog.is_full:
-            if not self._has_caught_up:
-                return
-            if self._receiver.forgets and now >= self._refresh_at:
-                backlog.announce()
-                self._refresh_at = now + REFRESH_SECONDS
-        while backlog.is_due and not self._stopping and time.monotonic() < now + DELIVERY_SECONDS:
-            backlog.deliver()
+        if self._has_caught_up:
+            self._backlog.remind_if_due()
+        if self._has_caught_up or self._backlog.is_full:
+            self._backlog.deliver_due(lambda: self._stopping)

@@ -6,15 +6,17 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from streamens.config.kafka import KafkaSettings
-from streamens.run.kafka import logs
+from streamens.run import logs
+from streamens.run.delivery.backlog import Backlog
 from streamens.run.kafka.connection import connection_for
+from streamens.run.kafka.incidents_topic import decode
 from streamens.run.kafka.range_reader import RangeReader
-from streamens.run.notify.backlog import Backlog
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin, are_unchanged
 from streamens_connectors.kafka.interface import (
     NO_OFFSET,
     Assignment,
+    Messages,
     Offset,
     RetriableError,
     TopicPartition,
@@ -72,7 +74,7 @@ class Subscription:
                 logs.warn("records_lost", topic=self._topic, partition=number, cause=cause)
             self._positions[each], self._ends[each] = end if is_new else max(committed.offset, first), end
             for messages in history.read(each, first, self._positions[each]):
-                backlog.read(number, messages, is_new=False)
+                take(backlog, number, messages, is_new=False)
                 yield
             if is_new or committed.metadata == UNANNOUNCED:
                 # Before anything is sent, or a crash might leave an incident firing that closed meanwhile.
@@ -82,7 +84,7 @@ class Subscription:
 
     def read(self, backlog: Backlog, seconds: float) -> None:
         for each, messages in self._reader.poll(seconds).items():
-            backlog.read(each.partition, messages, is_new=True)
+            take(backlog, each.partition, messages, is_new=True)
             self._positions[each] = messages.end
 
     def commit(self, backlog: Backlog, assignment: Assignment) -> None:
@@ -102,3 +104,18 @@ class Subscription:
 
     def close(self) -> None:
         self._opened.close()
+
+
+def take(backlog: Backlog, partition: int, messages: Messages, is_new: bool) -> None:
+    """Messages that are not new only say which incidents are open."""
+    for offset, key, value in zip(messages.offsets, messages.keys, messages.values, strict=True):
+        try:
+            event = None if value is None else decode(value)
+        except ValueError as error:
+            if is_new:
+                logs.warn("event_unreadable", partition=partition, offset=offset, cause=str(error))
+            continue
+        if is_new:
+            backlog.add(partition, key, event, offset)
+        else:
+            backlog.recall(partition, key, event)

@@ -16,9 +16,8 @@ from streamens.errors import ConfigError
 from streamens.evaluation.summary import Summary
 from streamens.models.model import Model, ModelBatch
 from streamens.outcome import Judged, Outcome
-from streamens.run.replay import Replay
-from streamens.run.resume import Plan
-from streamens.run.session import open_input
+from streamens.run.loop import Loop
+from streamens.run.replay.session import Plan, open_input
 from streamens.stream.operations import LEARN, Operations, scoring
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import TableColumns
@@ -88,7 +87,7 @@ def read_examples(plan: Plan, config: Config, show: Callable[[int, float | None]
         raise ConfigError("name the field that holds the class with --label")
     collector = _Collector(Cells(config.fields, config.file.decimal))
     engine = Engine(_for_reading(config), lambda *_: collector)
-    replay = Replay(engine.config, source, engine)
+    replay = Loop(engine.config, source, engine)
 
     def room() -> int:
         return MOST_CELLS // (len(engine.status().fields) + 1)

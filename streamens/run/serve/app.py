@@ -18,8 +18,7 @@ from starlette.routing import Route
 
 from streamens.run.serve import openapi, scoring
 from streamens.run.serve.batcher import Batcher
-from streamens.run.serve.errors import RequestError
-from streamens.run.serve.limits import BODY_SECONDS, MOST_BODY_BYTES
+from streamens.run.serve.errors import BODY_SECONDS, MOST_BODY_BYTES, RequestError
 from streamens.run.serve.metrics import Metrics
 from streamens.run.serve.models import ModelSource
 

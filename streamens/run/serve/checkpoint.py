@@ -8,8 +8,8 @@ from typing import Any
 from streamens.config.stored import stored_config
 from streamens.engine import Engine
 from streamens.errors import StreamensError
-from streamens.run.kafka import logs
-from streamens.run.routing import stored_key
+from streamens.run import logs
+from streamens.run.checkpoints import stored_key
 from streamens.run.serve.models import Models, ModelSource, Served
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restoring

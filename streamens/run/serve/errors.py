@@ -1,7 +1,12 @@
-"""Why a request gets no scores."""
+"""How large a request may be, and why one gets no scores."""
 
 from http import HTTPStatus
 from typing import Any
+
+MOST_HEADER_BYTES = 64 << 10
+MOST_BODY_BYTES = 1 << 20
+MOST_RECORDS = 1000
+BODY_SECONDS = 10  # from the end of the headers
 
 
 class RequestError(Exception):

@@ -8,14 +8,14 @@ from streamens.config.duration import seconds
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import CheckpointError, StreamensError
-from streamens.run.kafka import logs
+from streamens.run import logs
+from streamens.run.backoff import Backoff
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
 from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.range_reader import RangeReader
 from streamens.run.kafka.sharing import incoming_for
 from streamens.run.kafka.topics import Topics
-from streamens.run.notify.backoff import Backoff
-from streamens.run.routing import configured_key
+from streamens.run.partitions.router import configured_key
 from streamens.run.serve.models import Models, ModelSource
 from streamens.run.serve.replica import Replica
 from streamens_connectors.kafka import open_client

@@ -9,9 +9,9 @@ from threading import Event, Lock
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import InputError
-from streamens.run.files import named_fields
-from streamens.run.partitions import NO_PARTITION, partition_of
+from streamens.run.partitions.router import NO_PARTITION, Router
 from streamens.run.serve.errors import RequestError
+from streamens.run.sources.files import named_fields
 from streamens.stream.parsing.cells import Cells
 from streamens_connectors.records import Record
 
@@ -70,14 +70,11 @@ class Models:
     def __init__(self, config: Config, key: str | None, partitions: Sequence[Served | None]) -> None:
         self.config, self.key, self.partitions = config, key, partitions
         self.spellings = (*named_fields(config), *filter(None, [key]))
-        self._cells = Cells(config.fields)
+        self._router = Router(config, key, len(partitions))
 
     def route(self, record: Record) -> tuple[int, Served]:
-        number = 0
-        if self.key is not None:
-            number = partition_of(self._cells.text(record.get(self.key)), len(self.partitions))
-            if number == NO_PARTITION:
-                raise RequestError(f"no value in {self.key!r}, which chooses the partition", self.key)
+        if (number := self._router.route_one(record)) == NO_PARTITION:
+            raise RequestError(self._router.why_unrouted, self.key)
         if (served := self.partitions[number]) is None:
             raise RequestError(f"partition {number} is not loaded yet", status=HTTPStatus.SERVICE_UNAVAILABLE)
         return number, served

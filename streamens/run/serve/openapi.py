@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from streamens.output import CONTRIBUTIONS, output_schema
-from streamens.run.serve.limits import BODY_SECONDS, MOST_BODY_BYTES, MOST_RECORDS
+from streamens.run.serve.errors import BODY_SECONDS, MOST_BODY_BYTES, MOST_RECORDS
 from streamens.run.serve.models import Models
 
 Json = dict[str, Any]

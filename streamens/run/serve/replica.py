@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.offset_metadata import OffsetMetadata, SnapshotPointer, read_metadata
 from streamens.run.kafka.range_reader import RangeReader, Sliced
 from streamens.run.kafka.rebuild import Rebuild
 from streamens.run.kafka.scorer import Scored, Scorer
 from streamens.run.kafka.state_topic import METADATA_KEY
 from streamens.run.kafka.topics import POINTED_INTO, Topics
-from streamens.run.partitions import partitions_of
+from streamens.run.partitions.router import partitions_of
 from streamens.run.serve.models import Served
 from streamens.run.sharing.incoming import Incoming
 from streamens.stream.parsing.cells import Cells

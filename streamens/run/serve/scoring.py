@@ -10,8 +10,7 @@ import msgspec
 
 from streamens.config.schema import Config
 from streamens.errors import InputError
-from streamens.run.serve.errors import RequestError
-from streamens.run.serve.limits import MOST_RECORDS
+from streamens.run.serve.errors import MOST_RECORDS, RequestError
 from streamens.run.serve.models import Models, Served
 from streamens_connectors.batch import Rejection
 from streamens_connectors.limits import MAX_DEPTH, MAX_FIELDS, MAX_NAME_LENGTH

@@ -16,10 +16,10 @@ from streamens.compiled.ahead import compile_ahead
 from streamens.compiled.declared import packages_for
 from streamens.config.serve import ServeSettings
 from streamens.errors import ConfigError
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.secrets import read_secret
 from streamens.run.serve.app import make_app
-from streamens.run.serve.limits import MOST_HEADER_BYTES
+from streamens.run.serve.errors import MOST_HEADER_BYTES
 from streamens.run.serve.models import ModelSource
 
 STOP_SECONDS = 15  # for the requests in hand, and again for the models' thread

@@ -12,16 +12,16 @@ from streamens.run.kafka.clients import Clients
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
 from streamens.run.kafka.incidents_topic import corrections
 from streamens.run.kafka.offset_metadata import Position, read_metadata
+from streamens.run.kafka.other_groups import refuse_taken_topics
 from streamens.run.kafka.partition import Partition, PendingStep
+from streamens.run.kafka.produce import ensure_input
 from streamens.run.kafka.range_reader import RangeReader, finished
-from streamens.run.kafka.rivals import refuse_taken_topics
 from streamens.run.kafka.scorer import Scorer
 from streamens.run.kafka.state_topic import last_metadata
 from streamens.run.kafka.topics import Topics, ensure_topics
 from streamens.run.kafka.transaction import commit
-from streamens.run.observer import Observer
-from streamens.run.produce import ensure_input
-from streamens.run.routing import configured_key
+from streamens.run.metrics.observer import Observer
+from streamens.run.partitions.router import configured_key
 from streamens.run.state.starts import Start
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restoring

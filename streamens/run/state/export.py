@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
-from streamens.run import routing
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
 from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.range_reader import RangeReader, finished
 from streamens.run.kafka.rebuild import Rebuild
 from streamens.run.kafka.state_topic import last_metadata
 from streamens.run.kafka.topics import Topics
+from streamens.run.partitions import router
 from streamens.run.position import Position
 from streamens.run.state import origin
 from streamens.state.components import snapshot_of
@@ -34,7 +34,7 @@ def export(config: Config, folder: Path) -> Exported:
         topics = Topics(settings, admin)
     if cause := topics.why_unreadable():
         raise FatalError(cause)
-    key, connection = routing.configured_key(settings, topics.partitions), connection_for(settings)
+    key, connection = router.configured_key(settings, topics.partitions), connection_for(settings)
     engines, where, position = [], origin.Origin(), Position()
     with (
         closing(CheckpointFolder(folder)) as checkpoints,
@@ -50,8 +50,7 @@ def export(config: Config, folder: Path) -> Exported:
             engines.append(finished(Rebuild(config, topics, range_reader, number).run(metadata)).engine)
             where.partitions.append(origin.PartitionOrigin(metadata.topic_ids, metadata.position))
             position.rows += metadata.position.row
-        run = snapshot_of(
-            {origin.COMPONENT: where, routing.COMPONENT: routing.Routing(key), "position": position}
-        )
+        routing = router.Router(config, key, topics.partitions)
+        run = snapshot_of({origin.COMPONENT: where, router.COMPONENT: routing, "position": position})
         checkpoints.write(pack([engine.snapshot() for engine in engines], run, config))
     return Exported(len(engines), sum(engine.status().records for engine in engines))

@@ -9,13 +9,14 @@ import pyarrow as pa
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError, ConfigError, InputError, suggest
 from streamens.evaluation.summary import Summary
+from streamens.run.checkpoints import stored_key
+from streamens.run.inputs import open_source
 from streamens.run.kafka.labels import EVENT_FIELD
-from streamens.run.labels_file import WithLabels
-from streamens.run.partitions import Partitioned
+from streamens.run.loop import Loop
+from streamens.run.partitions.engines import Partitioned
 from streamens.run.position import Position
-from streamens.run.replay import Replay
-from streamens.run.routing import stored_key
-from streamens.run.source import BatchSource, open_source
+from streamens.run.sources.labels_file import WithLabels
+from streamens.run.sources.source import Source, Wrapper
 from streamens.run.state import origin
 from streamens.state.components import Component, Snapshot, restore, restoring
 from streamens.state.folder import read_checkpoint
@@ -47,13 +48,13 @@ class History:
             self._config = joined.config
         elif config.event == EVENT_FIELD:
             self._source = _WithEventField(self._source)
-        Replay(self._config, self._source)
+        Loop(self._config, self._source)
 
     def start(self, key: str | None, partitions: int) -> Start:
         config, fields = self._config, self._source.fields
         if key is not None and fields is not None and key not in fields:
             raise ConfigError(f"kafka.key: no field {key!r} in {self._place}. {suggest(key, fields)}")
-        replay = Replay(config, self._source, None if key is None else Partitioned(config, key, partitions))
+        replay = Loop(config, self._source, None if key is None else Partitioned(config, key, partitions))
         summary = replay.run([lambda _: self._show(replay.rows, replay.progress)])
         if not summary.records:
             first = "".join(f": {each.place}: {each.cause}" for each in summary.rejections[:1])
@@ -77,21 +78,14 @@ class Saved:
         return Start(self._place, checkpoint.engines, position.rows, where.partitions)
 
 
-class _WithEventField:
+class _WithEventField(Wrapper):
     """A labels topic gives the configuration an event field, which no file has."""
 
-    def __init__(self, source: BatchSource) -> None:
-        self._source, self.place = source, source.place
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         self.fields = None if source.fields is None else [*source.fields, EVENT_FIELD]
-
-    @property
-    def progress(self) -> float | None:
-        return self._source.progress
-
-    @property
-    def notes(self) -> Sequence[str]:
-        return self._source.notes
 
     def __iter__(self) -> Iterator[Batch]:
         for table, rows, rejections in self._source:
+            self.progress = self._source.progress
             yield Batch(table.append_column(EVENT_FIELD, pa.nulls(len(rows))), rows, rejections)

@@ -11,7 +11,7 @@ from kafka.partitioner import murmur2
 
 from streamens.config.loading import load_config
 from streamens.errors import StreamensError
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens.run.kafka.processes import run_daemon
 from streamens.state.envelope import unpack
 from streamens_connectors.kafka.admin import Admin

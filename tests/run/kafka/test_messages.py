@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamens.run.kafka import logs
+from streamens.run import logs
 from streamens_connectors.kafka.interface import Offset, TopicPartition
 from tests.broker.clients import joined
 from tests.broker.site import Site

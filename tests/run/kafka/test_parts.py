@@ -9,7 +9,8 @@ import pytest
 from streamens.config.kafka import KafkaSettings
 from streamens.config.loading import load_config
 from streamens.errors import ConfigError
-from streamens.run.kafka import advice, cooldown, logs
+from streamens.run import logs
+from streamens.run.kafka import advice, cooldown
 from streamens.run.kafka.connection import connection_for
 from streamens.run.kafka.labels import HeldLabels
 from streamens.run.kafka.offset_metadata import (

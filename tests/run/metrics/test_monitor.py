@@ -9,7 +9,7 @@ from streamens.evaluation.prediction import PredictionScores
 from streamens.outcome import Status
 from streamens.run.metrics import monitor as monitor_module
 from streamens.run.metrics.monitor import Monitor
-from streamens.run.observer import Restored, Step
+from streamens.run.metrics.observer import Restored, Step
 from streamens_connectors.messages import table_from_dicts
 from tests.broker.stream import payments
 from tests.run.metrics.scraping import Scrape

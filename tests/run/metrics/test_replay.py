@@ -5,8 +5,7 @@ import sys
 
 from streamens.config.loading import load_config
 from streamens.run.metrics.replay import watch
-from streamens.run.resume import Plan
-from streamens.run.session import play, prepare
+from streamens.run.replay.session import Plan, play, prepare
 from tests.broker.site import eventually
 from tests.broker.stream import payments
 from tests.run.metrics.scraping import Scrape, get, route

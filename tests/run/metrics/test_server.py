@@ -11,9 +11,9 @@ from streamens.engine import Engine
 from streamens.errors import ConfigError
 from streamens.run.metrics import health
 from streamens.run.metrics.catalogue import METRICS
+from streamens.run.metrics.observer import Restored, Step
 from streamens.run.metrics.server import serve
 from streamens.run.metrics.store import Metric
-from streamens.run.observer import Restored, Step
 from streamens.run.serve import metrics as serve_metrics
 from streamens_connectors.messages import table_from_dicts
 from tests.run.metrics.scraping import Scrape, get, promtool, route

@@ -2,8 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from streamens.run.kafka import logs
-from streamens.run.notify import backoff
+from streamens.run import backoff, logs
 from tests.run.notify.receivers import Alertmanager, Hook
 
 

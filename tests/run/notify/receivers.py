@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from streamens.outcome import Cause, IncidentEvent
-from streamens.run.kafka.incidents_topic import event_of
+from streamens.run.delivery.events import event_of
 from tests.broker.server import free_ports
 from tests.broker.site import eventually
 from tests.run.metrics.scraping import get, tool

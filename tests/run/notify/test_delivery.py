@@ -10,12 +10,13 @@ import pytest
 from streamens.config.loading import load_config
 from streamens.config.notify import NotifySettings
 from streamens.errors import ConfigError
-from streamens.run.kafka.incidents_topic import key_of
-from streamens.run.notify import backoff
-from streamens.run.notify.alertmanager import Alertmanager
-from streamens.run.notify.backlog import Backlog
+from streamens.run import backoff
+from streamens.run.delivery.alertmanager import Alertmanager
+from streamens.run.delivery.backlog import Backlog
+from streamens.run.delivery.events import key_of
+from streamens.run.delivery.webhook import Webhook
 from streamens.run.notify.notifier import Notifier
-from streamens.run.notify.webhook import Webhook
+from streamens.run.notify.subscription import take
 from streamens.state.envelope import pack, unpack
 from streamens_connectors.kafka.interface import Messages
 from tests.broker.server import make_certificate
@@ -34,7 +35,7 @@ def to_webhook(**settings):
 
 
 def read(backlog, keys, values):
-    backlog.read(0, Messages([*range(len(keys))], keys, values, [0] * len(keys), len(keys)), is_new=True)
+    take(backlog, 0, Messages([*range(len(keys))], keys, values, [0] * len(keys), len(keys)), is_new=True)
 
 
 def tell(backlog, *events):

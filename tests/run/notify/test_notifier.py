@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 
 from streamens.config.loading import load_config
-from streamens.run.kafka.incidents_topic import key_of
-from streamens.run.notify import backlog, notifier
+from streamens.run.delivery import backlog
+from streamens.run.delivery.events import key_of
+from streamens.run.notify import notifier
 from streamens.run.notify.subscription import Subscription
 from streamens_connectors.kafka.interface import RetriableError, TopicPartition
 from tests.broker.site import PATIENCE, eventually
@@ -87,7 +88,7 @@ def test_a_restart_repeats_nothing_and_misses_nothing(either, write, hook):
 
 
 def test_open_alerts_are_refreshed_after_either_side_restarts(site, write, alertmanager, monkeypatch):
-    monkeypatch.setattr(notifier, "REFRESH_SECONDS", 0.1)
+    monkeypatch.setattr(backlog, "REMINDER_SECONDS", 0.1)
     write(event("a"), event("b"))
     Notifying(site, alertmanager=[alertmanager.url]).until(alertmanager.alerts).close()
     write(event("b", "worse", severity="critical"))

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import pytest
 
 from streamens import Pipeline
-from streamens.run.serve.limits import MOST_BODY_BYTES, MOST_RECORDS
+from streamens.run.serve.errors import MOST_BODY_BYTES, MOST_RECORDS
 from tests.broker.cards import PIPELINE, card_payments, unlabelled, write_csv
 from tests.broker.site import eventually
 from tests.cli.running import refusal, summary_of

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from streamens.config.loading import load_config
-from streamens.run.partitions import Partitioned
+from streamens.run.partitions.engines import Partitioned
 from streamens.state.components import restore, snapshot_of
 from streamens.state.envelope import pack, unpack
 from streamens_connectors.messages import table_from_dicts

@@ -3,9 +3,16 @@
 import numpy as np
 
 from streamens.evaluation.report import plots
-from streamens.evaluation.report.errors import BOUNDED, COVERED, LAST_VALUE, MEAN, MODEL, PREDICTED
 from streamens.evaluation.report.markup import Html, Section, legible, panel, side_by_side
-from streamens.evaluation.report.recording import Replayed
+from streamens.evaluation.report.recording import (
+    BOUNDED,
+    COVERED,
+    LAST_VALUE,
+    MEAN,
+    MODEL,
+    PREDICTED,
+    Replayed,
+)
 from streamens.evaluation.report.rolling import Rolling
 from streamens.evaluation.wording import counted
 from streamens.outcome import JudgedNumbers

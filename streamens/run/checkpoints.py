@@ -1,0 +1,129 @@
+"""Checkpoints of a loop: when they are written, and what must be the same to go on from one."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from time import monotonic
+from typing import Any
+
+import msgspec
+
+from streamens.errors import CheckpointError
+from streamens.run.loop import Loop
+from streamens.run.partitions import router
+from streamens.run.sources.river import PREFIX
+from streamens.state.components import Component, Snapshot, read, restore, restoring, snapshot_of
+from streamens.state.envelope import Checkpoint, pack
+from streamens.state.folder import CheckpointFolder
+from streamens.state.state import State
+
+LEAST_SECONDS_APART = 1.0
+WORK_PER_SAVE = 20  # a large state is saved less often, so that saving takes a twentieth of the time at most
+COMPONENT = "resume"
+
+log = logging.getLogger("streamens")
+
+
+def _with_position(state: State) -> State:
+    """Version 1 knew only files and river's data sets, and had no sinks but its output files."""
+    names = [each["name"] for each in state["sources"]]
+    position = {"river": names[0]} if names[0].startswith(PREFIX) else {"files": state["sources"]}
+    return {"sources": names, "position": position, "fixed": state["fixed"], "sinks": state["outputs"]}
+
+
+class Checkpoints:
+    """Restores a loop from a folder, and saves it there as it goes. Give `save_if_due` to it as a chore.
+
+    `sinks.state()` must make lasting all that the sinks have been given, or hold it. `names` are those of
+    the sources, for a person, and `fixed` are the settings that may not change between runs.
+    """
+
+    migrations = (_with_position,)
+
+    def __init__(
+        self,
+        folder: CheckpointFolder,
+        loop: Loop,
+        sinks: Component,
+        names: Sequence[str],
+        fixed: Mapping[str, Any],
+        seconds_apart: float = 0.0,
+    ) -> None:
+        self._folder, self._loop, self._sinks = folder, loop, sinks
+        self._names, self._fixed = list(names), dict(fixed)
+        self._seconds_apart = max(seconds_apart, LEAST_SECONDS_APART)
+        self._due = 0.0
+        self._saved: tuple[Any, ...] = ()  # how far the loop had come
+
+    def resume(self) -> None:
+        """Go on from the checkpoint, if there is one."""
+        if (checkpoint := self._folder.read()) is None:
+            self._loop.seek(None)
+        else:
+            with restoring(str(self._folder.path)):
+                self._resume(checkpoint)
+            log.info("Resuming from %s, after %s rows.", self._folder.path, f"{self._loop.rows:,}")
+        self._saved = self._reached()
+
+    def save_if_due(self) -> None:
+        if monotonic() >= self._due and self._reached() != self._saved:
+            self.save()
+
+    def save(self) -> None:
+        started, loop = monotonic(), self._loop
+        run = snapshot_of(loop.components() | {COMPONENT: self})
+        self._folder.write(pack([engine.snapshot() for engine in loop.engines()], run, loop.config))
+        self._saved = self._reached()
+        self._due = monotonic() + max(self._seconds_apart, WORK_PER_SAVE * (monotonic() - started))
+
+    def state(self) -> State:
+        return {
+            "sources": self._names,
+            "position": self._loop.source_position,
+            "fixed": self._fixed,
+            "sinks": self._sinks.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        try:
+            self._loop.seek(state["position"])
+        except KeyError:  # the position is that of another kind of source
+            raise CheckpointError(f"it was made from {', '.join(state['sources'])}") from None
+        _refuse([name for name, value in state["fixed"].items() if self._fixed.get(name) != value])
+        self._sinks.restore(state["sinks"])
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        if COMPONENT not in checkpoint.run:
+            raise CheckpointError("it was not written by `streamens replay`")
+        layout = msgspec.to_builtins(self._loop.config.file)
+        _refuse([f"file.{key}" for key, value in checkpoint.config["file"].items() if layout[key] != value])
+        restore({COMPONENT: self}, checkpoint.run)
+        for engine, snapshot in zip(self._loop.engines(), checkpoint.engines, strict=True):
+            engine.restore(snapshot)
+        restore(self._loop.components(), checkpoint.run)
+
+    def _reached(self) -> tuple[Any, ...]:
+        return self._loop.batches, self._loop.source_position
+
+
+def _refuse(changed: list[str]) -> None:
+    if changed:
+        raise CheckpointError(f"{' and '.join(changed)} changed since it was made")
+
+
+def stored_sources(run: Snapshot) -> list[str]:
+    """The names of the sources that a checkpoint was made from, if a loop made it."""
+    return list(read(run, COMPONENT, Checkpoints)["sources"]) if COMPONENT in run else []
+
+
+def stored_key(checkpoint: Checkpoint) -> str | None:
+    """The field that its partitions are keyed by. None if there is one, which takes every record."""
+    if len(checkpoint.engines) == 1:
+        return None
+    key = None
+    if router.COMPONENT in checkpoint.run:
+        key = read(checkpoint.run, router.COMPONENT, router.Router)["key"]
+    elif COMPONENT in checkpoint.run:
+        key = read(checkpoint.run, COMPONENT, Checkpoints)["fixed"]["--key"]
+    if not (checkpoint.engines and isinstance(key, str)):
+        raise CheckpointError(f"it holds {len(checkpoint.engines)} partitions, and no key to choose one by")
+    return key

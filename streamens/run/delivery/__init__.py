@@ -1,0 +1,1 @@
+"""Sending incident events to Alertmanager or a webhook, wherever they come from."""

@@ -1,0 +1,31 @@
+"""What a receiver is told, and what is asked of it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from streamens.run.delivery.events import Event
+
+
+class Notice(NamedTuple):
+    """An event that is still to be delivered."""
+
+    partition: int
+    offset: int | None  # in the incidents topic; None for a reminder, or where there is no topic
+    key: bytes | None
+    event: Event
+    previous: Event | None = None  # of the same incident
+
+    @property
+    def incident(self) -> tuple[int, bytes | None]:
+        return self.partition, self.key
+
+
+class Receiver(Protocol):
+    batch_size: int
+    forgets: bool  # whether it must be reminded of open incidents
+
+    def send(self, notices: Sequence[Notice], latest: Sequence[Event | None]) -> None:
+        """`latest` has the newest event of each one's incident, or None if that has closed.
+
+        Raises DeliveryError.
+        """

@@ -1,0 +1,33 @@
+"""A URL that gets each event, one to a request."""
+
+from collections.abc import Sequence
+
+from streamens.config.notify import NotifySettings, url_fault
+from streamens.errors import ConfigError
+from streamens.run.delivery.endpoint import Endpoint
+from streamens.run.delivery.events import Event
+from streamens.run.delivery.receiver import Notice
+from streamens.run.secrets import read_secret
+
+
+class Webhook:
+    batch_size = 1
+    forgets = False
+
+    def __init__(self, settings: NotifySettings, pipeline: str) -> None:
+        self._settings, self._pipeline = settings, pipeline
+        self._endpoint = Endpoint("webhook", self._url, settings)
+
+    def send(self, notices: Sequence[Notice], latest: Sequence[Event | None]) -> None:
+        for notice in notices:
+            status = "resolved" if notice.event["event"] == "closed" else "firing"
+            self._endpoint.post({"status": status, "pipeline": self._pipeline} | notice.event)
+
+    def _url(self) -> str:
+        settings = self._settings
+        url = read_secret("notify.webhook", settings.webhook_env, settings.webhook_file) or settings.webhook
+        assert url is not None
+        if fault := url_fault(url):
+            key = "webhook_file" if settings.webhook_env is None else "webhook_env"
+            raise ConfigError(f"notify.{key}: the URL {fault}")
+        return url

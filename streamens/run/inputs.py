@@ -1,0 +1,31 @@
+"""From the names on a command line to a source."""
+
+from collections.abc import Sequence
+
+from streamens.config.kafka import TOPIC_PREFIX
+from streamens.config.schema import Config
+from streamens.errors import InputError
+from streamens.run.sources.files import FileSource
+from streamens.run.sources.river import PREFIX, RiverSource
+from streamens.run.sources.source import FirstRows, Source
+
+
+def open_source(names: Sequence[str], config: Config, limit: int | None = None) -> tuple[Source, Config]:
+    """Files or `-`, `river:NAME` or `kafka:CONFIG`; and the configuration with what the source knows."""
+    source: Source
+    if any(name.startswith(TOPIC_PREFIX) for name in names):
+        if len(names) > 1:
+            raise InputError("a kafka: source is a stream of its own, and cannot be joined with another")
+        from streamens.run.kafka.topic_source import TopicSource  # slow to import
+
+        source = topic = TopicSource(names[0].removeprefix(TOPIC_PREFIX), config)
+        config = topic.config
+    elif not any(name.startswith(PREFIX) for name in names):
+        source = files = FileSource(names, config)
+        config = files.config
+    elif len(names) > 1:
+        raise InputError("a river: source is a stream of its own, and cannot be joined with another")
+    else:
+        source = river = RiverSource(names[0], config, limit)
+        config = river.config
+    return (source if limit is None else FirstRows(source, limit)), config

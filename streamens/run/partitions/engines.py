@@ -1,0 +1,251 @@
+"""Several partitions' engines behind the interface of one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import pairwise, starmap
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamens.config.schema import Config
+from streamens.decisions.warm_start import SourceReader
+from streamens.engine import Engine
+from streamens.errors import ConfigError, suggest
+from streamens.outcome import NO_CLASS, Band, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
+from streamens.run.partitions.incident_order import IncidentOrder
+from streamens.run.partitions.router import NO_PARTITION, Router
+from streamens.run.sharing.exchange import Exchange
+from streamens.state.state import State
+from streamens.stream.parsing.cells import Cells
+from streamens_connectors.batch import Rejection
+
+Number = TypeVar("Number", int, float)
+
+
+class Partitioned:
+    """Stands in for an `Engine`. The output keeps the input's order, and gains the field `partition`.
+
+    `in_rounds` has the partitions exchange labels and merge incident events after fixed rounds of rows.
+    A caller that may give single rows turns it off, or its results would depend on how the rows came.
+    """
+
+    migrations = (lambda state: state | {"incident_order": None}, lambda state: state | {"exchange": None})
+
+    def __init__(self, config: Config, key: str, partitions: int, in_rounds: bool = True) -> None:
+        self.config, self._key, self.router = config, key, Router(config, key, partitions)
+        self._cells = Cells(config.fields)
+        self.engines = [Engine(config) for _ in range(partitions)]
+        for engine in self.engines:
+            engine.divide_budget(partitions)
+        self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
+        self._positive = NO_CLASS
+        self.incident_order = IncidentOrder(partitions) if in_rounds and config.incidents.enabled else None
+        shares = in_rounds and config.labels.share and partitions > 1
+        self._exchange = Exchange(self.engines) if shares else None
+        self._undercounts = [
+            f"The window {name!r} undercounts: a partition sees only its own values of {key!r}."
+            for name, window in config.windows.items()
+            if partitions > 1 and key not in ((window.per,) if isinstance(window.per, str) else window.per)
+        ]
+        self.output_schema = self.engines[0].output_schema.append(pa.field("partition", pa.int64()))
+
+    def check_fields(self, names: list[str]) -> None:
+        if self._key not in names:
+            raise ConfigError(f"--key: no field {self._key!r}. {suggest(self._key, names)}")
+        self.engines[0].check_fields(names)
+
+    def warm_start(self, read: SourceReader) -> None:
+        read = cache(read)
+        for engine in self.engines:
+            engine.warm_start(read)
+
+    def check_sources(self, ended: bool = False) -> None:
+        """Even at the end, a partition may have had too few records to go by."""
+        for engine in self.engines:
+            engine.check_sources()
+
+    def step(self, events: pa.Table, rows: NDArray[np.int64]) -> Outcome:
+        chosen = self.router.route(events)
+        keyless = [*map(self._keyless, rows[chosen == NO_PARTITION].tolist())]
+        used: list[int] = []
+        parts: list[Outcome] = []
+        ends = {end for each in (self.incident_order, self._exchange) if each for end in each.ends(len(rows))}
+        for piece in starmap(slice, pairwise([0, *sorted(ends), len(rows)])):
+            outcomes = self._step_each(events[piece], rows[piece], chosen[piece])
+            used += outcomes
+            parts += outcomes.values()
+
+        table = pa.concat_tables(part.table for part in parts)
+        order = np.argsort(table["row"].to_numpy())
+        table = table.append_column(
+            "partition", pa.array(np.repeat(used, [len(part.table) for part in parts]))
+        )
+        truths = [part.anomaly_truth for part in parts if part.anomaly_truth is not None]
+        times = [part.times for part in parts if part.times is not None]
+        judged = [part.judged for part in parts if part.judged is not None]
+        return Outcome(
+            table=table.take(order),
+            rejections=[*keyless, *(rejection for part in parts for rejection in part.rejections)],
+            judged=self._joined(judged) if judged else None,
+            drifts=[drift for part in parts for drift in part.drifts],
+            label_waits=np.concatenate([part.label_waits for part in parts]),
+            anomaly_truth=np.concatenate(truths)[order] if truths else None,
+            seconds=_summed(part.seconds for part in parts),
+            records=pa.concat_tables(part.records for part in parts).take(order),
+            incidents=[event for part in parts for event in part.incidents],
+            bands=_all_bands(parts, order),
+            times=np.concatenate(times)[order] if times else None,
+        )
+
+    def score(self, table: pa.Table, rows: NDArray[np.int64]) -> tuple[pa.Table, list[Rejection]]:
+        chosen = self.router.route(table)
+        rejections = [*map(self._keyless, rows[chosen == NO_PARTITION].tolist())]
+        parts = [self.output_schema.empty_table()]
+        for each in np.unique(chosen[chosen != NO_PARTITION]).tolist():
+            results, rejected = self.engines[each].score(table.filter(chosen == each), rows[chosen == each])
+            parts.append(results.append_column("partition", pa.repeat(each, len(results))))
+            rejections += rejected
+        return pa.concat_tables(parts).sort_by("row"), sorted(rejections)
+
+    def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
+        if (each := self.router.route_one(record)) == NO_PARTITION:
+            return self._keyless(row)
+        return _with_partition(self.engines[each].step_one(record, row), each)
+
+    def score_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
+        if (each := self.router.route_one(record)) == NO_PARTITION:
+            return self._keyless(row)
+        return _with_partition(self.engines[each].score_one(record, row), each)
+
+    def _keyless(self, row: int) -> Rejection:
+        return Rejection(row, self.router.why_unrouted)
+
+    def _step_each(
+        self, events: pa.Table, rows: NDArray[np.int64], chosen: NDArray[np.int64]
+    ) -> dict[int, Outcome]:
+        shares = self._exchange is not None
+        outcomes = {
+            each: self.engines[each].step(events.filter(chosen == each), rows[chosen == each], shares)
+            for each in np.unique(chosen[chosen != NO_PARTITION]).tolist() or [0]
+        }
+        if self.incident_order:
+            self.incident_order.add(len(rows), {each: own.incidents for each, own in outcomes.items()})
+        if self._exchange:
+            self._exchange.add(len(rows), {each: own.examples for each, own in outcomes.items()})
+        return outcomes
+
+    def _joined(self, parts: Sequence[Judged | JudgedNumbers]) -> Judged | JudgedNumbers:
+        if numbers := [part for part in parts if isinstance(part, JudgedNumbers)]:
+            return JudgedNumbers(*np.hstack(numbers))
+        return self._in_common_codes([part for part in parts if isinstance(part, Judged)])
+
+    def _in_common_codes(self, parts: Sequence[Judged]) -> Judged:
+        keys = [self._cells.keys(pa.array(part.classes, pa.string())).to_pylist() for part in parts]
+        for part, own_keys in zip(parts, keys, strict=True):
+            for key, name in zip(own_keys, part.classes, strict=True):
+                self._classes.setdefault(key, name)
+        code_of = {key: code for code, key in enumerate(self._classes)}
+        guesses, probabilities = [], []
+        for part, own_keys in zip(parts, keys, strict=True):
+            codes = np.array([*(code_of[key] for key in own_keys), NO_CLASS])  # so NO_CLASS maps to itself
+            guesses.append(codes[np.stack([part.truth, part.predicted, part.majority, part.no_change])])
+            probabilities.append(np.zeros((len(part.truth), len(code_of)), dtype=np.float32))
+            probabilities[-1][:, codes[:-1]] = part.probabilities
+            self._positive = max(self._positive, int(codes[part.positive]))
+        truth, predicted, majority, no_change = np.hstack(guesses)
+        classes = list(self._classes.values())
+        judged = Judged(
+            classes, truth, predicted, np.vstack(probabilities), majority, no_change, self._positive
+        )
+        reviewed = [part.reviewed for part in parts if part.reviewed is not None]
+        return judged._replace(reviewed=np.concatenate(reviewed)) if reviewed else judged
+
+    def status(self) -> Status:
+        """Counts are summed over the partitions, and weights are averaged by their records."""
+        parts = [engine.status() for engine in self.engines]
+        records = sum(part.records for part in parts)
+        shares = [(part.records / records, part) for part in parts if part.records]
+        return Status(
+            records=records,
+            fields=_all_fields(parts),
+            expert_weights=_averaged((share, part.expert_weights) for share, part in shares),
+            member_weights=_averaged((share, part.member_weights) for share, part in shares),
+            drifts=sum(part.drifts for part in parts),
+            voters=_all_voters(shares),
+            label_outcomes=_summed(part.label_outcomes for part in parts),
+            feedback_outcomes=_summed(part.feedback_outcomes for part in parts),
+            over_cap=_summed(part.over_cap for part in parts),
+            warnings=[*self._undercounts, *dict.fromkeys(each for part in parts for each in part.warnings)],
+            clusters=[each._replace(partition=at) for at, part in enumerate(parts) for each in part.clusters],
+            incidents=[event for part in parts for event in part.incidents],
+            review_budget=sum(part.review_budget for part in parts),
+        )
+
+    def state(self) -> State:
+        return {
+            "classes": [list(pair) for pair in self._classes.items()],
+            "positive": self._positive,
+            "incident_order": self.incident_order and self.incident_order.state(),
+            "exchange": self._exchange and self._exchange.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        self._classes, self._positive = dict(state["classes"]), state["positive"]
+        if self.incident_order and state["incident_order"]:
+            self.incident_order.restore(state["incident_order"])
+        if self._exchange and state["exchange"]:
+            self._exchange.restore(state["exchange"])
+
+
+def _summed(tallies: Iterable[Mapping[str, Number]]) -> dict[str, Number]:
+    total: dict[str, Number] = {}
+    for tally in tallies:
+        for name, count in tally.items():
+            total[name] = total.get(name, 0) + count
+    return total
+
+
+def _averaged(weighted: Iterable[tuple[float, Mapping[str, float]]]) -> dict[str, float]:
+    return _summed({name: share * value for name, value in values.items()} for share, values in weighted)
+
+
+def _all_bands(parts: Sequence[Outcome], order: NDArray[np.intp]) -> dict[str, Band]:
+    """Nothing is expected of a number in a partition that does not watch it."""
+    bands = {}
+    for name in dict.fromkeys(name for part in parts for name in part.bands):
+        own = [part.bands.get(name) or np.full((2, len(part.table)), np.nan) for part in parts]
+        bands[name] = Band(*np.hstack(own)[:, order])
+    return bands
+
+
+def _all_fields(parts: Sequence[Status]) -> list[FieldStatus]:
+    """A field that two partitions read differently is listed under both kinds."""
+    merged: dict[tuple[str, str], FieldStatus] = {}
+    for field in (field for part in parts for field in part.fields):
+        so_far = merged.get((field.name, field.kind), FieldStatus(field.name, field.kind, 0, 0, 0, ""))
+        merged[field.name, field.kind] = field._replace(
+            missing=so_far.missing + field.missing,
+            unreadable=so_far.unreadable + field.unreadable,
+            over_cap=so_far.over_cap + field.over_cap,
+            note=so_far.note or field.note,
+        )
+    return list(merged.values())
+
+
+def _all_voters(shares: Sequence[tuple[float, Status]]) -> list[VoterStatus]:
+    merged: dict[str, VoterStatus] = {}
+    for share, part in shares:
+        for voter in part.voters:
+            so_far = merged.get(voter.name, VoterStatus(voter.name, 0, 0, []))
+            merged[voter.name] = voter._replace(
+                weight=so_far.weight + share * voter.weight,
+                firing_rate=so_far.firing_rate + share * voter.firing_rate,
+                duplicates=sorted({*so_far.duplicates, *voter.duplicates}),
+            )
+    return list(merged.values())
+
+
+def _with_partition(result: dict[str, Any] | Rejection, partition: int) -> dict[str, Any] | Rejection:
+    return result | {"partition": partition} if result and isinstance(result, dict) else result

@@ -1,0 +1,1 @@
+"""`streamens replay`: the loop, with files for its results and its report."""

@@ -1,0 +1,81 @@
+"""A replay with its files: sources, outputs and checkpoints, opened and closed in a safe order."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamens.config.schema import Config
+from streamens.evaluation.summary import Summary
+from streamens.run.checkpoints import Checkpoints
+from streamens.run.inputs import open_source
+from streamens.run.loop import Loop, Sink
+from streamens.run.partitions.engines import Partitioned
+from streamens.run.replay.outputs import Outputs
+from streamens.run.sources.files import fingerprint
+from streamens.run.sources.labels_file import WithLabels
+from streamens.run.sources.river import PREFIX
+from streamens.run.sources.source import Source
+from streamens.state.folder import CheckpointFolder
+
+
+class Plan(NamedTuple):
+    """What a replay reads and writes, beyond its configuration."""
+
+    sources: list[str]
+    outputs: dict[str, Path]  # by flag
+    labels: str | None = None
+    limit: int | None = None
+    key: str | None = None
+    partitions: int = 1
+
+
+def open_input(plan: Plan, config: Config) -> tuple[Source, Config]:
+    """The sources with any file of labels, and the configuration with what they know."""
+    source, config = open_source(plan.sources, config, plan.limit)
+    if plan.labels is not None:
+        source = joined = WithLabels(source, plan.labels, config)
+        config = joined.config
+    return source, config
+
+
+def prepare(plan: Plan, config: Config) -> Loop:
+    """Open the input and check it against the configuration. Nothing is written yet."""
+    source, config = open_input(plan, config)
+    return Loop(config, source, None if plan.key is None else Partitioned(config, plan.key, plan.partitions))
+
+
+def play(
+    replay: Loop,
+    plan: Plan,
+    checkpoints: Path | None = None,
+    sinks: Sequence[Sink] = (),
+    stopped: Callable[[], bool] = lambda: False,
+) -> Summary:
+    """Run the replay into its outputs, going on from the checkpoint in `checkpoints` if there is one."""
+    with ExitStack() as stack:
+        outputs, saver = Outputs(replay, plan.outputs), None
+        if checkpoints is not None:
+            outputs.check_resumable()
+            folder = stack.enter_context(closing(CheckpointFolder(checkpoints)))
+            saver = Checkpoints(folder, replay, outputs, plan.sources, _fixed(plan, replay.config))
+            saver.resume()
+        replay.warm_start()
+        stack.enter_context(outputs.opened())
+        summary = replay.run([outputs, *sinks], stopped, [saver.save_if_due] if saver else [])
+        if saver:
+            saver.save()
+        return summary
+
+
+def _fixed(plan: Plan, config: Config) -> dict[str, Any]:
+    """What may not change between runs, by the name that a refusal gives it."""
+    return {
+        "--key": plan.key,
+        "--partitions": plan.partitions,
+        "--labels": plan.labels and fingerprint(plan.labels)["sha256"],
+        "--limit (with --labels)": plan.labels and plan.limit,
+        "the seed of the river: source": config.seed if plan.sources[0].startswith(PREFIX) else None,
+        "anomaly.truth": config.anomaly.truth,
+        "predict.positive": config.predict.positive,
+    }
