@@ -1,6 +1,6 @@
 """The pipeline for Python programs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import partial
 from os import PathLike
@@ -35,15 +35,12 @@ BATCH_ROWS = 16_384  # bounds the working memory, however large the table
 Events: TypeAlias = "pa.Table | Iterable[Mapping[str, Any]] | Any"
 
 
-class _Pair(NamedTuple):
+class Results(NamedTuple):
+    """What came of a batch of events."""
+
     table: pa.Table  # one row for each accepted record, with the fields of `replay --output`
     rejections: list[Rejection]  # the `row` and the `cause` of each row that was turned away
-
-
-class Results(_Pair):
-    """What came of a batch of events. It unpacks as `table, rejections`; the rest is read by name."""
-
-    incidents: Sequence[dict[str, Any]] = ()  # the events that `replay --incidents` would write
+    incidents: list[dict[str, Any]]  # the events that `replay --incidents` would write
 
 
 class Pipeline:
@@ -78,8 +75,7 @@ class Pipeline:
         incidents: list[dict[str, Any]] = []
         with self._lock:
             results = self._in_batches(table, partial(self._step, incidents))
-        results.incidents = incidents
-        return results
+        return results._replace(incidents=incidents)
 
     def score(self, events: Events) -> Results:
         """What `process` would give each of these records if it came next. Nothing is learnt or changed."""
@@ -169,7 +165,7 @@ class Pipeline:
             results, rejected = take(table.slice(start, count), first + start + np.arange(count))
             tables.append(results)
             rejections += rejected
-        return Results(pa.concat_tables(tables), rejections)
+        return Results(pa.concat_tables(tables), rejections, [])
 
     def _refuse_misspellings(self, names: list[str]) -> None:
         """A batch may lack the label, say. If it has a field of nearly that name, that is a mistake."""

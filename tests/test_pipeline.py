@@ -75,7 +75,7 @@ def test_rows_count_on_across_calls_and_past_rejections():
     pipeline = Pipeline(event="kind", **QUICK)
     assert pipeline.process([]).table.num_rows == 0
     pipeline.process([{"key": 1, "x": 1}])
-    table, [rejection] = pipeline.process([{"kind": "label"}, {}, {"key": 2}])
+    table, [rejection], _ = pipeline.process([{"kind": "label"}, {}, {"key": 2}])
     assert table["row"].to_pylist() == [2, 3]
     assert (rejection.row, rejection.cause) == (1, "a label event with no 'label'")
 

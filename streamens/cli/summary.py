@@ -16,7 +16,6 @@ from streamens.evaluation.positive import (
     before_first_label,
     chance,
     listed_points,
-    shown_figures,
     threshold_text,
 )
 from streamens.evaluation.summary import (
@@ -98,7 +97,7 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | Non
 
 
 def _classification(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
-    if not (prediction := shown_figures(summary)) or not prediction.judged:
+    if not (prediction := summary.prediction) or not prediction.judged:
         return
     apart = Text(before_first_label(summary) or "")
     if positive := prediction.positive:
@@ -110,9 +109,8 @@ def _classification(summary: Summary) -> Iterator[tuple[str, list[RenderableType
             ("ROC AUC", decimal(positive.roc_auc)),
             ("", ""),
         )
-        curve = summary.after_first_label.curve if summary.after_first_label else []
         title = f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}"
-        yield title, [figures, apart, Group(" ", curve_table(curve)) if curve else None]
+        yield title, [figures, apart, Group(" ", curve_table(positive.curve)) if positive.curve else None]
     classes = counted(len(prediction.classes), "class", "classes")
     yield (
         f"Prediction: {prediction.judged:,} judged, {classes}",

@@ -4,16 +4,25 @@ import numpy as np
 
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.ranking import Ranking
-from streamens.evaluation.summary import AfterFirstLabel, CurvePoint, PredictionFigures, Summary
+from streamens.evaluation.summary import CurvePoint, PredictionFigures, Summary
 from streamens.evaluation.wording import counted, percent
 
 CURVE_POINTS = 100
 RECALLS_LISTED = 0.1, 0.25, 0.5, 0.75, 0.9
 
 
-def after_first_label(scores: PredictionScores) -> AfterFirstLabel:
+def prediction_figures(scores: PredictionScores) -> PredictionFigures:
+    """With a positive class, the records that had no prediction are left out, unless none had one."""
+    whole = scores.figures()
+    if not whole.positive or whole.unpredicted == whole.judged:
+        return whole
     predicted = scores.predicted_only()
-    return AfterFirstLabel(predicted.figures(), _curve(predicted.ranking))
+    figures = predicted.figures()
+    assert figures.positive
+    figures.left_out = whole.judged - figures.judged
+    figures.positive.left_out = whole.positive.records - figures.positive.records
+    figures.positive.curve = _curve(predicted.ranking)
+    return figures
 
 
 def _curve(ranking: Ranking) -> list[CurvePoint]:
@@ -34,24 +43,18 @@ def listed_points(curve: list[CurvePoint]) -> list[CurvePoint]:
     return [curve[place] for place in np.unique(places)] if curve else []
 
 
-def shown_figures(summary: Summary) -> PredictionFigures | None:
-    """Those to show a person."""
-    later = summary.after_first_label
-    return later.prediction if later and later.prediction.judged else summary.prediction
-
-
 def before_first_label(summary: Summary) -> str | None:
     """What became of the records that could have no prediction, if there were any."""
-    whole, shown = summary.prediction, shown_figures(summary)
-    if not (whole and shown and 0 < whole.unpredicted < whole.judged):
+    if not (figures := summary.prediction):
         return None
-    if apart := whole.judged - shown.judged:
-        assert whole.positive and shown.positive
-        positives = whole.positive.records - shown.positive.records
-        return f"Left out: {counted(apart, 'record')} before the first label, {positives:,} of them positive."
-    rest = (whole.accuracy or 0) * whole.judged / (whole.judged - whole.unpredicted)
+    if figures.left_out and figures.positive:
+        records, positives = counted(figures.left_out, "record"), figures.positive.left_out
+        return f"Left out: {records} before the first label, {positives:,} of them positive."
+    if not 0 < figures.unpredicted < figures.judged:
+        return None
+    rest = (figures.accuracy or 0) * figures.judged / (figures.judged - figures.unpredicted)
     return (
-        f"Counted as wrong: {counted(whole.unpredicted, 'record')} before the first label. "
+        f"Counted as wrong: {counted(figures.unpredicted, 'record')} before the first label. "
         f"Accuracy on the rest is {percent(rest)}."
     )
 

@@ -122,8 +122,7 @@ class PredictionScores:
 
     def restore(self, state: State) -> None:
         self._classes, self._by_class, self._sums = state["classes"], state["by_class"], state["sums"]
-        # An older checkpoint did not count them by class, so there they cannot be set apart.
-        self._unpredicted = state.get("unpredicted", np.zeros(len(self._classes), np.int64))
+        self._unpredicted = state["unpredicted"]
         if state["positive"] == self._positive:
             self._positive_code = state["positive_code"]
             self._ranking.restore(state["ranking"])

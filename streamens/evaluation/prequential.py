@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
 from streamens.config.schema import Config
 from streamens.errors import suggest
 from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.incidents import IncidentScores
-from streamens.evaluation.positive import after_first_label
+from streamens.evaluation.positive import prediction_figures
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.regression import RegressionScores
 from streamens.evaluation.review import ReviewScores
@@ -21,10 +22,20 @@ MOST_DRIFTS_LISTED = 1000
 MOST_REJECTIONS_LISTED = 20
 
 
+def _with_unpredicted(state: State) -> State:
+    """Early checkpoints did not count unpredicted records by class, so there they cannot be left out."""
+    uncounted = np.zeros(len(state["prediction"]["classes"]), np.int64)
+    return state | {"prediction": {"unpredicted": uncounted} | state["prediction"]}
+
+
 class Evaluation:
     """Running figures, in bounded memory and the same however the stream is cut into batches."""
 
-    migrations = (lambda state: state | {"incidents": None}, lambda state: state | {"review": None})
+    migrations = (
+        lambda state: state | {"incidents": None},
+        lambda state: state | {"review": None},
+        _with_unpredicted,
+    )
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -76,7 +87,7 @@ class Evaluation:
             rejected=self.rejected,
             seconds=seconds,
             records_per_second=ratio(self.records, seconds),
-            prediction=self.prediction.figures() if task == "classification" else None,
+            prediction=prediction_figures(self.prediction) if task == "classification" else None,
             regression=self.regression.figures() if task == "regression" else None,
             anomaly=self.anomaly.figures() if config.anomaly.enabled else None,
             clusters=[Cluster(*each) for each in status.clusters] if config.clusters.count else None,
@@ -95,8 +106,6 @@ class Evaluation:
             incidents=self.incidents.figures(status) if config.incidents.enabled else None,
             review=self.review.figures(status, self.prediction.ranking) if config.reviews else None,
         )
-        if summary.prediction and summary.prediction.positive:
-            summary.after_first_label = after_first_label(self.prediction)
         if self.records:
             summary.warnings += _doubts(summary)
         return summary
@@ -134,7 +143,11 @@ def _doubts(summary: Summary) -> list[str]:
     prediction, anomaly, doubts = summary.prediction, summary.anomaly, []
     if (figures := prediction or summary.regression) and not figures.judged:
         doubts.append(f"No record had a label in {summary.roles['label']!r}, so no prediction was judged.")
-    elif prediction and prediction.positive and not prediction.positive.records:
+    elif (
+        prediction
+        and prediction.positive
+        and not (prediction.positive.records or prediction.positive.left_out)
+    ):
         name, classes = prediction.positive.name, [each.name for each in prediction.classes]
         doubts.append(f"No record has the positive class {name!r}. {suggest(name, classes)}")
     if anomaly and not anomaly.scored:

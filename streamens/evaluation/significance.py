@@ -10,7 +10,8 @@ from scipy import stats
 Floats = NDArray[np.float64]
 
 LEVEL = 0.05
-# Few and long, because a model's luck outlasts many records. Student's t pays for their being few.
+# Few and long, because the effect of a model's random draws outlasts many records.
+# Student's t pays for their being few.
 BLOCKS = 20
 RESAMPLES = 1000
 # Below this many streams the F approximation flatters: two streams that agree would give it p = 0.

@@ -15,6 +15,12 @@ class ClassFigures(Struct):
     f1: float
 
 
+class CurvePoint(Struct):
+    threshold: float
+    precision: float
+    recall: float
+
+
 class PositiveFigures(Struct):
     name: str
     records: int
@@ -22,6 +28,8 @@ class PositiveFigures(Struct):
     recall: float | None
     average_precision: float | None
     roc_auc: float | None
+    curve: list[CurvePoint] = []
+    left_out: int = 0
 
 
 class PredictionFigures(Struct):
@@ -37,6 +45,7 @@ class PredictionFigures(Struct):
     no_change_accuracy: float | None
     positive: PositiveFigures | None
     classes: list[ClassFigures]
+    left_out: int = 0  # with a positive class, the records that came before the first label
 
 
 class BudgetFigures(Struct):
@@ -75,17 +84,6 @@ class RegressionFigures(Struct):
     interval_width: float | None
     mean_baseline: ErrorFigures
     last_value_baseline: ErrorFigures
-
-
-class CurvePoint(Struct):
-    threshold: float
-    precision: float
-    recall: float
-
-
-class AfterFirstLabel(Struct):
-    prediction: PredictionFigures
-    curve: list[CurvePoint]
 
 
 class AnomalyFigures(Struct):
@@ -173,7 +171,6 @@ class Summary(Struct, omit_defaults=True):
     over_cap: dict[str, int]
     warnings: list[str]
     rejections: list[Rejected]
-    after_first_label: AfterFirstLabel | None = None  # left out of the JSON without a positive class
     incidents: IncidentFigures | None = None  # left out of the JSON unless they are on
     review: ReviewFigures | None = None  # likewise
 

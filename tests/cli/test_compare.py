@@ -30,7 +30,7 @@ def compared(*arguments, workers=1):
 
 
 def scores(comparison, measure="accuracy"):
-    return {each["name"]: each["scores"][measure] for each in comparison["streams"][0]["entrants"]}
+    return {each["name"]: each["scores"][measure] for each in comparison["streams"][0]["candidates"]}
 
 
 def test_a_candidate_scores_what_it_would_in_a_replay_under_the_same_terms(data):
@@ -47,7 +47,7 @@ def test_workers_change_nothing_but_the_time(data, tmp_path):
     arguments = data, stream(tmp_path / "other.csv", seed=1), "--label", "y", "--seed", 1, "--seed", 2
     comparison = compared(*arguments, workers=2)
     assert comparison == compared(*arguments)
-    assert comparison["entrants"] == ["seed 1", "seed 2"]
+    assert comparison["candidates"] == ["seed 1", "seed 2"]
     assert comparison["across_streams"]["test"] == "wilcoxon"
 
 

@@ -97,8 +97,7 @@ def test_python_gives_the_events_of_a_replay(data):
     pipeline = Pipeline(time="time", anomaly={"per": "host", "truth": "bad"}, incidents={"enabled": True})
     records = list(readings())
     first = pipeline.process(records[:3700])
-    table, rejections = first
-    assert (len(table), rejections) == (3700, [])
+    assert (len(first.table), first.rejections) == (3700, [])
     assert {each["key"] for each in in_fault(pipeline.open_incidents())} == {*HOSTS} - {"fine"}
     assert not pipeline.score(records[3700:3710]).incidents
     assert first.incidents + pipeline.process(records[3700:]).incidents == lines(data.with_name("i.jsonl"))

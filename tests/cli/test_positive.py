@@ -35,9 +35,8 @@ def test_the_later_figures_and_the_curve_can_be_worked_out_from_the_output(data,
     summary = summary_of(data, *FRAUD, "--output", tmp_path / "out.csv")
     output = pyarrow.csv.read_csv(tmp_path / "out.csv")[DELAY + 1 :]
     score, is_flagged = output["score"].to_numpy(), np.array(output["prediction"]) == "fraud"
-    whole, (later, curve) = summary["prediction"], summary["after_first_label"].values()
-    assert (whole["judged"], whole["positive"]["records"]) == (ROWS, IS_FRAUD.sum())
-    assert whole["accuracy"] == (is_flagged == LATER).sum() / ROWS
+    later, curve = summary["prediction"], summary["prediction"]["positive"]["curve"]
+    assert (later["left_out"], later["positive"]["left_out"]) == (DELAY + 1, IS_FRAUD.sum() - LATER.sum())
     assert (later["judged"], later["unpredicted"]) == (len(LATER), 0)
     assert later["accuracy"] == metrics.accuracy_score(LATER, is_flagged)
     assert later["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(LATER, is_flagged))
@@ -54,18 +53,18 @@ def test_the_later_figures_and_the_curve_can_be_worked_out_from_the_output(data,
 def test_a_resumed_replay_sets_the_same_records_apart(data, tmp_path):
     summary_of(data, *FRAUD, "--limit", 300, "--checkpoint", tmp_path / "saved")
     resumed = summary_of(data, *FRAUD, "--checkpoint", tmp_path / "saved")
-    assert resumed["after_first_label"] == summary_of(data, *FRAUD)["after_first_label"]
+    assert resumed["prediction"] == summary_of(data, *FRAUD)["prediction"]
 
 
 def test_each_partition_has_its_own_first_label(data):
     summary = summary_of(data, *FRAUD, "--key", "shop", "--partitions", 2)
-    assert summary["after_first_label"]["prediction"]["judged"] == ROWS - 2 * (DELAY + 1)
+    assert summary["prediction"]["judged"] == ROWS - 2 * (DELAY + 1)
 
 
 def test_the_table_leads_with_average_precision(data):
     shown, later = (
         run("replay", data, *FRAUD).out,
-        summary_of(data, *FRAUD)["after_first_label"]["prediction"],
+        summary_of(data, *FRAUD)["prediction"],
     )
     assert shown.splitlines()[3].split()[:3] == [
         "average",
@@ -80,7 +79,7 @@ def test_without_a_positive_class_a_line_gives_the_accuracy_on_the_rest(data, tm
     shown = " ".join(run("replay", data, *LATE, "--output", tmp_path / "out.csv").out.split())
     predicted = pyarrow.csv.read_csv(tmp_path / "out.csv")["prediction"].to_numpy()[DELAY + 1 :]
     assert f"Accuracy on the rest is {np.mean((predicted == 'fraud') == LATER):.2%}" in shown
-    assert "after_first_label" not in summary_of(data, *LATE)
+    assert summary_of(data, *LATE)["prediction"]["judged"] == ROWS
 
 
 def test_the_report_leads_with_the_curve(data, tmp_path):
@@ -96,7 +95,7 @@ def test_the_report_leads_with_the_curve(data, tmp_path):
     "flags", [("--positive", "absent"), ("--positive", "fraud", "--limit", 100)], ids=str
 )
 def test_with_nothing_to_rank_there_is_no_curve(data, tmp_path, flags):
-    assert summary_of(data, *LATE, *flags)["after_first_label"]["curve"] == []
+    assert summary_of(data, *LATE, *flags)["prediction"]["positive"]["curve"] == []
     ran = run("replay", data, *LATE, *flags, "--report", tmp_path / "report.html")
     assert ran.status == 0 and "threshold" not in ran.out
 
@@ -105,7 +104,7 @@ def test_with_nothing_to_rank_there_is_no_curve(data, tmp_path, flags):
 def test_compare_ranks_by_the_same_average_precision(data, flags):
     common = data, "--label", "y", "--delay", DELAY, "--positive", "fraud", *flags
     comparison = compared(*common, *PAIR, "--measure", "average_precision")
-    replayed = summary_of(*common)["after_first_label"]["prediction"]["positive"]
+    replayed = summary_of(*common)["prediction"]["positive"]
     for measure in ("average_precision", "roc_auc"):
         assert scores(comparison, measure)["adaptive"] == pytest.approx(replayed[measure], abs=0.01)
     assert comparison["streams"][0]["baselines"]["chance"]["average_precision"] == LATER.mean()

@@ -102,7 +102,7 @@ def test_regressors_are_compared_by_their_error():
     river = "river:preprocessing.StandardScaler | linear_model.LinearRegression"
     ran = run("compare", DEMAND, *FLAGS, "--method", river, "--method", "adaptive", "--workers", 1, "--json")
     (stream,), replayed = json.loads(ran.out)["streams"], summary_of(DEMAND, *FLAGS)["regression"]
-    assert [each["name"] for each in stream["entrants"]] == ["adaptive", river]
-    assert stream["entrants"][0]["scores"] == pytest.approx({key: replayed[key] for key in ("mae", "rmse")})
+    assert [each["name"] for each in stream["candidates"]] == ["adaptive", river]
+    assert stream["candidates"][0]["scores"] == pytest.approx({key: replayed[key] for key in ("mae", "rmse")})
     assert stream["baselines"]["mean"]["mae"] == replayed["mean_baseline"]["mae"]
     assert stream["pairs"][0]["significant"]

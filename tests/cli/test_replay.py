@@ -27,11 +27,11 @@ def test_the_summary_can_be_worked_out_from_the_output(payments, tmp_path):
     truth, predicted = column(payments, "outcome"), column(output, "prediction")
     figures = summary["prediction"]
     assert column(output, "row") == [str(row) for row in range(1200)]
-    assert figures["unpredicted"] == predicted.count("") == 21
-    assert figures["accuracy"] == metrics.accuracy_score(truth, predicted)
-    assert figures["no_change_accuracy"] == sum(map(str.__eq__, truth[21:], truth)) / 1200
-    scores = [float(score or 0) for score in column(output, "score")]
-    precision = metrics.average_precision_score([label == "fraud" for label in truth], scores)
+    assert figures["left_out"] == predicted.count("") == 21
+    assert figures["accuracy"] == metrics.accuracy_score(truth[21:], predicted[21:])
+    assert figures["no_change_accuracy"] == sum(map(str.__eq__, truth[21:], truth)) / (1200 - 21)
+    scores = [*map(float, column(output, "score")[21:])]
+    precision = metrics.average_precision_score([label == "fraud" for label in truth[21:]], scores)
     assert figures["positive"]["average_precision"] == pytest.approx(precision, abs=1e-3)
     assert summary["anomaly"]["alerts"] == column(output, "alert").count("true")
 
@@ -41,7 +41,7 @@ def test_the_table_fits_80_columns_and_shows_the_figures(payments, monkeypatch):
     arguments = payments, "--config", SAMPLES / "payments.toml"
     shown, summary = run("replay", *arguments).out, summary_of(*arguments)
     assert max(map(len, shown.splitlines())) <= 80
-    later = summary["after_first_label"]["prediction"]
+    later = summary["prediction"]
     assert re.search(rf"  accuracy +{later['accuracy']:.2%}", shown)
     assert re.search(rf"average precision +{later['positive']['average_precision']:.3f}", shown)
     assert all(voter["name"] in shown for voter in summary["voters"] if voter["firing_rate"])

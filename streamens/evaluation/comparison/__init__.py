@@ -1,1 +1,1 @@
-"""Several candidates over the same streams: who did best, and whether that is more than luck."""
+"""Several candidates over the same streams: who did best, and whether that is more than chance."""

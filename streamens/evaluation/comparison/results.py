@@ -1,9 +1,6 @@
-"""What a comparison found. These names are the fields of `--json`; None means that a figure is undefined.
+"""What a comparison found. These names are the fields of `--json`; None means that a figure is undefined."""
 
-`candidates` is written as `entrants`, which is the released name.
-"""
-
-from msgspec import Struct, field
+from msgspec import Struct
 
 
 class ChunkFigures(Struct):
@@ -38,7 +35,7 @@ class StreamResult(Struct):
     judged: int
     chunks: int
     baselines: dict[str, dict[str, float | None]]  # by name, then by measure
-    candidates: list[Standing] = field(name="entrants")  # best first
+    candidates: list[Standing]  # best first
     pairs: list[Pair]  # empty where the stream allows no test
     verdict: str
     warnings: list[str]
@@ -64,7 +61,7 @@ class AcrossStreams(Struct):
     significant: bool
     iman_davenport: ImanDavenport | None
     critical_difference: float
-    candidates: list[Ranked] = field(name="entrants")  # best first
+    candidates: list[Ranked]  # best first
 
 
 class Comparison(Struct, omit_defaults=True):
@@ -75,7 +72,7 @@ class Comparison(Struct, omit_defaults=True):
     label_fraction: float
     ask_rate: float | None
     chunk_size: int
-    candidates: list[str] = field(name="entrants")
+    candidates: list[str]
     streams: list[StreamResult]
     across_streams: AcrossStreams | None
     positive: str | None = None  # the class whose score was compared; left out of the JSON otherwise

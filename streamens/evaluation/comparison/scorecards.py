@@ -53,9 +53,9 @@ class Scorecard:
         self._unfinished = [column[whole:] for column in columns]
 
     def marks(self, deciding: str) -> Marks:
-        """A resample errs twice over: once for the luck of the stream, and once for that of the seed.
+        """A resample errs twice over: once for the stream's randomness, and once for the seed's.
 
-        Some of a seed's luck lasts the whole stream, so no resampling of stretches can see it. Under
+        Some of a seed's effect lasts the whole stream, so no resampling of stretches can see it. Under
         different seeds it has measured about as large as the noise between single records, which is what
         resampling the scattered blocks gives.
         """

@@ -24,7 +24,7 @@ from streamens.evaluation.comparison.results import (
 from streamens.evaluation.comparison.scorecards import Marks
 from streamens.evaluation.positive import chance
 from streamens.evaluation.significance import BLOCKS, DIGITS, LEVEL, Floats
-from streamens.evaluation.summary import Summary
+from streamens.evaluation.summary import Summary, ratio
 
 
 class CandidateRun(NamedTuple):
@@ -103,11 +103,12 @@ def _on_stream(source: str, runs: Runs, measure: str, chunk_size: int) -> Stream
 
 
 def _baselines(summary: Summary, measure: str) -> dict[str, dict[str, float | None]]:
-    if summary.after_first_label and measure in OF_SCORES:
-        return {"chance": {"average_precision": chance(summary.after_first_label.prediction), "roc_auc": 0.5}}
+    if summary.prediction and summary.prediction.positive and measure in OF_SCORES:
+        return {"chance": {"average_precision": chance(summary.prediction), "roc_auc": 0.5}}
     if figures := summary.prediction:
         accuracies = {"majority": figures.majority_accuracy, "no_change": figures.no_change_accuracy}
-        return {name: {"accuracy": accuracy} for name, accuracy in accuracies.items()}
+        share = ratio(figures.judged, figures.judged + figures.left_out) or 0  # candidates are judged on all
+        return {name: {"accuracy": accuracy and accuracy * share} for name, accuracy in accuracies.items()}
     if numbers := summary.regression:
         errors = {"mean": numbers.mean_baseline, "last_value": numbers.last_value_baseline}
         return {name: {"mae": each.mae, "rmse": each.rmse} for name, each in errors.items()}

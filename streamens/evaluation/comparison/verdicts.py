@@ -66,13 +66,13 @@ def overall(streams: Sequence[StreamResult], across: AcrossStreams | None, measu
 
 
 def _findings(tests: dict[str, tuple[float, bool]]) -> str:
-    """From each rival's p-value and whether it counts: "over a is real (...), and over b could be..."."""
+    """From each other candidate's p-value and verdict: "over a is real (...), and over b could be..."."""
     clauses = []
     for significant, finding in ((True, "is real"), (False, "could be chance")):
         if group := {name: p for name, (p, counts) in tests.items() if counts == significant}:
             evidence = _p(*group.values()) if len(group) == 1 else f"p {'<' if significant else '>'} {LEVEL}"
-            rivals = "each of the rest" if 2 < len(group) == len(tests) else listed(list(group))
-            clauses.append(f"over {rivals} {finding} ({evidence})")
+            others = "each of the rest" if 2 < len(group) == len(tests) else listed(list(group))
+            clauses.append(f"over {others} {finding} ({evidence})")
     return ", and ".join(clauses)
 
 

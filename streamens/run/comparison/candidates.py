@@ -57,7 +57,7 @@ def agree(
             "name each with --method, --consensus, --config or --seed"
         )
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise ConfigError(f"{repeated[0]} is entered twice. To vary only its luck, repeat --seed.")
+        raise ConfigError(f"{repeated[0]} is entered twice. To vary only its random draws, repeat --seed.")
     measure = measure and measure.replace("-", "_")
     of_positives = measure in OF_SCORES and not of_anomalies
     for key, flag in (SHARED_KEYS | ({"predict.positive": "--positive"} if of_positives else {})).items():

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.colors import to_hex
 
-from streamens.evaluation.positive import shown_figures
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import (
     Html,
@@ -28,7 +27,7 @@ FEWEST_IN_BIN = 5
 
 
 def section(replayed: Replayed) -> Section | None:
-    figures, recording = shown_figures(replayed.summary), replayed.recording
+    figures, recording = replayed.summary.prediction, replayed.recording
     if figures is None or not recording.confusion.any():
         return None
     matrix, calibration, by_class = (

@@ -67,7 +67,7 @@ def _intervals(comparison: Comparison, stream: StreamResult) -> Html:
     if len(stream.pairs) > 1:
         caption += " The p-values allow for every pair having been tested; the intervals do not."
     return panel(
-        f"The lead of {legible(leader)}", caption, plots.picture(axes, "The leader's lead over each rival")
+        f"The lead of {legible(leader)}", caption, plots.picture(axes, "The leader's lead over the others")
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streamens.evaluation.positive import before_first_label, chance, shown_figures
+from streamens.evaluation.positive import before_first_label, chance
 from streamens.evaluation.report.markup import Content, legible, note, tag, tiles, warnings
 from streamens.evaluation.report.recording import Replayed
 from streamens.evaluation.summary import (
@@ -30,7 +30,7 @@ def opening(replayed: Replayed) -> list[Content]:
     sentences: list[str] = []
     if summary.incidents and summary.anomaly and summary.anomaly.scored:
         sentences += _on_incidents(summary.incidents)
-    if (prediction := shown_figures(summary)) and prediction.judged:
+    if (prediction := summary.prediction) and prediction.judged:
         sentences += _on_positive(prediction) or _on_prediction(prediction)
     if summary.regression:
         sentences += _on_regression(summary.regression)
@@ -135,7 +135,7 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
             yield "true ones found", f"{incidents.found:,} of {incidents.true_incidents:,}"
             yield "false pages", f"{incidents.false_pages:,}"
             yield "median time to detect", time_to_detect(incidents)
-    prediction = shown_figures(summary)
+    prediction = summary.prediction
     positive = (
         prediction.positive if prediction and prediction.positive and prediction.positive.records else None
     )
