@@ -123,7 +123,9 @@ def arrays_in(holder, path=()):
 def with_extreme(value):
     def damage(array, random):
         array = array.copy()
-        array.flat[random.integers(array.size)] = value % 2**32 if array.dtype == np.uint32 else value
+        limits = np.iinfo(array.dtype)
+        fitting = value % (limits.max + 1) if limits.min == 0 else np.clip(value, limits.min, limits.max)
+        array.flat[random.integers(array.size)] = fitting
         return array
 
     return damage
@@ -142,11 +144,14 @@ INDICES = {"a large index": with_extreme(30_000), "a negative index": with_extre
 # Whole numbers that are counts, hashes or marks, and never places in an array.
 NOT_INDICES = {"added", "class_of", "counts", "key", "records", "seen", "tally", "trained_at"}
 NOT_INDICES |= {"falls", "rises", "row", "run"}  # the clock's
+NOT_INDICES |= {"count", "phase", "has_time", "reviewed", "waiting"}  # of incidents, reviews and windows
 NOT_INDICES |= {"places"}  # they are, but of the sparse weights, which are more than the large index
 # Arrays that may have fewer columns than the stream, or any number of rows.
 ANY_LENGTH = {
     ("identities", "exemplars"),
     ("matcher", "unanswered"),
+    ("predict/review", "reviewed"),
+    ("ups", "waiting"),
     ("completeness", "sizes"),
     ("chunk", "values"),
     ("sample", "values"),
