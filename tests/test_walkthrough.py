@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from streamens import Pipeline
 from tests.broker.cards import card_payments, write_csv
 from tests.broker.server import JAVA, class_path, free_ports
 from tests.broker.site import PATIENCE, eventually
@@ -69,16 +70,22 @@ def test_a_history_file_leads_to_a_reviewed_case(site):
     (site.directory / "fraud.toml").write_text(f"{config}[metrics]\nport = {metrics_port}\n")
     write_csv(site.directory / "history.csv", card_payments(5000))
 
-    sized, started, scored, queued, _ = map(Shell(site).run, re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    shell, blocks = Shell(site), re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    sized, started = map(shell.run, blocks[:2])
+    shell.run("streamens export started --config fraud.toml")
+    scored, queued, _ = map(shell.run, blocks[2:])
 
     assert "Review budget 20/1d" in sized and "Other budgets" in (site.directory / "report.html").read_text()
     assert '"ready":true' in started
     answer, case = json.loads(scored), json.loads(queued.splitlines()[-1])
     assert (answer["id"], answer["prediction"], answer["review"]) == ("p9001", "fraud", True)
     assert (case["id"], case["card"], case["partition"]) == ("p9001", "card-012", answer["partition"])
-    # The rest may differ: the daemon first learns the labels that this payment's time makes due.
-    for each in (answer, case):
-        assert "merchant=gift_cards" in each["because"] and "amount=95, usually 21" in each["because"]
+    # The daemon first learns the labels that this payment's time makes due, and the service does not.
+    pipeline = Pipeline.load(site.directory / "started")
+    payment = json.loads((site.directory / "payment.jsonl").read_text())
+    assert answer["because"] == pipeline.score_one(payment)["because"]
+    assert case["because"] == pipeline.process_one(payment)["because"]
+    assert answer["because"].startswith("merchant=gift_cards")
     metrics = f"http://127.0.0.1:{metrics_port}/metrics"
     assert eventually(lambda: Scrape.of(metrics).total("review_results_total", result="true_positive")) == 1
 

@@ -11,17 +11,17 @@ SPANS = 1024  # about one for each pixel of a plot
 class Timeline:
     """Totals over equal spans of a stream. When the stream outgrows them, neighbours merge in pairs."""
 
-    def __init__(self, combine: np.ufunc = np.add, empty: float = 0.0) -> None:
+    def __init__(self, combine: np.ufunc = np.add, empty: float = 0.0, spans: int = SPANS) -> None:
         self.width = 1  # positions to a span
-        self._combine, self._empty = combine, empty
+        self._combine, self._empty, self._spans = combine, empty, spans
         self._length = 0
-        self._totals = np.full((SPANS, 0), empty)
+        self._totals = np.full((spans, 0), empty)
 
     def add(self, positions: NDArray[np.int64], series: NDArray[np.int64] | int, values: ArrayLike) -> None:
         """Put each value at its position, in its series. Series are numbered from 0, and may be new."""
-        self._totals = grown(self._totals, (SPANS, self._series_with(series)), self._empty)
+        self._totals = grown(self._totals, (self._spans, self._series_with(series)), self._empty)
         self._length = max(self._length, int(positions.max(initial=-1)) + 1)
-        while self._length > SPANS * self.width:
+        while self._length > self._spans * self.width:
             merged = self._combine(self._totals[::2], self._totals[1::2])
             self._totals = np.vstack([merged, np.full_like(merged, self._empty)])
             self.width *= 2

@@ -106,7 +106,7 @@ def test_compare_ranks_by_the_same_average_precision(data, flags):
     comparison = compared(*common, *PAIR, "--measure", "average_precision")
     replayed = summary_of(*common)["prediction"]["positive"]
     for measure in ("average_precision", "roc_auc"):
-        assert scores(comparison, measure)["adaptive"] == pytest.approx(replayed[measure], abs=0.01)
+        assert scores(comparison, measure)["adaptive"] == pytest.approx(replayed[measure], abs=5e-3)
     assert comparison["streams"][0]["baselines"]["chance"]["average_precision"] == LATER.mean()
     assert comparison["positive"] == "fraud"
     assert comparison["verdict"].startswith("adaptive has the best average precision")

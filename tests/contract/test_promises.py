@@ -115,6 +115,15 @@ def test_warm_up_is_empty_rather_than_zero_and_then_ends(case):
         assert output[-1][field] is not None
 
 
+def with_even_forests(state):
+    """A fitted forest's size varies by chance. Here each has one size, so that only their number counts."""
+    if isinstance(state, dict):
+        if state.keys() >= {"forest", "shares"}:
+            state = state | {"forest": np.zeros(1000), "shares": None}
+        return {key: with_even_forests(value) for key, value in state.items()}
+    return [*map(with_even_forests, state)] if isinstance(state, list) else state
+
+
 @every_case
 def test_state_levels_off(case, monkeypatch):
     """No component may gain a byte for each record."""
@@ -123,18 +132,21 @@ def test_state_levels_off(case, monkeypatch):
     settings, laps = copy.deepcopy(CASES[case]), 72 if case.startswith("scarce") else 36
     if case.startswith(("method", "member")):
         settings["predict"]["chunk_size"], laps = 900, 12  # fewer chunks to train
-    engine, snapshots = engine_for(settings), []
+    engine, snapshots, steady = engine_for(settings), [], []
     table = table_from_dicts(events_for(case))
     for lap in range(laps):
         later = table.set_column(table.column_names.index("at"), "at", pc.add(table["at"], lap * 10**5))
         engine.step(later, np.arange(table.num_rows))
-        snapshots.append({name: size_in_bytes(each.state) for name, each in engine.snapshot().items()})
+        states = {name: each.state for name, each in engine.snapshot().items()}
+        snapshots.append({name: size_in_bytes(state) for name, state in states.items()})
+        steady.append({name: size_in_bytes(with_even_forests(state)) for name, state in states.items()})
     third = laps // 3
     for name in snapshots[-1]:
-        sizes = [each.get(name, 0) for each in snapshots]
-        # Most fill and empty with each block, so compare troughs. Trees vary in size by chance.
-        earlier = (max if name.endswith(("/method", "/random-forest")) else min)(sizes[third:-third])
-        assert (min(sizes[-third:]) - earlier) / (third * len(RECORDS)) < 1, (name, sizes)
+        # Most fill and empty with each block, so compare troughs. Trees' nodes get an earlier peak.
+        for measured, earlier in ((steady, min), (snapshots, max)):
+            sizes = [each.get(name, 0) for each in measured]
+            growth = min(sizes[-third:]) - earlier(sizes[third:-third])
+            assert growth / (third * len(RECORDS)) < 1, (name, sizes)
     assert max(sum(each.values()) for each in snapshots) < 6_000_000
 
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from streamens.arrays import grown
 from streamens.evaluation.comparison.measures import OF_NUMBERS, OF_PREDICTIONS, OF_SCORES, Measure, Tally
 from streamens.evaluation.significance import BLOCKS, Floats, resampled_blocks
-from streamens.evaluation.timeline import Timeline
+from streamens.evaluation.timeline import SPANS, Timeline
 from streamens.outcome import NO_CLASS, Judged, JudgedNumbers, Outcome
 
 MOST_KEPT = 1 << 16  # anomaly scores of each kind, normal and anomalous; past that, an even sample
-LEVELS = 1024  # of a positive class's score, even in its log odds
+LEVELS = 4096  # of a positive class's score, even in its log odds
 MOST_LOG_ODDS = 14.0  # one in a million, as far as the output's six digits go
 _SHUFFLED_BLOCKS = np.random.default_rng(0).permutation(np.arange(4096 * BLOCKS) % BLOCKS)
 
@@ -89,10 +89,11 @@ class PredictionCard(Scorecard):
 
     measures = OF_PREDICTIONS
     _rows = 3  # of its tally
+    _spans = SPANS
 
     def __init__(self, chunk_size: int) -> None:
         super().__init__(chunk_size)
-        self._timelines = [Timeline() for _ in range(self._rows)]
+        self._timelines = [Timeline(spans=self._spans) for _ in range(self._rows)]
         self._scattered = np.zeros((BLOCKS, self._rows, 1))
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
@@ -135,6 +136,7 @@ class PositiveCard(PredictionCard):
 
     measures = OF_SCORES
     _rows = 2
+    _spans = 256  # each holds every level, and they are only needed to make the blocks
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
         judged = outcome.judged
