@@ -35,12 +35,13 @@ def test_each_partition_is_a_replay_of_its_own_records(tmp_path):
         rows = [row for row in range(2000) if chosen[row] == partition]
         source.write_text("".join([header, *(lines[row] for row in rows)]))
         figures = summary_of(source, *SPLIT[:4], "-o", tmp_path / "own.jsonl")["prediction"]
-        right += figures["accuracy"] * len(rows)
+        right += figures["accuracy"] * (len(rows) - 1)  # the first had no prediction
         loss += figures["log_loss"] * (len(rows) - 1)
         assert results(tmp_path / "own.jsonl") == [{"row": at} | together[row] for at, row in enumerate(rows)]
-    assert summary["prediction"]["accuracy"] == pytest.approx(right / 2000)
+    assert summary["prediction"]["accuracy"] == pytest.approx(right / 1997)
     assert summary["prediction"]["log_loss"] == pytest.approx(loss / 1997)
-    assert summary["prediction"]["positive"]["records"] == sum(",fuel," in line for line in lines)
+    positive = summary["prediction"]["positive"]
+    assert positive["records"] + positive["left_out"] == sum(",fuel," in line for line in lines)
     assert sum(voter["weight"] for voter in summary["voters"]) == pytest.approx(1)
 
 
