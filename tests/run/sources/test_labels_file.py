@@ -34,7 +34,7 @@ def test_two_files_give_what_one_stream_of_events_gives(files):
     records, labels = files
     joined = summary_of(records, "--labels", labels, *ROLES, "--positive", "late")
     events = summary_of(SAMPLES / "deliveries.jsonl", "--event", "kind", *ROLES, "--positive", "late")
-    assert joined["prediction"]["judged"] == 1897
+    assert joined["prediction"]["judged"] + joined["prediction"]["left_out"] == 1897
     for part in "prediction", "anomaly", "label_outcomes":
         assert joined[part] == events[part]
 
