@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from streamens.config.access import url_fault
 from streamens.config.duration import seconds
-from streamens.config.notify import url_fault
 from streamens.config.section import Section
 
 # The client properties that `kafka.properties` may not set, by reason.

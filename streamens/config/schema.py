@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from msgspec import Meta, field
+from msgspec.structs import force_setattr, replace
 
 from streamens.config.anomaly import AnomalySettings
 from streamens.config.cluster import ClusterSettings
@@ -13,6 +14,7 @@ from streamens.config.labels import LabelSettings
 from streamens.config.metrics import MetricsSettings
 from streamens.config.notify import NotifySettings
 from streamens.config.predict import PredictSettings
+from streamens.config.prometheus import SERIES, TIME, PrometheusSettings
 from streamens.config.reading import FieldSettings, FileSettings
 from streamens.config.rules import RuleSettings, WindowSettings
 from streamens.config.section import Section
@@ -50,11 +52,15 @@ class Config(Section, frozen=True):
         Meta(description="Further fields, each a formula by its name, such as `amount / usual`."),
     ] = field(default_factory=dict)
     kafka: KafkaSettings | None = None
+    prometheus: PrometheusSettings | None = None
     notify: NotifySettings | None = None
     serve: ServeSettings | None = None
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
     def __post_init__(self) -> None:
+        if self.prometheus:  # its rows have these fields, wherever they are read
+            force_setattr(self, "time", self.time or TIME)
+            force_setattr(self, "anomaly", replace(self.anomaly, per=self.anomaly.per or SERIES))
         if isinstance(self.labels.delay, str):
             seconds(self.labels.delay, "labels.delay")
             if self.time is None:

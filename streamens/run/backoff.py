@@ -15,6 +15,10 @@ class Backoff:
     def is_due(self) -> bool:
         return monotonic() >= self._retry_at
 
+    @property
+    def seconds_left(self) -> float:
+        return max(self._retry_at - monotonic(), 0)
+
     def fail(self) -> bool:
         """Whether this failure is one to log."""
         now = monotonic()

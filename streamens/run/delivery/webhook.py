@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from streamens.config.notify import NotifySettings, url_fault
+from streamens.config.access import url_fault
+from streamens.config.notify import NotifySettings
 from streamens.errors import ConfigError
 from streamens.run.delivery.endpoint import Endpoint
 from streamens.run.delivery.events import Event
