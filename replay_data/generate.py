@@ -172,6 +172,20 @@ def orders(draw: Random) -> Iterator[Record]:
         }
 
 
+def chargebacks(draw: Random, sold: list[Record]) -> Iterator[Record]:
+    """What the bank reports of those orders: only the frauds, days later, and with its own names."""
+    end = datetime.fromisoformat(str(sold[-1]["time"]))
+    for order in sold:
+        if order["outcome"] == "fraud":
+            delay = timedelta(days=draw.lognormvariate(0.3, 0.7))
+            if (reported := datetime.fromisoformat(str(order["time"])) + delay) <= end:
+                yield {
+                    "disputed_order": order["order_id"],
+                    "reported_at": reported.strftime("%Y-%m-%dT%H:%M:%SZ"),
+                    "reason": pick(draw, unauthorised=3, undelivered=2),
+                }
+
+
 def as_csv(records: Iterable[Record]) -> str:
     rows, text = list(records), io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
@@ -186,9 +200,12 @@ def as_json_lines(records: Iterable[Record]) -> str:
 
 def streams() -> dict[str, str]:
     """The text of each file, by name."""
+    sold = list(orders(Random(SEED)))
     return {
         "payments.csv": as_csv(payments(Random(SEED))),
-        "orders.csv": as_csv(orders(Random(SEED))),
+        "orders.csv": as_csv(sold),
+        "shop/orders.csv": as_csv({k: v for k, v in order.items() if k != "outcome"} for order in sold),
+        "shop/chargebacks.csv": as_csv(chargebacks(Random(SEED), sold)),
         "host_metrics.csv": as_csv(host_metrics(Random(SEED))),
         "logins.csv": as_csv(logins(Random(SEED))),
         "demand.csv": as_csv(demand(Random(SEED))),
@@ -198,4 +215,4 @@ def streams() -> dict[str, str]:
 
 if __name__ == "__main__":
     for name, text in streams().items():
-        Path(__file__).with_name(name).write_text(text, encoding="utf-8", newline="\n")
+        (Path(__file__).parent / name).write_text(text, encoding="utf-8", newline="\n")
