@@ -1,5 +1,6 @@
 """From a topic's messages to batches. Each is first made plain JSON, so every format means the same."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +11,8 @@ from streamens.errors import InputError
 from streamens_connectors.batch import Batch, Rejection, with_kinds
 from streamens_connectors.limits import MAX_FIELDS, MAX_RECORD_BYTES, TOO_LARGE
 from streamens_connectors.messages import decode_in_parts
-from streamens_connectors.schemas.layout import Kind
+from streamens_connectors.records import flat_record
+from streamens_connectors.schemas.layout import Kind, Layout, to_json
 
 if TYPE_CHECKING:
     from streamens_connectors.schemas.registry import Registry, Selector
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 # Confluent's wire format: a zero, the schema's id in four bytes, and the body.
 MAGIC, BODY_AT = b"\0", 5
 NO_REGISTRY = "not JSON. It begins as a schema registry's messages do: if it is one, set kafka.registry.url"
+_NO_VALUE = re.compile("UNSPECIFIED$|UNKNOWN$")  # how an enum's zero is named, by Protobuf's style guide
 _PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 
 
@@ -31,11 +34,23 @@ class Decoded(NamedTuple):
     unknown: int  # messages whose schema the registry lacks, for now
 
 
+class Roles(NamedTuple):
+    """What a decoder must know of the fields, and of the topic."""
+
+    id: str | None = None
+    event: str | None = None
+    label: str | None = None
+    feedback: str | None = None
+    is_of_labels: bool = False
+
+
 class Decoder:
     """`envelope` is the dotted path of the record in a message."""
 
-    def __init__(self, registry: "Registry | None", envelope: str | None, spellings: Sequence[str]) -> None:
-        self._registry, self._spellings = registry, spellings
+    def __init__(
+        self, registry: "Registry | None", envelope: str | None, spellings: Sequence[str], roles: Roles
+    ) -> None:
+        self._registry, self._spellings, self._roles = registry, spellings, roles
         self._path = envelope.split(".") if envelope else []
         self._kinds: dict[str, Kind] = {}  # as the first schema that named each field had it
 
@@ -56,7 +71,7 @@ class Decoder:
         causes: dict[int, str] = {}
         kinds_from = {0: self._kinds}
         for index, value in enumerate(values):
-            place = ""
+            place, layout = "", None
             try:
                 if value and len(value) > MAX_RECORD_BYTES:
                     raise InputError(TOO_LARGE)
@@ -71,7 +86,8 @@ class Decoder:
                         if self._note_kinds(layout.kinds):
                             kinds_from[index] = self._kinds
                     value = layout.as_json(body)
-                payloads.append(self._opened(value) if value and self._path else value)
+                value = self._opened(value) if value and self._path else value
+                payloads.append(self._without_unset(value, layout) if value and layout else value)
             except InputError as error:
                 causes[first_row + index] = f"{place}{error}"
                 payloads.append(b"")  # for the JSON decoder to reject in its turn
@@ -106,8 +122,27 @@ class Decoder:
                 return None
             if name not in parts:
                 raise InputError(f"the envelope has no {name!r} (kafka.envelope)")
+            if name == "after" and self._roles.id is None and bytes(parts.get("op", b"")) == b'"u"':
+                raise InputError("it updates an earlier row, so set `id` to the field that tells which")
             payload = bytes(parts[name])
         return None if payload == b"null" else payload
+
+    def _without_unset(self, payload: bytes, layout: Layout) -> bytes:
+        """proto3 sends nothing for a zero, so a zero is a verdict only in a message sent to give one."""
+        roles = self._roles
+        paths = {kind: name for kind, name in (("label", roles.label), ("feedback", roles.feedback)) if name}
+        zeros = {kind: layout.unset_as(".".join([*self._path, name])) for kind, name in paths.items()}
+        if all(zero is None for zero in zeros.values()):
+            return payload
+        record = flat_record(msgspec.json.decode(payload))
+        unset = [kind for kind, name in paths.items() if record.get(name) in (None, zeros[kind])]
+        given = str(record.get(roles.event or "")).lower()
+        if roles.is_of_labels and given not in paths and unset == [*paths]:
+            given = next((kind for kind in paths if zeros[kind] is not None), given)
+        for kind in unset:
+            if kind != given or _NO_VALUE.search(str(zeros[kind])):
+                record.pop(paths[kind], None)
+        return to_json(record)
 
     def _lacks_registry(self, payload: bytes | None) -> bool:
         return self._registry is None and payload is not None and payload.startswith(MAGIC)

@@ -21,6 +21,8 @@ class Layout(NamedTuple):
 
     as_json: Callable[[bytes], bytes]  # raises InputError
     kinds: dict[str, Kind]  # by dotted path
+    # What stands for the field at a dotted path when it is unset, if the format cannot tell the two apart.
+    unset_as: Callable[[str], Any] = lambda _: None
 
 
 def kinds_of(root: Node, describe: Callable[[Node], Described[Node]]) -> dict[str, Kind]:

@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 # Loads the well-known types, which schemas import without a reference.
@@ -73,7 +73,7 @@ class ProtobufSchema:
             types = types[index].nested_type
         descriptor = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
         as_json = partial(self._as_json, message_factory.GetMessageClass(descriptor))
-        return Layout(as_json, kinds_of(descriptor, _describe))
+        return Layout(as_json, kinds_of(descriptor, _describe), cache(partial(_unset_as, descriptor)))
 
     def _as_json(self, message_class: Any, body: bytes) -> bytes:
         try:
@@ -86,6 +86,22 @@ class ProtobufSchema:
             return to_json(record)
         except (Error, json_format.Error, TypeError, ValueError, RecursionError) as error:
             raise InputError(f"not Protobuf of this schema: {error}") from None
+
+
+def _unset_as(message: Any, path: str) -> Any:
+    """As JSON has it."""
+    name, _, rest = path.partition(".")
+    field = message.fields_by_name.get(name)
+    if field is None or field.is_repeated:
+        return None
+    if field.message_type:
+        return _unset_as(field.message_type, rest)
+    if rest or field.has_presence:
+        return None
+    if field.enum_type:
+        return field.enum_type.values[0].name
+    is_long = field.cpp_type in (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
+    return "0" if is_long else field.default_value
 
 
 def _is_well_known(name: str) -> bool:

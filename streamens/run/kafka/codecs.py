@@ -15,7 +15,7 @@ from streamens.run.sources.files import named_fields
 from streamens_connectors.kafka.interface import FatalError, Tls
 from streamens_connectors.messages import encode
 from streamens_connectors.schemas import require_extra
-from streamens_connectors.schemas.decoder import Decoder, frame
+from streamens_connectors.schemas.decoder import Decoder, Roles, frame
 
 if TYPE_CHECKING:
     from streamens_connectors.schemas.registry import Registry
@@ -28,7 +28,8 @@ def decoder_for(config: Config, topic: str = "input") -> Decoder:
     settings = kafka_settings(config)
     envelope = settings.envelope if topic == "input" else None
     registry = registry_for(settings.registry) if settings.registry else None
-    return Decoder(registry, envelope, named_fields(config))
+    roles = Roles(config.id, config.event, config.label, config.anomaly.feedback, topic == "labels")
+    return Decoder(registry, envelope, named_fields(config), roles)
 
 
 @cache  # so that a process asks for each schema once

@@ -30,6 +30,13 @@ PAYMENT = """
 name: "payment.proto" package: "shop" syntax: "proto3"
 dependency: ["card.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto"]
 enum_type { name: "Channel" value { name: "WEB" number: 0 } value { name: "TILL" number: 1 } }
+message_type {
+  name: "Verdict"
+  field { name: "id" number: 1 type: TYPE_STRING }
+  field { name: "fraud" number: 2 type: TYPE_BOOL }
+  field { name: "kind" number: 3 type: TYPE_STRING }
+  field { name: "confirmed" number: 4 type: TYPE_BOOL }
+}
 message_type { name: "First" field { name: "n" number: 1 type: TYPE_INT32 } }
 message_type {
   name: "Outer"
@@ -107,6 +114,29 @@ def test_protobuf_with_nested_types_an_import_and_zeros(registry):
     }
     assert (records, causes) == ([expected, {"n": 3}], {})
     assert [kinds[name] for name in expected] == ["number", "category", "string", "time", "number"]
+
+
+def test_an_unset_proto3_label_is_no_label_unless_the_message_is_one(registry):
+    top = {"label": "fraud", "id": "id", "event": "kind", "anomaly": {"feedback": "confirmed"}}
+    config, verdict = config_for(registry, top=top), protobuf_class("shop.Verdict")
+
+    def given(topic, **fields):
+        (batch,) = decoder_for(config, topic).decode([as_protobuf(registry, verdict(**fields))], 0).batches
+        return [batch.table.to_pylist()[0].get(name) for name in ("fraud", "confirmed")]
+
+    assert given("input", id="p1") == [None, None]
+    assert given("input", id="p1", fraud=True) == [True, None]
+    assert given("input", id="p1", kind="label") == [False, None]
+    assert given("input", id="p1", kind="feedback") == [None, False]
+    assert given("labels", id="p1") == [False, None]
+    assert given("labels", id="p1", confirmed=True) == [None, True]
+
+
+def test_an_update_needs_an_id_to_be_told_from_a_new_row():
+    values = [json.dumps({"op": op, "after": {"n": 1}}).encode() for op in "cu"]
+    records, causes, _ = read(config_for(envelope="after"), values)
+    assert records == [{"n": 1}] and "set `id`" in causes[1]
+    assert read(config_for(envelope="after", top={"id": "n"}), values)[:2] == ([{"n": 1}] * 2, {})
 
 
 def test_json_schema_beside_plain_json(registry):
