@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from streamens.cli.labels import LabelsFlag, LabelsIdFlag, LabelsTimeFlag, labels_file
 from streamens.cli.settings import ConfigFlag, NewPartitionsFlag
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import progress_bar
@@ -16,9 +17,9 @@ from streamens.errors import ConfigError
 def bootstrap(
     config: ConfigFlag,
     history: Annotated[list[str] | None, typer.Argument(metavar="HISTORY", hidden=True)] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Join labels from this file by id and time.")
-    ] = None,
+    labels: LabelsFlag = None,
+    labels_id: LabelsIdFlag = None,
+    labels_time: LabelsTimeFlag = None,
     checkpoint: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Start from this, such as an export, and no history.")
     ] = None,
@@ -39,9 +40,9 @@ def bootstrap(
     from streamens.run.state.starts import History, Saved
 
     loaded = with_label_events(load_config(config))
-    settings = kafka_settings(loaded)
+    settings, file = kafka_settings(loaded), labels_file(labels, labels_id, labels_time)
     with progress_bar() as show:
-        source = Saved(checkpoint) if checkpoint else History(history or [], labels, loaded, show)
+        source = Saved(checkpoint) if checkpoint else History(history or [], file, loaded, show)
         start, backlog = write(loaded, source.start, partitions)
     if start.summary:
         print_summary(start.summary)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from streamens.cli.labels import LabelsIdFlag, LabelsTimeFlag
 from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import stop_on_signal
@@ -18,6 +19,8 @@ def produce(
     labels: Annotated[
         str | None, typer.Option(metavar="FILE", help="Send this file to the labels topic, after any SOURCE.")
     ] = None,
+    labels_id: LabelsIdFlag = None,
+    labels_time: LabelsTimeFlag = None,
     key: Annotated[
         str | None,
         typer.Option(metavar="COL", help="The field to key messages by. By default, kafka.key or the id."),
@@ -38,6 +41,8 @@ def produce(
     from streamens.run.inputs import open_source
     from streamens.run.kafka import produce as sending
     from streamens.run.kafka.connection import kafka_settings
+    from streamens.run.sources.label_columns import LabelsFile
+    from streamens.run.sources.labels_file import OnlyLabels, WithLabels
 
     config = settings.load()
     kafka = kafka_settings(config)
@@ -47,6 +52,11 @@ def produce(
         sends.append((sending.produce, source, kafka.input))
     if labels is not None:
         source, _ = open_source([labels], config)
+        is_ready = {config.id, key, config.label or config.id} <= {*(source.fields or ()), None}
+        if sources and "-" not in (*sources, labels) and source.fields and config.time and not is_ready:
+            records, _ = open_source(sources, config)  # again, to give each label its record's key
+            file = LabelsFile(labels, labels_id, labels_time)
+            source = OnlyLabels(WithLabels(records, file, config, sources, None if key == config.id else key))
         sending.check_labels(source, config, key)
         sends.append((sending.produce_labels, source, kafka.topics["labels"]))
     for send, source, topic in sends:

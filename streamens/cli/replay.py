@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from streamens.cli.labels import LabelsFlag, LabelsIdFlag, LabelsTimeFlag, labels_file, with_default_label
 from streamens.cli.settings import (
     ANOMALIES,
     FILES,
@@ -53,12 +54,6 @@ MetricsPortFlag = Annotated[
     int | None,
     typer.Option(metavar="PORT", help="Serve Prometheus metrics meanwhile.", rich_help_panel=LONG_RUNS),
 ]
-LabelsFlag = Annotated[
-    str | None,
-    typer.Option(
-        metavar="FILE", help="Join labels from this file by id and time.", rich_help_panel=AS_ON_KAFKA
-    ),
-]
 KeyFlag = Annotated[
     str | None,
     typer.Option(
@@ -84,6 +79,8 @@ def replay(
     checkpoint: CheckpointFlag = None,
     metrics_port: MetricsPortFlag = None,
     labels: LabelsFlag = None,
+    labels_id: LabelsIdFlag = None,
+    labels_time: LabelsTimeFlag = None,
     key: KeyFlag = None,
     partitions: PartitionsFlag = None,
 ) -> None:
@@ -92,7 +89,9 @@ def replay(
     Each record is predicted and scored for anomaly, and only then learnt from.
     A SOURCE is CSV, JSON Lines, Parquet, ARFF or Avro; -; river:NAME; or kafka:CONFIG.
     """
-    settings = settings.for_sources(sources)
+    import_arrow_without_pandas()
+    file = labels_file(labels, labels_id, labels_time)
+    settings = with_default_label(settings.for_sources(sources), file)
     config = settings.load(incidents={"enabled": True} if incidents else None)
     if "--min-duration" in settings.given and not config.incidents.enabled:
         raise ConfigError("--min-duration is about incidents, so turn them on with --incidents FILE")
@@ -104,7 +103,6 @@ def replay(
     _check_range("--partitions", partitions, 1, MAX_PARTITIONS)
     _check_range("--metrics-port", metrics_port, 0, 65_535)
 
-    import_arrow_without_pandas()
     from streamens.cli.summary import print_summary
     from streamens.compiled.ahead import helped
     from streamens.compiled.declared import packages_for
@@ -119,7 +117,7 @@ def replay(
         from streamens.run.replay import reporting  # slow to import
 
         reporting.check_report(report, [])
-    plan = Plan(sources, outputs, labels, limit, key, partitions or 1)
+    plan = Plan(sources, outputs, file, limit, key, partitions or 1)
     run = prepare(plan, config)
     if not run.config.predicts and (
         idle := [f for f in settings.given if FLAGS[f].key.startswith(ABOUT_LABELS)]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streamens.cli.labels import LabelsFlag, LabelsIdFlag, LabelsTimeFlag, labels_file, with_default_label
 from streamens.cli.settings import ANOMALIES, CLUSTERS, FLAGS, PREDICTION, Settings, Sources, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import as_toml, printable, progress_bar
@@ -20,9 +21,6 @@ _OF_MODELS = [name for name, flag in FLAGS.items() if flag.group == PREDICTION a
 
 MaxRulesFlag = Annotated[int, typer.Option(min=1, max=100, metavar="N", help="Find at most so many.")]
 LimitFlag = Annotated[int | None, typer.Option(min=1, metavar="N", help="Read only this many rows.")]
-LabelsFlag = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Join labels from this file by id and time.")
-]
 
 
 @takes_settings(
@@ -34,25 +32,28 @@ def rules(
     max_rules: MaxRulesFlag = 5,
     limit: LimitFlag = None,
     labels: LabelsFlag = None,
+    labels_id: LabelsIdFlag = None,
+    labels_time: LabelsTimeFlag = None,
 ) -> None:
     """Print the few rules that best describe a class, to paste into a configuration.
 
     They are found on the first two thirds of the records, and measured on the rest.
     A SOURCE is CSV, JSON Lines, Parquet, ARFF or Avro; -; river:NAME; or kafka:CONFIG.
     """
-    config = settings.for_sources(sources).load()
+    import_arrow_without_pandas()
+    file = labels_file(labels, labels_id, labels_time)
+    config = with_default_label(settings.for_sources(sources), file).load()
     if config.predict.is_regression:
         raise ConfigError("rules describe a class, and predict.task is regression")
     if config.predict.positive is None:
         raise ConfigError("name the class to describe with --positive, and its field with --label")
 
-    import_arrow_without_pandas()
     from streamens.run.replay.session import Plan
     from streamens.run.rules.description import describe
     from streamens.run.rules.examples import read_examples
 
     with progress_bar() as show:
-        reading = read_examples(Plan(sources, {}, labels, limit), config, show)
+        reading = read_examples(Plan(sources, {}, file, limit), config, show)
     summary, log = reading.summary, logging.getLogger("streamens")
     if summary.rejected:
         first = f"The first: {summary.rejections[0].place}: {summary.rejections[0].cause}"

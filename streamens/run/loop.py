@@ -96,7 +96,10 @@ class Loop:
         return summary
 
     def rejected(self, outcome: Outcome) -> list[Rejected]:
-        return [Rejected(int(max(row, ~row)), self._place(row), cause) for row, cause in outcome.rejections]
+        return [
+            Rejected(self.source.number(int(row)), self._place(row), cause)
+            for row, cause in outcome.rejections
+        ]
 
     def _place(self, row: int) -> str:
         return self.source.place(row).encode(errors="backslashreplace").decode()  # a path need not be UTF-8

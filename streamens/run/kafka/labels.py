@@ -1,13 +1,9 @@
 """The labels topic: what its messages mean, and when they are learnt."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
-from streamens.stream.parsing.cells import Cells
-from streamens.stream.parsing.columns import column
 from streamens_connectors.kafka.interface import Messages, no_messages
 
 EVENT_FIELD = "(kafka.labels)"  # marks the topic's events, where the configuration names no field for that
@@ -24,16 +20,6 @@ def with_label_events(config: Config) -> Config:
     if config.label is None and config.anomaly.feedback is None:
         raise ConfigError("kafka.labels: name the field to learn from, with `label` or `anomaly.feedback`")
     return replace(config, event=config.event or EVENT_FIELD)
-
-
-def as_label_events(table: pa.Table, config: Config, cells: Cells) -> pa.Table:
-    """Mark each row as a label, or as feedback if that is all it holds. None is ever a record."""
-    has_label = cells.texts(column(table, config.label)).is_valid()
-    has_feedback = cells.texts(column(table, config.anomaly.feedback)).is_valid()
-    kinds = pc.if_else(pc.and_not(has_feedback, has_label), "feedback", "label")
-    if config.event in table.column_names:
-        table = table.drop_columns(config.event)
-    return table.append_column(config.event, kinds)
 
 
 class HeldLabels:

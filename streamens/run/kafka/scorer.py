@@ -16,7 +16,7 @@ from streamens.outcome import Outcome, Status
 from streamens.run.kafka.codecs import decoder_for
 from streamens.run.kafka.connection import kafka_settings
 from streamens.run.kafka.cooldown import Cooldown
-from streamens.run.kafka.labels import as_label_events
+from streamens.run.sources.label_events import as_label_events
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restore, restoring, snapshot_of
 from streamens.state.envelope import pack, unpack

@@ -17,8 +17,9 @@ from streamens.config.schema import Config
 from streamens.errors import CheckpointError, ConfigError, InputError
 from streamens.run.kafka.codecs import decoder_for
 from streamens.run.kafka.connection import connection_for, first_contact
-from streamens.run.kafka.labels import as_label_events, with_label_events
+from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.topics import no_input
+from streamens.run.sources.label_events import as_label_events
 from streamens.run.sources.source import Source, reach, without
 from streamens.run.sources.tables import stacked
 from streamens.state.state import State

@@ -13,6 +13,7 @@ from streamens.run.loop import Loop, Sink
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.replay.outputs import Outputs
 from streamens.run.sources.files import fingerprint
+from streamens.run.sources.label_columns import LabelsFile
 from streamens.run.sources.labels_file import WithLabels
 from streamens.run.sources.river import PREFIX
 from streamens.run.sources.source import Source
@@ -24,7 +25,7 @@ class Plan(NamedTuple):
 
     sources: list[str]
     outputs: dict[str, Path]  # by flag
-    labels: str | None = None
+    labels: LabelsFile | None = None
     limit: int | None = None
     key: str | None = None
     partitions: int = 1
@@ -34,7 +35,7 @@ def open_input(plan: Plan, config: Config) -> tuple[Source, Config]:
     """The sources with any file of labels, and the configuration with what they know."""
     source, config = open_source(plan.sources, config, plan.limit)
     if plan.labels is not None:
-        source = joined = WithLabels(source, plan.labels, config)
+        source = joined = WithLabels(source, plan.labels, config, plan.sources, plan.key)
         config = joined.config
     return source, config
 
@@ -73,7 +74,9 @@ def _fixed(plan: Plan, config: Config) -> dict[str, Any]:
     return {
         "--key": plan.key,
         "--partitions": plan.partitions,
-        "--labels": plan.labels and fingerprint(plan.labels)["sha256"],
+        "--labels": plan.labels and fingerprint(plan.labels.path)["sha256"],
+        "--labels-id": plan.labels and plan.labels.id,
+        "--labels-time": plan.labels and plan.labels.time,
         "--limit (with --labels)": plan.labels and plan.limit,
         "the seed of the river: source": config.seed if plan.sources[0].startswith(PREFIX) else None,
         "anomaly.truth": config.anomaly.truth,

@@ -26,6 +26,10 @@ class Source(ABC):
         """What a person should know about how it has been read so far."""
         return ()
 
+    def number(self, row: int) -> int:
+        """The row's number within the input that holds it."""
+        return max(row, ~row)
+
     @abstractmethod
     def place(self, row: int) -> str:
         """Where a person would look for this row."""
@@ -52,6 +56,9 @@ class Wrapper(Source):
     @property
     def notes(self) -> Sequence[str]:
         return self._source.notes
+
+    def number(self, row: int) -> int:
+        return self._source.number(row)
 
     def place(self, row: int) -> str:
         return self._source.place(row)

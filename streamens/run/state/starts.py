@@ -15,6 +15,7 @@ from streamens.run.kafka.labels import EVENT_FIELD
 from streamens.run.loop import Loop
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.position import Position
+from streamens.run.sources.label_columns import LabelsFile
 from streamens.run.sources.labels_file import WithLabels
 from streamens.run.sources.source import Source, Wrapper
 from streamens.run.state import origin
@@ -37,14 +38,14 @@ class History:
     def __init__(
         self,
         names: list[str],
-        labels: str | None,
+        labels: LabelsFile | None,
         config: Config,
         show: Callable[[int, float | None], None],
     ) -> None:
         self._place, self._show = ", ".join(names), show
         self._source, self._config = open_source(names, config)
         if labels is not None:
-            self._source = joined = WithLabels(self._source, labels, self._config)
+            self._source = joined = WithLabels(self._source, labels, self._config, names)
             self._config = joined.config
         elif config.event == EVENT_FIELD:
             self._source = _WithEventField(self._source)
@@ -54,6 +55,8 @@ class History:
         config, fields = self._config, self._source.fields
         if key is not None and fields is not None and key not in fields:
             raise ConfigError(f"kafka.key: no field {key!r} in {self._place}. {suggest(key, fields)}")
+        if isinstance(self._source, WithLabels):
+            self._source.key = key
         replay = Loop(config, self._source, None if key is None else Partitioned(config, key, partitions))
         summary = replay.run([lambda _: self._show(replay.rows, replay.progress)])
         if not summary.records:
