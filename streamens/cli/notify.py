@@ -23,8 +23,10 @@ def notify(
     from streamens.run.logs import start_logging
     from streamens.run.notify.notifier import Notifier
 
-    notifier = Notifier(load_config(config))
+    notifier = Notifier(loaded := load_config(config))
     start_logging(verbose)
+    if loaded.notify and loaded.notify.metrics_port is not None:
+        notifier.serve_metrics(loaded.metrics.host, loaded.notify.metrics_port)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: notifier.stop())
     notifier.run()

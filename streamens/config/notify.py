@@ -21,6 +21,10 @@ class NotifySettings(Access, frozen=True):
         None
     )
     webhook_file: Annotated[str | None, Meta(description="The file that holds that URL.")] = None
+    metrics_port: Annotated[
+        Annotated[int, Meta(ge=0, le=65535)] | None,
+        Meta(description="The port where `streamens notify` serves its metrics, on `metrics.host`."),
+    ] = None
 
     def __post_init__(self) -> None:
         if given(self.alertmanager or None, self.webhook, self.webhook_env, self.webhook_file) != 1:

@@ -16,6 +16,7 @@ from streamens.errors import ConfigError
 from streamens.run.secrets import NoRedirects, read_secret
 
 MOST_ERROR_BYTES = 4096
+TLS_ADVICE = "it speaks TLS, begin the URL with https://"
 
 
 class NoAnswerError(Exception):
@@ -42,7 +43,7 @@ class Reply(NamedTuple):
 
     @property
     def cause(self) -> str:
-        advice = ": it speaks TLS, so begin the URL with https://" if self.wants_tls else ""
+        advice = f". As {TLS_ADVICE}" if self.wants_tls else ""
         return f"HTTP {self.status} {responses.get(self.status, '')}".rstrip() + advice
 
 
@@ -57,11 +58,14 @@ class Client:
         self._tls()  # a file that is missing at the start is a mistake, not an outage
         self._authorization()
 
-    def request(self, url: str, body: bytes | None, headers: Mapping[str, str], most: int | None) -> Reply:
-        """A GET, or with a body a POST. At most `most` bytes of a success are read."""
+    def request(
+        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str], most: int | None
+    ) -> Reply:
+        """At most `most` bytes of a success are read."""
         try:
             opener = build_opener(NoRedirects, HTTPSHandler(context=self._tls()))
-            request = Request(url, body, {"User-Agent": self._user_agent, **headers, **self._authorization()})
+            headers = {"User-Agent": self._user_agent, **headers, **self._authorization()}
+            request = Request(url, body, dict(headers), method=method)
             try:
                 with opener.open(request, timeout=self._timeout) as answer:
                     return Reply(answer.status, answer.headers, answer.read(most))
@@ -71,7 +75,7 @@ class Client:
         except ConfigError as error:
             raise NoAnswerError(str(error)) from None
         except (OSError, HTTPException, ValueError) as error:
-            raise self._no_answer(error.reason if isinstance(error, URLError) else error) from None
+            raise self._no_answer(error.reason if isinstance(error, URLError) else error, url) from None
 
     def _tls(self) -> ssl.SSLContext:
         if self._system:
@@ -99,10 +103,12 @@ class Client:
             return {"Authorization": f"Basic {b64encode(pair).decode()}"}
         return {}
 
-    def _no_answer(self, error: object) -> NoAnswerError:
+    def _no_answer(self, error: object, url: str) -> NoAnswerError:
         if isinstance(error, TimeoutError):
             return NoAnswerError(f"no answer in {self._timeout:g} s", is_timeout=True)
         if isinstance(error, ssl.SSLError):
             return NoAnswerError(f"TLS: {error.reason}")
+        if isinstance(error, ConnectionResetError | BrokenPipeError) and url.startswith("http:"):
+            return NoAnswerError(f"it hung up. If {TLS_ADVICE}")  # Go's 400 often comes too late to be read
         has_words = isinstance(error, OSError) and error.strerror
         return NoAnswerError(str(has_words or type(error).__name__))

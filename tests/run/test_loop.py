@@ -45,7 +45,7 @@ class Live(Source):
 
 
 class Pager:
-    batch_size, forgets = 1, False
+    batch_size, forgets, is_behind = 1, False, False
 
     def __init__(self):
         self.taken, self.is_down = [], False

@@ -1,5 +1,8 @@
 """An incident's event as it is delivered, on a topic or to a receiver."""
 
+import math
+import time
+from datetime import datetime
 from typing import Any
 
 from streamens.outcome import IncidentEvent
@@ -20,3 +23,27 @@ def key_of(event: Event) -> bytes:
 def closing(event: Event) -> Event:
     """For an incident that no model follows any longer."""
     return event | {"event": "closed", "end": event.get("time"), "resolution": "accepted"}
+
+
+def seconds_since(event: Event) -> float:
+    """By this machine's clock. An event with no time is taken to be old."""
+    try:
+        return time.time() - datetime.fromisoformat(event["time"]).timestamp()
+    except (KeyError, TypeError, ValueError):
+        return math.inf
+
+
+def as_opened(event: Event) -> dict[str, Any]:
+    """The key and the shared labels that its incident opened with."""
+    return event.get("opened_as") or {"key": event["key"], "labels": event.get("labels") or {}}
+
+
+def following(previous: Event | None, event: Event) -> Event:
+    """An incident shares fewer labels as it grows, and its alert must keep those that it began with."""
+    if previous is None or as_opened(previous) == as_opened(event):
+        return event
+    return event | {"opened_as": as_opened(previous)}
+
+
+def summary_of(event: Event, pipeline: str) -> str:
+    return f"{event['key'] or pipeline}: {event.get('reasons') or event['kind']}"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from streamens.run.delivery.endpoint import Endpoint
 from streamens.run.delivery.events import Event
 
 
@@ -14,6 +15,7 @@ class Notice(NamedTuple):
     key: bytes | None
     event: Event
     previous: Event | None = None  # of the same incident
+    is_repeat: bool = False
 
     @property
     def incident(self) -> tuple[int, bytes | None]:
@@ -23,6 +25,14 @@ class Notice(NamedTuple):
 class Receiver(Protocol):
     batch_size: int
     forgets: bool  # whether it must be reminded of open incidents
+    endpoints: list[Endpoint]
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a part of it missed something, and is worth trying again now."""
+
+    def check(self, endpoint: Endpoint) -> str:
+        """Try one of its endpoints without paging, and say what that showed. Raises DeliveryError."""
 
     def send(self, notices: Sequence[Notice], latest: Sequence[Event | None]) -> None:
         """`latest` has the newest event of each one's incident, or None if that has closed.

@@ -4,10 +4,14 @@ import time
 import uuid
 from contextlib import closing
 
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+
 from streamens.config.schema import Config
+from streamens.errors import ConfigError
 from streamens.run import logs
 from streamens.run.backoff import Backoff
 from streamens.run.delivery.backlog import Backlog
+from streamens.run.delivery.metrics import DeliveryMetrics
 from streamens.run.delivery.sink import receiver_for
 from streamens.run.kafka.connection import first_contact, kafka_settings
 from streamens.run.notify.subscription import Subscription
@@ -26,6 +30,19 @@ class Notifier:
         self._has_caught_up = False
         self._backoff = Backoff()
         self._stopping = False
+
+    def serve_metrics(self, host: str, port: int) -> None:
+        """Until the process ends."""
+        registry = CollectorRegistry()
+        registry.register(DeliveryMetrics(lambda: self._backlog))
+        ProcessCollector(registry=registry)
+        try:
+            server, _ = start_http_server(port, host, registry)
+        except (OSError, UnicodeError) as error:
+            raise ConfigError(
+                f"notify.metrics_port: cannot listen on {host!r}, port {port}: {error}"
+            ) from None
+        logs.info("listening", port=server.server_port)
 
     def stop(self) -> None:
         """Finish the request, commit, and leave. Safe in a signal handler."""
@@ -63,6 +80,7 @@ class Notifier:
         for _ in topic.load(assignment, backlog):
             if self._stopping:
                 return
+        backlog.dropped = self._backlog.dropped
         self._backlog, self._has_caught_up = backlog, False
         logs.info("assigned", partitions=assignment.partitions, open=backlog.open)
 

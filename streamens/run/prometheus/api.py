@@ -130,8 +130,8 @@ class Api:
         url, form = f"{self.url}/api/v1/{path}", urlencode(asked)
         self.requests += 1
         try:
-            where, body = (url, form.encode()) if post else (f"{url}?{form}", None)
-            reply = self._client.request(where, body, self._headers(), most=None)
+            method, where, body = ("POST", url, form.encode()) if post else ("GET", f"{url}?{form}", None)
+            reply = self._client.request(method, where, body, self._headers(), most=None)
             if reply.headers.get("Content-Encoding") == "gzip":
                 reply = reply._replace(body=gzip.decompress(reply.body))
             if reply.is_ok:

@@ -4,6 +4,7 @@ import json
 import subprocess
 import threading
 from contextlib import suppress
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -25,24 +26,36 @@ def event(name, what="opened", partition=0, **changes):
     return event_of(incident._replace(**changes), partition)
 
 
+def fires(alert):
+    """Whether an alert, as it was posted, lasts into the future."""
+    return datetime.fromisoformat(alert["endsAt"]) > datetime.now(UTC)
+
+
 class Alertmanager:
-    def __init__(self, directory):
+    def __init__(self, directory, routes="{route: {receiver: none}, receivers: [{name: none}]}", tls=None):
         self._directory, self._address = directory, f"127.0.0.1:{free_ports(1)[0]}"
         self.url = f"http://{self._address}"
-        (directory / "alertmanager.yml").write_text("{route: {receiver: none}, receivers: [{name: none}]}")
+        (directory / "alertmanager.yml").write_text(routes)
+        web = {"tls_server_config": {"cert_file": str(tls[0]), "key_file": str(tls[1])}} if tls else {}
+        (directory / "web.yml").write_text(json.dumps(web))
+        self._ready = 400 if tls else 200  # as an answer to plain HTTP
         self.start()
 
     def start(self):
         program = tool("prometheus-alertmanager", package="prometheus-alertmanager")
         options = ["--config.file=alertmanager.yml", "--storage.path=data", "--log.level=error"]
-        listening = [f"--web.listen-address={self._address}", "--cluster.listen-address="]
+        listening = [
+            f"--web.listen-address={self._address}",
+            "--cluster.listen-address=",
+            "--web.config.file=web.yml",
+        ]
         self._process = subprocess.Popen([program, *options, *listening], cwd=self._directory)
         eventually(self._is_ready)
 
     def _is_ready(self):
         assert self._process.poll() is None
         with suppress(OSError):
-            return get(f"{self.url}/-/ready")[0] == 200
+            return get(f"{self.url}/-/ready")[0] == self._ready
 
     def alerts(self):
         """Those that are firing."""

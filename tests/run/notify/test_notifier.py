@@ -14,7 +14,7 @@ from streamens.run.notify.subscription import Subscription
 from streamens_connectors.kafka.interface import RetriableError, TopicPartition
 from tests.broker.site import PATIENCE, eventually
 from tests.broker.stream import Run
-from tests.run.notify.receivers import event
+from tests.run.notify.receivers import event, fires
 
 INCIDENTS = "[incidents]\nenabled = true\n"
 
@@ -118,7 +118,7 @@ def test_an_incident_that_closed_while_it_was_away_does_not_fire_again(site, wri
     hook.requests.clear()
     write(event("a", "closed"))
     Notifying(site, alertmanager=[hook.url]).until(lambda: hook.requests).close()
-    assert ["endsAt" in alert for each in hook.requests for alert in each.json] == [True]
+    assert [fires(alert) for each in hook.requests for alert in each.json] == [False]
 
 
 def test_an_outage_leaves_events_in_kafka_even_across_a_restart(site, write, hook, monkeypatch):
