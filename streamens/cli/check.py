@@ -1,6 +1,7 @@
 """`streamens check`."""
 
 import logging
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,17 +17,35 @@ if TYPE_CHECKING:
 
 
 def check(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML file with a `kafka` table.")],
+    config: Annotated[
+        Path, typer.Argument(metavar="CONFIG", help="A TOML file with a `kafka` or a `prometheus` table.")
+    ],
 ) -> None:
-    """Try Kafka's connection, permissions, topics and messages. Changes nothing."""
+    """Try Kafka, Prometheus and the receivers that a configuration names. Changes nothing."""
     import_arrow_without_pandas()
+    from streamens.run.check import check_prometheus, check_receivers
     from streamens.run.kafka.check import Check
 
     logging.getLogger("kafka").addHandler(logging.NullHandler())  # each finding has the cause already
-    checked = Check(load_config(config), _print)
-    checked.run()
-    if checked.faults:
-        raise ConfigError(f"{checked.faults} to mend before `streamens run`")
+    loaded, faults = load_config(config), 0
+    if loaded.kafka is None and loaded.prometheus is None:
+        raise ConfigError(
+            f"{config}: there is nothing to try without a [kafka] table or a [prometheus] table"
+        )
+    if loaded.kafka:
+        checked = Check(loaded, _print)
+        checked.run()
+        faults = checked.faults
+    else:  # as `watch` does
+        loaded = load_config(config, {"incidents": {"enabled": True}})
+    for finding in chain(
+        check_prometheus(loaded) if loaded.prometheus else (),
+        check_receivers(loaded) if loaded.notify else (),
+    ):
+        _print(finding)
+        faults += not finding.is_ok
+    if faults:
+        raise ConfigError(f"{faults} to mend before `streamens {'run' if loaded.kafka else 'watch'}`")
 
 
 def _print(finding: "Finding") -> None:

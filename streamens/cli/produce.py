@@ -1,6 +1,8 @@
 """`streamens produce`."""
 
 import sys
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +11,7 @@ from streamens.cli.labels import LabelsIdFlag, LabelsTimeFlag
 from streamens.cli.settings import ANOMALIES, CLUSTERS, FIELDS, PREDICTION, Settings, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import stop_on_signal
+from streamens.config.prometheus import PROMETHEUS_PREFIX, SERIES
 from streamens.errors import ConfigError
 
 
@@ -29,24 +32,33 @@ def produce(
         int | None,
         typer.Option(min=1, max=10_000, metavar="N", help="For a topic that must be created. By default, 1."),
     ] = None,
+    follow: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Go on sending from prometheus:URL, and keep the place in DIR."),
+    ] = None,
     rate: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most messages a second.")] = None,
 ) -> None:
     """Send a file to the input topic that --config names, one JSON message a row.
 
-    A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; or river:NAME.
+    A SOURCE is CSV, JSON Lines, Parquet or ARFF; - for stdin; river:NAME; or prometheus:URL.
     """
     if not sources and labels is None:
         raise ConfigError("name a SOURCE to send, or a file of --labels")
+    if follow is not None and (
+        labels is not None or not sources or not sources[0].startswith(PROMETHEUS_PREFIX)
+    ):
+        raise ConfigError("--follow is for one prometheus:URL, with no --labels")
     import_arrow_without_pandas()
     from streamens.run.inputs import open_source
     from streamens.run.kafka import produce as sending
     from streamens.run.kafka.connection import kafka_settings
+    from streamens.run.produce import feed
     from streamens.run.sources.label_columns import LabelsFile
     from streamens.run.sources.labels_file import OnlyLabels, WithLabels
 
-    config = settings.load()
+    config = (settings.for_sources(sources) if sources and settings.path else settings).load()
     kafka = kafka_settings(config)
-    key, sends = key or kafka.key or config.id, []
+    key, sends = key or kafka.key or config.id or (SERIES if config.prometheus else None), []
     if sources:
         source, config = open_source(sources, config)
         sends.append((sending.produce, source, kafka.input))
@@ -59,6 +71,18 @@ def produce(
             source = OnlyLabels(WithLabels(records, file, config, sources, None if key == config.id else key))
         sending.check_labels(source, config, key)
         sends.append((sending.produce_labels, source, kafka.topics["labels"]))
+    if follow is not None:
+        with stop_on_signal() as stopped:
+            count = feed(
+                config,
+                follow,
+                partial(
+                    sending.produce, config=config, key=key, partitions=partitions, rate=rate, stopped=stopped
+                ),
+                stopped,
+            )
+        print(f"Sent {count:,} messages to {kafka.input}.", file=sys.stderr)
+        return
     for send, source, topic in sends:
         with stop_on_signal() as stopped:
             sent = send(source, config, key, partitions, rate, stopped)

@@ -73,7 +73,9 @@ class PrometheusSettings(Access, frozen=True):
     name: Annotated[
         str, Meta(min_length=1, description="The `pipeline` label of the alerts that `watch` sends.")
     ] = "watch"
-    checkpoint: Annotated[str | None, Meta(description="The folder where `watch` keeps its state.")] = None
+    checkpoint: Annotated[
+        str, Meta(min_length=1, description="The folder where `watch` keeps its state.")
+    ] = "watch-state"
     headers: Annotated[
         dict[str, str], Meta(description="Further headers that are no secret, such as `X-Scope-OrgID`.")
     ] = field(default_factory=dict)

@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import count, islice
-from time import monotonic
+from time import monotonic, time
 from typing import NamedTuple
 
 from streamens.run import logs
 from streamens.run.backoff import Backoff
 from streamens.run.delivery.endpoint import DeliveryError
-from streamens.run.delivery.events import Event, closing, following, key_of, seconds_since
+from streamens.run.delivery.events import Event, closing, following, key_of, seconds_of
 from streamens.run.delivery.receiver import Notice, Receiver
 
 MOST_NOTICES = 10_000  # with this many waiting, a reader should leave the rest where they are
@@ -71,7 +71,7 @@ class Backlog:
             return
         previous = self._open.get((partition, key))
         notice = Notice(partition, None, key, self._note((partition, key), event), previous)
-        if 0 <= seconds_since(event) < REPEAT_SECONDS:
+        if 0 <= time() - seconds_of(event) < REPEAT_SECONDS:
             self._repeat(notice)
 
     def remind_if_due(self) -> None:

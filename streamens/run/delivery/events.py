@@ -1,10 +1,10 @@
 """An incident's event as it is delivered, on a topic or to a receiver."""
 
 import math
-import time
 from datetime import datetime
 from typing import Any
 
+from streamens.evaluation.times import iso_time
 from streamens.outcome import IncidentEvent
 from streamens.run.incident_events import as_json
 
@@ -20,17 +20,18 @@ def key_of(event: Event) -> bytes:
     return f"{event['partition']}:{event['id']}".encode()
 
 
-def closing(event: Event) -> Event:
+def closing(event: Event, time: float | None = None) -> Event:
     """For an incident that no model follows any longer."""
-    return event | {"event": "closed", "end": event.get("time"), "resolution": "accepted"}
+    when = iso_time(time) or event.get("time")
+    return event | {"event": "closed", "time": when, "end": when, "resolution": "accepted"}
 
 
-def seconds_since(event: Event) -> float:
-    """By this machine's clock. An event with no time is taken to be old."""
+def seconds_of(event: Event) -> float:
+    """Its time. An event with none is taken to be old."""
     try:
-        return time.time() - datetime.fromisoformat(event["time"]).timestamp()
+        return datetime.fromisoformat(event["time"]).timestamp()
     except (KeyError, TypeError, ValueError):
-        return math.inf
+        return -math.inf
 
 
 def as_opened(event: Event) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """Delivery straight from a loop, with no topic in between."""
 
 import math
-from time import monotonic
+from time import monotonic, time
 
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.outcome import Outcome
 from streamens.run.delivery.alertmanager import Alertmanager
 from streamens.run.delivery.backlog import Backlog
-from streamens.run.delivery.events import Event, event_of, key_of, seconds_since
+from streamens.run.delivery.events import Event, event_of, key_of, seconds_of
 from streamens.run.delivery.receiver import Notice, Receiver
 from streamens.run.delivery.webhook import Webhook
 from streamens.state.state import State
@@ -49,7 +49,7 @@ class IncidentSink:
     def add(self, event: Event) -> None:
         key = key_of(event)
         self._closings.pop(key, None)
-        may_be_unseen = self.backlog.receiver.forgets and seconds_since(event) < NEWS_SECONDS
+        may_be_unseen = self.backlog.receiver.forgets and time() - seconds_of(event) < NEWS_SECONDS
         if event["event"] == "closed" and may_be_unseen:
             self._closings[key] = event
         else:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens import labelsets
+from streamens.errors import ConfigError
 from streamens.labelsets import NAME
 from streamens.run.prometheus.api import Api, Matrix, QueryError, Series
 from streamens.run.prometheus.queries import NAME_LABEL, Metric, expression_for, in_requests
@@ -20,6 +21,7 @@ class Grid(NamedTuple):
     values: NDArray[np.float64]  # NaN where there is none
     present: NDArray[np.bool_]  # a series may be present and have no value
     doubts: list[str]  # why some series may be left out
+    refusals: list[str]  # those of the doubts that are about a query
     native: set[str]  # metrics that were read as numbers, and are native histograms
 
 
@@ -42,11 +44,14 @@ class Reader:
 
         `scrape` is the longest time between scrapes. Raises QueryError if the range should be shorter.
         """
-        parts, doubts, native = [], [], set()
+        parts, doubts, refusals, native = [], [], [], set()
         doubted: set[str] = set()
         earlier, self._texts = self._texts, {}
         for request in in_requests(metrics):
             for asked, answer in self._answers(request, start, end):
+                if isinstance(answer, str):
+                    refusals.append(answer)
+                    answer = Matrix([], answer)
                 parts.append(_Part([self._text(each, earlier) for each in answer.series], *answer.samples()))
                 native |= {each.labels.get(NAME, "") for each in answer.series if each.is_histogram}
                 if answer.doubt:
@@ -68,19 +73,22 @@ class Reader:
         present[:, [columns[each] for each in unsure]] = True
         if scrape and series:
             present[self._unscraped(start, end, scrape)] = False
-        return Grid(times, series, values, present, doubts, native)
+        return Grid(times, series, values, present, doubts, refusals, native)
 
     def _answers(
         self, metrics: Sequence[Metric], start: int, end: int
-    ) -> Iterator[tuple[Sequence[Metric], Matrix]]:
-        """One expression that cannot run must not keep the others from being watched."""
+    ) -> Iterator[tuple[Sequence[Metric], Matrix | str]]:
+        """Or why there is none: an expression that cannot run must not hold up the others."""
         try:
             yield metrics, self._api.range(expression_for(metrics), start, end, self._step)
         except QueryError as error:
             if error.is_about_size and start < end:
                 raise
             if len(metrics) == 1:
-                yield metrics, Matrix([], f"the query {metrics[0].query!r}: {error}")
+                refusal = f"the query {metrics[0].query!r}: {error}"
+                if "parse error" in refusal:
+                    raise ConfigError(refusal) from None
+                yield metrics, refusal
             else:
                 yield from self._answers(metrics[: len(metrics) // 2], start, end)
                 yield from self._answers(metrics[len(metrics) // 2 :], start, end)

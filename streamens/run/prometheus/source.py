@@ -31,6 +31,7 @@ REGROWTH = 1.05  # of a range that had to be cut, with each answer
 PLAN_SECONDS = 600  # how soon a new metric is noticed
 ATTEMPTS = 3  # for a whole answer; and for any answer, unless the source is following
 MOST_NOTES = 10
+POLL_SECONDS = 0.1  # at the clock, which may be set while it waits
 
 log = logging.getLogger("streamens")
 
@@ -63,7 +64,7 @@ class PrometheusSource(Source):
         self._row = 0
         self._chosen: list[str] | None = None  # the default queries, which stay as they were first chosen
         self._known: list[str] = []  # the series at the last step that had any
-        self._metrics: list[Metric] = []
+        self.metrics: list[Metric] = []
         self._plan_at = -math.inf
         self._width, self._most_steps = 1, float(MOST_STEPS)  # the series in the last grid; its steps
         self._has_worked = False
@@ -90,7 +91,7 @@ class PrometheusSource(Source):
         if position is not None:
             self._first = self._next = math.ceil(position["next"] / self.step) * self.step
             self._row, self._chosen, self._known = position["row"], position["chosen"], position["series"]
-            self._has_worked = self._row > 0
+            self._has_worked = self._row > 0  # so a restart during an outage waits it out
         self._mark()
 
     def close(self) -> None:
@@ -106,11 +107,13 @@ class PrometheusSource(Source):
             if not (self._follows and is_latest):
                 self._next = end + self.step
             self._mark()
+            self.progress = 1.0 if is_latest else self.progress
             yield self._batch(grid, 0, 0)
             if self._follows and is_latest:
                 self._sleep_until(end + self.step)
         if not (self._row or self._follows):
-            raise InputError(f"{self.api.url} has no samples for these queries since {iso_time(self._first)}")
+            nothing = f"{self.api.url} has no samples for these queries since {iso_time(self._first)}."
+            raise InputError(" ".join([nothing, *self._notes]))
 
     def survey(self) -> Grid:
         """Plan the queries, and try them on the newest step."""
@@ -120,14 +123,15 @@ class PrometheusSource(Source):
             self._choose(newest)
         self._plan()
         grid = self._read(newest, newest)
-        if not self._has_worked and (wrong := [each for each in grid.doubts if each.startswith("the query")]):
-            raise ConfigError(wrong[0])
+        # Once it has worked, a fleet that grew or an expression that fails today must not stop the paging.
+        if grid.refusals and not self._has_worked:
+            raise ConfigError(grid.refusals[0])
         if len(grid.series) > settings.max_series and not self._has_worked:
             raise ConfigError(
                 f"the queries give {len(grid.series):,} series, and prometheus.max_series is "
                 f"{settings.max_series:,}: narrow them, or raise it"
             )
-        self._width = max(len(grid.series), 1)
+        self._width, self._has_worked = max(len(grid.series), 1), True
         return grid
 
     @property
@@ -156,10 +160,10 @@ class PrometheusSource(Source):
                 raise ConfigError(f"two queries have the name {metric.name}: name each, as in NAME=PROMQL")
         # A metric that is not listed just now may be in a store that did not answer.
         kept = {
-            (each.name, each.query): each for each in self._metrics if each.name not in self._planner.native
+            (each.name, each.query): each for each in self.metrics if each.name not in self._planner.native
         }
         kept |= {(each.name, each.query): each for metrics in planned.values() for each in metrics}
-        self._metrics = list(kept.values())
+        self.metrics = list(kept.values())
 
     def _next_grid(self) -> Grid | None:
         backoff = Backoff()
@@ -198,7 +202,7 @@ class PrometheusSource(Source):
                 self._most_steps = ((end - self._next) // self.step + 1) / 2
 
     def _read(self, start: int, end: int) -> Grid:
-        grid = self._reader.read(self._metrics, start, end, self._known, self._planner.slowest_scrape)
+        grid = self._reader.read(self.metrics, start, end, self._known, self._planner.slowest_scrape)
         if grid.native <= self._planner.native:
             return grid
         self._planner.native |= grid.native
@@ -207,8 +211,8 @@ class PrometheusSource(Source):
 
     def _failed(self, error: Exception, backoff: Backoff) -> None:
         self.failure, self.failures = str(error), self.failures + 1
-        is_patient = self._follows and self._has_worked
-        if not is_patient and (not self._has_worked or backoff.failures + 1 >= ATTEMPTS):
+        is_mistake = not self._has_worked or (isinstance(error, ConfigError) and self._plan_at == -math.inf)
+        if is_mistake or (not self._follows and backoff.failures + 1 >= ATTEMPTS):
             raise error
         if backoff.fail():
             log.warning("%s. Trying again.", error)
@@ -216,7 +220,7 @@ class PrometheusSource(Source):
     def _accept(self, grid: Grid) -> None:
         if self.failure:
             log.info("%s answers again.", self.api.url)
-        self.failure, self.doubt, self._has_worked = None, next(iter(grid.doubts), None), True
+        self.failure, self.doubt = None, next(iter(grid.doubts), None)
         if self.doubt:
             self.partial_answers += 1
             self._note(f"An answer may be partial, so no series was taken to be absent from it: {self.doubt}")
@@ -248,10 +252,12 @@ class PrometheusSource(Source):
 
     def _mark(self) -> None:
         self.position = {"next": self._next, "row": self._row, "chosen": self._chosen, "series": self._known}
-        self.progress = min((self._next - self._first) / max(self.newest + self.step - self._first, 1), 1)
+        end = self.newest + self.step
+        self.progress = 1.0 if self._next >= end else (self._next - self._first) / (end - self._first)
 
     def _sleep_until(self, step: int) -> None:
-        self._closed.wait(max(step + self._settings.seconds("lag") - time.time(), 0.01))
+        while self.newest < step and not self._closed.wait(POLL_SECONDS):
+            pass
 
     def _note(self, text: str) -> None:
         if text not in self._notes and len(self._notes) < MOST_NOTES:
