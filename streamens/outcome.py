@@ -16,7 +16,8 @@ class Judged(NamedTuple):
     """Predictions beside the true classes, as codes into `classes`.
 
     A record that carries its label is judged at once, even if the label is held back from learning.
-    Any other is judged when its label arrives. Every guess is the one made when the record was scored.
+    Any other is judged when its label arrives or, where silence is negative, when it is old enough.
+    Every guess is the one made when the record was scored.
     """
 
     classes: list[str]
@@ -27,6 +28,7 @@ class Judged(NamedTuple):
     no_change: NDArray[np.int64]
     positive: int  # the code of the positive class, or NO_CLASS while there is none
     reviewed: NDArray[np.bool_] | None = None  # under a review budget
+    times: NDArray[np.float64] | None = None  # the stream's clock at each record, or its serial with no time
 
 
 class JudgedNumbers(NamedTuple):
@@ -106,6 +108,8 @@ class Outcome(NamedTuple):
     bands: Mapping[str, Band] = {}  # by field, for the numbers that are watched as series
     times: NDArray[np.float64] | None = None  # of each row of `table`, or NaN; None without a time field
     examples: Sequence[pa.Table] = ()  # for other partitions to learn from, if they were asked for
+    overturned: Judged | JudgedNumbers | None = None  # earlier judgements, whose labels have been replaced
+    is_new: NDArray[np.bool_] | None = None  # for each row of `table`: false if its id had come before
 
 
 class FieldStatus(NamedTuple):
@@ -138,6 +142,14 @@ class ClusterStatus(NamedTuple):
     partition: int | None = None  # each has clusters of its own
 
 
+class Silence(NamedTuple):
+    """Records with no label are taken as negative. Ages are in seconds, or in records with no time field."""
+
+    ripe: float  # the age at which a record is learnt
+    mature: float  # and at which it is judged
+    young: int  # how many records are not yet so old
+
+
 class Status(NamedTuple):
     """The pipeline's condition between batches."""
 
@@ -155,6 +167,8 @@ class Status(NamedTuple):
     incidents: Sequence[IncidentEvent] = ()  # the latest event of each that is open
     review_budget: float = 0  # the reviews that it has allowed so far
     review_threshold: float | None = None
+    repeats: int = 0  # records whose id had come before. They are not among `records`
+    silence: Silence | None = None
 
 
 class Insight(NamedTuple):

@@ -57,6 +57,22 @@ def kept(config: Config) -> list[str]:
     return [name for name in dict.fromkeys(config.keep) if not name == config.id == "id"]
 
 
+def spread(fields: Fields, is_new: NDArray[np.bool_]) -> Fields:
+    """From fields for the new records alone to fields for all. A repeat's are empty, or false."""
+    if is_new.all():
+        return fields
+    places = np.where(is_new, np.cumsum(is_new) - 1, -1)
+
+    def of(column: NDArray[Any] | list[Any] | Coded) -> NDArray[Any] | list[Any] | Coded:
+        if isinstance(column, Coded):
+            return Coded(np.append(column.codes, np.nan)[places], column.values)
+        if isinstance(column, list):
+            return [None if at < 0 else column[at] for at in places.tolist()]
+        return np.append(column, False if column.dtype == np.bool_ else np.nan)[places]
+
+    return {name: of(column) for name, column in fields.items()}
+
+
 def as_table(fields: Fields, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays([_as_array(fields[each.name], each.type) for each in schema], schema=schema)
 

@@ -261,7 +261,7 @@ def test_keywords_override_the_stored_settings_and_keep_the_models(tmp_path):
     expected, found = original.score_one(RECORDS[0]), loaded.score_one(RECORDS[0])
     assert found.keys() - expected.keys() == {"score", "anomaly_score", "alert", "reasons"}
     assert expected.items() <= found.items()
-    assert rows(loaded.process(RECORDS))[-1]["anomaly_score"] is not None
+    assert rows(loaded.process([each | {"key": None} for each in RECORDS]))[-1]["anomaly_score"] is not None
 
 
 def test_prediction_can_be_turned_on_at_a_load(tmp_path):

@@ -1,4 +1,4 @@
-"""The pipeline's anomaly detector: feedback is joined, records are scored, and alerts become incidents."""
+"""The pipeline's anomaly detector: records are scored, feedback is learnt, and alerts become incidents."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,15 +12,14 @@ from streamens.anomaly.stage import AnomalyStage, Detections
 from streamens.arrays import Floats
 from streamens.config.schema import Config
 from streamens.features.matrix import Feature, Features
-from streamens.features.parts import Part
+from streamens.features.stage import Part
 from streamens.outcome import Band, IncidentEvent, Status
 from streamens.output import Fields
 from streamens.state import checks
 from streamens.state.state import State
 from streamens.stream.clock import ClockTimes
 from streamens.stream.intake import Admitted
-from streamens.stream.join import Join
-from streamens.stream.operations import LEARN, Operations, scoring
+from streamens.stream.operations import Operations, of_events
 from streamens.stream.parsing.columns import Columns
 
 
@@ -37,11 +36,10 @@ class Detector:
     migrations = (from_version_1,)
     layout: tuple[Feature, ...] = ()  # of the stream, for a restore
 
-    def __init__(self, config: Config) -> None:
-        self._records, self._per = 0, config.anomaly.per
-        has_feedback = config.anomaly.feedback is not None
-        self._join = Join(config.labels, config.event is not None) if has_feedback else None
-        self._stage = AnomalyStage(config, self._join.span + 1 if self._join else 0)
+    def __init__(self, config: Config, waiting: int) -> None:
+        """Feedback may come for any of the latest `waiting` records."""
+        self.records, self._per = 0, config.anomaly.per
+        self._stage = AnomalyStage(config, waiting)
         self.incidents = Incidents(config) if config.incidents.enabled else None
         self._reserve()
 
@@ -54,7 +52,13 @@ class Detector:
         return fields
 
     def advance(
-        self, admitted: Admitted, records: Columns, parts: list[Part], identity: Fields, out: Alerting
+        self,
+        admitted: Admitted,
+        records: Columns,
+        parts: list[Part],
+        verdicts: Operations,
+        identity: Fields,
+        out: Alerting,
     ) -> Fields:
         """`identity` holds the fields that say which record is which."""
         stage, keys, results = self._stage, self._keys(records), self._stage.rules.evaluate(records)
@@ -62,7 +66,7 @@ class Detector:
             np.full(records.rows, np.nan) if admitted.times is None else admitted.times[admitted.is_record]
         )
         clock, pieces, ids = admitted.clock.at(admitted.is_record), [], []
-        for rows, features, feedback in self._pieces(admitted, parts):
+        for rows, features, feedback in self._pieces(parts, verdicts):
             found = stage.advance(features, times[rows], keys and keys[rows], results[rows], feedback)
             pieces.append(found)
             self._reserve()
@@ -73,21 +77,19 @@ class Detector:
             for slot in stage.evict() if len(found.score) else ():
                 if self.incidents:
                     self.incidents.forget(slot, clock.now.item(rows.stop - 1), out.incidents)
-            self._records += len(found.score)
+            self.records += len(found.score)
         return _fields(pieces) | ({"incident": ids} if self.incidents else {})
 
-    def _pieces(self, admitted: Admitted, parts: list[Part]) -> Iterator[tuple[slice, Features, Operations]]:
+    def _pieces(
+        self, parts: list[Part], verdicts: Operations
+    ) -> Iterator[tuple[slice, Features, Operations]]:
         """Runs of records that the stage has room for, each with the feedback that came before its last."""
-        join, first = self._join, 0
-        events = join.match(admitted, admitted.feedback) if join and admitted.feedback is not None else None
+        first = 0
         for part in parts:
-            (values, layout, *_), feedback = part.features, scoring(0)
-            if join and events:
-                operations = join.plan(events.at(part.events), len(values))
-                feedback = operations[operations["kind"] == LEARN]
+            (values, layout, *_), feedback = part.features, of_events(verdicts, part.events)
             while True:
                 count = min(len(values), self._stage.room)
-                due = np.searchsorted(feedback["scored"], self._records + count) if count else len(feedback)
+                due = np.searchsorted(feedback["scored"], self.records + count) if count else len(feedback)
                 yield slice(first, first + count), Features(values[:count], layout), feedback[:due]
                 values, feedback, first = values[count:], feedback[due:], first + count
                 if not len(values) and not len(feedback):
@@ -103,7 +105,6 @@ class Detector:
     def describe(self, status: Status) -> Status:
         return status._replace(
             voters=self._stage.voters(),
-            feedback_outcomes=dict(self._join.outcomes) if self._join else {},
             over_cap=status.over_cap
             | ({} if self._per is None else {"anomaly_keys": self._stage.keys.over_cap}),
             incidents=self.incidents.open() if self.incidents else (),
@@ -111,19 +112,14 @@ class Detector:
 
     def state(self) -> State:
         return {
-            "records": self._records,
-            "join": self._join and self._join.state(),
+            "records": self.records,
             "stage": self._stage.state(),
         }
 
     def restore(self, state: State) -> None:
-        self._records = checks.count(state, "records")
+        self.records = checks.count(state, "records")
         self._stage.restore(state["stage"], self.layout)
         self._reserve()
-        if self._join and state["join"]:
-            self._join.restore(state["join"])
-        elif self._join:
-            self._join.skip(self._records)
 
 
 def _fields(pieces: list[Detections]) -> Fields:

@@ -64,7 +64,7 @@ def kinds_of(
 
 
 def _scaled_to_normal(sample: Features, is_alert: NDArray[np.bool_]) -> Design:
-    """The alerts' own categories need columns, but their wild numbers must not set the scale."""
+    """The alerts' own categories need columns, but their outliers must not set the scale."""
     design = Design.of(sample)
     for column in np.flatnonzero(design.code == NUMBER):
         cells = sample.values[~is_alert, design.feature[column]]

@@ -11,7 +11,7 @@ from streamens.features.design import Design, Encoded
 from streamens.state import checks
 from streamens.state.state import State
 
-LIMIT = 4.0  # in standard deviations, or every wild value would get a cluster to itself
+LIMIT = 4.0  # in standard deviations, or every outlier would get a cluster to itself
 
 
 class RegionRecipe(NamedTuple):

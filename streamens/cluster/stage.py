@@ -12,7 +12,7 @@ from streamens.cluster.traits import Contrast
 from streamens.config.cluster import MOST_CLUSTERS
 from streamens.config.schema import Config
 from streamens.features.matrix import Feature, Features
-from streamens.features.parts import Part
+from streamens.features.stage import Part
 from streamens.outcome import ClusterStatus, Status
 from streamens.output import Coded, Fields
 from streamens.state import checks

@@ -12,7 +12,7 @@ from streamens.features.matrix import Feature, Features
 MOST_TRAITS = 3
 LEAST_EFFECT = 0.8  # the difference of the means, in deviations; below this the ranges mostly overlap
 SHARE_OF_FIRST = 0.3  # a trait must be at least this strong, beside the first, to be worth a mention
-FARTHEST = 4.0  # deviations; one wild value should not hide a difference between all the others
+FARTHEST = 4.0  # deviations; one outlier should not hide a difference between all the others
 LEAST_VARIANCE = 0.01  # of a column, so that among constants the larger difference wins
 RANGE = np.array([0.1, 0.9])
 MOST_INTRUDERS = 0.1  # of the others, within a range that is described as lying between them

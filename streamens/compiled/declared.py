@@ -46,7 +46,7 @@ def packages_for(config: Config) -> list[str]:
             predict.members or predict.warm_start
         )
         stack = "regressor" if predict.is_regression else "classifier"
-        parts = stack, "long_term", "trees", "runs", "scaling", "history"
+        parts = stack, "long_term", "trees", "runs", "scaling", "history", "targets", "number_targets"
         packages += [
             "decisions",
             *((f"models.{part}" for part in parts) if is_default else ("models", "methods")),

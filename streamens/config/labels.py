@@ -28,6 +28,18 @@ class LabelSettings(Section, frozen=True):
     max_waiting: Annotated[
         int,
         Meta(
-            ge=1, le=1_000_000, description="How many of the latest records can be joined by id or by time."
+            ge=1,
+            le=100_000_000,
+            description="The most records that wait for a label. Past it, an even sample of them waits.",
         ),
-    ] = 100_000
+    ] = 20_000_000
+    final_after: Annotated[
+        str | None,
+        Meta(
+            description="The age, such as `60d`, after which a record with no positive label is surely "
+            "negative, and is forgotten. By default records wait 180 days."
+        ),
+    ] = None
+    truth: Annotated[
+        str | None, Meta(description="A field to judge the predictions against. It is never learnt.")
+    ] = None

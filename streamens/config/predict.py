@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from streamens.config.budget import budget_of
 from streamens.config.section import Section
 
+DEFAULT_METHOD = "adaptive"
 CLASSIFICATION_KEYS = (
     "warm_start", "predictions", "cluster_ids", "views", "positive", "threshold", "class_weight",
     "review_rate",
@@ -20,7 +21,7 @@ class PredictSettings(Section, frozen=True):
         Literal["classification", "regression"],
         Meta(description="`regression` predicts a number, and not a class."),
     ] = "classification"
-    method: Annotated[str, Meta(description="How the window's members are combined.")] = "adaptive"
+    method: Annotated[str, Meta(description="How the window's members are combined.")] = DEFAULT_METHOD
     members: Annotated[
         tuple[str, ...],
         Meta(

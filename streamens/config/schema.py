@@ -65,6 +65,12 @@ class Config(Section, frozen=True):
             seconds(self.labels.delay, "labels.delay")
             if self.time is None:
                 raise ValueError("labels.delay is a time, so name the time field with `time` (--time)")
+        if self.labels.final_after is not None:
+            seconds(self.labels.final_after, "labels.final_after")
+            if self.time is None or self.predict.positive is None:
+                raise ValueError("labels.final_after needs `time` (--time) and predict.positive (--positive)")
+        if self.labels.truth is not None and self.label in (None, self.labels.truth):
+            raise ValueError("labels.truth needs another field to learn from: name it with `label` (--label)")
         if self.incidents.enabled and not self.anomaly.enabled:
             raise ValueError("incidents are made of anomalies, and anomaly detection is off (--no-anomaly)")
         if self.incidents.needs_time and self.time is None:
@@ -139,6 +145,7 @@ class Config(Section, frozen=True):
             "id": self.id,
             "time": self.time,
             "event": self.event,
+            "labels.truth": self.labels.truth,
             "anomaly.truth": self.anomaly.truth,
             "anomaly.feedback": self.anomaly.feedback,
         }

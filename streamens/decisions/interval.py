@@ -7,7 +7,7 @@ import numpy as np
 from streamens.arrays import Floats, Ints, copy_row
 from streamens.compiled.kernel import bare, inlined
 from streamens.keyed import Struct
-from streamens.stream.operations import NO_SLOT, SCORE, Operations
+from streamens.stream.operations import LEARN, NO_SLOT, SCORE, Operations
 
 PREDICTED, LOWER, UPPER, MEAN, LAST_VALUE, TRUTH = range(6)  # the columns of estimates
 
@@ -22,7 +22,7 @@ LEAST_TAIL, MOST_TAIL = -0.05, 0.25  # below 0, an end goes beyond the most extr
 
 
 class Residuals(NamedTuple):
-    """The latest errors, as the believed label less the prediction."""
+    """The latest errors, as the target less the prediction."""
 
     arrived: Floats  # a ring
     ranked: Floats  # the same, in rising order
@@ -53,8 +53,11 @@ def bound(errors: Residuals, operations: Operations, estimates: Floats, pending:
             if slot != NO_SLOT:
                 copy_row(estimates, step, pending, slot)
         elif slot != NO_SLOT:
-            pending[slot, TRUTH] = truth
+            learns = operations[step]["kind"] == LEARN
+            pending[slot, TRUTH] = truth if learns else pending[slot, TRUTH]
             copy_row(pending, slot, estimates, step)
+            if not (learns and np.isnan(operations[step]["replaced"])):
+                continue
             if not np.isnan(estimates[step, PREDICTED]) and (
                 kept < ERRORS_KEPT or _is_sampled(operations[step])
             ):

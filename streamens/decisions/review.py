@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.arrays import Flags, Floats, Ints, Structs
+from streamens.arrays import Flags, Floats, Structs
 from streamens.compiled.kernel import bare, inlined
 from streamens.config.budget import Budget
 from streamens.keyed import Keyed, Struct, struct
 from streamens.state import checks
 from streamens.state.state import State
-from streamens.stream.operations import NO_SLOT, SCORE, Operations
-from streamens.stream.pending import Pending
+from streamens.stream.operations import SCORE, Operations
+from streamens.stream.pending import Pending, PendingColumn
 
 BINS = 4096  # of equal width in log-odds, so that scores near 0 and near 1 are told apart
 WIDEST_LOG_ODDS = 14.0  # scores have six digits
@@ -53,7 +53,7 @@ class ReviewBudget:
         self._policy = _policy(budget, 1)
         self._account = Keyed(ACCOUNT)
         self._histogram = np.zeros(BINS + 1)  # a Fenwick tree, with the highest scores in bin 1
-        self._reviewed = np.full(pending.slots, -1)  # by slot: the serial of the last record reviewed there
+        self._reviewed = PendingColumn(pending, "reviewed", np.bool_)
 
     @property
     def earned(self) -> float:
@@ -80,8 +80,9 @@ class ReviewBudget:
 
     def by_operation(self, operations: Operations, chosen: Flags) -> Flags:
         """Note which records were chosen, and say of each operation whether its record was."""
-        found = np.zeros(len(operations), np.bool_)
-        _recall(self._reviewed, operations, chosen, found)
+        found, is_score = np.zeros(len(operations), np.bool_), operations["kind"] == SCORE
+        found[is_score] = chosen
+        self._reviewed.exchange(operations["slot"].astype(np.int64), is_score, found)
         return found
 
     def threshold(self) -> float | None:
@@ -93,20 +94,19 @@ class ReviewBudget:
         return 1 / (1 + math.exp(-log_odds))
 
     def state(self) -> State:
-        serials = self._pending.open_serials()
         return {
             "by_time": self._budget.period is not None,
             "partitions": self._partitions,
             "account": self._account.state(),
             "histogram": self._histogram,
-            "reviewed": serials[self._reviewed[serials % len(self._reviewed)] == serials],
+            "reviewed": self._pending.waiting_serials()[self._reviewed.stored()],
         }
 
     def restore(self, state: State) -> None:
         """The scores of the past serve any budget of the same kind."""
         self.divide(max(checks.count(state, "partitions"), 1))
         serials = checks.indices(state, "reviewed", None, below=checks.MOST_COUNTED)
-        self._reviewed[serials % len(self._reviewed)] = serials
+        self._reviewed.restore({"reviewed": np.isin(self._pending.waiting_serials(), serials)}, "reviewed")
         if state["by_time"] == (self._budget.period is not None):
             self._account.restore(state["account"], 1)
             self._histogram = checks.array(state, "histogram", np.float64, BINS + 1)
@@ -207,15 +207,3 @@ def _bins_allowed(accounts: Structs, histogram: Floats, policy: Policy) -> int:
     while bins < BINS and _through(histogram, bins + 1) <= allowed:
         bins += 1
     return bins
-
-
-@bare
-def _recall(reviewed: Ints, operations: Operations, chosen: Flags, found: Flags) -> None:
-    record = 0
-    for step in range(len(operations)):
-        slot, serial = operations[step]["slot"], operations[step]["serial"]
-        if operations[step]["kind"] == SCORE:
-            if chosen[record]:
-                reviewed[slot] = serial
-            record += 1
-        found[step] = slot != NO_SLOT and reviewed[slot] == serial

@@ -77,7 +77,7 @@ class ChunkEnsembleClassifier(base.MiniBatchClassifier):
     @property
     def expert_weights(self) -> dict[str, float]:
         """The trust in each expert of `adaptive`, or each kind of member's share under other methods."""
-        return self._learner.predictor.model.expert_weights()
+        return self._learner.model.expert_weights()
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         """A label of None or NaN is no label, and nothing is learnt."""

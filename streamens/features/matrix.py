@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.arrays import Bytes, Flags, Floats
+from streamens.arrays import Bytes, Flags, Floats, Ints
+from streamens.features.focus import Focus
 from streamens.outcome import NO_CLASS
-from streamens.stream.parsing.keys import key_of
+from streamens.stream.parsing.classes import class_key
 
 MAX_CATEGORIES = 1024  # per field; later values share the code MAX_CATEGORIES
 
@@ -32,7 +33,7 @@ class Features(NamedTuple):
     codes: Floats | None = None  # the same, but each category past the cap has its own code; None if none is
     text: Bytes | None = None  # [record, byte]; None if no field is free text
 
-    def at(self, rows: slice | Flags) -> "Features":
+    def at(self, rows: slice | Flags | Ints) -> "Features":
         codes = None if self.codes is None else self.codes[rows]
         text = None if self.text is None else self.text[rows]
         return Features(self.values[rows], self.layout, codes, text)
@@ -64,6 +65,10 @@ class Schema(NamedTuple):
     classes: tuple[str, ...]  # their keys, in the order in which they were first learnt
     is_numeric: bool  # whether the label is a number
     outputs: int  # how many figures a model gives for each record. 0 until there is something to predict
+    focus: Focus = Focus()
+    entities: tuple[int, ...] = ()  # the columns whose history is followed
+    compared: tuple[int, ...] = ()  # and the numbers that are compared with each entity's past
+    has_text: bool = False
 
     @classmethod
     def of(cls, layout: tuple[Feature, ...], classes: tuple[str, ...] = ()) -> "Schema":
@@ -75,7 +80,7 @@ class Schema(NamedTuple):
 
     def class_of(self, text: str) -> int:
         """The number that models know a class by, or NO_CLASS."""
-        key = key_of(text)
+        key = class_key(text)
         return self.classes.index(key) if key in self.classes else NO_CLASS
 
 

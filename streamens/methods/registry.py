@@ -14,32 +14,33 @@ from streamens.methods.transfer.source import SourceModel
 from streamens.methods.views.method import FITS, TwoViews
 from streamens.methods.window.ensemble import ChunkEnsemble, NumberEnsemble
 from streamens.methods.window.expert import MemberExpert
-from streamens.models.classifier.stack import StackedClassifier
+from streamens.models.adaptive import Adaptive
 from streamens.models.model import Model, ModelMaker
-from streamens.models.regressor.stack import StackedRegressor
 from streamens.stream.pending import Pending
 
 
-def _stack_with_members(settings: PredictSettings, seed: int, pending: Pending) -> Model:
+def _adaptive(settings: PredictSettings, seed: int, pending: Pending) -> Model:
     kinds = chosen_kinds(settings).items()
     members = {name: MemberExpert(name, kind, settings.window, seed) for name, kind in kinds}
-    return (StackedRegressor if settings.is_regression else StackedClassifier)(
-        settings, seed, pending, members
-    )
+    return Adaptive(settings, seed, pending, members)
+
+
+def _short_term(settings: PredictSettings, seed: int, pending: Pending) -> Model:
+    return _adaptive(settings, seed, pending).short_term
 
 
 # Ways to combine the sources of a warm start. The stream's own labels go to the default method.
 PANELS: dict[str, type[Panel]] = {"lwe": LocallyWeighted, "consensus-regularization": Agreeing}
 
 METHODS: dict[str, ModelMaker] = {
-    "adaptive": _stack_with_members,
+    "adaptive": _adaptive,
     **dict.fromkeys(COMBINERS, ChunkEnsemble),
     "bgcm": Bgcm,
-    **dict.fromkeys(PANELS, _stack_with_members),
+    **dict.fromkeys(PANELS, _short_term),
     **dict.fromkeys(FITS, TwoViews),
 }
 REGRESSION_METHODS: dict[str, ModelMaker] = {
-    "adaptive": _stack_with_members,
+    "adaptive": _adaptive,
     **dict.fromkeys(NUMBER_COMBINERS, NumberEnsemble),
 }
 

@@ -10,7 +10,7 @@ from streamens.compiled.kernel import bare
 from streamens.features.matrix import Schema
 from streamens.state import checks
 from streamens.state.state import State
-from streamens.stream.operations import LEARN, NO_SLOT, OPERATION, SELF_CONTAINED, Operations
+from streamens.stream.operations import LEARN, Operations, learning
 
 CHUNKS_KEPT = 4
 FEWEST_KEPT = 2000
@@ -82,8 +82,9 @@ class HistoryBuffer:
         self._schema = schema
         self.values = grown(self.values, (len(self.targets), len(schema.layout)), np.nan)
 
-    def append(self, operations: Operations, values: Floats, labels: int) -> None:
-        """Take the examples of the operations, of which `labels` learn, and mark those that end a chunk."""
+    def append(self, operations: Operations, values: Floats) -> None:
+        """Take the examples of the operations that learn, and mark those that end a chunk."""
+        labels = int(np.count_nonzero(operations["kind"] == LEARN))
         if self.learnt - self.first + labels > len(self.targets):
             self._rebuild(self.now(), room=labels + self._kept)
         schedule = self.chunk_size, self._stale_after, self._trained_at
@@ -100,10 +101,8 @@ class HistoryBuffer:
     def relearning(self) -> Operations:
         """Operations that teach a new model the history, whose rows are `values`."""
         learnt = np.arange(self.learnt - len(self.now().targets), self.learnt) + 1
-        operations = np.zeros(len(learnt), OPERATION)
-        operations[["kind", "serial", "slot"]] = LEARN, SELF_CONTAINED, NO_SLOT
+        operations = learning(self.now().targets, 0)
         operations["learnt"], operations["row"] = learnt, learnt - 1 - self.first
-        operations["target"] = self.targets[operations["row"]]
         ends = np.flatnonzero((learnt % self.chunk_size == 0) | (learnt == self._trained_at[0]))
         operations["fresh"][ends] = np.diff(ends, prepend=-1)
         return operations

@@ -7,19 +7,31 @@ from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints
 from streamens.config.predict import PredictSettings
-from streamens.features.matrix import Schema
-from streamens.models.history import HistoryBuffer
+from streamens.features.matrix import Features, Schema
+from streamens.features.work import Work
+from streamens.models.history import History, HistoryBuffer
+from streamens.models.long_term.trace import Tracer
 from streamens.state.components import Component
 from streamens.stream.operations import Operations
 from streamens.stream.pending import Pending
 
 
 class ModelBatch(NamedTuple):
-    """Work that shares a schema."""
+    """Work in which each operation scores a record or learns a label."""
 
-    operations: Operations
-    values: Floats  # [row, feature]
+    work: Work
     history: HistoryBuffer  # a model may read it only as it stood at the operation in hand
+    tracer: Tracer | None = None  # to be told how the predictions came about
+    unseen: Features | None = None  # when only scoring: the fields and categories that are new to the stream
+
+    @property
+    def operations(self) -> Operations:
+        return self.work.operations
+
+    @property
+    def values(self) -> Floats:
+        """[row, feature]"""
+        return self.work.values
 
 
 class Model:
@@ -27,6 +39,8 @@ class Model:
 
     Predictions go into `out`, as [operation, output]: each class's probability, or a number. It comes filled
     with what is predicted for want of a model, which is even odds or the labels' mean.
+
+    A label that replaces another is learnt like any, and the earlier one fades with its chunk.
     """
 
     schema = Schema.of(())
@@ -35,7 +49,7 @@ class Model:
         """Make room for the features and classes. It is called before any other use, and when they change."""
         self.schema = schema
 
-    def score(self, operations: Operations, values: Floats, out: NDArray[Any]) -> None:
+    def score(self, batch: ModelBatch, out: NDArray[Any]) -> None:
         """Predict each record as if it came next. The operations only score, and nothing changes."""
         raise NotImplementedError
 
@@ -63,6 +77,27 @@ class Model:
 
     def warnings(self) -> list[str]:
         return []
+
+    # The rest is for a model that remembers more than a window of chunks.
+
+    reads_entities = False
+
+    @property
+    def short_term(self) -> "Model":
+        """The part that goes by the latest chunks alone, and needs only the records' own features."""
+        return self
+
+    def with_short_term(self, model: "Model") -> "Model":
+        return model
+
+    def follow(self, history: History, scored: int, afresh: bool) -> None:
+        """The schema has changed, after so many records. With `afresh`, its focus is a new one."""
+
+    def learn_extra(self, batch: ModelBatch) -> None:
+        """Examples that were chosen for their class, and so are no fair sample of the stream."""
+
+    def forget(self, serials: Ints) -> None:
+        """These records' labels have been withdrawn."""
 
 
 # From the settings, the seed, and the ring in which it may keep columns of its own.

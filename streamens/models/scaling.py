@@ -11,11 +11,11 @@ from streamens.state import checks
 from streamens.state.state import State
 
 HORIZON = 10_000  # labels; long, because each change of scale unsettles what was learnt under the old one
-LIMIT = 4.0  # in standard deviations, so that one wild value cannot outweigh every other feature
-WILD = 100.0  # usual distances from the centre. Such a value would flatten all others for many horizons
+LIMIT = 4.0  # in standard deviations, so that one outlier cannot outweigh every other feature
+OUTLYING = 100.0  # usual distances from the centre. Such a value would flatten all others for many horizons
 ABSURD = 1e4  # the same for classes, where leaving out milder values cost 0.15 point on Weather and Ozone
-FEWEST_FOR_SPREAD = 3  # values off the median; fewer may all be wild
-COLLAPSE = 1e6  # a deviation so many times a whole chunk's range can only be left from wild values
+FEWEST_FOR_SPREAD = 3  # values off the median; fewer may all be outliers
+COLLAPSE = 1e6  # a deviation so many times a whole chunk's range can only be left from outliers
 
 
 class Moments(NamedTuple):
@@ -45,8 +45,8 @@ class Scaler:
 
 
 @kernel
-def update_moments(moments: Moments, values: Floats, wild: float) -> None:
-    """Leave out a value that is wild beside both the earlier values and the rest of these."""
+def update_moments(moments: Moments, values: Floats, deviations: float) -> None:
+    """Leave out a value that is an outlier beside both the earlier values and the rest of these."""
     weight, mean, variance = moments
     lows, highs = np.full(len(mean), np.inf), np.full(len(mean), -np.inf)
     for row in range(len(values)):
@@ -57,12 +57,12 @@ def update_moments(moments: Moments, values: Floats, wild: float) -> None:
     for feature in range(len(mean)):
         if 0 < COLLAPSE * (highs[feature] - lows[feature]) < np.sqrt(variance[feature]):
             weight[feature] = mean[feature] = variance[feature] = 0
-        reach = wild * np.sqrt(variance[feature])
+        reach = deviations * np.sqrt(variance[feature])
         if lows[feature] < mean[feature] - reach or highs[feature] > mean[feature] + reach:
             centre, spread, count = centre_and_spread(values[:, feature].copy())
             if count < FEWEST_FOR_SPREAD and reach:
                 spread = 0.0
-            lows[feature], highs[feature] = centre - wild * spread, centre + wild * spread
+            lows[feature], highs[feature] = centre - deviations * spread, centre + deviations * spread
             if weight[feature]:
                 lows[feature] = min(lows[feature], mean[feature] - reach)
                 highs[feature] = max(highs[feature], mean[feature] + reach)

@@ -69,7 +69,10 @@ class Stepwise(Model):
     def records_until_refit(self) -> int | None:
         return self.recent.records_until_refit() if self.recent else None
 
-    def score(self, operations: Operations, values: Floats, out: NDArray[Any]) -> None:
+    def score(self, batch: ModelBatch, out: NDArray[Any]) -> None:
+        self._score(batch.operations, batch.values, out)
+
+    def _score(self, operations: Operations, values: Floats, out: NDArray[Any]) -> None:
         for start in range(0, len(operations), LONGEST_RUN):
             run = slice(start, start + LONGEST_RUN)
             self.run(Steps(operations[run], values), out[run])

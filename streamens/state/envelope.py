@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
 from streamens.state import version1
+from streamens.state.blocks import Block
 from streamens.state.components import Snapshot, Stored, restoring
 from streamens.state.state import State
 
@@ -62,7 +63,9 @@ def pack(engines: list[Snapshot], run: Snapshot, config: Config) -> bytes:
     outline = {
         "written_by": version("streamens"),
         # These tables lead to secrets, and no model depends on them.
-        "config": msgspec.to_builtins(msgspec.structs.replace(config, kafka=None, notify=None, serve=None)),
+        "config": msgspec.to_builtins(
+            msgspec.structs.replace(config, kafka=None, prometheus=None, notify=None, serve=None)
+        ),
         "state": _without_arrays(state, [], found),
         "arrays": [(path, array.dtype.str, array.shape) for path, array in found],
     }
@@ -132,6 +135,8 @@ def _without_arrays(
 ) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, Block):
+        value = np.frombuffer(value.read(), np.uint8)
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray) and value.dtype.str in DTYPES:

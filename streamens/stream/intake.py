@@ -11,13 +11,17 @@ from streamens.state import checks
 from streamens.state.state import State
 from streamens.stream.clock import Clock, ClockTimes
 from streamens.stream.completeness import Completeness
+from streamens.stream.hashing import hashed
 from streamens.stream.parsing.cells import Cells
-from streamens.stream.parsing.classes import OVER_CAP, Classes
+from streamens.stream.parsing.classes import OVER_CAP, Classes, class_key, with_truths_as_digits
 from streamens.stream.parsing.columns import Columns
 from streamens.stream.parsing.times import Times
 from streamens_connectors.batch import Rejection
 
-RECORD, LABEL, FEEDBACK = range(3)
+RECORD, LABEL, FEEDBACK, WITHDRAWAL = range(4)
+KINDS = {"label": LABEL, "feedback": FEEDBACK, "withdrawal": WITHDRAWAL}  # by the event field's word
+WITHDRAWN = -np.inf  # in place of a label
+OTHER_CLASS = -1.0  # in place of a truth that says only that the record is not positive
 
 
 class Screened(NamedTuple):
@@ -38,11 +42,12 @@ class Admitted(NamedTuple):
     """What the fields with a role say of those rows."""
 
     is_record: Flags
-    ids: list[str | None]  # empty unless events are joined by id
-    is_complete: Flags | None  # true for a label event that could be learnt without its record
+    ids: Ints  # hashes, or NOTHING
+    is_complete: Flags  # true for a label event that could be learnt without its record
     clock: ClockTimes  # only records move it
     times: Floats | None  # any event's, if there is a time field
-    labels: Floats  # class codes or numbers, and NaN where there is none
+    labels: Floats  # class codes or numbers; NaN where there is none, or WITHDRAWN
+    truth: Floats | None  # the same, from `labels.truth`
     feedback: Floats | None
     foreign: Ints | None  # [row, field]: the class codes that other systems predicted, negative for none
 
@@ -53,6 +58,7 @@ class Intake:
     migrations = (
         lambda state: state | {"clock": Clock().state()},
         lambda state: state | {"completeness": Completeness(Config()).state()},
+        lambda state: state | {"classes": with_truths_as_digits(state["classes"])},
     )
 
     def __init__(self, config: Config) -> None:
@@ -88,19 +94,22 @@ class Intake:
         if screened.kinds is None:
             labels = self._labels(columns)
         else:
-            labels = np.full(columns.rows, np.nan)
-            labels[kinds != FEEDBACK] = self._labels(columns.where(kinds != FEEDBACK))
+            labels = np.where(kinds == WITHDRAWAL, WITHDRAWN, np.nan)
+            labels[kinds <= LABEL] = self._labels(columns.where(kinds <= LABEL))
+        truth = None if config.labels.truth is None else self._truth(columns, is_record)
         feedback = None
         if config.anomaly.feedback is not None:
-            feedback = np.where(kinds == LABEL, np.nan, columns.numbers(config.anomaly.feedback))
-        ids = columns.keys(config.id) if config.event is not None else []
-        is_complete = None
+            feedback = np.where(
+                is_record | (kinds == FEEDBACK), columns.numbers(config.anomaly.feedback), np.nan
+            )
+        ids = np.zeros(columns.rows, np.int64) if config.id is None else hashed(columns, [config.id])
+        is_complete = np.zeros(columns.rows, np.bool_)
         if config.event is not None and config.label is not None:
             is_complete = self._completeness.observe(columns, is_record, kinds == LABEL)
         times = None if config.time is None else self.times.observe(columns, config.time)
         seconds = np.full(columns.rows, np.nan) if times is None else np.where(is_record, times, np.nan)
         clock = self.clock.observe(seconds, screened.rows)
-        return Admitted(is_record, ids, is_complete, clock, times, labels, feedback, foreign)
+        return Admitted(is_record, ids, is_complete, clock, times, labels, truth, feedback, foreign)
 
     def _labels(self, columns: Columns) -> Floats:
         if self._is_regression:
@@ -111,6 +120,28 @@ class Intake:
             self._labels_over_cap += int(np.count_nonzero(np.array(codes)[places] == OVER_CAP))
         return np.array([np.nan if code < 0 else code for code in codes], np.float64).take(places)
 
+    def _truth(self, columns: Columns, is_record: Flags) -> Floats:
+        """With a positive class, 1 and 0 stand for it and for the other, whatever the labels call them."""
+        name, positive, records = (
+            self._config.labels.truth,
+            self._config.predict.positive,
+            columns.where(is_record),
+        )
+        truth = np.full(columns.rows, np.nan)
+        if self._is_regression:
+            truth[is_record] = records.numbers(name)
+            return truth
+        has_digits = positive is not None and class_key(positive) not in ("0", "1")
+
+        def code_of(text: str | None) -> float:
+            if has_digits and text is not None and (key := class_key(text)) in ("0", "1"):
+                return self.classes.encode(positive) if key == "1" else OTHER_CLASS
+            return code if (code := self.classes.encode(text)) >= 0 else np.nan
+
+        values, places = records.distinct(name)
+        truth[is_record] = np.array([code_of(self.cells.text(value)) for value in values], np.float64)[places]
+        return truth
+
     def _foreign_predictions(self, columns: Columns, kinds: NDArray[np.int8]) -> Ints:
         """Coded row by row along with the labels, so that batching cannot change a class's spelling."""
         fields = [*self._config.predict.predictions, self._config.label]
@@ -118,7 +149,7 @@ class Intake:
         starts = np.cumsum([0, *(len(values) for values, _ in cells)])
         values = [*(value for own, _ in cells for value in own), None]
         places = np.column_stack([start + own for start, (_, own) in zip(starts, cells, strict=False)])
-        places[kinds != RECORD, :-1] = places[kinds == FEEDBACK, -1] = len(values) - 1
+        places[kinds != RECORD, :-1] = places[kinds > LABEL, -1] = len(values) - 1
         codes = np.empty(len(values), np.int64)
         for place in dict.fromkeys(places.ravel().tolist()):
             codes[place] = self.classes.encode(values[place])
@@ -129,7 +160,7 @@ class Intake:
             return None
         values, places = columns.distinct(self._config.event)
         words = [(self.cells.text(value) or "").lower() for value in values]
-        kinds = [{"label": LABEL, "feedback": FEEDBACK}.get(word, RECORD) for word in words]
+        kinds = [KINDS.get(word, RECORD) for word in words]
         return np.array(kinds, np.int8)[places] if any(kinds) else None
 
     def _any_feature(self, columns: Columns) -> Flags:
@@ -145,7 +176,7 @@ class Intake:
             values = columns.numbers(name)
             causes |= _unfit(columns, name, (values != 0) & (values != 1), "0, 1 or empty")
         if self._is_regression:
-            odd = np.isnan(columns.numbers(self._config.label)) & (kinds is None or kinds != FEEDBACK)
+            odd = np.isnan(columns.numbers(self._config.label)) & (kinds is None or kinds <= LABEL)
             causes |= _unfit(columns, self._config.label, odd, "a number or empty")
         return causes
 
@@ -167,6 +198,9 @@ class Intake:
                     f"a {kind} event with no {name!r}" if name else f"a {kind} event, but `{key}` is not set"
                 )
                 causes |= dict.fromkeys(np.flatnonzero(is_kind & ~columns.present(name)).tolist(), cause)
+        if (is_withdrawal := kinds == WITHDRAWAL).any():
+            no_id = np.flatnonzero(is_withdrawal & ~columns.present(config.id)).tolist()
+            causes |= dict.fromkeys(no_id, f"a withdrawal with no {config.id!r}")
         return causes
 
     def warnings(self) -> list[str]:

@@ -1,5 +1,6 @@
-"""What is kept about a scored record until its label comes."""
+"""What is kept about a scored record for as long as a label may come for it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,62 +10,140 @@ from streamens.arrays import Flags, Floats, Ints, copy_row, grown
 from streamens.compiled.kernel import bare
 from streamens.state import checks
 from streamens.state.state import State
-from streamens.stream.operations import NO_SLOT, SCORE, SELF_CONTAINED, Operations
+from streamens.stream.archive import SEGMENT, Archive
+from streamens.stream.operations import NO_SLOT, SCORE, SELF_CONTAINED, WAITS, Operations
 
 SPARE_SLOTS = 1024  # beyond the span, so that the report can look at the latest labelled records
+LARGEST_RING = 8 * SEGMENT  # a longer wait goes on in the archive
+RECALL_SLOTS = 2 * SEGMENT  # after the ring, for records that are read back from it
 
 
 class Pending:
-    """A ring with a slot for each of the latest records. One can be labelled until `span` more are scored.
+    """A ring with a slot for each of the latest records, and an archive of the older ones that still wait.
 
     It keeps their features. Others keep a `PendingColumn` of their own by the same slots.
     """
 
+    migrations = (
+        lambda state: (
+            state
+            | {
+                "sealed": int(state["serials"].min(initial=state["scored"])) // SEGMENT,
+                "archive": Archive().state(),
+            }
+        ),
+    )
+
     def __init__(self, span: int) -> None:
-        self.span = span
-        self.slots = span + 1 + SPARE_SLOTS
+        """`span` is the most records that may be scored while one waits."""
         self.scored = 0
-        self._is_open = np.zeros(self.slots, dtype=np.bool_)
-        self._was_kept = np.empty(0, dtype=np.bool_)  # of the stored records, at a restore
-        self.features = PendingColumn(self, np.float64, 0, fill=np.nan)
+        self._archives = span + SPARE_SLOTS >= LARGEST_RING
+        self._ring = LARGEST_RING if self._archives else span + 1 + SPARE_SLOTS
+        self._waits = np.zeros(self._ring, np.bool_)
+        self._oldest = 0  # the serial of the first record that still waits
+        self._sealed = 0  # how many segments have left the ring
+        self._archive = Archive()
+        self._columns: dict[str, PendingColumn] = {}
+        self._restored = np.empty(0, np.int64)  # the serials of the stored records, at a restore
+        self.features = PendingColumn(self, "features", np.float64, 0, fill=np.nan)
 
-    def resolve(self, operations: Operations, records: Floats, examples: Floats) -> tuple[Operations, Floats]:
-        """Give each operation its slot, and its row in the matrix that is returned.
+    @property
+    def slots(self) -> int:
+        return self._ring + RECALL_SLOTS * self._archives
 
-        That holds the `records`, the self-contained `examples`, and the earlier records whose labels are due.
-        A label is dropped if its record is no longer pending, which takes a change of settings.
+    def skip_to(self, serial: int) -> None:
+        """For one that begins, or goes on, in a stream whose records it has not all seen."""
+        if serial != self.scored:
+            self.scored, self._sealed, self._archive = (
+                serial,
+                max(serial - self._ring, 0) // SEGMENT,
+                Archive(),
+            )
+            self._waits[:] = False
+            for column in self._columns.values():
+                column.values[:] = column.fill
+
+    def runs(self, operations: Operations, oldest: int) -> Iterator[Operations]:
+        """The operations with their slots, in runs. Each run must be finished with before the next is taken.
+
+        `oldest` is the serial of the first record that any later operation may be about.
+        """
+        while len(operations):
+            count = self._prepare(operations, oldest) if self._archives else len(operations)
+            run, operations = operations[:count], operations[count:]
+            first_in_ring = self._sealed * SEGMENT if self._archives else 0
+            records, recalled = _give_slots(self._waits, first_in_ring, run)
+            if recalled:
+                self._recall(run["serial"][run["slot"] >= self._ring])
+            self.scored += records
+            yield run
+        self._oldest = oldest
+        self._archive.forget_before(oldest)
+
+    def _prepare(self, operations: Operations, oldest: int) -> int:
+        """Seal what the present segment's records will overwrite. Gives how many operations can then run."""
+        segment = self.scored // SEGMENT
+        for number in range(self._sealed, segment + 1 - self._ring // SEGMENT):
+            start, serials = number * SEGMENT % self._ring, operations["serial"]
+            slots, end = slice(start, start + SEGMENT), (number + 1) * SEGMENT
+            if self._waits[slots].any() and (oldest < end or ((serials >= 0) & (serials < end)).any()):
+                columns = {name: column.values[slots] for name, column in self._columns.items()}
+                self._archive.seal(number, columns, self._waits[slots])
+            self._sealed = number + 1
+        return _run_length(operations, self._sealed * SEGMENT, (segment + 1) * SEGMENT)
+
+    def _recall(self, serials: Ints) -> None:
+        for column in self._columns.values():
+            column.values[self._ring : self._ring + len(serials)] = column.fill
+        for places, rows in self._archive.read(serials):
+            for name in self._columns.keys() & {*(rows.dtype.names or ())}:
+                values = self._columns[name].values  # it may have grown since
+                shared = tuple(map(slice, np.minimum(values.shape[1:], rows[name].shape[1:])))
+                values[:, *shared][self._ring + places] = rows[name][:, *shared]
+
+    def gather(self, operations: Operations, records: Floats, examples: Floats) -> Floats:
+        """Give each operation of a run its row in the matrix that is returned, and keep the records'.
+
+        That holds the `records`, the self-contained `examples`, and the earlier records it is about.
         """
         values, given = records, len(records) + len(examples)
-        if self.span and len(operations) > len(records):
-            values = np.empty((len(operations), records.shape[1]))
+        if (others := _give_rows(operations, len(records), given)) > len(records):
+            values = np.empty((others, records.shape[1]))
             values[: len(records)], values[len(records) : given] = records, examples
-        kept = _resolve(
-            self._is_open,
-            self.features.values,
-            self.span,
-            self.scored,
-            operations,
-            values,
-            len(records),
-            given,
-        )
-        self.scored += len(records)
-        return operations[:kept], values
+        _keep_features(self.features.values, operations, values, given)
+        return values
 
-    def open_serials(self) -> Ints:
-        serials = np.arange(max(0, self.scored - self.span - 1), self.scored)
-        return serials[self._is_open[serials % self.slots]]
+    def waiting_serials(self) -> Ints:
+        """Of those in the ring."""
+        first = self._sealed * SEGMENT if self._archives else self.scored - self._ring
+        serials = np.arange(max(self._oldest, first), self.scored)
+        return serials[self._waits[serials % self._ring]]
 
     def state(self) -> State:
-        return {"scored": self.scored, "serials": self.open_serials(), "features": self.features.stored()}
+        return {
+            "scored": self.scored,
+            "serials": (serials := self.waiting_serials()),
+            "features": self.features.stored(),
+            "sealed": self._sealed if self._archives else int(serials.min(initial=self.scored)) // SEGMENT,
+            "archive": self._archive.state(),
+        }
 
     def restore(self, state: State) -> None:
-        self.scored = checks.count(state, "scored")
-        serials = checks.indices(state, "serials", None, below=self.scored)
-        if (np.diff(serials) <= 0).any():
+        """The ring may grow, so the owners of columns must then take their arrays again."""
+        self.scored, self._sealed = checks.count(state, "scored"), checks.count(state, "sealed")
+        first = self._sealed * SEGMENT
+        serials = self._restored = checks.indices(state, "serials", None, below=self.scored, least=first)
+        if (np.diff(serials) <= 0).any() or not 0 <= self.scored - first <= 2**21:
             raise ValueError("'serials' are not in order")
-        self._was_kept = serials >= self.scored - self.span - 1
-        self._is_open[serials[self._was_kept] % self.slots] = True
+        self._archive.restore(state["archive"])
+        extent = self.scored - int(serials.min(initial=self.scored))
+        if self._archives or state["archive"]["blocks"] or extent > self._ring - SPARE_SLOTS:
+            self._archives = True
+            self._ring = max(LARGEST_RING, -(-(self.scored - first) // SEGMENT) * SEGMENT)
+            self._waits = np.zeros(self._ring, np.bool_)
+            for column in self._columns.values():
+                column.grow(*column.values.shape[1:])
+        self._waits[serials % self._ring] = True
         self.features.restore(state, "features")
         checks.features("features", self.features.values)
 
@@ -72,12 +151,13 @@ class Pending:
 class PendingColumn:
     """An array by slot. Only the records that still wait are stored, so it is small while labels keep up."""
 
-    def __init__(self, pending: Pending, dtype: DTypeLike, *shape: int, fill: float = 0) -> None:
-        self._pending, self._fill = pending, fill
+    def __init__(self, pending: Pending, name: str, dtype: DTypeLike, *shape: int, fill: float = 0) -> None:
+        self._pending, self.fill = pending, fill
         self.values: NDArray[Any] = np.full((pending.slots, *shape), fill, dtype)
+        pending._columns[name] = self
 
     def grow(self, *shape: int) -> None:
-        self.values = grown(self.values, (self._pending.slots, *shape), self._fill)
+        self.values = grown(self.values, (self._pending.slots, *shape), self.fill)
 
     def keep(self, operations: Operations, rows: NDArray[Any]) -> None:
         """Keep a row for each of these scoring operations, unless they are to leave nothing behind."""
@@ -90,13 +170,13 @@ class PendingColumn:
             _exchange(self.values.reshape(len(self.values), -1), slots, is_score, rows.reshape(len(rows), -1))
 
     def stored(self) -> NDArray[Any]:
-        return self.values[self._pending.open_serials() % self._pending.slots]
+        return self.values[self._pending.waiting_serials() % self._pending._ring]
 
     def restore(self, state: State, key: str, place: int | None = None) -> None:
         """From what `stored` gave, or into one `place` of each row. `Pending` must be restored first."""
-        pending, values = self._pending, self.values if place is None else self.values[:, place]
-        rows = checks.array(state, key, values.dtype, len(pending._was_kept), *values.shape[1:])
-        values[pending.open_serials() % pending.slots] = rows[pending._was_kept]
+        serials, values = self._pending._restored, self.values if place is None else self.values[:, place]
+        rows = checks.array(state, key, values.dtype, len(serials), *values.shape[1:])
+        values[serials % self._pending._ring] = rows
 
 
 @bare
@@ -109,38 +189,57 @@ def _exchange(kept: NDArray[Any], slots: Ints, is_score: Flags, rows: NDArray[An
 
 
 @bare
-def _resolve(
-    is_open: Flags,
-    features: Floats,
-    span: int,
-    first: int,
-    operations: Operations,
-    values: Floats,
-    example: int,
-    recalled: int,
-) -> int:
-    """`first` is the serial of row 0, and `example` and `recalled` are where those kinds of row begin."""
-    kept = 0
-    for index in range(len(operations)):
-        operation = operations[index]
+def _run_length(operations: Operations, first_in_ring: int, end: int) -> int:
+    """Up to the record with the serial `end`, or until the slots for recalled records are used up."""
+    recalled = 0
+    for step in range(len(operations)):
+        recalled += 0 <= operations[step]["serial"] < first_in_ring
+        if operations[step]["serial"] == end or recalled > RECALL_SLOTS:
+            return step
+    return len(operations)
+
+
+@bare
+def _give_slots(waits: Flags, first_in_ring: int, operations: Operations) -> tuple[int, int]:
+    """Returns how many records are scored, and how many must be recalled."""
+    records = recalled = 0
+    for operation in operations:
         serial = operation["serial"]
-        slot, row, wait = serial % len(is_open), serial - first, operation["scored"] - serial - 1
+        operation["slot"], operation["wait"] = (
+            serial % len(waits),
+            min(operation["scored"] - serial - 1, 2**30),
+        )
         if operation["kind"] == SCORE:
-            is_open[slot] = True
-            copy_row(values, row, features, slot)
+            waits[operation["slot"]] = operation["effects"] & WAITS
+            records += 1
         elif serial == SELF_CONTAINED:
-            slot, row, wait = NO_SLOT, example, 0
+            operation["slot"], operation["wait"] = NO_SLOT, 0
+        elif serial < first_in_ring:
+            operation["slot"] = len(waits) + recalled
+            recalled += 1
+    return records, recalled
+
+
+@bare
+def _give_rows(operations: Operations, example: int, earlier: int) -> int:
+    """The arguments are where those kinds of row begin. Returns how many rows there are."""
+    first = operations[0]["scored"]  # the serial of row 0
+    for operation in operations:
+        if operation["serial"] == SELF_CONTAINED:
+            operation["row"] = example
             example += 1
-        elif is_open[slot] and wait <= span:
-            is_open[slot] = False
-            if serial < first:
-                row = recalled
-                recalled += 1
-                copy_row(features, slot, values, row)
+        elif operation["serial"] < first:
+            operation["row"] = earlier
+            earlier += 1
         else:
-            continue
-        operation["slot"], operation["row"], operation["wait"] = slot, row, wait
-        if kept < index:
-            operations[kept] = operation
-        kept += 1
-    return kept
+            operation["row"] = operation["serial"] - first
+    return earlier
+
+
+@bare
+def _keep_features(features: Floats, operations: Operations, values: Floats, given: int) -> None:
+    for operation in operations:
+        if operation["kind"] == SCORE:
+            copy_row(values, operation["row"], features, operation["slot"])
+        elif operation["row"] >= given:
+            copy_row(features, operation["slot"], values, operation["row"])

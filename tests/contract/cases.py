@@ -6,7 +6,7 @@ from streamens.anomaly.consensus import CONSENSUS
 from streamens.anomaly.detectors import DETECTORS
 from streamens.methods.members.registry import MEMBERS
 from streamens.methods.registry import METHODS, PANELS, REGRESSION_METHODS
-from tests.contract.streams import as_events, awkward_records, run, with_entities, with_numbers
+from tests.contract.streams import as_events, as_reports, awkward_records, run, with_entities, with_numbers
 
 RECORDS = awkward_records(900)
 COMMON = {"id": "key", "fields": {"ignore": ["at", "seen"]}}
@@ -50,6 +50,7 @@ COMPUTED = {
     | {"ups": {"aggregate": "sum", "field": "label", "per": "shop", "over": "3h"}},
     "derived": {"ratio": "x / run + ups"},
 }
+REPORTED = EVERYTHING | {"event": "kind", "predict": COMPUTED["predict"]}
 CASES = {
     **{f"method {name}": predicting(method=name) for name in METHODS if name not in PANELS},
     **{
@@ -113,6 +114,11 @@ CASES = {
     | COMPUTED
     | {"event": "kind", "labels": {"max_waiting": 50}}
     | {"predict": COMPUTED["predict"] | {"explain": True, "review_rate": 0.2}},
+    "reports": REPORTED,
+    "entities in reports": REPORTED
+    | COMPUTED
+    | {"predict": REPORTED["predict"] | {"review_rate": 0.2, "explain": True}},
+    "reports against a truth": REPORTED | {"labels": {"truth": "truth", "final_after": "3h"}},
     "delay in time": EVERYTHING | {"labels": {"delay": "20m", "max_waiting": 20}},
     "events": EVERYTHING | {"event": "kind", "labels": {"max_waiting": 50}},
 }
@@ -121,6 +127,8 @@ CASES = {
 def events_for(case, records=RECORDS):
     records = with_entities(records) if case.startswith("entities") else records
     records = with_numbers(records) if case.endswith("numbers") else records
+    if "reports" in case:
+        return as_reports(records)
     return as_events(records) if "event" in CASES[case] else records
 
 

@@ -84,6 +84,23 @@ def as_events(records, seed=0):
     return [event for _, event in sorted(timed, key=lambda pair: pair[0])]
 
 
+def as_reports(records, seed=0):
+    """Only `up` is reported, and late. Some reports are overturned or withdrawn, and some records repeat."""
+    random = np.random.default_rng(seed)
+    timed = []
+    for row, record in enumerate(records):
+        record = dict(record)
+        record["truth"], at = record.pop("label", None), row + random.lognormal(3)
+        timed += [(row, record)] + [(row + random.uniform(0, 30), record)] * (row % 41 == 40)
+        if record["truth"] == "up":
+            timed.append((at, {"kind": "label", "key": record["key"], "label": "up"}))
+            later = [{"kind": "withdrawal"}, {"kind": "label", "label": "down"}][row % 2]
+            timed += [(at + random.uniform(0, 90), later | {"key": record["key"]})] * (
+                row % 7 == 0 and row > 300
+            )
+    return [event for _, event in sorted(timed, key=lambda pair: pair[0])]
+
+
 def engine_for(settings):
     engine = _unstarted(settings)
     engine.warm_start(_sources)
@@ -125,6 +142,7 @@ def run(settings, events, cuts=(), restart=False):
         if restart:
             engine = reopened(engine, settings)
     judged = [outcome.judged for outcome in outcomes if outcome.judged]
+    overturned = [outcome.overturned for outcome in outcomes if outcome.overturned]
     return {
         "output": pa.concat_tables(outcome.table for outcome in outcomes).to_pylist(),
         "rejections": [rejection for outcome in outcomes for rejection in outcome.rejections],
@@ -135,6 +153,7 @@ def run(settings, events, cuts=(), restart=False):
             for batch in judged
             for pair in zip(batch.truth.tolist(), np.nan_to_num(batch.predicted).tolist(), strict=True)
         ],
+        "overturned": [truth for batch in overturned for truth in batch.truth.tolist()],
         "status": engine.status(),
     }, engine
 
@@ -146,18 +165,23 @@ def score(engine, events, start=0):
 
 
 def records_of(events):
-    return [row for row, event in enumerate(events) if "kind" not in event]
+    """Less those that come again."""
+    firsts = {
+        event.get("key", row): row for row, event in reversed([*enumerate(events)]) if "kind" not in event
+    }
+    return sorted(firsts.values())
 
 
 def check_scores(settings, events, probed):
     """Each probed record is scored in a batch with others, which must not sway it, and is then taken."""
-    engine, rows, taken, scores = engine_for(settings), records_of(events), 0, []
+    engine, rows, taken, scores, events = engine_for(settings), records_of(events), 0, [], [*events]
     others = [events[row] for row in rows[5::150]]
     for row in (rows[place] for place in probed):
         feed(engine, events[taken:row], taken)
         record, taken = events[row], row + 1
-        if isinstance(settings.get("labels", {}).get("delay"), str):
-            record = record | {"at": events[rows[rows.index(row) - 1]]["at"]}  # its time releases no label
+        if isinstance(settings.get("labels", {}).get("delay"), str) or "truth" in record:
+            # Its time releases no label.
+            record = events[row] = record | {"at": events[rows[rows.index(row) - 1]]["at"]}
         before = stored(engine)
         scored = score(engine, [*others, record, *others], row - len(others))[len(others)]
         assert engine.score_one(record, row) == scored

@@ -87,7 +87,7 @@ def test_an_unlabelled_record_leaves_the_models_unchanged(case):
     """Within a chunk, that is. A method that learns from unlabelled records refits at each 100th."""
     _, engine = run(CASES[case] | {"labels": {"delay": 0}}, events_for(case)[:620])
     before = copy.deepcopy(what_was_learnt(engine))
-    unlabelled = [record | {"label": None} for record in RECORDS[620:650]]
+    unlabelled = [record | {"label": None, "key": None} for record in RECORDS[620:650]]
     first, again = (feed(engine, unlabelled).table for _ in range(2))
     assert first == again
     np.testing.assert_equal(what_was_learnt(engine), before)
@@ -132,11 +132,13 @@ def test_state_levels_off(case, monkeypatch):
     settings, laps = copy.deepcopy(CASES[case]), 72 if case.startswith("scarce") else 36
     if case.startswith(("method", "member")):
         settings["predict"]["chunk_size"], laps = 900, 12  # fewer chunks to train
+    settings["labels"] = {"max_waiting": 500} | settings.get("labels", {})
     engine, snapshots, steady = engine_for(settings), [], []
     table = table_from_dicts(events_for(case))
     for lap in range(laps):
         later = table.set_column(table.column_names.index("at"), "at", pc.add(table["at"], lap * 10**5))
-        engine.step(later, np.arange(table.num_rows))
+        keys = pc.binary_join_element_wise(table["key"], str(lap), " ")
+        engine.step(later.set_column(table.column_names.index("key"), "key", keys), np.arange(table.num_rows))
         states = {name: each.state for name, each in engine.snapshot().items()}
         snapshots.append({name: size_in_bytes(state) for name, state in states.items()})
         steady.append({name: size_in_bytes(with_even_forests(state)) for name, state in states.items()})

@@ -11,8 +11,9 @@ from streamens.config.reading import FieldSettings
 from streamens.errors import ConfigError
 from streamens.features.windows import Windows, window
 from streamens.state.state import size_in_bytes
-from streamens.stream.clock import Clock
+from streamens.stream.clock import Clock, ClockTimes
 from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.classes import Classes
 from streamens.stream.parsing.columns import DictColumns, TableColumns
 
 CELLS = Cells(FieldSettings())
@@ -23,7 +24,9 @@ def windows(aggregate="count", over=10, **settings):
     if aggregate != "count":
         settings.setdefault("field", "amount")
     named = {"w": {"aggregate": aggregate, "over": over, **settings}}
-    return Windows(load_config(overrides={"time": "at", "label": "fraud", "windows": named}))
+    return Windows(
+        load_config(overrides={"time": "at", "label": "fraud", "windows": named}), Classes(CELLS), 0
+    )
 
 
 def run(subject, seconds=None, **columns):
@@ -39,7 +42,11 @@ def clock_at(seconds):
 
 
 def observe(subject, table, clock):
-    return subject.observe(TableColumns(table, CELLS), *clock.T)["w"]
+    return subject.observe(TableColumns(table, CELLS), times_of(clock), np.ones(len(table), bool), None)["w"]
+
+
+def times_of(clock):
+    return ClockTimes(clock[:, 0], clock[:, 0], clock[:, 1], None)
 
 
 def payments(rows=1200):
@@ -110,9 +117,13 @@ def test_a_transform_changes_nothing_and_foretells_every_bit(aggregate, over, ma
     everyone, foretold, observed = TableColumns(table, CELLS), [], []
     for row, record in enumerate(table.to_pylist()):
         before = repr(subject.state()) if row % 50 == 0 else None
-        foretold.append(subject.transform(everyone, *clock.T)["w"][row])
+        foretold.append(subject.transform(everyone, times_of(clock))["w"][row])
         assert before is None or repr(subject.state()) == before
-        observed.extend(subject.observe(DictColumns([record], CELLS), *clock[row : row + 1].T)["w"])
+        observed.extend(
+            subject.observe(
+                DictColumns([record], CELLS), times_of(clock[row : row + 1]), np.ones(1, bool), None
+            )["w"]
+        )
     np.testing.assert_array_equal(foretold, observed)
 
 
@@ -194,4 +205,6 @@ def test_refusals(settings, message):
 
 def test_a_span_of_time_needs_a_time_field():
     with pytest.raises(ConfigError, match="name the time field"):
-        Windows(load_config(overrides={"windows": {"w": {"aggregate": "count", "over": "5m"}}}))
+        Windows(
+            load_config(overrides={"windows": {"w": {"aggregate": "count", "over": "5m"}}}), Classes(CELLS), 0
+        )

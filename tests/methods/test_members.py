@@ -9,7 +9,7 @@ from streamens.config.predict import PredictSettings
 from streamens.config.schema import Config
 from streamens.features.design import Design
 from streamens.methods.members.registry import MEMBERS, chosen_kinds
-from streamens.methods.members.tree_kinds import Grove
+from streamens.methods.members.tree_kinds import TreeGrower
 from streamens.methods.window.member import Member
 from streamens.models.history import Chunk
 from streamens.state.components import Stored
@@ -133,7 +133,9 @@ def test_naive_bayes_multiplies_normal_and_categorical_likelihoods():
 
 def test_a_bagged_tree_has_seen_63_percent_of_the_records():
     chunk = chunk_of(normal(1000), np.random.default_rng(2).integers(2, size=1000))
-    assert np.mean(Grove(chunk, np.random.default_rng(0)).bootstrap() > 0) == pytest.approx(0.632, abs=0.03)
+    assert np.mean(TreeGrower(chunk, np.random.default_rng(0)).bootstrap() > 0) == pytest.approx(
+        0.632, abs=0.03
+    )
     # It knows the random labels of those, and guesses the rest.
     on_truth = predict("bagging", chunk, chunk.values, max_depth=100)[np.arange(1000), chunk.labels]
     assert on_truth.mean() == pytest.approx(0.632 + 0.368 / 2, abs=0.02)

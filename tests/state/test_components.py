@@ -133,7 +133,7 @@ def with_extreme(value):
 
 FORMS = {
     "a further axis": lambda array, _: array[..., None],
-    "another type": lambda array, _: np.zeros(array.shape, np.uint8),
+    "another type": lambda array, _: np.zeros(array.shape, np.uint16),
     "no array": lambda *_: "text",
 }
 LENGTHS = {
@@ -144,14 +144,17 @@ INDICES = {"a large index": with_extreme(30_000), "a negative index": with_extre
 # Whole numbers that are counts, hashes or marks, and never places in an array.
 NOT_INDICES = {"added", "class_of", "counts", "key", "records", "seen", "tally", "trained_at"}
 NOT_INDICES |= {"falls", "rises", "row", "run"}  # the clock's
-NOT_INDICES |= {"count", "phase", "has_time", "reviewed", "waiting"}  # of incidents, reviews and windows
+NOT_INDICES |= {"count", "phase", "has_time", "reviewed"}  # of incidents and reviews
+NOT_INDICES |= {"id", "flags", "item", "keys", "turns", "unasked"}  # of waiting records and sampled examples
+NOT_INDICES |= {"since", "streak", "reported"}  # of the delays
 NOT_INDICES |= {"places"}  # they are, but of the sparse weights, which are more than the large index
+COUNTS = {("sample", "serials"), ("examples", "serials"), ("delays", "labels")}
 # Arrays that may have fewer columns than the stream, or any number of rows.
 ANY_LENGTH = {
     ("identities", "exemplars"),
-    ("matcher", "unanswered"),
+    ("predict/query", "unasked"),
+    ("predict/targets", "opening"),
     ("predict/review", "reviewed"),
-    ("ups", "waiting"),
     ("completeness", "sizes"),
     ("chunk", "values"),
     ("sample", "values"),
@@ -167,7 +170,7 @@ DAMAGED = [case for case in SETTINGS if "predict" in SETTINGS[case]]
 @pytest.mark.parametrize("case", DAMAGED)
 def test_damaged_shapes_and_indices_are_refused(case):
     snapshot, random = unpack(blob_of(case), "test").engines[0], np.random.default_rng(0)
-    snapshot.pop("anomaly", None)
+    snapshot = {name: each for name, each in snapshot.items() if name not in ("anomaly", "feedback")}
     places = [*arrays_in({name: each.state for name, each in snapshot.items()})]
     places = [places[at] for at in random.permutation(len(places))]
     kinds = {tuple(step for step in path if isinstance(step, str)): (*place,) for *place, path in places}
@@ -175,7 +178,7 @@ def test_damaged_shapes_and_indices_are_refused(case):
     for path, (holder, key) in kinds.items():
         array = holder[key]
         damages = FORMS | ({} if path[-2:] in ANY_LENGTH else LENGTHS)
-        if array.dtype.kind in "iu" and path[-1] not in NOT_INDICES and path[-2:] != ("sample", "serials"):
+        if array.dtype.kind in "iu" and path[-1] not in NOT_INDICES and path[-2:] not in COUNTS:
             damages |= INDICES
         for name, damage in damages.items() if array.size else ():
             holder[key] = damage(array, random)
@@ -192,13 +195,13 @@ def test_damaged_shapes_and_indices_are_refused(case):
 @pytest.mark.parametrize(
     ("name", "path", "value"),
     [
-        ("predict/join", ("holdback", "labels"), np.nan),
+        ("predict/join", ("waiting", "changed", "serial"), 10**6),
         ("predict/history", ("values",), np.inf),
         ("predict/pending", ("features",), -1e308),
         ("predict/model/scaler", ("mean",), np.nan),
     ],
 )
-def test_a_number_that_would_become_a_wild_index_is_refused(name, path, value):
+def test_a_number_that_would_become_an_index_out_of_range_is_refused(name, path, value):
     snapshot = snapshot_after(regressing(), with_numbers(RECORDS[:200]))
     [array] = [holder[key] for holder, key, way in arrays_in(snapshot[name].state) if way == path]
     array.flat[0] = value

@@ -95,10 +95,10 @@ def test_a_column_means_what_its_values_mean(values, missing):
 
 def test_classes_keep_their_first_spelling_through_a_restore():
     first, second = Classes(CELLS), Classes(CELLS)
-    assert [*map(first.encode, ["1.0", "TRUE", "", " 1", "true"])] == [0, 1, MISSING, 0, 1]
+    assert [*map(first.encode, ["1.0", "TRUE", "", " 1", "False", "0"])] == [0, 0, MISSING, 0, 1, 1]
     second.restore(first.state())
     assert [*map(second.encode, [2, 1, None])] == [2, 0, MISSING]
-    assert (second.names, second.code_of("True"), second.code_of("3")) == (["1.0", "TRUE", "2"], 1, MISSING)
+    assert (second.names, second.code_of("True"), second.code_of("3")) == (["1.0", "False", "2"], 0, MISSING)
 
 
 def test_classes_past_the_cap_are_marked():

@@ -125,7 +125,7 @@ def test_an_old_checkpoint_that_was_stuck_in_the_future_recovers():
     snapshot = copy.deepcopy(engine.snapshot())
     del snapshot["intake"].state["clock"]
     snapshot["intake"] = Stored(1, snapshot["intake"].state)
-    snapshot["predict/join"].state["holdback"]["clock"] = YEAR_2099
+    snapshot["predict/join"].state["gauges"]["clock"] = YEAR_2099
     successor.restore(snapshot)
     feed(successor, events[100:], 100)
     assert successor.status().label_outcomes["learnt"] == len(events) - 30

@@ -1,6 +1,7 @@
 """Which fields raised a prediction: by how much it falls when typical values take a field's place."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,18 @@ from numpy.typing import NDArray
 
 from streamens.arrays import TYPICAL, Flags, Floats, Ints, typical_rows
 from streamens.decisions.explain.facts import Contribution, Facts
-from streamens.decisions.explain.frozen import frozen
-from streamens.features.matrix import Feature
-from streamens.models.history import History
+from streamens.features.matrix import Feature, Features
+from streamens.features.work import Work
+from streamens.models.history import History, HistoryBuffer
 from streamens.models.long_term.trace import Probes, Trace, Tracer
-from streamens.models.model import Model
+from streamens.models.model import Model, ModelBatch
+from streamens.models.stage import ModelStage
 from streamens.outcome import NO_CLASS
 from streamens.state import checks
 from streamens.state.components import Component, prefixed
 from streamens.state.state import State
-from streamens.stream.operations import Operations, scoring
-from streamens.stream.pending import Pending
+from streamens.stream.operations import scoring
+from streamens.stream.pending import Pending, PendingColumn
 
 MOST_NAMED = 3
 LEAST_SHARE = 0.2  # of the largest contribution, up or down. Smaller ones are mostly the model's noise
@@ -26,67 +28,87 @@ GROWTH = 0.25  # the model is copied at the first training after the labels have
 LONGEST_WAIT = 2000  # or by this many
 LONGEST_RUN = 8192  # operations; bounds what their traces take
 MOST_CELLS = 2**20  # in the probes that are scored at once
+_NO_HISTORY = HistoryBuffer(chunk_size=1)
 
 
 class Explainer:
-    def __init__(self, model: Model, pending: Pending, positive: str | None) -> None:
-        self._model, self._pending, self._positive = model, pending, positive
+    """It questions a copy of the model's short term, which stands still, and the trace of the rest."""
+
+    def __init__(self, pending: Pending, positive: str | None) -> None:
+        self._model, self._pending, self._positive = Model(), pending, positive
         self._typical, self._medians = np.empty((TYPICAL, 0)), np.empty(0)
         self._due = 0  # in labels
         self._fields: list[str | None] = []  # None is the text
         self._columns = np.empty((0, 0), np.bool_)  # [field, column], and one more column for the text
 
-    def freeze(self, model: Model, history: History) -> None:
+    def _freeze(self, model: Model, history: History) -> None:
         """From now on, explain by the model as it is, against these examples."""
-        self._model = frozen(model, self._pending)
+        self._model = _frozen(model.short_term, self._pending)
         self._typical, self._medians = typical_rows(history.values), _medians(history.values)
         self._due = history.learnt + min(int(GROWTH * history.learnt), LONGEST_WAIT)
         names = [*map(_field_of, model.schema.layout), None]
         self._fields = list(dict.fromkeys(names))
         self._columns = np.array([[name == field for name in names] for field in self._fields])
 
-    def grow(self, model: Model, history: History) -> None:
+    def follow(self, model: Model, history: History, afresh: bool) -> None:
         new, old = model.schema, self._model.schema
-        if (len(new.layout), new.outputs) != (len(old.layout), old.outputs) or not self._fields:
-            self.freeze(model, history)
+        if afresh or (len(new.layout), new.outputs) != (len(old.layout), old.outputs) or not self._fields:
+            self._freeze(model, history)
 
-    def next_run(self, operations: Operations) -> tuple[int, bool]:
-        """How many of the operations to take at once, and whether to freeze after them."""
-        run = operations[:LONGEST_RUN]
-        is_due = (run["fresh"] > 0) & (run["learnt"] >= self._due)
-        return (int(is_due.argmax()) + 1, True) if is_due.any() else (len(run), False)
+    def runs(self, work: Work, models: ModelStage) -> Iterator[Work]:
+        """The work, cut at each training after which the model is to be copied."""
+        rest: Work | None = work
+        while rest:
+            operations = rest.operations[:LONGEST_RUN]
+            is_due = (operations["fresh"] > 0) & (operations["learnt"] >= self._due)
+            run, rest = rest.split(int(is_due.argmax()) + 1 if is_due.any() else len(operations))
+            yield run
+            if is_due.any():
+                self._freeze(models.model, models.history.at(run.operations[-1]))
 
     def tracer(self) -> Tracer:
         return Tracer(NO_CLASS if self._positive is None else self._model.schema.class_of(self._positive))
 
     def explain(
-        self, operations: Operations, steps: Ints, values: Floats, out: NDArray[Any], tracer: Tracer
+        self, work: Work, steps: Ints, out: NDArray[Any], tracer: Tracer, unseen: Features | None
     ) -> list[list[Contribution]]:
-        """For the records at these steps of the operations, whose predictions are in `out`."""
+        """For the records at these steps of the work, whose predictions are in `out`."""
         schema = self._model.schema
         is_unknown = self._positive is not None and tracer.output == NO_CLASS
         if schema.outputs < (1 if schema.is_numeric else 2) or is_unknown:
             return [[] for _ in steps]
-        values, serials = values[operations["row"][steps]], operations["serial"][steps]
+        places, serials = work.operations["row"][steps], work.operations["serial"][steps]
+        values = work.values[places]
         outputs = (
             out[steps].argmax(axis=1) if tracer.output == NO_CLASS else np.full(len(steps), tracer.output)
         )
         at_once = max(MOST_CELLS // (self._columns.size * TYPICAL), 1)
-        bounds, found = np.searchsorted(steps, [*tracer.traces, np.inf]).tolist(), []
-        for (start, trace), (first, last) in zip(tracer.traces.items(), pairwise(bounds), strict=True):
+        found = []
+        for stretch, in_trace, trace in tracer.covering(steps):
             facts = Facts(schema, self._medians, trace)
-            for rows in (slice(at, min(at + at_once, last)) for at in range(first, last, at_once)):
-                own = steps[rows] - start, values[rows], outputs[rows]
-                sizes = self._contributions(*own, serials[rows], trace)
+            for start in range(stretch.start, stretch.stop, at_once):
+                rows = slice(start, min(start + at_once, stretch.stop))
+                own = (
+                    in_trace[rows.start - stretch.start : rows.stop - stretch.start],
+                    values[rows],
+                    outputs[rows],
+                )
+                sizes = self._contributions(*own, serials[rows], trace, unseen and unseen.at(places[rows]))
                 for each, *record in zip(sizes, *own, strict=True):
                     found.append([facts.of(self._fields[at], each[at], *record) for at in _strongest(each)])
         return found
 
     def _contributions(
-        self, steps: Ints, values: Floats, outputs: Ints, serials: Ints, trace: Trace | None
+        self,
+        steps: Ints,
+        values: Floats,
+        outputs: Ints,
+        serials: Ints,
+        trace: Trace | None,
+        unseen: Features | None,
     ) -> Floats:
         """[record, field], in log odds or in the label's unit. A record's first probe is the record."""
-        columns = self._columns if trace and trace.records.text.size else self._columns[:-1]
+        columns = self._columns if trace and trace.rows.text.size else self._columns[:-1]
         replaced: Flags = np.vstack([np.zeros_like(self._columns[:1]), columns.repeat(TYPICAL, axis=0)])
         records, probe = np.divmod(np.arange(len(steps) * len(replaced)), len(replaced))
         probes = Probes(steps[records], replaced[probe], probe % TYPICAL)
@@ -94,9 +116,23 @@ class Explainer:
         schema, operations = self._model.schema, scoring(len(probed))
         operations["serial"] = serials[records]
         out = np.full((len(probed), schema.outputs), 1 / schema.outputs, float if schema.is_numeric else "f4")
-        self._model.score(operations, probed, out)
+        if unseen:  # what only a warm start's sources know of a field goes when the field is replaced
+            fields = [
+                self._fields.index(name) if (name := _field_of(each)) in self._fields else None
+                for each in unseen.layout
+            ]
+            is_gone = np.array(
+                [
+                    [at is not None and (each - 1) // TYPICAL == at for at in fields]
+                    for each in range(len(replaced))
+                ],
+                np.bool_,
+            )
+            unseen = Features(np.where(is_gone[probe], np.nan, unseen.values[records]), unseen.layout)
+        work = Work(operations, probed, Features(probed, schema.layout))
+        self._model.score(ModelBatch(work, _NO_HISTORY, unseen=unseen), out)
         if trace:
-            figures = trace.blended(probes, out)
+            figures = trace.stacked(probes, out)
         else:
             figures = out if schema.is_numeric else np.log(np.maximum(out, 1e-30), dtype=np.float64)
         figures = (figures if schema.is_numeric else _log_odds(figures, outputs[records])).reshape(
@@ -115,6 +151,17 @@ class Explainer:
         checks.features("rows", self._typical)
         self._medians = checks.array(state, "medians", np.float64, *self._medians.shape)
         self._due = checks.count(state, "due")
+
+
+def _frozen(model: Model, pending: Pending) -> Model:
+    """It only ever scores, so the records that wait for labels are left out."""
+    blank = Pending(0)
+    copies: dict[int, Any] = {id(pending): blank, id(model.schema.layout): model.schema.layout}
+    for owner in (model, *model.components().values()):
+        for column in getattr(owner, "__dict__", {}).values():
+            if isinstance(column, PendingColumn):
+                copies[id(column.values)] = column.values[: blank.slots].copy()
+    return deepcopy(model, copies)
 
 
 def _field_of(feature: Feature) -> str:

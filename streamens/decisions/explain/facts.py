@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Floats
+from streamens.features.entities import table
 from streamens.features.matrix import Schema
 from streamens.features.quoting import quoted
-from streamens.models.long_term import entities
 from streamens.models.long_term.trace import Trace
 
-LATEST_LABELS = 8
 MOST_WORDS = 3
 UNUSUAL = 2.0  # deviations from an entity's own mean
 
@@ -39,8 +38,10 @@ class Facts(NamedTuple):
                 continue
             if feature.from_time and feature.name == f"{field}.age":
                 return Contribution(field, size, f": {_figure(values[column])} days old")
-            if feature.name == field and self.trace and column in self.trace.entities:
-                return Contribution(field, size, f": {self._past(step, self.trace.entities.index(column))}")
+            if feature.name == field and self.trace and column in self.trace.schema.entities:
+                return Contribution(
+                    field, size, f": {self._past(step, self.trace.schema.entities.index(column))}"
+                )
             if feature.name == field and feature.categories is None:
                 return Contribution(field, size, *self._usual(step, column, values[column]))
         return Contribution(field, size)
@@ -48,44 +49,44 @@ class Facts(NamedTuple):
     def _usual(self, step: int, column: int, value: float) -> tuple[str, float | None]:
         """For the entity whose habit it breaks most, or else for the stream."""
         usual, whose = float(self.medians[column]), ""
-        if (trace := self.trace) and trace.entities and column in trace.compared:
-            first = entities.OF_ENTITY + entities.OF_NUMBER * trace.compared.index(column)
+        if (trace := self.trace) and trace.schema.entities and column in trace.schema.compared:
+            first = table.OF_ENTITY + table.OF_NUMBER * trace.schema.compared.index(column)
             ratios, deviations = trace.inputs.history[step, :, first : first + 2].T
             most = int(np.nan_to_num(np.abs(deviations)).argmax())
             if abs(deviations[most]) > UNUSUAL and ratios[most]:
                 usual = float(f"{value / ratios[most]:.6g}")
-                whose = f" for this {quoted(self.schema.layout[trace.entities[most]].name)}"
+                whose = f" for this {quoted(self.schema.layout[trace.schema.entities[most]].name)}"
         return ("", None) if math.isnan(usual) else (f", usually {_figure(usual)}{whose}", usual)
 
     def _past(self, step: int, entity: int) -> str:
         assert self.trace
-        past, target = self.trace.inputs.history[step, entity], self.trace.target
-        labels, hits = int(min(past[entities.LABELS], LATEST_LABELS)), int(self.trace.latest[step, entity])
-        if labels and target.is_numeric:
-            return f"its last label was {_figure(past[entities.LAST_LABEL])}"
-        if hits or (labels and self.trace.parts.outputs[step] != target.focus and self._is_plain(past)):
-            name = quoted(self.schema.classes[target.focus])
+        past, focus = self.trace.inputs.history[step, entity], self.trace.schema.focus
+        labels, hits = int(min(past[table.LABELS], table.LATEST)), int(self.trace.rows.latest[step, entity])
+        if labels and self.schema.is_numeric:
+            return f"its last label was {_figure(past[table.LAST_LABEL])}"
+        if hits or (labels and not focus.classes[self.trace.parts.outputs[step]] and self._is_plain(past)):
+            name = " or ".join(map(quoted, focus.names[:MOST_WORDS]))
             if labels == 1:
                 return f"its only label was {name if hits else f'not {name}'}"
             count = hits.bit_count()
             return f"{count} of its last {labels} labels {'was' if count == 1 else 'were'} {name}"
         if not self._is_plain(past):
-            column = self.trace.compared[int(self._unrest(past).argmax())]
+            column = self.trace.schema.compared[int(self._unrest(past).argmax())]
             return f"its {quoted(self.schema.layout[column].name)} has been unusual lately"
-        count = int(past[entities.COUNT])
+        count = int(past[table.COUNT])
         return {0: "not seen before", 1: "seen once before"}.get(count, f"seen {count:,} times before")
 
     def _is_plain(self, past: Floats) -> bool:
         return bool(self._unrest(past).max(initial=0) <= UNUSUAL)
 
     def _unrest(self, past: Floats) -> Floats:
-        return np.nan_to_num(past[entities.OF_ENTITY + entities.RECENT_DEVIATIONS :: entities.OF_NUMBER])
+        return np.nan_to_num(past[table.OF_ENTITY + table.RECENT_DEVIATIONS :: table.OF_NUMBER])
 
     def _words(self, step: int, output: int) -> tuple[str, ...]:
         assert self.trace
         parts, weights = self.trace.parts, dict[str, float]()
         sizes = parts.sizes[step, len(self.schema.layout) :] * (1 if parts.outputs[step] == output else -1)
-        for word in re.finditer(rb"[^\0 ]+", self.trace.records.text[step].tobytes()):
+        for word in re.finditer(rb"[^\0 ]+", self.trace.rows.text[step].tobytes()):
             text = word[0].decode(errors="ignore")
             text = text.strip(".,;:") or text
             weights[text] = weights.get(text, 0) + float(sizes[word.start() : word.end() + 1].sum())

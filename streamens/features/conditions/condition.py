@@ -13,7 +13,12 @@ from streamens.features.conditions.tokens import Mistake
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import Columns
 
-TARGET_KEYS = ("label", "anomaly.truth", "anomaly.feedback")  # not known when a record is scored
+TARGET_KEYS = (
+    "label",
+    "labels.truth",
+    "anomaly.truth",
+    "anomaly.feedback",
+)  # not known when a record is scored
 EXACT_INTEGERS = 2**53  # past this, neighbouring integers are the same float
 CONTEXT = 40  # characters shown either side of a mistake
 

@@ -8,7 +8,6 @@ from streamens.features.windows.lookup import look_up
 from streamens.features.windows.sliding import COUNTERS, DISTINCT, STORED, Arrivals, Store, WindowSpec
 from streamens.state import checks
 from streamens.state.state import State
-from streamens.stream.hashing import NOTHING
 
 
 class Queue:
@@ -56,7 +55,7 @@ class Queue:
             self._gauges[name] = checks.count(state, name)
         keys = checks.array(state["entries"], "key", np.int64, None)
         entries = {name: checks.array(state["entries"], name, kind, len(keys)) for name, kind in STORED}
-        if (keys == NOTHING).any() or (self._shape.aggregate != DISTINCT and entries["item"].any()):
+        if self._shape.aggregate == DISTINCT and not (keys.all() and entries["item"].all()):
             raise ValueError("a window holds an entry that it could not have made")
         self._rebuild(entries, len(keys), len(np.unique(keys)))
 

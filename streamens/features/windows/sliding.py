@@ -15,7 +15,8 @@ from streamens.stream.hashing import NOTHING, Hashes, Table, find, mixed, remove
 
 SUM, MEAN, DISTINCT = range(3)
 
-# `item` is the hash of the value, for distinct counts. `rest` is NaN until the entry is folded.
+# `item` is the hash of the value, for distinct counts; for a label, it marks the record. `rest` is NaN until
+# the entry is folded. A label that has been replaced leaves an entry with no key.
 STORED = [("key", "i8"), ("item", "i8"), ("value", "f8"), ("stamp", "f8"), ("rest", "f8")]
 ENTRY = np.dtype([*STORED, ("previous", "i8")])
 KEY = np.dtype(
@@ -42,7 +43,7 @@ class Store(NamedTuple):
 
 class Arrivals(NamedTuple):
     keys: Hashes
-    items: Hashes
+    items: Hashes  # a label's mark is negated if it replaces the record's earlier one
     values: NDArray[np.float64]  # NaN for a record that does not count
     stamps: NDArray[np.float64]  # the stream's clock, or record numbers; NaN for a record that is left out
 
@@ -60,10 +61,14 @@ def slide(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[
         key = arrivals.keys[row]
         if key == NOTHING:
             continue
+        item = arrivals.items[row]
+        if shape.aggregate != DISTINCT and item < 0:
+            item = -item
+            _strike(store, key, item)
         if not np.isnan(arrivals.values[row]):
             _make_room(store, shape, key)
             entry = entries[gauges["next"] & mask]
-            entry["key"], entry["item"], entry["value"] = key, arrivals.items[row], arrivals.values[row]
+            entry["key"], entry["item"], entry["value"] = key, item, arrivals.values[row]
             entry["stamp"], entry["rest"] = gauges["clock"], np.nan
             enter(store, np.int64(1))
         results[row] = _aggregate(store.keys, key, shape.aggregate)
@@ -96,6 +101,9 @@ def enter(store: Store, count: int | np.int64) -> None:
     gauges = store.gauges[0]
     for _ in range(count):
         entry = store.entries[gauges["next"] & (len(store.entries) - 1)]
+        if entry["key"] == NOTHING:
+            gauges["next"] += 1
+            continue
         totals = store.keys[find(store.keys, entry["key"])]
         if totals["hash"] == NOTHING:
             totals["hash"], totals["count"], totals["distinct"], totals["added"] = entry["key"], 0, 0, 0.0
@@ -106,7 +114,7 @@ def enter(store: Store, count: int | np.int64) -> None:
         entry["previous"], totals["newest"] = totals["newest"], gauges["next"]
         totals["count"] += 1
         gauges["next"] += 1
-        if entry["item"] != NOTHING:
+        if len(store.pairs) > 1:
             both = paired(entry["key"], entry["item"])
             pair = store.pairs[find(store.pairs, both)]
             if pair["hash"] == NOTHING:
@@ -119,19 +127,17 @@ def enter(store: Store, count: int | np.int64) -> None:
 def _drop_oldest(store: Store) -> None:
     gauges, mask = store.gauges[0], len(store.entries) - 1
     entry = store.entries[gauges["oldest"] & mask]
+    if entry["key"] == NOTHING:
+        gauges["oldest"] += 1
+        return
     slot = find(store.keys, entry["key"])
     totals = store.keys[slot]
     if np.isnan(entry["rest"]):
-        position, rest = totals["newest"], 0.0
-        for _ in range(totals["count"]):
-            later = store.entries[position & mask]
-            later["rest"] = rest
-            position, rest = later["previous"], rest + later["value"]
-        totals["added"] = 0.0
+        _fold(store, slot)
     totals["folded"] = entry["rest"]
     totals["count"] -= 1
     gauges["oldest"] += 1
-    if entry["item"] != NOTHING:
+    if len(store.pairs) > 1:
         place = find(store.pairs, paired(entry["key"], entry["item"]))
         store.pairs[place]["count"] -= 1
         if store.pairs[place]["count"] == 0:
@@ -140,6 +146,40 @@ def _drop_oldest(store: Store) -> None:
     if totals["count"] == 0:
         remove(store.keys, slot)
         gauges["keys"] -= 1
+
+
+@inlined
+def _fold(store: Store, slot: int) -> None:
+    totals = store.keys[slot]
+    position, rest = totals["newest"], 0.0
+    for _ in range(totals["count"]):
+        later = store.entries[position & (len(store.entries) - 1)]
+        later["rest"] = rest
+        position, rest = later["previous"], rest + later["value"]
+    totals["folded"], totals["added"] = rest, 0.0
+
+
+@kernel
+def _strike(store: Store, key: int, mark: int) -> None:
+    """Take a record's label out, if it is still in the window."""
+    slot, mask = find(store.keys, key), len(store.entries) - 1
+    totals = store.keys[slot]
+    position, later = totals["newest"], -1
+    for _ in range(totals["count"] if totals["hash"] == key else 0):
+        entry = store.entries[position & mask]
+        if entry["item"] == mark:
+            if later < 0:
+                totals["newest"] = entry["previous"]
+            else:
+                store.entries[later & mask]["previous"] = entry["previous"]
+            entry["key"] = NOTHING
+            totals["count"] -= 1
+            _fold(store, slot)
+            if totals["count"] == 0:
+                remove(store.keys, slot)
+                store.gauges[0]["keys"] -= 1
+            return
+        position, later = entry["previous"], position
 
 
 @inlined

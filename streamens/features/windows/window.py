@@ -4,58 +4,78 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from streamens.arrays import Floats, Ints
+from streamens.arrays import Flags, Floats, Ints
 from streamens.config import duration
 from streamens.config.rules import MAX_WINDOW_RECORDS
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.features.conditions.condition import Condition, target_in, unknown_field
-from streamens.features.windows.labels import DueLabels, among_labels
+from streamens.features.windows.labels import LabelArrivals
 from streamens.features.windows.queue import Queue
 from streamens.features.windows.sliding import DISTINCT, MEAN, SUM, Arrivals, WindowSpec
 from streamens.state import checks
 from streamens.state.state import State
+from streamens.stream.archive import SEGMENT, Archive
+from streamens.stream.clock import ClockTimes
 from streamens.stream.hashing import NOTHING, hashed
+from streamens.stream.join import Joined
 from streamens.stream.parsing.cells import MAX_MAGNITUDE
+from streamens.stream.parsing.classes import Classes
 from streamens.stream.parsing.columns import Columns
 
 _AGGREGATES = {"count": SUM, "sum": SUM, "mean": MEAN, "distinct": DISTINCT}  # a count is a sum of ones
 
 
+def _with_pending_keys(state: State) -> State:
+    """Version 2 listed the keys of the latest records. `joined` is the count that the join had reached."""
+
+    def converted(window: State) -> State:
+        keys, scored = window["waiting"], window["joined"]
+        serials = np.arange(scored - len(keys), scored)
+        pending = {"scored": scored, "serials": serials, "features": np.empty((len(keys), 0))}
+        pending |= {"sealed": (scored - len(keys)) // SEGMENT, "archive": Archive().state()}
+        return window | {"waiting": {"pending": pending, "keys": keys}}
+
+    return {name: converted(window) if "waiting" in window else window for name, window in state.items()}
+
+
 class Windows:
     """Raises ConfigError for a window whose settings do not fit together."""
 
-    migrations = (lambda state: state,)  # version 1 also counted each window's run of late records
+    # Version 1 also counted each window's run of late records.
+    migrations = (lambda state: state, _with_pending_keys)
 
-    def __init__(self, config: Config) -> None:
-        self._windows = {name: _Window(name, config) for name in config.windows}
-        self.needs_labels = any(window.is_of_labels for window in self._windows.values())
+    def __init__(self, config: Config, classes: Classes, span: int) -> None:
+        """`span` is the most records that a label may wait for."""
+        self._windows = {name: _Window(name, config, span) for name in config.windows}
+        self._classes, self._positive = classes, config.predict.positive
 
     def observe(
-        self, columns: Columns, now: Floats, lag: Floats, due: DueLabels | None = None
+        self, records: Columns, clock: ClockTimes, is_new: Flags, joined: Joined
     ) -> dict[str, Floats]:
-        """Take the records in, and give each one its key's aggregates, which include the record itself.
-
-        `now` is the stream's clock at each record, and `lag` how far the record's own time is behind it.
-        """
-        aggregates = {}
+        """Take the new records in, and give each record its key's aggregates, which include itself."""
+        aggregates, places = {}, np.cumsum(is_new) - 1
         for name, window in self._windows.items():
-            arrivals = window.arrivals(columns, now, lag, window.records + np.arange(columns.rows))
-            late = np.count_nonzero(np.isnan(arrivals.stamps) & ~np.isnan(now))
-            if due and window.is_of_labels:
-                arrivals, window.waiting = among_labels(arrivals, window.waiting, due)
-                aggregates[name] = window.queue.take(arrivals, int(late))[due.is_record]
+            arrivals = window.arrivals(records, clock.elapsed, clock.lag, window.records + places)
+            arrivals.values[~is_new] = np.nan
+            late = int(np.count_nonzero(np.isnan(arrivals.stamps) & ~np.isnan(clock.elapsed) & is_new))
+            if window.labels:
+                positive = None if self._positive is None else self._classes.code_of(self._positive)
+                arrivals, is_record = window.labels.among(arrivals, joined, positive)
+                aggregates[name] = window.queue.take(arrivals, late)[is_record]
             else:
-                aggregates[name] = window.queue.take(arrivals, int(late))
-            window.records += columns.rows
+                aggregates[name] = window.queue.take(arrivals, late)
+            window.records += int(np.count_nonzero(is_new))
         return aggregates
 
-    def transform(self, columns: Columns, now: Floats, lag: Floats) -> dict[str, Floats]:
+    def transform(self, records: Columns, clock: ClockTimes) -> dict[str, Floats]:
         """The aggregates that each record would get if it came next. Changes nothing."""
         aggregates = {}
         for name, window in self._windows.items():
-            arrivals = window.arrivals(columns, now, lag, np.full(columns.rows, window.records))
-            if window.is_of_labels:
+            arrivals = window.arrivals(
+                records, clock.elapsed, clock.lag, np.full(records.rows, window.records)
+            )
+            if window.labels:
                 arrivals.values[:] = np.nan
             aggregates[name] = window.queue.look_up(arrivals)
         return aggregates
@@ -82,7 +102,7 @@ class Windows:
     def state(self) -> State:
         return {
             name: {"meaning": window.meaning, "records": window.records, "queue": window.queue.state()}
-            | ({"waiting": window.waiting} if window.is_of_labels else {})
+            | ({"waiting": window.labels.state()} if window.labels else {})
             for name, window in self._windows.items()
         }
 
@@ -92,12 +112,12 @@ class Windows:
             if name in state and state[name]["meaning"] == window.meaning:
                 window.records = checks.count(state[name], "records")
                 window.queue.restore(state[name]["queue"])
-                if window.is_of_labels:
-                    window.waiting = checks.array(state[name], "waiting", np.int64, None)
+                if window.labels:
+                    window.labels.restore(state[name]["waiting"])
 
 
 class _Window:
-    def __init__(self, name: str, config: Config) -> None:
+    def __init__(self, name: str, config: Config, span: int) -> None:
         settings = config.windows[name]
         self._key = f"windows.{name}"
         self._aggregate, self._field = settings.aggregate, settings.field
@@ -114,7 +134,7 @@ class _Window:
         )
         self.meaning = [self._aggregate, self._field, self._per, settings.where, self.is_timed]
         self.meaning += [config.predict.positive] * self.is_of_labels
-        self.records, self.waiting = 0, np.empty(0, np.int64)
+        self.records, self.labels = 0, LabelArrivals(span) if self.is_of_labels else None
 
     def arrivals(self, columns: Columns, now: Floats, lag: Floats, serials: Ints) -> Arrivals:
         rows = columns.rows

@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 
 from streamens.methods.members.kind import Depth, TreeCount
-from streamens.methods.members.tree_kinds import Grove, TreeKind, packed
+from streamens.methods.members.tree_kinds import TreeGrower, TreeKind, packed
 from streamens.models.history import Chunk
 from streamens.models.trees.exact import Limits
 from streamens.state.state import State
@@ -24,18 +24,18 @@ class AdaBoost(TreeKind, frozen=True):
         return False
 
     def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
-        grove = Grove(chunk, random)
-        limits = Limits(len(grove.features), 1, self.max_depth)
+        grower = TreeGrower(chunk, random)
+        limits = Limits(len(grower.features), 1, self.max_depth)
         rows, weights = np.arange(len(chunk.labels)), np.ones(len(chunk.labels))
         voters = []
         for _ in range(self.trees):
-            tree = grove.grow(limits, weights)
+            tree = grower.grow(limits, weights)
             wrong = tree.predict(chunk.values, rows).argmax(axis=1) != chunk.labels
             error = float(weights[wrong].sum() / weights.sum())
             odds = (1 - error) / max(error, LEAST_ERROR) * (chunk.classes - 1)
             if odds <= 1:
                 # No better than chance, so start over. Even weights would only repeat the first tree.
-                weights = grove.bootstrap()
+                weights = grower.bootstrap()
                 continue
             vote_weight = log(odds) / 2 if chunk.classes == 2 else log(odds)
             voters.append(
@@ -45,4 +45,4 @@ class AdaBoost(TreeKind, frozen=True):
                 break
             weights = np.where(wrong, weights * odds, weights)
             weights /= weights.mean()
-        return packed(voters or [grove.grow(limits)])
+        return packed(voters or [grower.grow(limits)])

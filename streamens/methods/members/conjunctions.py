@@ -7,7 +7,7 @@ import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.compiled.kernel import kernel
-from streamens.methods.members.tree_kinds import Grove
+from streamens.methods.members.tree_kinds import TreeGrower
 from streamens.models.history import Chunk
 from streamens.models.trees.exact import Limits
 from streamens.models.trees.forest import Forest
@@ -66,13 +66,13 @@ def tree_rules(chunk: Chunk, trees: int, max_depth: int, random: np.random.Gener
     """
     targets = chunk.labels[None] if chunk.is_numeric else np.eye(chunk.classes)[:, chunk.labels]
     residuals = targets - targets.mean(axis=1, keepdims=True)
-    grove, rows = Grove(chunk, random), np.arange(len(chunk.labels))
+    grower, rows = TreeGrower(chunk, random), np.arange(len(chunk.labels))
     paths: list[list[Split]] = []
     for _ in range(trees):
         worst = residuals[np.square(residuals).sum(axis=1).argmax()]
         sample = random.permutation(rows) < SAMPLE_SHARE * len(rows)
-        limits = Limits(len(grove.features), 1, max_depth)
-        tree = grove.learning(worst).grow(limits, sample.astype(np.float64))
+        limits = Limits(len(grower.features), 1, max_depth)
+        tree = grower.learning(worst).grow(limits, sample.astype(np.float64))
         worst -= LEARNING_RATE * tree.predict(chunk.values, rows)[:, 0]
         paths += _paths(tree.forest, 0, [])
     rules = Conjunctions.of(sorted(paths, key=len))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamens.methods.members.kind import Count, Depth
-from streamens.methods.members.tree_kinds import Grove, TreeKind, packed
+from streamens.methods.members.tree_kinds import TreeGrower, TreeKind, packed
 from streamens.models.history import Chunk
 from streamens.models.trees.exact import Limits
 from streamens.state.state import State
@@ -16,5 +16,5 @@ class DecisionTree(TreeKind, frozen=True):
     max_depth: Depth = 30
 
     def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
-        grove = Grove(chunk, random)
-        return packed([grove.grow(Limits(len(grove.features), self.min_leaf, self.max_depth))])
+        grower = TreeGrower(chunk, random)
+        return packed([grower.grow(Limits(len(grower.features), self.min_leaf, self.max_depth))])

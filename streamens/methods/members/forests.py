@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from streamens.methods.members.kind import Count, Depth, TreeCount
-from streamens.methods.members.tree_kinds import Grove, TreeKind, packed
+from streamens.methods.members.tree_kinds import TreeGrower, TreeKind, packed
 from streamens.models.history import Chunk
 from streamens.models.trees.exact import Limits
 from streamens.state.state import State
@@ -28,9 +28,9 @@ class Bagging(ForestKind, frozen=True):
     """Each tree sees a bootstrap sample of the records."""
 
     def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
-        grove = Grove(chunk, random)
-        limits = self.limits(len(grove.features))
-        return packed([grove.grow(limits, grove.bootstrap()) for _ in range(self.trees)])
+        grower = TreeGrower(chunk, random)
+        limits = self.limits(len(grower.features))
+        return packed([grower.grow(limits, grower.bootstrap()) for _ in range(self.trees)])
 
 
 class FeatureSubsets(ForestKind, frozen=True):
@@ -39,10 +39,10 @@ class FeatureSubsets(ForestKind, frozen=True):
     share: Annotated[float, Meta(gt=0, le=1)] = 0.5
 
     def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
-        grove = Grove(chunk, random)
-        size = ceil(self.share * len(grove.features))
-        subsets = [random.choice(grove.features, size, replace=False) for _ in range(self.trees)]
-        return packed([grove.grow(self.limits(size), features=subset) for subset in subsets])
+        grower = TreeGrower(chunk, random)
+        size = ceil(self.share * len(grower.features))
+        subsets = [random.choice(grower.features, size, replace=False) for _ in range(self.trees)]
+        return packed([grower.grow(self.limits(size), features=subset) for subset in subsets])
 
 
 class RandomForest(ForestKind, frozen=True):
@@ -51,6 +51,6 @@ class RandomForest(ForestKind, frozen=True):
     candidates: Count | None = None  # by default, the square root of the number of features
 
     def fit(self, chunk: Chunk, random: np.random.Generator) -> State:
-        grove = Grove(chunk, random)
-        limits = self.limits(self.candidates or ceil(sqrt(len(grove.features))))
-        return packed([grove.grow(limits, grove.bootstrap()) for _ in range(self.trees)])
+        grower = TreeGrower(chunk, random)
+        limits = self.limits(self.candidates or ceil(sqrt(len(grower.features))))
+        return packed([grower.grow(limits, grower.bootstrap()) for _ in range(self.trees)])

@@ -9,7 +9,7 @@ from streamens.arrays import Floats, Ints
 from streamens.features.design import Design, weighted_sums
 from streamens.methods.members.forests import ForestKind
 from streamens.methods.members.kind import Fitted
-from streamens.methods.members.tree_kinds import Grove, packed
+from streamens.methods.members.tree_kinds import TreeGrower, packed
 from streamens.models.history import Chunk
 from streamens.state import checks
 from streamens.state.state import State
@@ -40,7 +40,7 @@ class ObliqueKind(ForestKind, frozen=True):
         """The columns and the weights of one tree's sums, as [sum, term]."""
         raise NotImplementedError
 
-    def sampling(self, grove: Grove, sums: int) -> tuple[int, Floats | None]:
+    def sampling(self, grower: TreeGrower, sums: int) -> tuple[int, Floats | None]:
         """How many of a tree's sums each node tries, and the weights of its records."""
         return sums, None
 
@@ -50,11 +50,11 @@ class ObliqueKind(ForestKind, frozen=True):
         drawn = [self.draw_sums(matrix, chunk, random) for _ in range(self.trees)]
         columns, weights = map(np.concatenate, zip(*drawn, strict=True))
         sums = weighted_sums(matrix, columns, weights)
-        grove = Grove(chunk._replace(values=sums, is_category=np.zeros(len(columns), np.bool_)), random)
+        grower = TreeGrower(chunk._replace(values=sums, is_category=np.zeros(len(columns), np.bool_)), random)
         trees = []
         for own in np.arange(len(columns)).reshape(self.trees, -1):
-            candidates, sample = self.sampling(grove, len(own))
-            trees.append(grove.grow(self.limits(candidates), sample, own))
+            candidates, sample = self.sampling(grower, len(own))
+            trees.append(grower.grow(self.limits(candidates), sample, own))
         return {"design": design._asdict(), "columns": columns, "weights": weights, **packed(trees)}
 
     def load(self, fitted: State, features: int, outputs: int) -> Fitted:
@@ -74,8 +74,8 @@ class ForestRC(ObliqueKind, frozen=True):
         columns = random.random((SUMS_PER_TREE, matrix.shape[1])).argsort(axis=1)[:, : self.terms]
         return columns, random.uniform(-1, 1, columns.shape)
 
-    def sampling(self, grove: Grove, sums: int) -> tuple[int, Floats | None]:
-        return self.candidates, grove.bootstrap()
+    def sampling(self, grower: TreeGrower, sums: int) -> tuple[int, Floats | None]:
+        return self.candidates, grower.bootstrap()
 
 
 class RotationForest(ObliqueKind, frozen=True):

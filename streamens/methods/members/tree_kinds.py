@@ -48,7 +48,7 @@ class TreeKind(Kind, frozen=True):
         return Trees.restored(fitted, features, outputs)
 
 
-class Grove:
+class TreeGrower:
     """The trees of one member, while they are grown."""
 
     def __init__(self, chunk: Chunk, random: np.random.Generator) -> None:
@@ -61,12 +61,12 @@ class Grove:
         self._amounts = chunk.labels if chunk.is_numeric else ones
         self._order = np.argsort(self.columns, axis=1, kind="stable")
 
-    def learning(self, numbers: Floats) -> "Grove":
+    def learning(self, numbers: Floats) -> "TreeGrower":
         """For trees that learn these numbers in place of the labels. The records are not sorted again."""
-        grove = copy(self)
-        grove._chunk = self._chunk._replace(labels=numbers, classes=0)
-        grove._classes, grove._amounts = np.zeros(len(numbers), dtype=np.int64), numbers
-        return grove
+        grower = copy(self)
+        grower._chunk = self._chunk._replace(labels=numbers, classes=0)
+        grower._classes, grower._amounts = np.zeros(len(numbers), dtype=np.int64), numbers
+        return grower
 
     def bootstrap(self) -> Floats:
         """How often each record is drawn, in as many draws as there are records."""
@@ -76,7 +76,7 @@ class Grove:
     def seed(self) -> int:
         return int(self._random.integers(2**62))
 
-    def sapling(self) -> Forest:
+    def empty_tree(self) -> Forest:
         """Room for one tree."""
         return Forest.empty(1, min(MAX_LEAVES, len(self._chunk.labels)))
 
@@ -89,7 +89,7 @@ class Grove:
         sample = Sorted(
             self.columns, self._chunk.is_category, self._classes, self._amounts, weights, features, order
         )
-        tree = self.sapling()
+        tree = self.empty_tree()
         grow_exact(tree, 0, sample, limits, self.seed())
         return self.with_leaves(tree, weights)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamens.arrays import Floats, Ints, Singles, copy_row
 from streamens.compiled.kernel import kernel
-from streamens.features.matrix import Features, Schema
+from streamens.features.matrix import Schema
 from streamens.methods.transfer.panel import Panel
 from streamens.models.history import History
 from streamens.models.model import Model, ModelBatch
@@ -38,7 +38,7 @@ class WarmStarted(Stepwise):
         self._own, self._panel, self._seed = own, panel, seed
         self._weights = np.array([0.0, *np.full(len(panel.experts), 1 / len(panel.experts))])
         self._labels = np.full(1, FIRST_LABELS)  # how many the weights rest on
-        self._pending = PendingColumn(pending, np.float32, len(self._weights), 0)
+        self._pending = PendingColumn(pending, "mixture", np.float32, len(self._weights), 0)
 
     def grow(self, schema: Schema) -> None:
         super().grow(schema)
@@ -46,16 +46,16 @@ class WarmStarted(Stepwise):
         self._panel.grow(schema)
         self._pending.grow(len(self._weights), schema.outputs)
 
-    def score(self, operations: Operations, values: Floats, out: Singles) -> None:
-        self._own.score(operations, values, out)
-        super().score(operations, values, out)
-
-    def score_with(self, operations: Operations, values: Floats, unseen: Features, out: Singles) -> None:
-        """`score`, given the fields and categories that are new to the stream. The sources may know them."""
-        self._own.score(operations, values, out)
-        view = copy(self)
-        view._panel = self._panel.beside(unseen.layout)
-        Stepwise.score(view, operations, np.hstack([values, unseen.values]), out)
+    def score(self, batch: ModelBatch, out: Singles) -> None:
+        """The sources may know the fields and categories that are new to the stream."""
+        self._own.score(batch, out)
+        view, values = copy(self), batch.values
+        if batch.unseen:
+            view._panel, values = (
+                self._panel.beside(batch.unseen.layout),
+                np.hstack([values, batch.unseen.values]),
+            )
+        view._score(batch.operations, values, out)
 
     def advance(self, batch: ModelBatch, out: Singles) -> None:
         self._own.advance(batch, out)

@@ -108,7 +108,7 @@ class SourceModel:
 
 
 def stand_in(records: Chunk) -> Trees:
-    """Trees grown on its records. Other methods lend these too: a checkpoint must never decide an import."""
+    """Trees grown on its records. Other methods give these too: a checkpoint must never decide an import."""
     overall = np.bincount(records.labels, minlength=records.classes) / len(records.labels)
     if len(varying(records.values)):
         fitted = STAND_IN.fit(records, np.random.default_rng(crc32(records.labels.tobytes())))

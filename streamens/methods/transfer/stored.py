@@ -1,4 +1,4 @@
-"""What a stored pipeline can lend to a new one. Each component is read by its own class."""
+"""What a stored pipeline can give to a new one. Each component is read by its own class."""
 
 from zlib import crc32
 
@@ -6,8 +6,6 @@ import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.config.schema import Config
-from streamens.decisions.classification import Classification, Numbering
-from streamens.decisions.shape import stored_settings
 from streamens.errors import ConfigError
 from streamens.features.encoder import Encoder
 from streamens.features.matrix import Feature
@@ -16,8 +14,10 @@ from streamens.methods.transfer.source import SourceModel, stand_in
 from streamens.models.classifier.exemplars import Examples, Exemplars
 from streamens.models.classifier.trees import LONG_CHUNKS, LiveTrees
 from streamens.models.history import Chunk, HistoryBuffer
-from streamens.state import checks
-from streamens.state.components import Snapshot, read, restore
+from streamens.models.shape import stored_settings
+from streamens.models.targets import ClassTargets
+from streamens.state.components import Snapshot, restore
+from streamens.state.regrouping import regrouped
 from streamens.stream.intake import Intake
 
 RECORDS_KEPT = 2000  # of the source's latest labelled ones, however large its chunks were
@@ -27,24 +27,24 @@ def source_of(name: str, snapshot: Snapshot) -> SourceModel | None:
     """None if that engine had learnt no label."""
     if "predict/shape" not in snapshot:
         return None
+    snapshot = regrouped(snapshot)
     settings = stored_settings(snapshot, "predict/shape")
     if settings.is_regression:
-        raise ConfigError(f"predict.warm_start: {name} predicts a number, and has no classes to lend")
+        raise ConfigError(f"predict.warm_start: {name} predicts a number, and has no classes to transfer")
     intake, encoder = Intake(Config()), Encoder(Config())
-    numbering = Numbering(intake.classes)
-    restore({"intake": intake, "encoder": encoder, "predict/classes": numbering}, snapshot)
+    targets = ClassTargets(intake.classes, None)
+    restore({"intake": intake, "encoder": encoder, "predict/classes": targets}, snapshot)
 
     history, exemplars, trees = HistoryBuffer(settings.chunk_size), Exemplars(), LiveTrees(settings.window)
     for part in (history, exemplars, trees):
-        part.grow(numbering.schema(encoder.layout, numbering.count))
+        part.grow(targets.schema(encoder.layout))
     restore({"predict/history": history}, snapshot)
     if not history.learnt:
         return None
     if "predict/model/trees" in snapshot:
         restore({"predict/model/exemplars": exemplars, "predict/model/trees": trees}, snapshot)
 
-    stored = read(snapshot, "predict/decisions", Classification)
-    counts = checks.indices(stored, "counts", numbering.count, below=checks.MOST_COUNTED)
+    counts = targets.counts()
     latest, examples = history.now().latest(RECORDS_KEPT), exemplars.examples()
     grown_on = latest.labels[-LONG_CHUNKS * settings.chunk_size :]
     is_rare = _is_rare(grown_on, counts, examples)
@@ -52,8 +52,8 @@ def source_of(name: str, snapshot: Snapshot) -> SourceModel | None:
     forest, shares = trees.frozen()
     # Trees that were grown with a rare class's exemplars overrate it, and only new labels correct them.
     own = Trees(forest, shares) if len(shares) and not is_rare.any() else stand_in(records)
-    weights = _class_weights(records, counts) if is_rare.any() else np.ones(numbering.count)
-    return SourceModel(name, numbering.names(), encoder.layout, records, own, weights)
+    weights = _class_weights(records, counts) if is_rare.any() else np.ones(targets.count)
+    return SourceModel(name, targets.names(), encoder.layout, records, own, weights)
 
 
 def _is_rare(labels: Ints, counts: Ints, exemplars: Examples) -> Flags:
@@ -70,8 +70,8 @@ def _topped_up(latest: Chunk, exemplars: Examples, is_rare: Flags, layout: tuple
     values, labels = (each[is_older & is_rare[exemplars.labels]] for each in exemplars)
     # No common record is kept from their hours and weekdays, which would seem to belong to the rare class.
     from_time = np.array([feature.from_time for feature in layout], np.bool_)
-    donors = np.random.default_rng(crc32(labels.tobytes())).integers(len(latest.labels), size=len(labels))
-    values[:, from_time] = latest.values[donors][:, from_time]
+    drawn = np.random.default_rng(crc32(labels.tobytes())).integers(len(latest.labels), size=len(labels))
+    values[:, from_time] = latest.values[drawn][:, from_time]
     return latest._replace(values=np.vstack([latest.values, values]), labels=np.append(latest.labels, labels))
 
 

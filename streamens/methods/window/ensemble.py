@@ -36,7 +36,7 @@ class Windowed(Stepwise):
         self._places = [(name, place) for name in self._kinds for place in range(size)]
         # What the member in each place predicted.
         kind = np.float64 if settings.is_regression else np.int16
-        self._favoured = PendingColumn(pending, kind, len(self._places))
+        self._favoured = PendingColumn(pending, "favoured", kind, len(self._places))
 
     def _holders(self) -> list[int]:
         """The member in each place, newest first. While the window fills, the oldest takes the rest."""

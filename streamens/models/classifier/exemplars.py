@@ -57,7 +57,7 @@ class Exemplars:
 
 
 @kernel
-def renew(held: Held, values: Floats, targets: Floats, classes: int, luck: Floats) -> None:
+def renew(held: Held, values: Floats, targets: Floats, classes: int, draws: Floats) -> None:
     """Draw in some of these fresh examples. Each class drops its oldest to make room."""
     quota = min(MOST_PER_CLASS, SIZE // classes)
     has, offered, wanted = (
@@ -84,7 +84,7 @@ def renew(held: Held, values: Floats, targets: Floats, classes: int, luck: Float
             used += 1
     for row in range(len(targets)):
         label = int(targets[row])
-        if luck[row] * offered[label] < wanted[label]:  # selection sampling: exactly so many
+        if draws[row] * offered[label] < wanted[label]:  # selection sampling: exactly so many
             copy_row(values, row, held.values, used)
             held.labels[used] = label
             used += 1

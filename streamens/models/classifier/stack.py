@@ -84,11 +84,11 @@ class StackedClassifier(Model):
             member.grow(schema)
         self._stack = Stack(schema.is_category, *(part.arrays for part in self._parts.values()))
 
-    def score(self, operations: Operations, values: Floats, out: Singles) -> None:
+    def score(self, batch: ModelBatch, out: Singles) -> None:
         members = self._room_for_members(out)
         for member, predictions in zip(self._members.values(), members, strict=True):
-            member.score(operations, values, predictions)
-        self._run(operations, values, members, out, 0, len(out))
+            member.score(batch, predictions)
+        self._run(batch.operations, batch.values, members, out, 0, len(out))
 
     def advance(self, batch: ModelBatch, out: Singles) -> None:
         if self.schema.outputs:
@@ -153,14 +153,14 @@ def _predict_and_learn(
 
 @kernel
 def _train(
-    stack: Stack, history: Floats, targets: Floats, chunk_size: int, classes: int, luck: Floats, seeds: Ints
+    stack: Stack, history: Floats, targets: Floats, chunk_size: int, classes: int, draws: Floats, seeds: Ints
 ) -> None:
-    """There is a piece of `luck` for each of the history's fresh examples."""
-    fresh = len(luck)
+    """There is one of the `draws` for each of the history's fresh examples."""
+    fresh = len(draws)
     if trees.is_routine(stack.trees, targets[-fresh:]):
         return
     update_moments(stack.moments, history[-fresh:], ABSURD)
-    renew(stack.exemplars, history[-fresh:], targets[-fresh:], classes, luck)
+    renew(stack.exemplars, history[-fresh:], targets[-fresh:], classes, draws)
 
     long = min(trees.LONG_CHUNKS * chunk_size, len(targets))
     known = topped_up(stack.exemplars, history[-long:], targets[-long:], classes)

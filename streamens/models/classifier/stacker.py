@@ -44,8 +44,8 @@ class Stacker:
 
     def __init__(self, names: list[str], last_label: bool, pending: Pending) -> None:
         self.names = names
-        self._logs = PendingColumn(pending, np.float32, len(names), 0)
-        self._classes = PendingColumn(pending, np.int16)
+        self._logs = PendingColumn(pending, "experts", np.float32, len(names), 0)
+        self._classes = PendingColumn(pending, "classes", np.int16)
         each = np.array(names)
         self.arrays = StackerArrays(
             weights=np.where(np.isin(each, WITHOUT_FEATURES), 0, 1 / (len(names) - len(WITHOUT_FEATURES))),
@@ -59,7 +59,7 @@ class Stacker:
 
     def grow(self, schema: Schema) -> None:
         self._logs.grow(len(self.names), schema.outputs)
-        self.arrays = self.arrays._replace(logs=self._logs.values)
+        self.arrays = self.arrays._replace(logs=self._logs.values, classes=self._classes.values)
 
     def favoured(self, slots: Ints) -> dict[str, Ints]:
         logs, classes = self.arrays.logs[slots], self.arrays.classes[slots]

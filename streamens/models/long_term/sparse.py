@@ -17,12 +17,13 @@ SUREST = 300.0  # the most precision that a weight gains, so that it can follow 
 MEAN, PRECISION = range(2)  # the precision is counted from the prior's, which is 1
 
 
-class Examples(NamedTuple):
+class SparseRows(NamedTuple):
     """By operation, but for the columns."""
 
     values: Floats  # with each category's own code, however many there are
     text: Bytes
     targets: Floats  # a class or a number; NaN when scoring
+    replaced: Floats  # the target that each takes the place of, or NaN
     is_new: Flags  # whether the record still needs its prediction
     categories: Ints
     numbers: Ints
@@ -45,7 +46,7 @@ class SparseLinear:
         self._is_numeric = is_numeric
         self._weights = np.zeros((SIZE, 2), np.float32)
 
-    def run(self, examples: Examples, outputs: int, parts: Parts = NO_PARTS) -> Floats:
+    def run(self, examples: SparseRows, outputs: int, parts: Parts = NO_PARTS) -> Floats:
         """For each new record, a number or each class's log probability. It learns each target in turn."""
         predictions = np.zeros((len(examples.targets), outputs))
         scratch = Terms.empty(examples.values.shape[1]), np.empty((2, outputs))
@@ -64,7 +65,7 @@ class SparseLinear:
 @bare
 def _run(
     weights: Singles,
-    examples: Examples,
+    examples: SparseRows,
     is_numeric: bool,
     found: Terms,
     sums: Floats,
@@ -72,7 +73,7 @@ def _run(
     parts: Parts,
 ) -> None:
     terms, sizes, _ = found
-    values, text, targets, is_new, categories, numbers = examples
+    values, text, targets, replaced, is_new, categories, numbers = examples
     means, variances, first = sums[0], sums[1], 0 if is_numeric else 1  # class 0 is the others' reference
     for step in range(len(targets)):
         count = list_terms(values[step], categories, numbers, text[step], found)
@@ -89,10 +90,12 @@ def _run(
         if len(parts.outputs) and math.isnan(targets[step]):
             _take_apart(weights, found, count, means, first, parts, step)
         for output in range(first, 0 if math.isnan(targets[step]) else len(means)):
-            error, curvature = targets[step] - means[output], 1.0
+            # A label that replaces another also takes back that one's step.
+            is_first = math.isnan(replaced[step])
+            error, curvature = targets[step] - (means[output] if is_first else replaced[step]), 1.0
             if not is_numeric:
                 share = math.exp(means[output])
-                error = (targets[step] == output) - share
+                error = (targets[step] == output) - (share if is_first else 1.0 * (replaced[step] == output))
                 curvature = max(share * (1 - share), abs(error) / 4)
             gain = error / (1 + curvature * variances[output])
             for term in range(count):

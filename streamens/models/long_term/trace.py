@@ -1,26 +1,19 @@
-"""What the long memory knew as it scored each record: to share it, or to score it again without a field."""
+"""How the default model came to each prediction: to share that, or to score again without a field."""
 
+from collections.abc import Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.arrays import Bytes, Flags, Floats, Ints, grown
-from streamens.models.long_term.blend import SPARSE, STACK, TREES
-from streamens.models.long_term.entities import OF_ENTITY, OF_NUMBER, RECENT_DEVIATIONS
+from streamens.arrays import Flags, Floats, Ints, grown
+from streamens.features.entities.table import OF_ENTITY, OF_NUMBER, RECENT_DEVIATIONS
+from streamens.features.matrix import Schema
+from streamens.features.work import EntityRows
 from streamens.models.long_term.fitted import FittedTrees, Inputs
-from streamens.models.long_term.recalled import Recalled
 from streamens.models.long_term.sparse import Parts
-from streamens.models.long_term.target import Target
-
-
-class Records(NamedTuple):
-    """By operation. For a label they matter only if its record left nothing in the long memory."""
-
-    values: Floats  # with each category's own code, however many there are
-    text: Bytes
-    times: Floats
-    recalled: Recalled | None = None  # for shared examples
+from streamens.models.long_term.stacker import SHORT_TERM, SPARSE, TREES, as_logs, figures_of, terms_of
 
 
 class Probes(NamedTuple):
@@ -34,27 +27,26 @@ class Probes(NamedTuple):
 class Trace(NamedTuple):
     """Of a run of operations, during which the trees stay the same."""
 
-    target: Target
+    schema: Schema
     trees: FittedTrees | None
-    entities: list[int]  # columns
-    compared: list[int]  # the columns of the numbers that are compared with each entity's past
     inputs: Inputs
-    latest: Bytes  # [operation, entity field]: a bit for each of its latest labels
-    records: Records
+    rows: EntityRows
     sparse: Floats  # [operation, output]
     parts: Parts
-    weights: Floats  # [operation, term]: the blend's
+    weights: Floats  # [operation, term]: the stacker's
 
-    def blended(self, probes: Probes, stack: NDArray[Any]) -> Floats:
-        """Given the stack's predictions for the probes: numbers, or log probabilities but for a constant."""
-        predictions = np.stack([self.target.of_stack(stack), self._sparse_without(probes)], axis=1)
-        figures = self.target.figures(predictions[:, SPARSE])
+    def stacked(self, probes: Probes, short_term: NDArray[Any]) -> Floats:
+        """From the short term's predictions for the probes: numbers, or unnormalised log probabilities."""
+        predictions = np.stack([as_logs(short_term, self.schema), self._sparse_without(probes)], axis=1)
+        figures = figures_of(predictions[:, SPARSE], self.schema)
         if self.trees:
             figures = self.trees.predict(self._inputs(probes, self.trees.typical, figures))
-        terms, weights = self.target.terms(predictions, figures), self.weights[probes.steps, :, None]
-        if self.target.is_numeric:
-            offsets = sum(weights[:, each] * (terms[:, each] - terms[:, STACK]) for each in (SPARSE, TREES))
-            return np.asarray(terms[:, STACK] + offsets)
+        terms, weights = terms_of(predictions, figures, self.schema), self.weights[probes.steps, :, None]
+        if self.schema.is_numeric:
+            offsets = sum(
+                weights[:, each] * (terms[:, each] - terms[:, SHORT_TERM]) for each in (SPARSE, TREES)
+            )
+            return np.asarray(terms[:, SHORT_TERM] + offsets)
         return np.asarray((weights * terms).sum(axis=1))
 
     def _sparse_without(self, probes: Probes) -> Floats:
@@ -79,23 +71,37 @@ class Trace(NamedTuple):
     def _owners(self) -> Ints:
         """The column behind each feature of the history. How a number compares is put down to the number."""
         owners = np.empty(self.inputs.history.shape[1:], np.int64)
-        owners.T[:] = self.entities
-        for place, column in enumerate(self.compared):
+        owners.T[:] = self.schema.entities
+        for place, column in enumerate(self.schema.compared):
             first = OF_ENTITY + OF_NUMBER * place
             owners[:, first : first + RECENT_DEVIATIONS] = column
         return owners
 
 
 class Tracer:
-    """Collects the traces of a batch of operations."""
+    """Collects the traces of some work."""
 
     def __init__(self, output: int | None) -> None:
         self.output = output  # the one to explain, if any; NO_CLASS is the likeliest
-        self.traces: dict[int, Trace | None] = {0: None}  # by first operation; None where no memory ran
-        self._start = 0
+        self._traces: list[tuple[Ints, Trace]] = []  # each with the steps that it covers
+        self._steps: Ints | None = None
 
-    def add(self, trace: Trace) -> None:
-        self.traces[self._start] = trace
+    def over(self, steps: Ints) -> "Tracer":
+        """The same, for a model that is given only these of the operations."""
+        view = copy(self)
+        view._steps = steps
+        return view
 
-    def end_run(self, stop: int) -> None:
-        self._start, self.traces[stop] = stop, None
+    def add(self, start: int, stop: int, trace: Trace) -> None:
+        self._traces.append(
+            (np.arange(start, stop) if self._steps is None else self._steps[start:stop], trace)
+        )
+
+    def covering(self, steps: Ints) -> Iterator[tuple[slice, Ints, Trace | None]]:
+        """Stretches of these rising steps, each with their places in its trace, if there is one."""
+        if not self._traces and len(steps):
+            yield slice(0, len(steps)), steps, None
+        for covered, trace in self._traces if len(steps) else ():
+            first, last = np.searchsorted(steps, [covered[0], covered[-1] + 1]).tolist()
+            if first < last:
+                yield slice(first, last), np.searchsorted(covered, steps[first:last]), trace

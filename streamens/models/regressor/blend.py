@@ -38,7 +38,7 @@ class Blender:
     def __init__(self, names: list[str], unusable: tuple[str, ...], pending: Pending) -> None:
         self.names = names
         self.blend = Blend.even(~np.isin(names, unusable))
-        self.pending = PendingColumn(pending, np.float64, len(names), fill=np.nan)
+        self.pending = PendingColumn(pending, "experts", np.float64, len(names), fill=np.nan)
 
     def state(self) -> State:
         return {"names": self.names, "pending": self.pending.stored(), **self.blend._asdict()}

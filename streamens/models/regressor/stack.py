@@ -13,7 +13,7 @@ from streamens.models.regressor.additive import SLOW, Additive
 from streamens.models.regressor.blend import Blender, blend_run
 from streamens.models.regressor.forest import LiveForest
 from streamens.models.runs import run_of
-from streamens.models.scaling import WILD, Scaler, scale, update_moments
+from streamens.models.scaling import OUTLYING, Scaler, scale, update_moments
 from streamens.models.stepwise import Steps, Stepwise
 from streamens.models.trees.growing import TrainingSet
 from streamens.state import checks
@@ -90,7 +90,7 @@ class StackedRegressor(Stepwise):
 
     def train(self, history: History) -> None:
         random = np.random.default_rng([self._seed, history.learnt])
-        update_moments(self._scaler.arrays, history.latest(history.fresh).values, WILD)
+        update_moments(self._scaler.arrays, history.latest(history.fresh).values, OUTLYING)
         recent = history.latest(LONG_CHUNKS * history.chunk_size)
         every, labels = np.arange(len(recent.labels)), recent.labels - self._origin
         curves = self._curves.run(self._scaled(recent.values, every), every, np.full(len(every), np.nan))

@@ -2,7 +2,7 @@
 
 import time
 
-from streamens.decisions.examples import MOST_A_ROUND
+from streamens.models.examples import MOST_A_ROUND
 from streamens.run import logs
 from streamens.run.kafka.outbox import Outbox
 from streamens.run.kafka.partition import Partition

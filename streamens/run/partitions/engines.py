@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamens.config.schema import Config
-from streamens.decisions.warm_start import SourceReader
 from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
+from streamens.methods.transfer.warm_start import SourceReader
 from streamens.outcome import NO_CLASS, Band, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
 from streamens.run.partitions.incident_order import IncidentOrder
 from streamens.run.partitions.router import NO_PARTITION, Router

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from streamens.decisions.examples import MOST_A_ROUND, merged
 from streamens.engine import Engine
+from streamens.models.examples import MOST_A_ROUND, merged
 from streamens.run.sharing.outgoing import Outgoing
 from streamens.run.sharing.wire import packed, unpacked
 from streamens.state import checks

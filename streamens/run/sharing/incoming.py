@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamens.decisions.examples import merged
+from streamens.models.examples import merged
 from streamens.run.sharing.wire import understood, unpacked
 from streamens_connectors.kafka.interface import Messages
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamens.arrays import Flags
-from streamens.decisions.examples import IS_EXTRA, IS_POSITIVE, LUCK, luckiest, merged
-from streamens.models.long_term.switch import COMMON
+from streamens.models.examples import DRAW, IS_EXTRA, IS_POSITIVE, lowest_draws, merged
+from streamens.models.targets import COMMON
 
 MOST_TABLES = 16
 
@@ -30,11 +30,11 @@ class Outgoing:
         table, self.tables = merged(self.tables), []
         is_drawn, is_extra = _chosen(table, quota)
         is_extra &= np.count_nonzero(table[IS_POSITIVE].to_numpy()[is_drawn]) < COMMON * quota + 1
-        table = table.drop_columns([LUCK, IS_POSITIVE]).append_column(IS_EXTRA, pa.array(is_extra))
+        table = table.drop_columns([DRAW, IS_POSITIVE]).append_column(IS_EXTRA, pa.array(is_extra))
         return table.filter(is_drawn | is_extra)
 
 
 def _chosen(table: pa.Table, quota: int) -> tuple[Flags, Flags]:
-    luck = table[LUCK].to_numpy()
-    is_drawn = luckiest(luck, quota)
-    return is_drawn, luckiest(np.where(table[IS_POSITIVE].to_numpy() & ~is_drawn, luck, np.inf), quota)
+    draws = table[DRAW].to_numpy()
+    is_drawn = lowest_draws(draws, quota)
+    return is_drawn, lowest_draws(np.where(table[IS_POSITIVE].to_numpy() & ~is_drawn, draws, np.inf), quota)

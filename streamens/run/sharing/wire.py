@@ -4,7 +4,7 @@ import json
 
 import pyarrow as pa
 
-from streamens.decisions.examples import COMPARED, ENTITY, TYPES
+from streamens.models.examples import COMPARED, ENTITY, TYPES
 
 
 def packed(examples: pa.Table) -> bytes:

@@ -11,8 +11,28 @@ MISSING = -1
 OVER_CAP = -2
 
 
+_DIGITS = {"true": "1", "false": "0"}
+_OPPOSITES = {"1": "0", "0": "1", "true": "false", "false": "true", "yes": "no", "no": "yes"}
+
+
+def class_key(text: str) -> str:
+    key = key_of(text)
+    return _DIGITS.get(key, key)
+
+
+def opposite_of(positive: str) -> str:
+    """A name for the other class, where no label has given one."""
+    return _OPPOSITES.get(key_of(positive), f"not {positive}")
+
+
+def with_truths_as_digits(state: State) -> State:
+    """A stream that had both spellings keeps both classes, and its labels now go to the digit's."""
+    keys = state["keys"]
+    return state | {"keys": [key if class_key(key) in keys else class_key(key) for key in keys]}
+
+
 class Classes:
-    """Gives each class a code. `1` and `1.0` are one class, which keeps the spelling that came first."""
+    """Gives each class a code. `1`, `1.0` and `true` are one, which keeps the spelling that came first."""
 
     def __init__(self, cells: Cells) -> None:
         self.names: list[str] = []
@@ -28,9 +48,7 @@ class Classes:
         text = self._cells.text(value)
         if text is None:
             return MISSING
-        if text in self._codes:
-            return self._codes[text]
-        key = key_of(text)
+        key = class_key(text)
         if key not in self._codes and len(self.names) < MAX_CLASSES:
             self._codes[key] = len(self.names)
             self.names.append(text)
@@ -38,7 +56,7 @@ class Classes:
 
     def code_of(self, text: str) -> int:
         """The code of a class, or MISSING if it has not been seen."""
-        return self._codes.get(self._cells.key(text) or "", MISSING)
+        return self._codes.get(class_key(self._cells.text(text) or ""), MISSING)
 
     def state(self) -> State:
         return {"names": list(self.names), "keys": list(self._codes)}

@@ -1,57 +1,15 @@
-"""Each kernel of the long memory, against plain Python that says the same."""
+"""Each kernel of the long-term experts, against plain Python that says the same."""
 
 import numpy as np
 import pytest
 from scipy.special import expit, log_softmax
 
 from streamens.features.texts import TEXT_BYTES, packed
-from streamens.models.long_term import entities, sample
-from streamens.models.long_term.blend import SPARSE, STACK, TERMS, TREES, Blend, blend_classes
-from streamens.models.long_term.entities import EntityHistory, Visits
+from streamens.models.long_term import sample
 from streamens.models.long_term.sample import PrioritySample
+from streamens.models.long_term.stacker import SHORT_TERM, SPARSE, TERMS, TREES, Stacker, stack
 from streamens.models.long_term.terms import LONGEST_GRAM, Terms, list_terms
 from streamens.models.trees.boosting import Boosted
-
-
-def visits(codes, numbers, targets, start=0):
-    times = start + np.arange(len(codes), dtype=float)
-    columns = (np.asarray(each, float)[:, None].copy() for each in (codes, numbers))
-    return Visits(*columns, times, targets, np.full(len(codes), 0.1), np.isnan(targets))
-
-
-def records(codes, start=0):
-    return visits(codes, np.ones(len(codes)), np.full(len(codes), np.nan), start)
-
-
-def test_an_entitys_features_come_from_its_own_earlier_records_and_labels():
-    random = np.random.default_rng(0)
-    codes, numbers = random.integers(30, size=1500), random.uniform(10, 11, 1500)
-    targets = np.where(random.random(1500) < 0.5, np.nan, random.integers(2, size=1500))
-    features = EntityHistory().visit(visits(codes, numbers, targets), learns=True)[0][:, 0]
-    for step in np.flatnonzero(np.isnan(targets))[200:]:
-        own = np.flatnonzero(codes[:step] == codes[step])
-        seen, labels = own[np.isnan(targets[own])], targets[own][~np.isnan(targets[own])]
-        expected = {entities.COUNT: len(seen), entities.RATE: (labels.sum() + 0.2) / (len(labels) + 2)}
-        if len(seen) and len(labels):
-            expected |= {entities.IDLE: step - seen[-1], entities.LAST_LABEL: labels[-1]}
-            expected[entities.OF_ENTITY + entities.RATIO] = numbers[step] / numbers[seen].mean()
-        assert features[step, [*expected]] == pytest.approx([*expected.values()], rel=1e-3)
-
-
-def test_a_flood_of_new_ids_takes_bounded_memory_and_spares_the_regulars(monkeypatch):
-    monkeypatch.setattr(entities, "MOST_ENTITIES", 1024)
-    codes = np.where(np.arange(60_000) % 3, 1000 + np.arange(60_000), np.arange(60_000) // 3 % 100)
-    whole, first, resumed = EntityHistory(), EntityHistory(), EntityHistory()
-    features, _ = whole.visit(records(codes), learns=True)
-    assert features[-300::3, 0, entities.COUNT].min() > 190
-    assert (len(whole.state()["entities"]["hash"]), whole.evicted) == (1024, pytest.approx(39_076, abs=100))
-
-    first.visit(records(codes[:777]), learns=True)
-    first.visit(records(codes[777:30_000], 777), learns=True)
-    resumed.restore(first.state())
-    np.testing.assert_array_equal(
-        resumed.visit(records(codes[30_000:], 30_000), learns=True)[0], features[30_000:]
-    )
 
 
 def test_the_sample_keeps_the_rare_class_and_weighs_the_rest_to_their_true_count(monkeypatch):
@@ -65,7 +23,7 @@ def test_the_sample_keeps_the_rare_class_and_weighs_the_rest_to_their_true_count
                 np.zeros((len(rows), 0, 0), np.float32),
                 1.0 * rows,
             )
-            memory.add(features, targets[rows], np.full(len(rows), 0.001), 0 * targets[rows], rows)
+            memory.add(features, targets[rows], np.full(len(rows), 0.001), 0 * targets[rows], rows, rows)
         examples, weights = memory.weighted()
         assert (len(weights), examples.targets.sum()) == (1000, targets.sum())
         assert weights.sum() == pytest.approx(100_000, rel=0.1)
@@ -101,14 +59,14 @@ def test_a_long_text_is_cut_and_leaves_room_for_a_short_one():
     assert len(terms_of("a " * 10**6)) < len(Terms.empty(0).hashes)
 
 
-def test_the_blend_finds_the_weights_that_made_the_labels():
+def test_the_stacker_finds_the_weights_that_made_the_labels():
     random = np.random.default_rng(0)
     logs = np.zeros((20_000, TERMS, 3))
     logs[:, :3] = 2 * random.normal(size=(20_000, 3, 3))
-    chances = np.exp(log_softmax(0.3 * logs[:, STACK] + logs[:, TREES], axis=1))
-    blend, labels = Blend.new(), (random.random(20_000)[:, None] > chances.cumsum(axis=1)).sum(axis=1)
-    blend_classes(blend, logs, 1.0 * labels, np.empty((20_000, 3)), np.empty((20_000, TERMS)))
-    assert blend.weights[[STACK, SPARSE, TREES]] == pytest.approx([0.3, 0, 1], abs=0.1)
+    chances = np.exp(log_softmax(0.3 * logs[:, SHORT_TERM] + logs[:, TREES], axis=1))
+    stacker, labels = Stacker.new(), (random.random(20_000)[:, None] > chances.cumsum(axis=1)).sum(axis=1)
+    stack(stacker, logs, 1.0 * labels, np.full(20_000, np.nan), is_numeric=False)
+    assert stacker.weights[[SHORT_TERM, SPARSE, TREES]] == pytest.approx([0.3, 0, 1], abs=0.1)
 
 
 @pytest.mark.parametrize("is_numeric", [False, True])

@@ -1,4 +1,4 @@
-"""What the long memory is for, each on a stream that the stack alone gets wrong."""
+"""What the long-term experts are for, each on a stream that the short term alone gets wrong."""
 
 import numpy as np
 import pyarrow as pa
@@ -164,10 +164,10 @@ def test_a_checkpoint_without_it_starts_it_from_the_history():
     columns = {"shop": named(shops), "label": 1 * (shops % 2)}
     old, new = engine(), engine()
     step(old, {name: cells[:2000] for name, cells in columns.items()})
-    new.restore({name: each for name, each in old.snapshot().items() if name != "predict/long memory"})
-    assert not runs(new)
-    step(new, {name: cells[2000:] for name, cells in columns.items()})
-    assert new.snapshot()["predict/long memory"].state["memory"]["labels"] > 2000
+    new.restore({name: each for name, each in old.snapshot().items() if name != "predict/model/long term"})
+    assert new.snapshot()["predict/model/long term"].state["experts"]["labels"] == 2000
+    later = {name: cells[2000:] for name, cells in columns.items()}
+    assert (step(new, later)["prediction"].to_numpy() == later["label"].astype(str)).mean() > 0.95
 
 
 def test_a_new_positive_class_keeps_what_was_learnt():

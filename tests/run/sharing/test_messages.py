@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from streamens.decisions.examples import CLASS, IS_EXTRA, IS_POSITIVE, LUCK
+from streamens.models.examples import CLASS, DRAW, IS_EXTRA, IS_POSITIVE
 from streamens.run.kafka.outbox import MOST_RESULT_BYTES, Outbox
 from streamens.run.sharing.incoming import MOST_OFFSETS, MOST_TAKEN, Incoming
 from streamens.run.sharing.outgoing import Outgoing
@@ -19,7 +19,7 @@ def sent(share, quota=100):
     for _ in range(100):
         is_positive = random.random(100) < share
         table = pa.table(
-            {CLASS: np.where(is_positive, "1", "0"), IS_POSITIVE: is_positive, LUCK: random.random(100)}
+            {CLASS: np.where(is_positive, "1", "0"), IS_POSITIVE: is_positive, DRAW: random.random(100)}
         )
         outgoing.add([table], quota)
         assert sum(map(len, outgoing.tables)) < 20 * quota

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamens.arrays import Bytes, Flags, Floats, Singles, Structs, grown
 from streamens.compiled.kernel import bare, inlined
+from streamens.features.focus import LARGEST
 from streamens.keyed import Struct, struct
 from streamens.state import checks
 from streamens.state.state import State
@@ -16,9 +17,9 @@ MOST_ENTITIES = 2**21  # of all fields together
 MOST_NUMBERS = 4  # that are compared with each entity's past
 CANDIDATES = 8  # for eviction; the one that has been idle longest makes room
 SLOW, FAST = 200, 4  # how many of an entity's latest values its means follow
+LATEST = 8  # labels that are kept one by one
 PRIOR = 2.0  # labels' worth of the stream's mean, in an entity's
-WILDEST = 3.0  # deviations; the most that one value moves an entity's mean, so that fraud is not its habit
-LARGEST = 1e30  # sums of these fit in 32 bits
+FURTHEST = 3.0  # deviations; the most that one value moves an entity's mean, so that fraud is not its habit
 
 COUNT, IDLE, PACE, LABELS, RATE, RECENT_RATE, LAST_LABEL, RUN_AGE, LABEL_AGE = range(9)
 RATIO, DEVIATIONS, RECENT_DEVIATIONS = range(3)  # for each number, after those
@@ -55,8 +56,10 @@ class Visits(NamedTuple):
     codes: Floats  # [operation, entity field]
     numbers: Floats  # [operation, number]
     times: Floats  # of the record
-    targets: Floats  # NaN when scoring
+    targets: Floats  # of a label that counts, or NaN
+    replaced: Floats  # and of the one that it replaces or withdraws
     priors: Floats  # the mean of the stream's targets
+    is_record: Flags
     is_new: Flags  # whether the record still needs its features
 
 
@@ -78,6 +81,10 @@ class EntityHistory:
             self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers)
         _visit(self._table, visits, learns, features, latest)
         return features, latest
+
+    def forget_labels(self) -> None:
+        entities = self._table.entities
+        entities[["labels", "rate", "recent_rate", "last_label", "latest", "changed"]] = 0, 0, 0, 0, 0, np.nan
 
     def _reserve(self, size: int, numbers: int) -> None:
         entities, moments, places, gauges = self._table
@@ -124,7 +131,8 @@ def _index(entities: Structs, places: Structs) -> None:
 @bare
 def _visit(table: Table, visits: Visits, learns: bool, features: Singles, latest: Bytes) -> None:
     for step in range(len(visits.times)):
-        time, target = visits.times[step], visits.targets[step]
+        time, target, replaced = visits.times[step], visits.targets[step], visits.replaced[step]
+        changes = learns and (visits.is_record[step] or not (math.isnan(target) and math.isnan(replaced)))
         for field in range(visits.codes.shape[1]):
             if math.isnan(visits.codes[step, field]):
                 continue
@@ -134,12 +142,15 @@ def _visit(table: Table, visits: Visits, learns: bool, features: Singles, latest
             if visits.is_new[step]:
                 _describe(table, row, visits, step, features[step, field])
                 latest[step, field] = table.entities[row].latest if row >= 0 else 0
-            if not learns:
+            if not changes:
                 continue
             row = row if row >= 0 else _admit(table, key, time)
-            if math.isnan(target):
+            if visits.is_record[step]:
                 _add_record(table, row, time, visits.numbers[step])
-            else:
+                continue
+            if not math.isnan(replaced):
+                _remove_label(table.entities[row], replaced)
+            if not math.isnan(target):
                 _add_label(table.entities[row], time, target)
 
 
@@ -189,9 +200,9 @@ def _add_record(table: Table, row: int, time: float, numbers: Floats) -> None:
         offset = min(max(value, -LARGEST), LARGEST) - moments.average
         if moments.count:
             deviations = _deviations(moments, moments.average + offset)
-            moments.recent += (min(abs(deviations), 3 * WILDEST) - moments.recent) / min(moments.count, FAST)
-            if WILDEST < abs(deviations) < np.inf:
-                offset *= WILDEST / abs(deviations)
+            moments.recent += (min(abs(deviations), 3 * FURTHEST) - moments.recent) / min(moments.count, FAST)
+            if FURTHEST < abs(deviations) < np.inf:
+                offset *= FURTHEST / abs(deviations)
             moments.deviation += (abs(offset) - moments.deviation) / min(moments.count, SLOW)
         moments.count += 1
         moments.average += offset / min(moments.count, SLOW)
@@ -199,7 +210,7 @@ def _add_record(table: Table, row: int, time: float, numbers: Floats) -> None:
 
 @inlined
 def _add_label(entity: Struct, time: float, target: float) -> None:
-    label = np.float32(min(max(target, -LARGEST), LARGEST))
+    label = np.float32(target)
     if entity.labels and label != entity.last_label:
         entity.changed = time
     entity.labels += 1
@@ -207,6 +218,30 @@ def _add_label(entity: Struct, time: float, target: float) -> None:
     entity.recent_rate += (label - entity.recent_rate) / min(entity.labels, FAST)
     entity.last_label, entity.labelled = label, time
     entity.latest = (entity.latest << 1 | (label != 0)) & 0xFF
+
+
+@inlined
+def _remove_label(entity: Struct, target: float) -> None:
+    """It is taken to be the latest of its kind. The means are then rebuilt from what is left."""
+    if entity.labels <= 1:
+        entity.labels = entity.rate = entity.recent_rate = entity.last_label = entity.latest = 0
+        entity.changed = np.nan
+        return
+    is_class = (target == 0 or target == 1) and 0 <= entity.rate <= 1
+    entity.labels -= 1
+    entity.rate += (entity.rate - target) / min(entity.labels, SLOW)
+    if not is_class:
+        entity.recent_rate = entity.rate
+        entity.last_label = entity.rate if entity.last_label == np.float32(target) else entity.last_label
+        return
+    entity.rate, place = min(max(entity.rate, 0), 1), 0
+    while place < LATEST and (entity.latest >> place & 1) != target:
+        place += 1
+    entity.latest = entity.latest >> (place + 1) << place | entity.latest & ((1 << place) - 1)
+    entity.last_label, known = entity.latest & 1, int(min(entity.labels, LATEST - 1))
+    for count in range(known):
+        bit = entity.latest >> (known - 1 - count) & 1
+        entity.recent_rate += (bit - entity.recent_rate) / min(count + 1, FAST)
 
 
 @bare
@@ -234,5 +269,5 @@ def _admit(table: Table, key: int, time: float) -> int:
 
 @inlined
 def _idleness(entity: Struct, time: float) -> float:
-    """Over its count, so that a flood of ids that come once does not push out the regulars."""
+    """Over its count, so that a rush of ids that come once does not push out the regulars."""
     return float((time - entity.seen) / (1 + entity.count))

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from streamens.decisions.query import QueryStrategy
+from streamens.decisions.requests import LabelRequests
 from streamens.errors import ConfigError
+from streamens.stream.operations import scoring
+from streamens.stream.pending import Pending
 from tests.contract.streams import awkward_records, engine_for, run
 
 RECORDS = awkward_records(900)
@@ -23,14 +25,18 @@ def test_the_budget_is_never_passed_and_is_nearly_spent(rate, doubt):
     second = {"none": 0 * rising, "rising": rising, "falling": rising[::-1]}.get(
         doubt, np.random.default_rng(0).permutation(rising)
     )
-    asked = QueryStrategy(rate, 0).choose(np.c_[second, 1 - second].astype(np.float32))
+    asked = LabelRequests(rate, 0, Pending(0)).choose(
+        scoring(len(second)), np.c_[second, 1 - second].astype(np.float32)
+    )
     saved = rate * np.arange(1, len(asked) + 1) - asked.cumsum()
     assert saved.min() > -1e-9 and saved.max() < 10
 
 
 def test_requests_favour_the_records_in_doubt_but_not_only_those():
     second = np.random.default_rng(0).uniform(0, 0.5, 20_000)
-    asked = QueryStrategy(0.02, 0).choose(np.c_[second, 1 - second].astype(np.float32))
+    asked = LabelRequests(0.02, 0, Pending(0)).choose(
+        scoring(len(second)), np.c_[second, 1 - second].astype(np.float32)
+    )
     assert np.median(second[asked]) > 0.45
     assert 0.05 < np.mean(second[asked] < 0.25) < 0.25
 

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from streamens.config.predict import PredictSettings
-from streamens.methods.choice import DEFAULT_METHOD
+from streamens.config.predict import DEFAULT_METHOD, PredictSettings
 from streamens.state.components import Snapshot, read
 from streamens.state.state import State, refuse_change
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from streamens.arrays import Floats
 from streamens.config.schema import Config
-from streamens.decisions.classification import Classification
-from streamens.decisions.overlap import Overlap
 from streamens.errors import ConfigError
 from streamens.features.matrix import Feature
+from streamens.methods.transfer.overlap import Overlap
 from streamens.models.model import Model
 from streamens.state.state import State
 from streamens.stream.parsing.classes import Classes
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from streamens.methods.transfer.source import SourceModel
 
 MOST_SOURCES = 32  # each one scores every record, and is stored in every checkpoint
-LENT_LABELS = 100  # balanced weights go by class counts, so each source lends its shares of this many
+SOURCE_LABELS = 100  # balanced weights go by class counts, so each source counts as this many labels
 
 SourceReader = Callable[[str], "list[SourceModel]"]  # from an entry of `predict.warm_start`
 
@@ -45,30 +44,30 @@ class WarmStart:
     def has_sources(self) -> bool:
         return bool(self._sources)
 
-    def begin(self, own: Model, task: Classification, read: SourceReader) -> Model:
-        """The model to use in place of `own`. The sources' classes can be predicted from now on."""
-        if not self._unread:
-            return own
+    def begin(self, read: SourceReader) -> list[tuple[int, int]]:
+        """Read the sources, unless that is done. Gives their classes' codes, each with a first count."""
         sources = [source for path in self._unread for source in read(path)]
         if len(sources) > MOST_SOURCES:
             raise ConfigError(
                 f"predict.warm_start has {len(sources)} sources, counting each partition; "
                 f"the limit is {MOST_SOURCES}"
             )
-        lent = LENT_LABELS if self._config.predict.class_weight == "balanced" else 0
-        for source in sources:
-            for name, share in zip(source.classes, source.class_shares(), strict=True):
-                if (code := self._classes.encode(name)) >= 0:
-                    task.counts[task.numbering.open(code)] += int(np.ceil(lent * share))
-        self._sources, self._unread = sources, ()
-        return self.mixed_with(own)
+        self._sources, self._unread = self._sources + sources, ()
+        labels = SOURCE_LABELS if self._config.predict.class_weight == "balanced" else 0
+        return [
+            (code, int(np.ceil(labels * share)))
+            for source in sources
+            for name, share in zip(source.classes, source.class_shares(), strict=True)
+            if (code := self._classes.encode(name)) >= 0
+        ]
 
     def mixed_with(self, own: Model) -> Model:
         if not self._sources:
             return own
         from streamens.methods.registry import warm_started
 
-        return warm_started(own, self._sources, self._config.predict, self._config.seed, self._pending)
+        settings, seed = self._config.predict, self._config.seed
+        return own.with_short_term(warm_started(own.short_term, self._sources, settings, seed, self._pending))
 
     def watch(self, labels: Floats) -> None:
         """Take the class codes of a batch's rows."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,9 @@ import pyarrow as pa
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.features import portable
+from streamens.features.entities.recalled import Recalled, blocks_of
+from streamens.features.entities.table import OF_ENTITY, OF_NUMBER
 from streamens.features.matrix import Feature
-from streamens.models.long_term.entities import OF_ENTITY, OF_NUMBER
-from streamens.models.long_term.recalled import Recalled, blocks_of
 from streamens.models.long_term.trace import Trace, Tracer
 from streamens.stream.operations import LEARN, Operations
 from streamens.stream.parsing.classes import Classes
@@ -24,7 +23,7 @@ ENTITY, COMPARED = "entity:", "compared:"
 TYPES = portable.TYPES | {CLASS: pa.string(), IS_EXTRA: pa.bool_()}
 TYPES |= dict.fromkeys((TARGET, TIME, SPARSE), pa.float64())
 TYPES |= {ENTITY: pa.binary(4 * OF_ENTITY), COMPARED: pa.binary(4 * OF_NUMBER)}
-LUCK, IS_POSITIVE = "luck", "positive"  # for sampling; they are not sent
+DRAW, IS_POSITIVE = "draw", "positive"  # for sampling; they are not sent
 
 
 class Offerer(NamedTuple):
@@ -40,24 +39,22 @@ class Offerer(NamedTuple):
     ) -> Iterator[pa.Table]:
         """Only those that a round could have room for."""
         steps = np.flatnonzero(operations["kind"] == LEARN)
-        luck = uniforms(operations["learnt"][steps], self.seed)
+        draws = uniforms(operations["learnt"][steps], self.seed)
         is_positive = (operations["label"][steps] == self.positive) & (self.positive >= 0)
-        is_kept = luckiest(luck, MOST_A_ROUND) | luckiest(
-            np.where(is_positive, luck, np.inf), 2 * MOST_A_ROUND
+        is_kept = lowest_draws(draws, MOST_A_ROUND) | lowest_draws(
+            np.where(is_positive, draws, np.inf), 2 * MOST_A_ROUND
         )
-        steps, luck, is_positive = steps[is_kept], luck[is_kept], is_positive[is_kept]
-        bounds = np.searchsorted(steps, [*tracer.traces, np.inf]).tolist()
-        for (start, trace), (first, last) in zip(tracer.traces.items(), pairwise(bounds), strict=True):
-            if first < last:
-                own = operations[steps[first:last]]
-                columns = self._labels(own) | {LUCK: luck[first:last], IS_POSITIVE: is_positive[first:last]}
-                if trace:
-                    columns |= _remembered(trace, steps[first:last] - start, layout)
-                else:
-                    columns |= portable.exported(values[own["row"]], layout)
-                if not self.has_time:  # a count of records means nothing elsewhere, but a wait does
-                    columns[TIME] = -own["wait"].astype(np.float64)
-                yield pa.table(columns)
+        steps, draws, is_positive = steps[is_kept], draws[is_kept], is_positive[is_kept]
+        for places, in_trace, trace in tracer.covering(steps):
+            own = operations[steps[places]]
+            columns = self._labels(own) | {DRAW: draws[places], IS_POSITIVE: is_positive[places]}
+            if trace:
+                columns |= {TIME: own["time"].clip(0)} | _remembered(trace, in_trace, layout)
+            else:
+                columns |= portable.exported(values[own["row"]], layout)
+            if not self.has_time:  # a count of records means nothing elsewhere, but a wait does
+                columns[TIME] = -own["wait"].astype(np.float64)
+            yield pa.table(columns)
 
     def _labels(self, operations: Operations) -> dict[str, pa.Array]:
         if self.classes is None:
@@ -66,20 +63,20 @@ class Offerer(NamedTuple):
 
 
 def _remembered(trace: Trace, steps: Ints, layout: tuple[Feature, ...]) -> dict[str, pa.Array]:
-    records = trace.records
-    columns = portable.exported(records.values[steps], layout) | portable.exported_text(records.text[steps])
-    columns |= {TIME: records.times[steps], SPARSE: trace.inputs.sparse[steps].astype(np.float64)}
-    names = ([layout[at].name for at in each] for each in (trace.entities, trace.compared))
+    rows, schema = trace.rows, trace.schema
+    columns = portable.exported(rows.codes[steps], layout) | portable.exported_text(rows.text[steps])
+    columns |= {SPARSE: trace.inputs.sparse[steps].astype(np.float64)}
+    names = ([layout[at].name for at in each] for each in (schema.entities, schema.compared))
     for block, features in blocks_of(trace.inputs.history[steps], *names).items():
         kind, data = ENTITY if len(block) == 1 else COMPARED, pa.py_buffer(features.astype("<f4").tobytes())
         columns[kind + json.dumps(block)] = pa.Array.from_buffers(TYPES[kind], len(steps), [None, data])
     return columns
 
 
-def luckiest(luck: Floats, count: int) -> Flags:
+def lowest_draws(draws: Floats, count: int) -> Flags:
     """The lowest, but never an infinite one."""
-    bound = np.partition(luck, count)[count] if count < len(luck) else np.inf
-    return np.asarray(luck < bound)
+    bound = np.partition(draws, count)[count] if count < len(draws) else np.inf
+    return np.asarray(draws < bound)
 
 
 def merged(tables: Sequence[pa.Table]) -> pa.Table:

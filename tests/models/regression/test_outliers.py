@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from streamens.decisions.opening import tame
-from streamens.models.scaling import ABSURD, WILD, Moments, update_moments
+from streamens.models.number_targets import winsorise_opening
+from streamens.models.scaling import ABSURD, OUTLYING, Moments, update_moments
 from tests.contract.streams import run
 from tests.models.regression.streams import friedman, mae, regress, with_labels
 
@@ -28,7 +28,7 @@ def spoilt(table, name, row, value):
 def moments_of(*chunks):
     moments = Moments(*np.zeros((3, 1)))
     for chunk in chunks:
-        update_moments(moments, np.array(chunk, np.float64)[:, None], WILD)
+        update_moments(moments, np.array(chunk, np.float64)[:, None], OUTLYING)
     return moments.mean[0], np.sqrt(moments.variance[0])
 
 
@@ -70,7 +70,7 @@ def test_a_true_jump_among_the_first_labels_is_followed(row):
 
 @pytest.mark.parametrize("labels", [[0, 0, 0, 0, 0], [0, 0, 900, 0, 0], [1, 30, 2, 5, 3]], ids=str)
 def test_constant_sparse_and_skewed_labels_are_not_wild(labels):
-    assert not tame(np.array(labels, np.float64))
+    assert not winsorise_opening(np.array(labels, np.float64))
 
 
 def test_the_moments_leave_out_only_what_is_wild():

@@ -1,4 +1,4 @@
-"""What another partition's long memory knew of some examples, when it scored them."""
+"""What another partition knew of some examples, when it scored them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Floats, Ints, Singles
-from streamens.models.long_term.entities import OF_ENTITY, OF_NUMBER
+from streamens.features.entities.table import OF_ENTITY, OF_NUMBER
 
 # An entity field's name; or that, and the name of a number that is compared with the entity's past.
 Block = tuple[str, ...]

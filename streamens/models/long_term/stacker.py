@@ -1,0 +1,174 @@
+"""The weights of the default model's three experts, learnt by online Newton steps.
+
+A rare class gives few labels to learn from, and second-order steps need few.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamens.arrays import Floats
+from streamens.compiled.kernel import inlined, kernel
+from streamens.features.matrix import Schema
+from streamens.models.long_term.sparse import log_softmax
+from streamens.state import checks
+from streamens.state.state import State
+
+SHORT_TERM, SPARSE, TREES, BIAS = range(4)
+TERMS = 4
+NAMES = ("stack", "sparse linear", "boosted trees")
+LEAST_LOG = -12.0  # no expert has a veto
+PRIOR = 4.0  # the precision of each weight before any label
+MEMORY = 300.0  # wrong predictions
+NUMBER_MEMORY = 1000.0  # labels
+
+
+class Stacker(NamedTuple):
+    """It starts with all its weight on the short term, so nothing changes until labels show a gain."""
+
+    weights: Floats
+    precision: Floats  # [term, term], beyond the prior's
+    noise: Floats  # for a number: the mean squared error, and how many labels that rests on
+
+    @classmethod
+    def new(cls) -> "Stacker":
+        return cls(np.eye(TERMS)[SHORT_TERM], np.zeros((TERMS, TERMS)), np.zeros(2))
+
+    def state(self) -> State:
+        return self._asdict()
+
+    def restore(self, state: State) -> None:
+        checks.fill(self, state)
+
+
+def as_logs(out: NDArray[Any], schema: Schema) -> Floats:
+    """Log probabilities, or numbers as they are."""
+    return out if schema.is_numeric else np.log(np.maximum(out, 1e-30), dtype=np.float64)
+
+
+def figures_of(predictions: Floats, schema: Schema) -> Floats:
+    """One expert's predictions of the focus: the number, or its log odds."""
+    if schema.is_numeric and schema.outputs:
+        return predictions[:, 0]
+    if not _has_both_sides(schema):
+        return np.full(len(predictions), np.nan)
+    logs, is_focus = np.where(np.isnan(predictions), -np.inf, predictions), schema.focus.classes
+    focus, rest = (np.logaddexp.reduce(logs[:, side], axis=1) for side in (is_focus, ~is_focus))
+    return np.asarray(np.subtract(focus, rest, out=np.full(len(logs), np.nan), where=focus > -np.inf))
+
+
+def terms_of(predictions: Floats, trees: Floats, schema: Schema) -> Floats:
+    """[operation, term, output], from the first two experts' predictions and the trees' figures."""
+    terms = np.zeros((len(predictions), TERMS, predictions.shape[2]))
+    terms[:, :TREES], terms[:, TREES] = predictions, predictions[:, SHORT_TERM]
+    if schema.is_numeric or not schema.outputs:
+        terms[:, TREES] = trees[:, None]
+        return terms
+    if _has_both_sides(schema):
+        # The trees set the odds of the focus, and leave the classes on each side as the short term has them.
+        gaps = np.nan_to_num(trees - figures_of(predictions[:, SHORT_TERM], schema), posinf=0, neginf=0)
+        terms[:, TREES] += gaps[:, None] * schema.focus.classes
+        terms[:, BIAS] = schema.focus.classes
+    logs = terms[:, :BIAS]
+    logs[:] = np.maximum(logs - np.fmax.reduce(logs, axis=2, keepdims=True), LEAST_LOG)
+    return terms
+
+
+def _has_both_sides(schema: Schema) -> bool:
+    return bool(0 < np.count_nonzero(schema.focus.classes) < schema.outputs)
+
+
+def stack(
+    stacker: Stacker, terms: Floats, targets: Floats, replaced: Floats, is_numeric: bool
+) -> tuple[Floats, Floats]:
+    """Each operation's prediction, and the weights as they were for it. It learns each target in turn."""
+    out, weights = np.empty((len(terms), terms.shape[2])), np.empty(terms.shape[:2])
+    (_stack_numbers if is_numeric else _stack_classes)(stacker, terms, targets, replaced, out, weights)
+    return out, weights
+
+
+@kernel
+def _stack_classes(
+    stacker: Stacker, logs: Floats, targets: Floats, replaced: Floats, out: Floats, used: Floats
+) -> None:
+    """`logs` is [operation, term, class], and NaN for a class that was not known. A target of NaN scores."""
+    shares, gradient, centre = np.empty(logs.shape[2]), np.empty(TERMS), np.empty(TERMS)
+    curvature, work = np.empty((TERMS, TERMS)), np.empty((TERMS, TERMS))
+    for step in range(len(targets)):
+        for term in range(TERMS):
+            used[step, term] = stacker.weights[term]
+        classes = 0
+        while classes < len(shares) and not math.isnan(logs[step, SHORT_TERM, classes]):
+            shares[classes] = 0
+            for term in range(TERMS):
+                shares[classes] += stacker.weights[term] * logs[step, term, classes]
+            classes += 1
+        log_softmax(shares[:classes])
+        for label in range(classes):
+            shares[label] = out[step, label] = math.exp(shares[label])
+        if not targets[step] < classes:
+            continue
+        truth = int(targets[step])
+        centre[:], curvature[:] = 0, 0
+        for term in range(TERMS):
+            for label in range(classes):
+                centre[term] += shares[label] * logs[step, term, label]
+            # A label that replaces another also takes back that one's step.
+            before = logs[step, term, int(replaced[step])] if 0 <= replaced[step] < classes else centre[term]
+            gradient[term] = logs[step, term, truth] - before
+        for label in range(classes):
+            # A surprise has no curvature of its own, and would throw the weights far.
+            weight = shares[label] + (label == truth) * (1 - shares[truth]) ** 2 / 4
+            for term in range(TERMS):
+                for other in range(TERMS):
+                    offsets = logs[step, term, label] - centre[term], logs[step, other, label] - centre[other]
+                    curvature[term, other] += weight * offsets[0] * offsets[1]
+        _step(stacker, gradient, curvature, (1 - shares[truth]) / MEMORY, work)
+
+
+@kernel
+def _stack_numbers(
+    stacker: Stacker, numbers: Floats, targets: Floats, replaced: Floats, out: Floats, used: Floats
+) -> None:
+    """The others' weights say how far to move from the short term's number towards theirs."""
+    gradient, curvature, work = np.zeros(TERMS), np.zeros((TERMS, TERMS)), np.empty((TERMS, TERMS))
+    for step in range(len(targets)):
+        for term in range(TERMS):
+            used[step, term] = stacker.weights[term]
+        out[step, 0] = numbers[step, SHORT_TERM, 0]
+        for term in (SPARSE, TREES):
+            gradient[term] = numbers[step, term, 0] - numbers[step, SHORT_TERM, 0]
+            out[step, 0] += stacker.weights[term] * gradient[term]
+        error = targets[step] - out[step, 0]
+        if math.isnan(error) or not error or not math.isnan(replaced[step]):
+            continue
+        stacker.noise[1] = min(stacker.noise[1] + 1, NUMBER_MEMORY)
+        stacker.noise[0] += (error**2 - stacker.noise[0]) / stacker.noise[1]
+        for term in range(TERMS):
+            for other in range(TERMS):
+                curvature[term, other] = gradient[term] * gradient[other] / stacker.noise[0]
+        for term in range(TERMS):
+            gradient[term] *= error / stacker.noise[0]
+        _step(stacker, gradient, curvature, 1 / NUMBER_MEMORY, work)
+
+
+@inlined
+def _step(stacker: Stacker, gradient: Floats, curvature: Floats, forgetting: float, work: Floats) -> None:
+    """Solves by elimination, which is safe as the matrix is positive definite. It spoils `gradient`."""
+    for term in range(TERMS):
+        for other in range(TERMS):
+            stacker.precision[term, other] += (
+                curvature[term, other] - forgetting * stacker.precision[term, other]
+            )
+            work[term, other] = stacker.precision[term, other] * (1 + 1e-9 * (term == other))
+        work[term, term] += PRIOR
+    for term in range(TERMS):
+        for other in range(TERMS):
+            factor = work[other, term] / work[term, term] if other != term else 0.0
+            gradient[other] -= factor * gradient[term]
+            for column in range(term, TERMS):
+                work[other, column] -= factor * work[term, column]
+    for term in range(TERMS):
+        stacker.weights[term] += gradient[term] / work[term, term]
