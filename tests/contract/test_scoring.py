@@ -8,20 +8,20 @@ from tests.contract.streams import check_scores, engine_for, feed, records_of, r
 
 # Warm-up, the ends of chunks and blocks, a new category, outliers, a new class, and the flood.
 PROBED = (1, 2, 16, 33, 99, 100, 107, 210, 256, 300, 301, 421, 430, 512, 599, 632, 705, 720, 843, 899)
-# An explanation leaves out what only a warm start's sources know, until a record has brought it.
-PURE = [case for case in CASES if case != "explained warm"]
 WITH_CLUSTERS = EVERYTHING | {"clusters": {"count": 3, "chunk_size": 200}}
 
 
-@pytest.mark.parametrize("case", PURE)
+@pytest.mark.parametrize("case", CASES)
 def test_a_score_is_what_the_record_gets_next_and_changes_nothing(case):
     opens_a_class = (1,) if case.startswith("opinions") else ()
     check_scores(CASES[case], events_for(case), [row for row in PROBED if row not in opens_a_class])
 
 
-@pytest.mark.parametrize("case", [case for case in PURE if "warm" in case])
+@pytest.mark.parametrize("case", [case for case in CASES if "warm" in case])
 def test_a_warm_start_scores_fields_and_categories_that_only_its_sources_know(case):
-    check_scores(CASES[case], events_for(case), [0, 1, 275, 302, 304])
+    """A field can be explained only once the stream has had it, since it needs typical values."""
+    new_fields = [] if "explained" in case else [0, 275]
+    check_scores(CASES[case], events_for(case), sorted([*new_fields, 1, 302, 304]))
 
 
 @pytest.mark.parametrize("case", ["events", "review with events", "method bgcm warm", "events with numbers"])
