@@ -12,11 +12,12 @@ import typer
 
 from streamens.config.kafka import TOPIC_PREFIX
 from streamens.config.loading import load_config
+from streamens.config.prometheus import PROMETHEUS_PREFIX
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 
 PREDICTION, ANOMALIES, FIELDS, FILES = "Prediction", "Anomalies", "Fields", "Reading files"
-CLUSTERS = "Clusters"
+CLUSTERS, PROMETHEUS = "Clusters", "Reading Prometheus"
 
 
 class Flag(NamedTuple):
@@ -80,6 +81,16 @@ FLAGS = {
     "--skip-lines": Flag("file.skip_lines", int, "N", FILES),
     "--header": Flag("file.header", bool, None, FILES, "The first row names the columns."),
     "--no-header": Flag("file.header", bool, None, FILES, "The columns are c1, c2 and so on."),
+    "--query": Flag(
+        "prometheus.queries",
+        list[str],
+        "PROMQL",
+        PROMETHEUS,
+        "A selector, or NAME=EXPRESSION. Repeatable. By default, a set is chosen.",
+    ),
+    "--step": Flag("prometheus.step", str, "TIME", PROMETHEUS, "The time between values; 1m by default."),
+    "--since": Flag("prometheus.since", str, "TIME", PROMETHEUS, "Begin so long ago, or at a date; 14d."),
+    "--until": Flag("prometheus.until", str, "TIME", PROMETHEUS, "End so long ago, or at a date."),
 }
 
 Sources = Annotated[
@@ -103,10 +114,11 @@ class Settings(NamedTuple):
 
     path: Path | None
     given: dict[str, Any]  # values by flag
+    reads_prometheus: bool = False
 
     def load(self, path: Path | None = None, **keys: Any) -> Config:
         """`path` stands in for --config. `keys` are further overrides, nested like the file."""
-        overrides: dict[str, Any] = {}
+        overrides: dict[str, Any] = {"prometheus": {}} if self.reads_prometheus else {}
         for flag, value in self.given.items():
             table, _, name = FLAGS[flag].key.rpartition(".")
             (overrides.setdefault(table, {}) if table else overrides)[name] = _setting(flag, value)
@@ -121,7 +133,7 @@ class Settings(NamedTuple):
         """With no --config, the file that names a topic configures the pipeline too."""
         if self.path is None and sources[0].startswith(TOPIC_PREFIX):
             return self._replace(path=Path(sources[0].removeprefix(TOPIC_PREFIX)))
-        return self
+        return self._replace(reads_prometheus=sources[0].startswith(PROMETHEUS_PREFIX))
 
     def _blame_flags(self, message: str, path: Path | None) -> str:
         cause = message.removeprefix(f"{path}: ")
