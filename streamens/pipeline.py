@@ -25,7 +25,7 @@ from streamens.run.sources.files import named_fields
 from streamens.run.sources.tables import as_table
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restore, restoring, snapshot_of
-from streamens.state.envelope import Checkpoint, pack, unpack
+from streamens.state.envelope import Checkpoint, Packed, pack_apart, unpack
 from streamens.state.folder import read_checkpoint, write_checkpoint
 from streamens_connectors.batch import Rejection
 from streamens_connectors.messages import record_from_dict
@@ -119,7 +119,10 @@ class Pipeline:
         return cls._restored(read_checkpoint(Path(path)), str(path), settings)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self)._unpickled, (self._packed(), importing_settings(self._engine.config))
+        return type(self)._unpickled, (
+            b"".join(self._packed().whole()),
+            importing_settings(self._engine.config),
+        )
 
     @classmethod
     def _unpickled(cls, blob: bytes, settings: dict[str, Any]) -> Self:
@@ -140,12 +143,12 @@ class Pipeline:
         pipeline._engine.warm_start(read_sources)  # if prediction has been turned on since
         return pipeline
 
-    def _packed(self) -> bytes:
+    def _packed(self) -> Packed:
         with self._lock:
             run = snapshot_of({"position": self._position})
             if isinstance(self._engine, Partitioned):
                 run |= snapshot_of({router.COMPONENT: self._engine.router})
-            return pack([engine.snapshot() for engine in self._engines], run, self._engine.config)
+            return pack_apart([engine.snapshot() for engine in self._engines], run, self._engine.config)
 
     def _step(
         self, incidents: list[dict[str, Any]], table: pa.Table, rows: Any

@@ -26,7 +26,7 @@ def inspect(
     from streamens.state.components import restoring
     from streamens.state.folder import read_checkpoint
 
-    found = read_checkpoint(checkpoint)
+    found = read_checkpoint(checkpoint, keep=lambda _: None)
     with restoring(str(checkpoint), "cannot describe it"):
         inside = contents(found)
         lines = list(_lines(inside))

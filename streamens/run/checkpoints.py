@@ -12,7 +12,7 @@ from streamens.run.loop import Loop
 from streamens.run.partitions import router
 from streamens.run.sources.river import PREFIX
 from streamens.state.components import Component, Snapshot, read, restore, restoring, snapshot_of
-from streamens.state.envelope import Checkpoint, pack
+from streamens.state.envelope import Checkpoint, pack_apart
 from streamens.state.folder import CheckpointFolder
 from streamens.state.state import State
 
@@ -71,7 +71,7 @@ class Checkpoints:
     def save(self) -> None:
         started, loop = monotonic(), self._loop
         run = snapshot_of(loop.components() | {COMPONENT: self})
-        self._folder.write(pack([engine.snapshot() for engine in loop.engines()], run, loop.config))
+        self._folder.write(pack_apart([engine.snapshot() for engine in loop.engines()], run, loop.config))
         self._saved = self._reached()
         self._due = monotonic() + max(self._seconds_apart, WORK_PER_SAVE * (monotonic() - started))
 

@@ -13,8 +13,6 @@ from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
-
 from streamens.errors import OutputError
 
 _LOCK = threading.Lock()
@@ -34,9 +32,6 @@ class Block:
 
     @classmethod
     def restored(cls, stored: Any) -> "Block":
-        """A snapshot that is stored whole gives each block back as an array of bytes."""
-        if isinstance(stored, np.ndarray) and stored.dtype == np.uint8:
-            return cls(stored.tobytes())
         if not isinstance(stored, cls):
             raise ValueError("a block is not made of bytes")
         return stored
@@ -44,7 +39,7 @@ class Block:
     @cached_property
     def name(self) -> str:
         """The same for the same bytes."""
-        return hashlib.sha256(self.read()).hexdigest()[:32]
+        return name_of(self.read())
 
     def read(self, start: int = 0, stop: int | None = None) -> bytes:
         with _scratch() as database, database.blobopen("blocks", "data", self._row, readonly=True) as blob:
@@ -56,6 +51,10 @@ class Block:
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return Block, (self.read(),)
+
+
+def name_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 @contextmanager

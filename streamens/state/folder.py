@@ -1,34 +1,54 @@
-"""A folder that holds one checkpoint, replaced atomically."""
+"""Checkpoints on disk: a single file, or a folder that stores each block once. Writes are atomic."""
 
 import os
+import re
 import sys
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 
 from streamens.errors import CheckpointError
-from streamens.state.envelope import Checkpoint, unpack
+from streamens.state.blocks import Block
+from streamens.state.envelope import BLOCK_NAME, Checkpoint, Packed, read_whole
 
-FILE_NAME = "checkpoint"
+FILE_NAME, BLOCKS = "checkpoint", "blocks"
+_OURS = re.compile(rf"{BLOCK_NAME}(\.partial)?")
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
-    """From a checkpoint file, or from the folder that holds one."""
+def read_checkpoint(path: Path, keep: Callable[[bytes], Block | None] | None = Block) -> Checkpoint:
+    """From a checkpoint file, or from the folder that holds one.
+
+    Each block is checked, and replaced by what `keep` makes of it. With None, blocks are not even read.
+    """
     path = path / FILE_NAME if path.is_dir() else path
     try:
-        return unpack(path.read_bytes(), str(path))
+        while True:
+            with path.open("rb") as file:
+                try:
+                    return read_whole(file, str(path), keep, partial(_stored_block, path.parent))
+                except FileNotFoundError as error:  # it may have been replaced, and its blocks dropped
+                    if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                        raise CheckpointError(
+                            f"{path}: it needs {error.filename}, which is missing. Copy its whole folder."
+                        ) from None
     except OSError as error:
         raise CheckpointError(f"{path}: {error.strerror}") from None
 
 
-def write_checkpoint(path: Path, blob: bytes) -> None:
+def _stored_block(folder: Path, name: str) -> bytes:
+    return (folder / BLOCKS / name).read_bytes()
+
+
+def write_checkpoint(path: Path, packed: Packed) -> None:
     """To a file, or into a folder that exists."""
     try:
         if path.is_dir():
             with closing(CheckpointFolder(path)) as folder:
-                folder.write(blob)
+                folder.write(packed)
         else:
-            _replace(path, path.with_name(f"{path.name}.{token_hex(4)}.partial"), blob)
+            _replace(path, path.with_name(f"{path.name}.{token_hex(4)}.partial"), packed.whole())
     except OSError as error:
         raise CheckpointError(f"{path}: {error.strerror}") from None
 
@@ -41,7 +61,8 @@ class CheckpointFolder:
             raise CheckpointError("--checkpoint needs Linux or macOS, which can lock and sync a folder")
         import fcntl
 
-        self.path = folder / FILE_NAME
+        self.path, self._blocks = folder / FILE_NAME, folder / BLOCKS
+        self._sound: set[str] = set()  # the blocks that have been read from here, or written
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._descriptor = os.open(folder, os.O_RDONLY)
@@ -57,17 +78,40 @@ class CheckpointFolder:
         os.close(self._descriptor)
 
     def read(self) -> Checkpoint | None:
-        return read_checkpoint(self.path) if self.path.exists() else None
+        if not self.path.exists():
+            return None
+        checkpoint = read_checkpoint(self.path)
+        self._sound = {name for name in checkpoint.block_sizes if (self._blocks / name).exists()}
+        return checkpoint
 
-    def write(self, blob: bytes) -> None:
-        _replace(self.path, self.path.with_suffix(".partial"), blob)
+    def write(self, packed: Packed) -> None:
+        """New blocks, then the checkpoint, and only then the deletions, so that a crash leaves one whole."""
+        if new := packed.blocks.keys() - self._sound:
+            self._blocks.mkdir(exist_ok=True)
+            for name in new:
+                _replace(self._blocks / name, self._blocks / f"{name}.partial", [packed.blocks[name].read()])
+            _sync(self._blocks)
+            os.fsync(self._descriptor)
+        _replace(self.path, self.path.with_suffix(".partial"), [packed.blob])
         os.fsync(self._descriptor)
+        self._sound = {*packed.blocks}
+        for name in os.listdir(self._blocks) if self._blocks.is_dir() else ():  # noqa: PTH208
+            if name not in self._sound and _OURS.fullmatch(name):
+                (self._blocks / name).unlink()
 
 
-def _replace(path: Path, partial: Path, blob: bytes) -> None:
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _replace(path: Path, partial: Path, pieces: Iterable[bytes]) -> None:
     try:
         with partial.open("wb") as file:
-            file.write(blob)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:

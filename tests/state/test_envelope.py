@@ -37,7 +37,7 @@ def test_a_state_comes_back_to_the_last_bit():
     blob = pack(ENGINES, RUN, Config(label="outcome"))
     checkpoint = unpack(blob, "here")
     assert repr((checkpoint.engines, checkpoint.run)) == repr((ENGINES, RUN))
-    assert (checkpoint.version, checkpoint.config["label"]) == (2, "outcome")
+    assert (checkpoint.version, checkpoint.config["label"]) == (3, "outcome")
     assert pack(checkpoint.engines, checkpoint.run, Config(label="outcome")) == blob
 
 

@@ -282,7 +282,7 @@ class ConfluentProducer:
             self._producer.begin_transaction()
 
     def send(
-        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes]
+        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes | None]
     ) -> None:
         produce, on_delivery, (topic, partition) = self._producer.produce, self._on_delivery, topic_partition
         with translated(f"writing to {topic_partition}"):

@@ -174,7 +174,7 @@ class Producer(Protocol):
     def begin(self) -> None: ...
 
     def send(
-        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes]
+        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes | None]
     ) -> None: ...
 
     def deliver(

@@ -201,7 +201,7 @@ class PythonProducer:
             self._producer.begin_transaction()
 
     def send(
-        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes]
+        self, topic_partition: TopicPartition, keys: Sequence[bytes | None], values: Sequence[bytes | None]
     ) -> None:
         """Not the library's send, which repeats its checks for each message, and wakes the sender for each
         partition. This way a transaction's partitions are added in one request, at the flush."""

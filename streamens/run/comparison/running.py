@@ -21,7 +21,7 @@ from streamens.outcome import Outcome
 from streamens.run.comparison.candidates import Candidate, Terms, is_river, make_engine, open_stream
 from streamens.run.loop import Loop
 from streamens.run.sources.source import InPieces
-from streamens.state.envelope import pack
+from streamens.state.envelope import pack_apart
 
 # Enough to load every kernel and library, which the first candidate would otherwise pay for.
 WARM_UP_ROWS = 600
@@ -94,7 +94,7 @@ def run_one(job: Job, show: Progress) -> CandidateRun:
         summary,
         card.marks(terms.measure),
         seconds,
-        len(pack([each.snapshot() for each in replay.engines()], {}, replay.config)),
+        pack_apart([each.snapshot() for each in replay.engines()], {}, replay.config).size,
     )
 
 

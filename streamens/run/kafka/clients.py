@@ -9,7 +9,7 @@ from streamens.run.kafka.range_reader import RangeReader
 from streamens.run.kafka.topics import Topics, ensure_topics
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin, are_unchanged
-from streamens_connectors.kafka.interface import RetriableError
+from streamens_connectors.kafka.interface import Producer, RetriableError
 
 RECHECK_SECONDS = 0.5
 
@@ -30,8 +30,12 @@ class Clients:
             )
             self.member = opened.enter_context(closing(client.member(settings.group_id, settings.input)))
             self._opened = opened.pop_all()
-        self._connection = connection
+        self._connection, self._client = connection, client
         self._answered_at = self._check_at = time.monotonic()
+
+    def plain_producer(self) -> Producer:
+        """A new one, with no transactions, for the caller to close."""
+        return self._client.producer(None)
 
     def check_topics(self, now: bool = False) -> None:
         """Notices a topic that has grown or been recreated, and brokers that left while all was quiet."""

@@ -66,6 +66,7 @@ class Partition:
         self.position = position
         self.labels = HeldLabels(position.label_offset)
         self.snapshot: SnapshotPointer | None = None  # None while no snapshot and replay lead to these models
+        self.block_keys: frozenset[bytes] = frozenset()  # in the state topic, as of that snapshot
         self.unsaved = 0  # messages since the snapshot
         self.steps = Steps(position)
         self.began_with: int | None = None

@@ -8,10 +8,12 @@ from streamens.run import logs
 from streamens.run.kafka.offset_metadata import OffsetMetadata
 from streamens.run.kafka.range_reader import RangeReader, Sliced
 from streamens.run.kafka.scorer import Scorer
+from streamens.run.kafka.state_blocks import read_blocks
 from streamens.run.kafka.state_topic import read_snapshot
 from streamens.run.kafka.steps import Steps
 from streamens.run.kafka.topics import Topics
 from streamens.run.sharing.incoming import MOST_OFFSETS, Incoming
+from streamens.state.envelope import open_envelope
 from streamens_connectors.kafka.interface import Messages, no_messages
 
 HOW_TO_START_AGAIN = (
@@ -31,6 +33,7 @@ class Rebuild:
         self._config = config
         self.replayed = 0
         self.missing = 0
+        self.block_keys: frozenset[bytes] = frozenset()  # that the state topic was found to hold
 
     def run(self, metadata: OffsetMetadata) -> Sliced[Scorer]:
         scorer = yield from self.load(metadata)
@@ -80,10 +83,12 @@ class Rebuild:
         try:
             if not self._is_same_topic("state", metadata):
                 raise CheckpointError(f"{topic_partition}: the topic is new, so the snapshot is gone")
-            scorer.unpack(
-                (yield from read_snapshot(self._range_reader, topic_partition, metadata.snapshot)),
-                str(topic_partition),
-            )
+            blob = yield from read_snapshot(self._range_reader, topic_partition, metadata.snapshot)
+            checkpoint = open_envelope(blob, str(topic_partition))
+            if sizes := checkpoint.block_sizes:
+                blocks, self.block_keys = yield from read_blocks(self._range_reader, topic_partition, sizes)
+                checkpoint.fill(blocks)
+            scorer.restore(checkpoint, str(topic_partition))
         except CheckpointError as error:
             raise CheckpointError(f"{str(error).rstrip('.')}. {HOW_TO_START_AGAIN}") from None
         return scorer

@@ -13,6 +13,7 @@ from streamens.run.kafka.partition import Partition
 from streamens.run.kafka.range_reader import RangeReader, Sliced
 from streamens.run.kafka.rebuild import Rebuild
 from streamens.run.kafka.scorer import Scorer
+from streamens.run.kafka.state_blocks import read_blocks
 from streamens.run.kafka.state_topic import last_metadata
 from streamens.run.kafka.steps import Steps
 from streamens.run.kafka.topics import Topics
@@ -70,6 +71,7 @@ class Recovery:
         position = self._checked(metadata.position.offset, metadata.position.row, label_offset)
         scorer = yield from self._rebuild.run(metadata)
         partition = Partition(self._number, scorer, self._with_examples(position, metadata))
+        partition.block_keys = self._rebuild.block_keys
         partition.began_with, position = metadata.began_with, partition.position
         is_unbroken = position == metadata.position and not self._rebuild.missing
         if is_unbroken and metadata.topic_ids == self._topics.ids:  # otherwise it needs a new snapshot
@@ -104,7 +106,13 @@ class Recovery:
         scorer = (yield from self._rebuild.run(stored)) if adopt else Scorer.new(self._config)
         event = "state_adopted" if adopt else "state_discarded"
         logs.warn(event, partition=self._number, cause=cause, offset=position.offset)
-        return Partition(self._number, scorer, self._with_examples(position, stored) if adopt else position)
+        partition = Partition(
+            self._number, scorer, self._with_examples(position, stored) if adopt else position
+        )
+        partition.block_keys = self._rebuild.block_keys
+        if not adopt:  # so that the first snapshot deletes the discarded models' blocks
+            _, partition.block_keys = yield from read_blocks(self._range_reader, self._state, {})
+        return partition
 
     def _start_anew(self, position: Position) -> Sliced[Partition]:
         sources = self._config, self._topics, self._range_reader, self._committed

@@ -19,7 +19,7 @@ from streamens.run.kafka.cooldown import Cooldown
 from streamens.run.sources.label_events import as_label_events
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restore, restoring, snapshot_of
-from streamens.state.envelope import pack, unpack
+from streamens.state.envelope import Checkpoint, Packed, pack_apart
 from streamens.stream.parsing.cells import Cells
 from streamens_connectors.batch import Rejection
 from streamens_connectors.kafka.interface import Messages
@@ -102,11 +102,10 @@ class Scorer:
         status = self.engine.status()
         return status._replace(over_cap=status.over_cap | {"cooldown_keys": self._cooldown.forgotten})
 
-    def pack(self) -> bytes:
-        return pack([self.engine.snapshot()], snapshot_of({"cooldown": self._cooldown}), self._config)
+    def pack(self) -> Packed:
+        return pack_apart([self.engine.snapshot()], snapshot_of({"cooldown": self._cooldown}), self._config)
 
-    def unpack(self, blob: bytes, place: str) -> None:
-        checkpoint = unpack(blob, place)
+    def restore(self, checkpoint: Checkpoint, place: str) -> None:
         with restoring(place):
             (snapshot,) = checkpoint.engines
             self.engine.restore(snapshot)

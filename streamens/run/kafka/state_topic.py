@@ -6,9 +6,9 @@ import time
 from streamens.errors import CheckpointError
 from streamens.run.kafka.offset_metadata import OffsetMetadata, Position, SnapshotPointer, read_metadata
 from streamens.run.kafka.range_reader import RangeReader, Sliced
+from streamens.run.kafka.state_blocks import PIECE_BYTES
 from streamens_connectors.kafka.interface import Producer, TopicPartition
 
-PIECE_BYTES = 512 << 10  # half of the brokers' default limit on a message
 METADATA_KEY = b"bookmark"  # state topics already hold this key
 
 
@@ -27,7 +27,8 @@ def read_snapshot(
 ) -> Sliced[bytes]:
     pieces: list[bytes] = []
     for messages in range_reader.read(topic_partition, snapshot.start, snapshot.end):
-        pieces += filter(None, messages.values)
+        keyed = zip(messages.keys, messages.values, strict=True)  # another worker's blocks may lie between
+        pieces += [value for key, value in keyed if key and key.isdigit() and value]
         yield
     blob = b"".join(pieces)
     if hashlib.sha256(blob).hexdigest() != snapshot.sha256:

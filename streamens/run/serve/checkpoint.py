@@ -14,6 +14,7 @@ from streamens.run.serve.models import Models, ModelSource, Served
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restoring
 from streamens.state.folder import FILE_NAME, read_checkpoint
+from streamens.state.waiting import without_waiting
 
 LOOK_SECONDS = 0.5
 
@@ -49,13 +50,13 @@ class CheckpointSource(ModelSource):
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
     def _load(self) -> Models:
-        checkpoint, place, partitions = read_checkpoint(self._path), str(self._path), []
+        checkpoint, place, partitions = read_checkpoint(self._path, keep=None), str(self._path), []
         config = stored_config(checkpoint.config, self._overrides, place)
         with restoring(place, "cannot serve it"):
             key = stored_key(checkpoint)
             for snapshot in checkpoint.engines:
                 engine = Engine(config)
-                engine.restore(snapshot)
+                engine.restore(without_waiting(snapshot))
                 engine.warm_start(read_sources)  # if prediction has been turned on since
                 partitions.append(Served(engine))
         return Models(config, key, partitions)

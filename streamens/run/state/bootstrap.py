@@ -2,12 +2,13 @@
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 from streamens.config.kafka import KafkaSettings
 from streamens.config.schema import Config
+from streamens.outcome import IncidentEvent
 from streamens.run.kafka.clients import Clients
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
 from streamens.run.kafka.incidents_topic import corrections
@@ -25,6 +26,7 @@ from streamens.run.partitions.router import configured_key
 from streamens.run.state.starts import Start
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restoring
+from streamens.state.envelope import Packed
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import NO_OFFSET, Assignment, FatalError, Offset, RetriableError
@@ -35,6 +37,11 @@ PATIENCE_SECONDS = 120  # for a join, or for another producer's transaction to e
 class Bootstrapped(NamedTuple):
     start: Start
     backlog: int  # the offsets of the input that lie ahead of the group
+
+
+class _Models(NamedTuple):
+    packed: Packed
+    incidents: Sequence[IncidentEvent]  # that are open
 
 
 def bootstrap(
@@ -48,8 +55,7 @@ def bootstrap(
     with first_contact(settings) as admin:
         topics = _checked_topics(settings, admin)
     start = make_start(configured_key(settings, topics.partitions), topics.partitions)
-    scorers = [_scorer(config, start, number, topics.partitions) for number in range(topics.partitions)]
-    blobs = [scorer.pack() for scorer in scorers]
+    models = [_models(config, start, number, topics.partitions) for number in range(topics.partitions)]
 
     with first_contact(settings) as admin:  # again, since joining would disturb a worker that came meanwhile
         if _checked_topics(settings, admin).found != topics.found:
@@ -57,10 +63,11 @@ def bootstrap(
     with closing(Clients(settings, f"{settings.group_id}.{uuid.uuid4()}")) as clients:
         # The broker refuses the commit if anyone joins after this.
         assignment = _join_alone(settings, clients)
-        ready = [_partition(settings, clients, start, *each) for each in enumerate(scorers)]
+        ready = [_partition(config, clients, start, at, each.incidents) for at, each in enumerate(models)]
         steps = dict.fromkeys(ready, PendingStep.nothing())
         ends = [clients.range_reader.bounds(topics.locate("input", each.number))[1] for each in ready]
-        commit(clients, assignment, steps, dict(zip(ready, blobs, strict=True)), Observer())
+        snapshots = {partition: models[partition.number].packed for partition in ready}
+        commit(clients, assignment, steps, snapshots, Observer())
     return Bootstrapped(start, sum(ends) - sum(each.position.offset for each in ready))
 
 
@@ -77,13 +84,14 @@ def _checked_topics(settings: KafkaSettings, admin: Admin) -> Topics:
     return topics
 
 
-def _scorer(config: Config, start: Start, number: int, partitions: int) -> Scorer:
+def _models(config: Config, start: Start, number: int, partitions: int) -> _Models:
+    """The engine is let go, so only one partition's ids are in memory at a time."""
     scorer = Scorer(config)
     with restoring(start.place, "cannot start from it"):
         scorer.engine.restore(start.engines[number])
     scorer.engine.warm_start(read_sources)  # if prediction has been turned on since
     scorer.engine.divide_budget(partitions)
-    return scorer
+    return _Models(scorer.pack(), scorer.status().incidents)
 
 
 def _join_alone(settings: KafkaSettings, clients: Clients) -> Assignment:
@@ -97,17 +105,18 @@ def _join_alone(settings: KafkaSettings, clients: Clients) -> Assignment:
 
 
 def _partition(
-    settings: KafkaSettings, clients: Clients, start: Start, number: int, scorer: Scorer
+    config: Config, clients: Clients, start: Start, number: int, tracked: Sequence[IncidentEvent]
 ) -> Partition:
+    settings = kafka_settings(config)
     topics, deadline = clients.topics, time.monotonic() + PATIENCE_SECONDS
     while (committed := clients.member.committed(topics.locate("input", number))) is None:
         if time.monotonic() > deadline:
             raise _live_workers(settings)
     if read_metadata(committed.metadata, topics.locate("input", number)):
         raise _has_state(settings)
-    partition = Partition(number, scorer, _position(clients, start, number, committed))
+    partition = Partition(number, Scorer(config), _position(clients, start, number, committed))
     if "incidents" in topics.names:
-        incidents, tracked = topics.locate("incidents", number), scorer.status().incidents
+        incidents = topics.locate("incidents", number)
         for event in finished(corrections(clients.range_reader, incidents, tracked)):
             partition.corrections.add_incident(event)
     return partition

@@ -17,6 +17,7 @@ def contents(checkpoint: Checkpoint) -> dict[str, Any]:
     for engine in checkpoint.engines:
         for name, stored in engine.items():
             sizes[name.partition("/")[0]] += size_in_bytes(stored.state)
+    sizes["waiting"] = sum(checkpoint.block_sizes.values())
     sizes["other"] = sum(size_in_bytes(stored.state) for stored in checkpoint.run.values())
     position = Position() if "position" in checkpoint.run else None
     if position:
