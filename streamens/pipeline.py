@@ -62,7 +62,7 @@ class Pipeline:
         self._engine.warm_start(read_sources)
 
     def _prepare(self, config: Config, key: str | None = None, partitions: int = 1) -> None:
-        engine = Engine(config) if key is None else Partitioned(config, key, partitions, in_rounds=False)
+        engine = Engine(config) if key is None else Partitioned(config, key, partitions, orders_incidents=False)
         self._engine = engine
         self._engines = engine.engines if isinstance(engine, Partitioned) else [engine]
         self._spellings = named_fields(config)
@@ -140,6 +140,8 @@ class Pipeline:
             pipeline._position.rows = pipeline._engine.status().records  # a daemon's rows are in its offsets
             if "position" in checkpoint.run:
                 restore({"position": pipeline._position}, checkpoint.run)
+            if isinstance(pipeline._engine, Partitioned) and "partitions" in checkpoint.run:
+                restore({"partitions": pipeline._engine}, checkpoint.run)
         pipeline._engine.warm_start(read_sources)  # if prediction has been turned on since
         return pipeline
 
@@ -147,7 +149,7 @@ class Pipeline:
         with self._lock:
             run = snapshot_of({"position": self._position})
             if isinstance(self._engine, Partitioned):
-                run |= snapshot_of({router.COMPONENT: self._engine.router})
+                run |= snapshot_of({router.COMPONENT: self._engine.router, "partitions": self._engine})
             return pack_apart([engine.snapshot() for engine in self._engines], run, self._engine.config)
 
     def _step(

@@ -45,7 +45,7 @@ def init(sources: Sources, settings: Settings) -> None:
     heading = f"streamens configuration, from the first {records:,} records of {sources[0]}."
     lines = [*_comment(heading), "# A key that is commented out shows its default, or an example.", "#"]
     lines += _field_list(fields)
-    lines += _keys(_sharing(_with_time(config, fields)))
+    lines += _keys(_with_time(config, fields))
     lines += _examples(fields)
     lines += _kafka_table(settings.for_sources(sources).path)
     print("\n".join(lines), flush=True)
@@ -55,12 +55,6 @@ def _with_time(config: Config, fields: Sequence["FieldStatus"]) -> Config:
     """The first time takes that role, unless a flag has filled it."""
     found = next((field.name for field in fields if field.kind == "time" and not field.unreadable), None)
     return msgspec.structs.replace(config, time=config.time or found)
-
-
-def _sharing(config: Config) -> Config:
-    """It is off by default only so that a running group does not gain a topic unasked."""
-    labels = msgspec.structs.replace(config.labels, share=config.label is not None)
-    return msgspec.structs.replace(config, labels=labels)
 
 
 def _field_list(fields: Sequence["FieldStatus"]) -> Iterator[str]:

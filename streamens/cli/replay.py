@@ -64,6 +64,9 @@ PartitionsFlag = Annotated[
     int | None,
     typer.Option(metavar="N", help="How many partitions --key fills.", rich_help_panel=AS_ON_KAFKA),
 ]
+NoShareFlag = Annotated[
+    bool, typer.Option("--no-share", help="Let each partition learn alone.", rich_help_panel=AS_ON_KAFKA)
+]
 
 
 @takes_settings()
@@ -83,6 +86,7 @@ def replay(
     labels_time: LabelsTimeFlag = None,
     key: KeyFlag = None,
     partitions: PartitionsFlag = None,
+    no_share: NoShareFlag = False,
 ) -> None:
     """Run a file through the pipeline, and see what it would have done.
 
@@ -92,7 +96,7 @@ def replay(
     import_arrow_without_pandas()
     file = labels_file(labels, labels_id, labels_time)
     settings = with_default_label(settings.for_sources(sources), file)
-    config = settings.load(incidents={"enabled": True} if incidents else None)
+    config = settings.load(incidents={"enabled": True} if incidents else None, labels={"share": False} if no_share else {})
     if "--min-duration" in settings.given and not config.incidents.enabled:
         raise ConfigError("--min-duration is about incidents, so turn them on with --incidents FILE")
     if (key is None) != (partitions is None):

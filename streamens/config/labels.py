@@ -24,7 +24,10 @@ class LabelSettings(Section, frozen=True):
             "A record's own label is then learnt only if it was marked."
         ),
     ] = None
-    share: Annotated[bool, Meta(description="Let partitions learn from each other's labels.")] = False
+    share: Annotated[
+        bool | None,
+        Meta(description="Whether partitions learn from each other's labels. By default they do."),
+    ] = None
     max_waiting: Annotated[
         int,
         Meta(

@@ -103,10 +103,10 @@ class Config(Section, frozen=True):
             raise ValueError("predict.review_rate has a period, so name the time field with `time` (--time)")
         if self.predict.explain and not self.predicts:
             raise ValueError("predict.explain needs a prediction to explain: name the `label` (--label)")
-        if self.kafka and self.labels.share:
+        if self.kafka and self.shares:
             self.kafka.with_examples()  # another topic may have the default's name
         elif self.kafka and self.kafka.examples is not None:
-            raise ValueError("kafka.examples is for sharing: set labels.share = true")
+            raise ValueError("kafka.examples is for sharing, which needs a `label`, and labels.share left on")
         if self.kafka and self.reviews:
             self.kafka.with_reviews()  # another topic may have the default's name
         elif self.kafka and self.kafka.reviews is not None:
@@ -127,6 +127,11 @@ class Config(Section, frozen=True):
     def predicts(self) -> bool:
         """Whether there is anything to learn from."""
         return self.label is not None or bool(self.predict.warm_start or self.predict.predictions)
+
+    @property
+    def shares(self) -> bool:
+        """Whether partitions learn from each other, where there are several."""
+        return self.label is not None and self.labels.share is not False
 
     @property
     def computed(self) -> tuple[str, ...]:

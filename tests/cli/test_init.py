@@ -22,7 +22,7 @@ def test_it_holds_the_flags_and_what_was_recognised():
     text = run("init", SAMPLES / "payments.csv", "--label", "outcome", "--ignore", "card", "--delay", "5").out
     settings = {key: value for key, value in tomllib.loads(text).items() if value}
     roles = {"label": "outcome", "id": "payment_id", "time": "time"}
-    assert settings == roles | {"fields": {"ignore": ["card"]}, "labels": {"delay": 5, "share": True}}
+    assert settings == roles | {"fields": {"ignore": ["card"]}, "labels": {"delay": 5}}
     assert re.search(r"^#   merchant +category$", text, re.MULTILINE)
 
 

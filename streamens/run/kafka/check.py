@@ -111,6 +111,8 @@ class Check:
         settings, configs = self._settings, creation_settings(self._settings, key)
         if key == "input":
             raise no_input(settings, self._admin)
+        if key == "examples" and self._partitions == 1:
+            return f"{name} is not needed while the input has one partition"
         if not settings.create_topics:
             shape = "".join(f", {setting}={value}" for setting, value in configs.items())
             size = size_for(key, self._partitions) or "the input's"

@@ -19,7 +19,7 @@ def kafka_settings(config: Config) -> KafkaSettings:
             'the configuration needs a [kafka] table with brokers = ["HOST:PORT"] and input = "TOPIC"'
         )
     settings = config.kafka.with_reviews() if config.reviews else config.kafka
-    settings = settings.with_examples() if config.labels.share else settings
+    settings = settings.with_examples() if config.shares else settings
     return settings.with_incidents() if config.incidents.enabled else settings
 
 

@@ -20,15 +20,21 @@ CO_PARTITIONED = ("labels", "state", "incidents")
 
 
 class Topics:
-    """The topics as they were found, by the key that names each."""
+    """The topics as they were found, by the key that names each.
 
-    def __init__(self, settings: KafkaSettings, admin: Admin) -> None:
+    A lone partition needs no topic for sharing. Nor does one who only reads: the group may never have shared.
+    """
+
+    def __init__(self, settings: KafkaSettings, admin: Admin, only_reads: bool = False) -> None:
         self.names = settings.topics
         self.writes = tuple(written_topics(settings).values())
         described = admin.describe(list(self.names.values()))
         self.found: dict[str, Topic] = {
             key: described[name] for key, name in self.names.items() if name in described
         }
+        is_alone = "input" in self.found and self.partitions == 1
+        if "examples" not in self.found and (is_alone or only_reads):
+            self.names = {key: name for key, name in self.names.items() if key != "examples"}
 
     @property
     def partitions(self) -> int:
@@ -158,4 +164,7 @@ def _commands(settings: KafkaSettings, topics: Topics) -> str:
                 f" --config {name}={value}" for name, value in creation_settings(settings, key).items()
             )
         lines.append(line)
+    if "examples" in topics.lacking():
+        lines.append("Partitions share their labels through the topic of examples. Without it they each learn far")
+        lines.append("less, which labels.share = false accepts.")
     return "\n".join(lines)

@@ -13,13 +13,14 @@ from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
 from streamens.methods.transfer.warm_start import SourceReader
-from streamens.outcome import NO_CLASS, Band, FieldStatus, Judged, JudgedNumbers, Outcome, Status, VoterStatus
+from streamens.outcome import NO_CLASS, Band, FieldStatus, Judged, JudgedNumbers, Outcome, Silence, Status, VoterStatus
 from streamens.run.partitions.incident_order import IncidentOrder
 from streamens.run.partitions.router import NO_PARTITION, Router
 from streamens.run.sharing.exchange import Exchange
 from streamens.state.state import State
 from streamens.stream.parsing.cells import Cells
 from streamens_connectors.batch import Rejection
+from streamens_connectors.messages import table_from_dicts
 
 Number = TypeVar("Number", int, float)
 
@@ -27,13 +28,13 @@ Number = TypeVar("Number", int, float)
 class Partitioned:
     """Stands in for an `Engine`. The output keeps the input's order, and gains the field `partition`.
 
-    `in_rounds` has the partitions exchange labels and merge incident events after fixed rounds of rows.
-    A caller that may give single rows turns it off, or its results would depend on how the rows came.
+    Partitions exchange labels after fixed rounds of rows. With `orders_incidents`, they merge their incident
+    events so too, which is for a caller that reads `incident_order`.
     """
 
     migrations = (lambda state: state | {"incident_order": None}, lambda state: state | {"exchange": None})
 
-    def __init__(self, config: Config, key: str, partitions: int, in_rounds: bool = True) -> None:
+    def __init__(self, config: Config, key: str, partitions: int, orders_incidents: bool = True) -> None:
         self.config, self._key, self.router = config, key, Router(config, key, partitions)
         self._cells = Cells(config.fields)
         self.engines = [Engine(config) for _ in range(partitions)]
@@ -41,9 +42,8 @@ class Partitioned:
             engine.divide_budget(partitions)
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
-        self.incident_order = IncidentOrder(partitions) if in_rounds and config.incidents.enabled else None
-        shares = in_rounds and config.labels.share and partitions > 1
-        self._exchange = Exchange(self.engines) if shares else None
+        self.incident_order = IncidentOrder(partitions) if orders_incidents and config.incidents.enabled else None
+        self._exchange = Exchange(self.engines) if config.shares and partitions > 1 else None
         self._undercounts = [
             f"The window {name!r} undercounts: a partition sees only its own values of {key!r}."
             for name, window in config.windows.items()
@@ -85,10 +85,13 @@ class Partitioned:
         truths = [part.anomaly_truth for part in parts if part.anomaly_truth is not None]
         times = [part.times for part in parts if part.times is not None]
         judged = [part.judged for part in parts if part.judged is not None]
+        overturned = [part.overturned for part in parts if part.overturned is not None]
         return Outcome(
             table=table.take(order),
             rejections=[*keyless, *(rejection for part in parts for rejection in part.rejections)],
             judged=self._joined(judged) if judged else None,
+            overturned=self._joined(overturned) if overturned else None,
+            is_new=np.concatenate([part.is_new for part in parts if part.is_new is not None])[order],
             drifts=[drift for part in parts for drift in part.drifts],
             label_waits=np.concatenate([part.label_waits for part in parts]),
             anomaly_truth=np.concatenate(truths)[order] if truths else None,
@@ -112,6 +115,10 @@ class Partitioned:
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
         if (each := self.router.route_one(record)) == NO_PARTITION:
             return self._keyless(row)
+        if self._exchange:  # examples are made of tables
+            outcome = self.step(table_from_dicts([record]), np.array([row]))
+            results: list[dict[str, Any] | Rejection] = [*outcome.rejections, *outcome.table.to_pylist(), {}]
+            return results[0]
         return _with_partition(self.engines[each].step_one(record, row), each)
 
     def score_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
@@ -159,6 +166,7 @@ class Partitioned:
         judged = Judged(
             classes, truth, predicted, np.vstack(probabilities), majority, no_change, self._positive
         )
+        judged = judged._replace(times=np.concatenate([part.times for part in parts if part.times is not None]))
         reviewed = [part.reviewed for part in parts if part.reviewed is not None]
         return judged._replace(reviewed=np.concatenate(reviewed)) if reviewed else judged
 
@@ -181,6 +189,8 @@ class Partitioned:
             clusters=[each._replace(partition=at) for at, part in enumerate(parts) for each in part.clusters],
             incidents=[event for part in parts for event in part.incidents],
             review_budget=sum(part.review_budget for part in parts),
+            repeats=sum(part.repeats for part in parts),
+            silence=_all_silence(parts),
         )
 
     def state(self) -> State:
@@ -209,6 +219,15 @@ def _summed(tallies: Iterable[Mapping[str, Number]]) -> dict[str, Number]:
 
 def _averaged(weighted: Iterable[tuple[float, Mapping[str, float]]]) -> dict[str, float]:
     return _summed({name: share * value for name, value in values.items()} for share, values in weighted)
+
+
+def _all_silence(parts: Sequence[Status]) -> Silence | None:
+    """The median ages. A partition that has yet to decide what silence means has judged none of its records."""
+    if not (known := [part.silence for part in parts if part.silence]):
+        return None
+    ripe, mature, _ = np.median(known, axis=0).tolist()
+    undecided = (part.records for part in parts if not (part.silence or part.label_outcomes["learnt"]))
+    return Silence(ripe, mature, sum(each.young for each in known) + sum(undecided))
 
 
 def _all_bands(parts: Sequence[Outcome], order: NDArray[np.intp]) -> dict[str, Band]:

@@ -39,7 +39,7 @@ class Follower(ModelSource):
         self._trouble: str | None = None
         self._backoff = Backoff()
         with first_contact(self._settings) as admin:
-            if "input" in (topics := Topics(self._settings, admin)).found:
+            if "input" in (topics := Topics(self._settings, admin, only_reads=True)).found:
                 self._resize(topics.partitions)
 
     def why_unready(self) -> str | None:
@@ -67,7 +67,7 @@ class Follower(ModelSource):
         client = open_client(self._settings.client, connection)
         with ExitStack() as opened:
             admin = opened.enter_context(closing(Admin(connection)))
-            if cause := (topics := Topics(self._settings, admin)).why_unreadable():
+            if cause := (topics := Topics(self._settings, admin, only_reads=True)).why_unreadable():
                 raise RetriableError(cause)
             self._resize(topics.partitions)
             reader, second = (opened.enter_context(closing(client.reader())) for _ in range(2))
@@ -81,9 +81,8 @@ class Follower(ModelSource):
                 check_at = time.monotonic() + CHECK_SECONDS
                 while time.monotonic() < check_at and not stopping.is_set():
                     self._follow(reader, reading, replicas, stopping)
-                if (now := Topics(self._settings, admin)).ids != topics.ids or now.partitions != len(
-                    replicas
-                ):
+                now = Topics(self._settings, admin, only_reads=True)
+                if now.ids != topics.ids or now.partitions != len(replicas):
                     raise RetriableError("a topic was deleted, recreated or given more partitions")
                 if failures := self._backoff.succeed():
                     logs.info("recovered", failures=failures)

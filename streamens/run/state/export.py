@@ -32,7 +32,7 @@ def export(config: Config, folder: Path) -> Exported:
     """Each partition as of its last commit. It joins no group, so the workers may go on."""
     settings, config = kafka_settings(config), with_label_events(config)
     with first_contact(settings) as admin:
-        topics = Topics(settings, admin)
+        topics = Topics(settings, admin, only_reads=True)
     if cause := topics.why_unreadable():
         raise FatalError(cause)
     key, connection = router.configured_key(settings, topics.partitions), connection_for(settings)
