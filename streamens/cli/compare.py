@@ -7,6 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
+from streamens.cli.labels import (
+    LabelsFlag,
+    LabelsIdFlag,
+    LabelsTimeFlag,
+    TruthFlag,
+    labels_file,
+    with_default_label,
+)
 from streamens.cli.settings import CLUSTERS, JsonFlag, ReportFlag, Settings, takes_settings
 from streamens.cli.terminal import print_json, progress_bar
 from streamens.config.schema import Config
@@ -80,6 +88,10 @@ def compare(
     measure: MeasureFlag = None,
     limit: LimitFlag = None,
     workers: WorkersFlag = None,
+    labels: LabelsFlag = None,
+    labels_id: LabelsIdFlag = None,
+    labels_time: LabelsTimeFlag = None,
+    truth: TruthFlag = None,
     json: JsonFlag = False,
     report: ReportFlag = None,
 ) -> None:
@@ -91,8 +103,13 @@ def compare(
     from streamens.run.comparison.running import run_all
     from streamens.run.replay.reporting import check_report, write_comparison
 
+    if (file := labels_file(labels, labels_id, labels_time)) and (len(sources) > 1 or labels == "-"):
+        raise ConfigError("--labels is one file, which each candidate reads afresh, for one SOURCE")
+    settings = settings if configs else with_default_label(settings, file)
     choices: list[list[Any]] = [each or [None] for each in (configs, methods, consensus, seeds)]
-    candidates = [Candidate(_name(each, choices), _config(settings, *each)) for each in product(*choices)]
+    candidates = [
+        Candidate(_name(each, choices), _config(settings, truth, *each)) for each in product(*choices)
+    ]
     first = candidates[0].config
     named = [each for each in methods or () if not _is_file(each)]
     # Either score could be meant. It is the anomaly score, unless methods are entered with a positive class.
@@ -102,9 +119,9 @@ def compare(
     )
     if of_anomalies and named:
         raise ConfigError(f"--method {named[0]}: anomaly methods are entered with --consensus")
-    terms = agree(candidates, of_anomalies, measure, limit)
+    terms = agree(candidates, of_anomalies, measure, limit)._replace(labels=file)
     if report:
-        check_report(report, [*sources, *(configs or ()), *filter(_is_file, methods or ())])
+        check_report(report, [*sources, labels, *(configs or ()), *filter(_is_file, methods or ())])
 
     with progress_bar() as show:
         runs = run_all(sources, candidates, terms, workers or _cores(), show)
@@ -125,7 +142,12 @@ def _name(chosen: tuple[Any, ...], choices: list[list[Any]]) -> str:
 
 
 def _config(
-    settings: Settings, path: Path | None, method: str | None, consensus: str | None, seed: int | None
+    settings: Settings,
+    truth: str | None,
+    path: Path | None,
+    method: str | None,
+    consensus: str | None,
+    seed: int | None,
 ) -> Config:
     predict: dict[str, Any] = {"method": method}
     if method and _is_file(method):
@@ -133,7 +155,9 @@ def _config(
     elif method and ":" in method and not method.startswith("river:"):
         name, members = method.split(":", 1)
         predict = {"method": name, "members": members.split("+")}
-    return settings.load(path, predict=predict, anomaly={"consensus": consensus}, seed=seed)
+    return settings.load(
+        path, predict=predict, anomaly={"consensus": consensus}, labels={"truth": truth}, seed=seed
+    )
 
 
 def _is_file(method: str) -> bool:

@@ -1,4 +1,4 @@
-"""The flags for a file of labels, which several commands take."""
+"""The flags about labels, which several commands take."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +23,13 @@ LabelsFlag = Annotated[
 LabelsIdFlag = Annotated[str | None, _option("COL", "That file's column for the record's id, if in doubt.")]
 LabelsTimeFlag = Annotated[
     str | None, _option("COL", "That file's column for when a label became known, if in doubt.")
+]
+TruthFlag = Annotated[str | None, _option("COL", "Judge against this field, which is never learnt.")]
+FinalAfterFlag = Annotated[
+    str | None, _option("AGE", "When a record with no label is surely negative, such as 60d.")
+]
+VerdictsFlag = Annotated[
+    str | None, _option("TIME", "Give each reviewed record its true label this much later, such as 4h.")
 ]
 
 

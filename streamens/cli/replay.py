@@ -8,7 +8,16 @@ from typing import Annotated
 
 import typer
 
-from streamens.cli.labels import LabelsFlag, LabelsIdFlag, LabelsTimeFlag, labels_file, with_default_label
+from streamens.cli.labels import (
+    FinalAfterFlag,
+    LabelsFlag,
+    LabelsIdFlag,
+    LabelsTimeFlag,
+    TruthFlag,
+    VerdictsFlag,
+    labels_file,
+    with_default_label,
+)
 from streamens.cli.settings import (
     ANOMALIES,
     FILES,
@@ -84,6 +93,9 @@ def replay(
     labels: LabelsFlag = None,
     labels_id: LabelsIdFlag = None,
     labels_time: LabelsTimeFlag = None,
+    truth: TruthFlag = None,
+    final_after: FinalAfterFlag = None,
+    verdicts_after: VerdictsFlag = None,
     key: KeyFlag = None,
     partitions: PartitionsFlag = None,
     no_share: NoShareFlag = False,
@@ -96,7 +108,11 @@ def replay(
     import_arrow_without_pandas()
     file = labels_file(labels, labels_id, labels_time)
     settings = with_default_label(settings.for_sources(sources), file)
-    config = settings.load(incidents={"enabled": True} if incidents else None, labels={"share": False} if no_share else {})
+    of_labels = {"truth": truth, "final_after": final_after, "share": False if no_share else None}
+    config = settings.load(
+        incidents={"enabled": True} if incidents else None,
+        labels={name: value for name, value in of_labels.items() if value is not None},
+    )
     if "--min-duration" in settings.given and not config.incidents.enabled:
         raise ConfigError("--min-duration is about incidents, so turn them on with --incidents FILE")
     if (key is None) != (partitions is None):
@@ -121,7 +137,7 @@ def replay(
         from streamens.run.replay import reporting  # slow to import
 
         reporting.check_report(report, [])
-    plan = Plan(sources, outputs, file, limit, key, partitions or 1)
+    plan = Plan(sources, outputs, file, limit, key, partitions or 1, verdicts_after)
     run = prepare(plan, config)
     if not run.config.predicts and (
         idle := [f for f in settings.given if FLAGS[f].key.startswith(ABOUT_LABELS)]
@@ -153,6 +169,8 @@ def replay(
     if summary.rejected and not summary.records:
         first = summary.rejections[0]
         raise InputError(f"every row was rejected. The first: {first.place}: {first.cause}")
+    if summary.failure:
+        raise InputError(summary.failure)
 
 
 def _check_range(flag: str, value: int | None, least: int, most: int) -> None:

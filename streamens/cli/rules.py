@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamens.cli.labels import LabelsFlag, LabelsIdFlag, LabelsTimeFlag, labels_file, with_default_label
+from streamens.cli.labels import (
+    FinalAfterFlag,
+    LabelsFlag,
+    LabelsIdFlag,
+    LabelsTimeFlag,
+    labels_file,
+    with_default_label,
+)
 from streamens.cli.settings import ANOMALIES, CLUSTERS, FLAGS, PREDICTION, Settings, Sources, takes_settings
 from streamens.cli.startup import import_arrow_without_pandas
 from streamens.cli.terminal import as_toml, printable, progress_bar
@@ -34,6 +41,7 @@ def rules(
     labels: LabelsFlag = None,
     labels_id: LabelsIdFlag = None,
     labels_time: LabelsTimeFlag = None,
+    final_after: FinalAfterFlag = None,
 ) -> None:
     """Print the few rules that best describe a class, to paste into a configuration.
 
@@ -42,7 +50,9 @@ def rules(
     """
     import_arrow_without_pandas()
     file = labels_file(labels, labels_id, labels_time)
-    config = with_default_label(settings.for_sources(sources), file).load()
+    config = with_default_label(settings.for_sources(sources), file).load(
+        labels={"final_after": final_after} if final_after else {}
+    )
     if config.predict.is_regression:
         raise ConfigError("rules describe a class, and predict.task is regression")
     if config.predict.positive is None:

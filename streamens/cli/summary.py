@@ -54,6 +54,8 @@ MOST_CLUSTERS = 10
 def print_summary(summary: Summary) -> None:
     console = plain_console()
     with console.capture() as captured:
+        if summary.failure:
+            console.print(Text(printable(summary.failure), style="bold red"), "", sep="\n")
         console.print(Text(_headline(summary), style="bold"))
         for title, parts in _sections(summary):
             if shown := [part for part in parts if part]:
@@ -67,15 +69,18 @@ def _headline(summary: Summary) -> str:
     verb = "Replayed" if summary.complete else "Stopped after"
     rate = f" ({summary.records_per_second:,.0f} a second)" if summary.records_per_second else ""
     records = counted(summary.records, "record")
+    records += f" and {counted(summary.repeats, 'repeat')}" if summary.repeats else ""
     return f"{verb} {records} in {summary.seconds:,.1f} s{rate}; {summary.rejected:,} rejected"
 
 
 def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
-    yield from _classification(summary)
-    if summary.review and summary.records:
+    if not summary.failure:
+        yield from _classification(summary)
+    if summary.review and summary.records and not summary.failure:
         yield review_section(summary.review)
     if (regression := summary.regression) and regression.judged:
         yield f"Regression: {regression.judged:,} judged", _regression(regression)
+    yield "Assumed", [Text(printable(each)) for each in summary.assumptions]
     if summary.drifts:
         yield f"Drift: {counted(summary.drifts, 'event')}", [_drifts(summary)]
     if (incidents := summary.incidents) and summary.records:
@@ -212,7 +217,8 @@ def _clusters(clusters: Sequence[Cluster]) -> list[RenderableType | None]:
 def _fields(summary: Summary) -> Table | None:
     by_kind: dict[str, list[str]] = defaultdict(list)
     for key, name in summary.roles.items():
-        by_kind[key.replace(".", " ")].append(name)
+        if not (key == "event" and name.startswith("(")):  # a marker of ours, such as `(--labels)`
+            by_kind[key.replace(".", " ")].append(name)
     for field in summary.fields:
         if field.name not in summary.roles.values():
             by_kind[field.kind].append(field.name)

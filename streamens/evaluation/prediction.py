@@ -34,33 +34,43 @@ class PredictionScores:
         """Of the positive class's odds."""
         return self._ranking
 
-    def add(self, judged: Judged) -> None:
+    @property
+    def classes(self) -> list[str]:
+        """All that labels have named, judged or not."""
+        return self._classes
+
+    @property
+    def has_positive(self) -> bool:
+        return self._positive_code != NO_CLASS
+
+    def add(self, judged: Judged, sign: int = 1) -> None:
+        """With a sign of -1, it takes these judgements back."""
         truth, predicted = judged.truth, judged.predicted
         self._classes, self._positive_code = list(judged.classes), judged.positive
         if new := len(self._classes) - self._by_class.shape[1]:
             self._by_class = np.pad(self._by_class, ((0, 0), (0, new)))
         unpredicted = np.bincount(truth[predicted == NO_CLASS], minlength=len(self._classes))
-        self._unpredicted = grown(self._unpredicted, unpredicted.shape) + unpredicted
+        self._unpredicted = grown(self._unpredicted, unpredicted.shape) + sign * unpredicted
         answered = np.flatnonzero(predicted != NO_CLASS)
         tallied = truth, predicted[answered], truth[truth == predicted]
         for counts, codes in zip(self._by_class, tallied, strict=True):
-            counts += np.bincount(codes, minlength=len(counts))
-        self._sums["majority"] += int(np.count_nonzero(truth == judged.majority))
-        self._sums["no_change"] += int(np.count_nonzero(truth == judged.no_change))
+            counts += sign * np.bincount(codes, minlength=len(counts))
+        self._sums["majority"] += sign * int(np.count_nonzero(truth == judged.majority))
+        self._sums["no_change"] += sign * int(np.count_nonzero(truth == judged.no_change))
 
         of_truth = judged.probabilities[answered, truth[answered]].astype(np.float64)
         losses = -np.log(of_truth.clip(LEAST_PROBABILITY, 1))
-        self._sums["loss"] += int(np.rint(losses / LOSS_UNIT).astype(np.int64).sum())
+        self._sums["loss"] += sign * int(np.rint(losses / LOSS_UNIT).astype(np.int64).sum())
         if self._positive is not None:
-            self._rank(judged)
+            self._rank(judged, sign)
 
-    def _rank(self, judged: Judged) -> None:
+    def _rank(self, judged: Judged, sign: int) -> None:
         if judged.positive == NO_CLASS:
             probability = np.zeros(len(judged.truth))
         else:
             probability = judged.probabilities[:, judged.positive].astype(np.float64).clip(0, 1)
         with np.errstate(divide="ignore"):  # odds tell probabilities apart near 1 as finely as near 0
-            self._ranking.add(probability / (1 - probability), judged.truth == judged.positive)
+            self._ranking.add(probability / (1 - probability), judged.truth == judged.positive, sign)
 
     def predicted_only(self) -> "PredictionScores":
         """A view that leaves out the records with no prediction."""

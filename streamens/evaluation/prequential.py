@@ -6,14 +6,24 @@ import msgspec
 import numpy as np
 
 from streamens.config.schema import Config
-from streamens.errors import suggest
 from streamens.evaluation.anomaly import AnomalyScores
+from streamens.evaluation.backtest import assumptions, failure
 from streamens.evaluation.incidents import IncidentScores
+from streamens.evaluation.judgements import judgements, without_repeats
 from streamens.evaluation.positive import prediction_figures
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.regression import RegressionScores
 from streamens.evaluation.review import ReviewScores
-from streamens.evaluation.summary import Cluster, DriftEvent, Field, Rejected, Summary, Voter, ratio
+from streamens.evaluation.summary import (
+    Cluster,
+    DriftEvent,
+    Field,
+    Rejected,
+    SilenceFigures,
+    Summary,
+    Voter,
+    ratio,
+)
 from streamens.outcome import JudgedNumbers, Outcome, Status
 from streamens.state.state import State
 
@@ -51,12 +61,14 @@ class Evaluation:
         self._rejections: list[Rejected] = []
 
     def add(self, outcome: Outcome) -> None:
+        outcome = without_repeats(outcome)
         table = outcome.table
         self.records += table.num_rows
-        if isinstance(outcome.judged, JudgedNumbers):
-            self.regression.add(outcome.judged)
-        elif outcome.judged is not None:
-            self.prediction.add(outcome.judged)
+        for judged, sign in judgements(outcome):
+            if isinstance(judged, JudgedNumbers):
+                self.regression.add(judged, sign)
+            else:
+                self.prediction.add(judged, sign)
         if self._config.reviews:
             self.review.add(outcome)
         if self._config.labels.ask_rate is not None:
@@ -106,7 +118,10 @@ class Evaluation:
             incidents=self.incidents.figures(status) if config.incidents.enabled else None,
             review=self.review.figures(status, self.prediction.ranking) if config.reviews else None,
         )
+        summary.repeats, summary.silence = status.repeats, status.silence and SilenceFigures(*status.silence)
         if self.records:
+            summary.assumptions = [*assumptions(config, summary, status.silence)]
+            summary.failure = failure(config, summary, self.prediction.classes, self.prediction.has_positive)
             summary.warnings += _doubts(summary)
         return summary
 
@@ -141,15 +156,9 @@ class Evaluation:
 def _doubts(summary: Summary) -> list[str]:
     """Why a figure that the user asked for is missing."""
     prediction, anomaly, doubts = summary.prediction, summary.anomaly, []
-    if (figures := prediction or summary.regression) and not figures.judged:
-        doubts.append(f"No record had a label in {summary.roles['label']!r}, so no prediction was judged.")
-    elif (
-        prediction
-        and prediction.positive
-        and not (prediction.positive.records or prediction.positive.left_out)
-    ):
-        name, classes = prediction.positive.name, [each.name for each in prediction.classes]
-        doubts.append(f"No record has the positive class {name!r}. {suggest(name, classes)}")
+    if (figures := prediction or summary.regression) and not (summary.failure or figures.judged):
+        cause = "was old enough" if summary.silence else f"had a label in {summary.roles['label']!r}"
+        doubts.append(f"No record {cause}, so no prediction was judged.")
     if anomaly and not anomaly.scored:
         doubts.append("No record has an anomaly score: the detectors were still warming up.")
     elif anomaly and anomaly.anomalies == 0:

@@ -17,11 +17,11 @@ class Ranking:
     def __init__(self) -> None:
         self._counts = np.zeros(2 * BINS, dtype=np.int64)  # a bin's negatives, then its positives
 
-    def add(self, scores: NDArray[np.floating], positive: NDArray[np.bool_]) -> None:
+    def add(self, scores: NDArray[np.floating], positive: NDArray[np.bool_], sign: int = 1) -> None:
         with np.errstate(over="ignore"):
             bits = (scores.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 turns -0 into 0
         ordered = np.where(bits >= SIGN, ~bits, bits | SIGN)
-        np.add.at(self._counts, (ordered >> DROPPED_BITS).astype(np.int64) * 2 + positive, 1)
+        np.add.at(self._counts, (ordered >> DROPPED_BITS).astype(np.int64) * 2 + positive, sign)
 
     def curve(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The false and the true positives at each threshold, from the highest down."""

@@ -15,8 +15,8 @@ class RegressionScores:
         self._origin: float | None = None  # the first truth: sums around it keep their digits
         self._sums: dict[str, float] = {}
 
-    def add(self, judged: JudgedNumbers) -> None:
-        self._judged += len(judged.truth)
+    def add(self, judged: JudgedNumbers, sign: int = 1) -> None:
+        self._judged += sign * len(judged.truth)
         truth, predicted, lower, upper, mean, last_value = judged.answered()
         if not len(truth):
             return
@@ -33,7 +33,7 @@ class RegressionScores:
         for name, guess in {"model": predicted, "mean": mean, "last value": last_value}.items():
             terms |= {name: np.abs(guess - truth), f"{name} squared": (guess - truth) ** 2}
         for name, values in terms.items():  # one by one, so that batches cannot change the rounding
-            self._sums[name] = float(np.append(self._sums.get(name, 0.0), values).cumsum()[-1])
+            self._sums[name] = float(np.append(self._sums.get(name, 0.0), sign * values).cumsum()[-1])
 
     def figures(self) -> RegressionFigures:
         sums, model = self._sums, self._errors("model")
@@ -50,12 +50,12 @@ class RegressionScores:
         )
 
     def _errors(self, name: str) -> ErrorFigures:
-        if not (sums := self._sums):
+        if not (sums := self._sums).get("predicted"):
             return ErrorFigures(None, None, None)
         count, squared = sums["predicted"], sums[f"{name} squared"]
         spread = sums["truth squared"] - sums["truth"] ** 2 / count
         r2 = 1 - squared / spread if spread > 0 else None
-        return ErrorFigures(sums[name] / count, (squared / count) ** 0.5, r2)
+        return ErrorFigures(sums[name] / count, max(squared / count, 0) ** 0.5, r2)
 
     def state(self) -> State:
         return {"judged": self._judged, "origin": self._origin, "sums": self._sums}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamens.config.budget import budget_of
+from streamens.evaluation.judgements import judgements
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.summary import BudgetFigures, ReviewFigures, ratio
 from streamens.outcome import Judged, Outcome, Status
@@ -18,14 +19,15 @@ class ReviewScores:
         self._counts = dict.fromkeys(("records", "reviewed", "judged", "caught", "positives"), 0)
 
     def add(self, outcome: Outcome) -> None:
-        counts, judged = self._counts, outcome.judged
+        counts = self._counts
         counts["records"] += outcome.table.num_rows
         counts["reviewed"] += sum(chunk.true_count for chunk in outcome.table["review"].chunks)
-        if isinstance(judged, Judged) and judged.reviewed is not None:
-            is_positive = judged.truth == judged.positive
-            counts["judged"] += int(np.count_nonzero(judged.reviewed))
-            counts["caught"] += int(np.count_nonzero(judged.reviewed & is_positive))
-            counts["positives"] += int(np.count_nonzero(is_positive))
+        for judged, sign in judgements(outcome):
+            if isinstance(judged, Judged) and judged.reviewed is not None:
+                is_positive = judged.truth == judged.positive
+                counts["judged"] += sign * int(np.count_nonzero(judged.reviewed))
+                counts["caught"] += sign * int(np.count_nonzero(judged.reviewed & is_positive))
+                counts["positives"] += sign * int(np.count_nonzero(is_positive))
 
     def figures(self, status: Status, ranking: Ranking) -> ReviewFigures:
         """`ranking` is of the positive class's odds."""

@@ -149,6 +149,14 @@ class Voter(Struct):
     duplicates: list[str]
 
 
+class SilenceFigures(Struct):
+    """Ages are in seconds, or in records with no time field."""
+
+    learnt_after: float
+    judged_after: float
+    too_young: int
+
+
 class Summary(Struct, omit_defaults=True):
     complete: bool
     records: int
@@ -173,6 +181,10 @@ class Summary(Struct, omit_defaults=True):
     rejections: list[Rejected]
     incidents: IncidentFigures | None = None  # left out of the JSON unless they are on
     review: ReviewFigures | None = None  # likewise
+    repeats: int = 0  # records whose id had come before. They are not among `records`
+    silence: SilenceFigures | None = None  # if a record with no label was taken as negative
+    assumptions: list[str] = []
+    failure: str | None = None  # why the run taught the models nothing of use
 
 
 def worth_showing(voters: Sequence[Voter]) -> list[Voter]:

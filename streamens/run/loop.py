@@ -1,7 +1,7 @@
 """The loop: any source, through an engine, to any sinks."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
 from streamens.compiled.kernel import clock
@@ -83,15 +83,21 @@ class Loop:
                 self.progress, self.source_position = progress, position
                 batch = without(batch, self._position.first, self.rows)  # a checkpoint may cover its start
                 if len(batch.rows) or batch.rejections:
-                    outcome = self._step(batch)
-                    self._seconds = clock() - origin
-                    for sink in sinks:
-                        sink(outcome)
+                    for outcome in self.outcomes(batch):
+                        self._seconds = clock() - origin
+                        for sink in sinks:
+                            sink(outcome)
         complete = not stopped()
         if complete and self.source.fields is None and self.evaluation.records:
             self.engine.check_fields(sorted(self._names_seen))
         self.engine.check_sources(complete)
-        summary = self.evaluation.summary(self.engine.status(), clock() - origin, complete)
+        return self.summary(clock() - origin, complete)
+
+    def outcomes(self, batch: Batch) -> Iterator[Outcome]:
+        yield self._step(batch)
+
+    def summary(self, seconds: float, complete: bool) -> Summary:
+        summary = self.evaluation.summary(self.engine.status(), seconds, complete)
         summary.warnings += self.source.notes
         return summary
 

@@ -35,7 +35,7 @@ class Scorecard:
 
     def __init__(self, chunk_size: int) -> None:
         self._chunk_size = chunk_size
-        self._records = 0
+        self._records = self._withdrawn = 0
         self._unfinished: list[NDArray[Any]] = []
         self._by_chunk = {name: array("d") for name in self.measures}
 
@@ -67,7 +67,7 @@ class Scorecard:
             for drawn, other in zip(draws, draws[::-1], strict=True)
         ]
         by_chunk = {name: np.array(values) for name, values in self._by_chunk.items()}
-        return Marks(self._records, overall, by_chunk, np.array(resampled))
+        return Marks(self._records - self._withdrawn, overall, by_chunk, np.array(resampled))
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
         """What the other methods need of each record that has a truth."""
@@ -95,6 +95,17 @@ class PredictionCard(Scorecard):
         super().__init__(chunk_size)
         self._timelines = [Timeline(spans=self._spans) for _ in range(self._rows)]
         self._scattered = np.zeros((BLOCKS, self._rows, 1))
+        self._overturned = np.zeros((self._rows, 1))
+
+    def add(self, outcome: Outcome) -> None:
+        """A chunk's figures stay as they were first judged. The overall ones lose what is overturned."""
+        super().add(outcome)
+        if outcome.overturned is not None:
+            columns = self._columns(outcome._replace(judged=outcome.overturned))
+            tally = self._tally(*columns)
+            shape = self._rows, max(tally.shape[1], self._overturned.shape[1])
+            self._overturned = grown(self._overturned, shape) + grown(tally.astype(np.float64), shape)
+            self._withdrawn += len(columns[0])
 
     def _columns(self, outcome: Outcome) -> list[NDArray[Any]]:
         assert isinstance(outcome.judged, Judged)
@@ -116,7 +127,11 @@ class PredictionCard(Scorecard):
 
     def _blocks(self) -> tuple[Tally, Tally]:
         spans = np.stack([timeline.totals for timeline in self._timelines], axis=1)
-        return np.array([block.sum(axis=0) for block in np.array_split(spans, BLOCKS)]), self._scattered
+        stretches = np.array([block.sum(axis=0) for block in np.array_split(spans, BLOCKS)])
+        # Which block held an overturned judgement is not kept, so each gives up its share.
+        totals = stretches.sum(axis=0)
+        left = 1 - grown(self._overturned, totals.shape) / np.where(totals, totals, 1)
+        return stretches * left, self._scattered * left
 
 
 class NumberCard(PredictionCard):

@@ -11,9 +11,11 @@ from streamens.arrays import grown
 from streamens.config.cluster import MOST_CLUSTERS
 from streamens.config.schema import Config
 from streamens.evaluation.batch import BatchRecords
+from streamens.evaluation.judgements import judgements, without_repeats
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.report.alerts import AlertSample
 from streamens.evaluation.report.incidents import IncidentRecording
+from streamens.evaluation.report.periods import Periods
 from streamens.evaluation.summary import Cluster, Summary
 from streamens.evaluation.timeline import Timeline
 from streamens.outcome import NO_CLASS, Drift, Insight, Judged, JudgedNumbers, Outcome, Status
@@ -43,6 +45,7 @@ class Recording:
         self.classes: list[str] = []
         self.confusion = np.zeros((0, 0), dtype=np.int64)  # [truth, prediction]
         self.calibration = np.zeros((2, 3, CALIBRATION_BINS))  # of the prediction, and of the positive class
+        self.periods = Periods()
         self.errors = Errors()
         self.drifts: list[Drift] = []
         self.scores = Timeline()
@@ -57,20 +60,23 @@ class Recording:
         self._sample_every = 1
 
     def __call__(self, outcome: Outcome) -> None:
+        outcome = without_repeats(outcome)
         records = outcome.table.num_rows
         if self.start is None:
             status = self._status()
             self.start = self.stop = status.records - records
             self.incidents.log.note(status.incidents)  # some may have opened before a checkpoint
         before, self.stop = self.stop, self.stop + records
-        if outcome.judged is not None:
+        if self.periods.origin is None:
+            times = np.array([before]) if outcome.times is None else outcome.times[~np.isnan(outcome.times)]
+            self.periods.origin = float(times[0]) if len(times) else None
+        for judged, sign in judgements(outcome):
             # A label event stands among the records of its batch, but which it followed is not known here.
-            count = len(outcome.judged.truth)
-            positions = before + np.arange(count) * records // max(count, 1)
-            if isinstance(outcome.judged, JudgedNumbers):
-                self.errors.add(outcome.judged, positions)
+            positions = before + np.arange(len(judged.truth)) * records // max(len(judged.truth), 1)
+            if isinstance(judged, JudgedNumbers):
+                self.errors.add(judged, positions, sign)
             else:
-                self._add_judged(outcome.judged, positions)
+                self._add_judged(judged, positions, sign)
         if records and self._config.incidents.enabled:
             self.incidents.add(outcome)
         if records and self._config.anomaly.enabled and "anomaly_score" in outcome.table.column_names:
@@ -85,8 +91,10 @@ class Recording:
             if len(self.samples) > MOST_SAMPLES:
                 self._thin_samples()
 
-    def _add_judged(self, judged: Judged, positions: NDArray[np.int64]) -> None:
+    def _add_judged(self, judged: Judged, positions: NDArray[np.int64], sign: int) -> None:
         truth, predicted = judged.truth, judged.predicted
+        if self._config.predict.positive is not None:
+            self.periods.add(judged, sign)
         # With a positive class, the records before the first label are left out, as in the figures.
         counted = (
             truth
@@ -94,19 +102,22 @@ class Recording:
             else np.where(predicted == NO_CLASS, NO_CLASS, truth)
         )
         for series, guess in enumerate([counted, predicted, judged.majority, judged.no_change]):
-            self.guesses.add(positions, series, guess == truth)
+            self.guesses.add(positions, series, sign * (guess == truth))
         self.classes = judged.classes
         self.confusion = grown(self.confusion, (len(self.classes),) * 2)
         answered = np.flatnonzero(predicted != NO_CLASS)
         truth, predicted = truth[answered], predicted[answered]
-        np.add.at(self.confusion, (truth, predicted), 1)
+        np.add.at(self.confusion, (truth, predicted), sign)
         for sums, claimed in zip(
             self.calibration, [predicted, np.full_like(truth, judged.positive)], strict=True
         ):
             if (claimed != NO_CLASS).all():
                 said = judged.probabilities[answered, claimed]
                 bins = (said * CALIBRATION_BINS).astype(np.int64).clip(0, CALIBRATION_BINS - 1)
-                sums += [np.bincount(bins, each, CALIBRATION_BINS) for each in (None, said, truth == claimed)]
+                sums += [
+                    sign * np.bincount(bins, each, CALIBRATION_BINS)
+                    for each in (None, said, truth == claimed)
+                ]
 
     def _add_scores(self, outcome: Outcome, positions: NDArray[np.int64]) -> None:
         table, truth = outcome.table, outcome.anomaly_truth
@@ -192,11 +203,12 @@ class Errors:
         self.timeline = Timeline()
         self.latest = JudgedNumbers(*np.empty((len(JudgedNumbers._fields), 0)))
 
-    def add(self, judged: JudgedNumbers, positions: NDArray[np.int64]) -> None:
+    def add(self, judged: JudgedNumbers, positions: NDArray[np.int64], sign: int) -> None:
         positions = positions[~np.isnan(judged.predicted)]
         truth, predicted, lower, upper, mean, last_value = answered = judged.answered()
         errors = (np.abs(guess - truth) for guess in (predicted, mean, last_value))
         covered = (lower <= truth) & (truth <= upper)
         for series, values in enumerate([np.ones(len(truth)), *errors, ~np.isnan(lower), covered]):
-            self.timeline.add(positions, series, values)
-        self.latest = JudgedNumbers(*np.hstack([self.latest, answered])[:, -LATEST_KEPT:].copy())
+            self.timeline.add(positions, series, sign * values)
+        if sign > 0:
+            self.latest = JudgedNumbers(*np.hstack([self.latest, answered])[:, -LATEST_KEPT:].copy())

@@ -11,7 +11,8 @@ from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
 from streamens.evaluation.comparison.measures import OF_NUMBERS, OF_PREDICTIONS, OF_SCORES
 from streamens.run.comparison.river import PREFIX, OnlineClassifier, OnlineRegressor
-from streamens.run.inputs import open_source
+from streamens.run.replay.session import Plan, open_input
+from streamens.run.sources.label_columns import LabelsFile
 from streamens.run.sources.source import Source
 
 # Every pair is tested, and the correction for 496 pairs already hides all but the obvious.
@@ -21,6 +22,7 @@ SHARED_KEYS = {
     "predict.task": "--task",
     "anomaly.truth": "--anomaly-truth",
     "labels.delay": "--delay",
+    "labels.truth": "--truth",
     "labels.fraction": "--label-fraction",
     "labels.ask_rate": "--ask-rate",
 }
@@ -39,6 +41,7 @@ class Terms(NamedTuple):
     config: Config
     limit: int | None = None
     of_anomalies: bool = False
+    labels: LabelsFile | None = None
 
     @property
     def positive(self) -> str | None:
@@ -88,7 +91,8 @@ def agree(
 
 def open_stream(name: str, candidate: Candidate, terms: Terms) -> tuple[Source, Config]:
     """The stream, and the candidate's configuration with only the stage that is being compared."""
-    source, config = open_source([name], replace(candidate.config, seed=terms.config.seed), terms.limit)
+    plan = Plan([name], {}, terms.labels, terms.limit)
+    source, config = open_input(plan, replace(candidate.config, seed=terms.config.seed))
     anomaly = replace(config.anomaly, enabled=terms.of_anomalies)
     config = replace(config, seed=candidate.config.seed, anomaly=anomaly)
     if config.label is None and not terms.of_anomalies:

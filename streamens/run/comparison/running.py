@@ -89,6 +89,8 @@ def run_one(job: Job, show: Progress) -> CandidateRun:
     if not summary.records:
         first = "".join(f" The first row: {each.place}: {each.cause}" for each in summary.rejections[:1])
         raise InputError(f"{job.source}: no record could be read.{first}")
+    if summary.failure:
+        raise InputError(f"{job.source}: {summary.failure}")
     show(replay.rows, 1.0)
     return CandidateRun(
         summary,

@@ -165,6 +165,8 @@ def _commands(settings: KafkaSettings, topics: Topics) -> str:
             )
         lines.append(line)
     if "examples" in topics.lacking():
-        lines.append("Partitions share their labels through the topic of examples. Without it they each learn far")
+        lines.append(
+            "Partitions share their labels through the topic of examples. Without it they each learn far"
+        )
         lines.append("less, which labels.share = false accepts.")
     return "\n".join(lines)

@@ -6,8 +6,8 @@ from streamens.run.metrics.store import PARTITION, Metric
 LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600)
 STAGE_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 RESTORE_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
-# In records, up to the most that labels.max_waiting allows.
-DELAY_BUCKETS = (0, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000)
+# In records.
+DELAY_BUCKETS = (0, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1e6, 3e6, 1e7, 3e7)
 
 METRICS: list[Metric] = []
 
@@ -38,6 +38,7 @@ ASSIGNMENTS = _counter("assignments_total", "Times that the group shared out its
 
 # Flow
 RECORDS = _counter("records_total", "Input records, by what became of them.", "outcome")
+REPEATS = _counter("repeats_total", "Scored records whose id had come before.")
 LAG = _gauge("lag_offsets", "Offsets still to be read.", PARTITION, "topic")
 LATENCY = _histogram("latency_seconds", "From an input's timestamp to its result's commit.", LATENCY_BUCKETS)
 STAGE = _histogram("stage_seconds", "Time that one batch spent in a stage.", STAGE_BUCKETS, "stage")
@@ -64,6 +65,8 @@ INTERVALS = _counter("intervals_total", "Judged records, by where the label fell
 LABELS = _counter("labels_total", "Labels, by what became of them.", "outcome")
 LABEL_REQUESTS = _counter("label_requests_total", "Records marked wants_label.")
 LABEL_DELAY = _histogram("label_delay_records", "Records scored while a label was awaited.", DELAY_BUCKETS)
+SILENCE_AGE = _gauge("silence_age", "When a record with no label is learnt or judged.", PARTITION, "use")
+YOUNG_RECORDS = _gauge("young_records", "Records too young for their silence to be judged.", PARTITION)
 DRIFTS = _counter("drifts_total", "Lasting rises in the model's error.", PARTITION)
 EXPERT_WEIGHT = _gauge("expert_weight", "An expert's weight in the prediction.", PARTITION, "expert")
 MEMBER_WEIGHT = _gauge("member_weight", "The weight of a place in the window.", PARTITION, "member")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamens.evaluation.judgements import judgements, without_repeats
 from streamens.outcome import NO_CLASS, IncidentEvent, Judged, JudgedNumbers, Outcome, Status
 from streamens.run.metrics import catalogue
 from streamens.run.metrics.store import MOST_VALUES, OTHER, Labels, Metric, MetricStore, tidy
@@ -15,22 +16,26 @@ Totals = dict[tuple[Metric, Labels], int]
 
 
 def record_outcome(store: MetricStore, partition: str, outcome: Outcome) -> None:
+    outcome = without_repeats(outcome)
     for stage, seconds in outcome.seconds.items():
         store.observe(catalogue.STAGE, seconds, stage)
     if outcome.judged is not None:
         store.add(catalogue.DRIFTS, len(outcome.drifts), partition)
         store.observe_all(catalogue.LABEL_DELAY, outcome.label_waits)
-    if isinstance(outcome.judged, JudgedNumbers):
-        _record_errors(store, partition, outcome.judged)
-    elif outcome.judged is not None:
+    if isinstance(outcome.judged, Judged):
         _record_predictions(store, outcome.table)
-        _record_judged(store, partition, outcome.judged)
+    for judged, sign in reversed([*judgements(outcome)]):  # what is taken back first, so that none overshoots
+        if isinstance(judged, JudgedNumbers):
+            _record_errors(store, partition, judged, sign)
+        else:
+            _record_judged(store, partition, judged, sign)
+            _record_reviews(store, judged, sign)
     if "wants_label" in outcome.table.column_names:
         store.add(
             catalogue.LABEL_REQUESTS, sum(chunk.true_count for chunk in outcome.table["wants_label"].chunks)
         )
     if "review" in outcome.table.column_names:
-        _record_reviews(store, outcome)
+        store.add(catalogue.REVIEWS, sum(chunk.true_count for chunk in outcome.table["review"].chunks))
     if "alert" in outcome.table.column_names:
         _record_verdicts(store, partition, outcome.table)
     for incident in outcome.incidents:
@@ -48,12 +53,12 @@ def _record_predictions(store: MetricStore, results: pa.Table) -> None:
             store.add(catalogue.PREDICTIONS, count, name)
 
 
-def _record_judged(store: MetricStore, partition: str, judged: Judged) -> None:
+def _record_judged(store: MetricStore, partition: str, judged: Judged, sign: int) -> None:
     truth, predicted = judged.truth, judged.predicted
-    store.add(catalogue.JUDGED, len(truth), partition)
+    store.add(catalogue.JUDGED, sign * len(truth), partition)
     predictions = {"model": predicted, "majority": judged.majority, "no_change": judged.no_change}
     for predictor, prediction in predictions.items():
-        store.add(catalogue.CORRECT, int(np.count_nonzero(prediction == truth)), partition, predictor)
+        store.add(catalogue.CORRECT, sign * int(np.count_nonzero(prediction == truth)), partition, predictor)
 
     right = predicted == truth
     codes = truth[right], predicted[~right & (predicted != NO_CLASS)], truth[~right]
@@ -61,12 +66,11 @@ def _record_judged(store: MetricStore, partition: str, judged: Judged) -> None:
     for code in np.flatnonzero(by_class.any(axis=1)):
         results = "true_positive", "false_positive", "false_negative"
         for result, count in zip(results, by_class[code].tolist(), strict=True):
-            store.add(catalogue.CLASS_RESULTS, count, judged.classes[code], result)
+            store.add(catalogue.CLASS_RESULTS, sign * count, judged.classes[code], result)
 
 
-def _record_reviews(store: MetricStore, outcome: Outcome) -> None:
-    store.add(catalogue.REVIEWS, sum(chunk.true_count for chunk in outcome.table["review"].chunks))
-    if isinstance(judged := outcome.judged, Judged) and (reviewed := judged.reviewed) is not None:
+def _record_reviews(store: MetricStore, judged: Judged, sign: int) -> None:
+    if (reviewed := judged.reviewed) is not None:
         is_positive = judged.truth == judged.positive
         results = {
             "true_positive": reviewed & is_positive,
@@ -74,18 +78,22 @@ def _record_reviews(store: MetricStore, outcome: Outcome) -> None:
             "false_negative": ~reviewed & is_positive,
         }
         for result, records in results.items():
-            store.add(catalogue.REVIEW_RESULTS, int(np.count_nonzero(records)), result)
+            store.add(catalogue.REVIEW_RESULTS, sign * int(np.count_nonzero(records)), result)
 
 
-def _record_errors(store: MetricStore, partition: str, judged: JudgedNumbers) -> None:
+def _record_errors(store: MetricStore, partition: str, judged: JudgedNumbers, sign: int) -> None:
     truth, predicted, lower, upper, mean, last_value = judged.answered()
-    store.add(catalogue.JUDGED, len(truth), partition)
+    store.add(catalogue.JUDGED, sign * len(truth), partition)
     for predictor, prediction in {"model": predicted, "mean": mean, "last_value": last_value}.items():
-        store.add(catalogue.ABSOLUTE_ERROR, float(np.abs(prediction - truth).sum()), partition, predictor)
-        store.add(catalogue.SQUARED_ERROR, float(np.square(prediction - truth).sum()), partition, predictor)
+        store.add(
+            catalogue.ABSOLUTE_ERROR, sign * float(np.abs(prediction - truth).sum()), partition, predictor
+        )
+        store.add(
+            catalogue.SQUARED_ERROR, sign * float(np.square(prediction - truth).sum()), partition, predictor
+        )
     fell = {"below": truth < lower, "inside": (lower <= truth) & (truth <= upper), "above": truth > upper}
     for result, records in fell.items():
-        store.add(catalogue.INTERVALS, int(np.count_nonzero(records)), partition, result)
+        store.add(catalogue.INTERVALS, sign * int(np.count_nonzero(records)), partition, result)
 
 
 def _record_verdicts(store: MetricStore, partition: str, results: pa.Table) -> None:
@@ -102,6 +110,11 @@ def record_condition(store: MetricStore, partition: str, status: Status) -> None
     store.set(catalogue.MODEL_RECORDS, status.records, partition)
     if status.review_threshold is not None:
         store.set(catalogue.REVIEW_THRESHOLD, status.review_threshold, partition)
+    silence = status.silence
+    ages = {"learnt": silence.ripe, "judged": silence.mature} if silence else {}
+    store.set_all(catalogue.SILENCE_AGE, ages, partition)
+    if status.label_outcomes:
+        store.set(catalogue.YOUNG_RECORDS, silence.young if silence else 0, partition)
     named = {
         catalogue.EXPERT_WEIGHT: status.expert_weights,
         catalogue.MEMBER_WEIGHT: status.member_weights,
@@ -131,6 +144,7 @@ def totals(status: Status) -> Totals:
         catalogue.OVER_CAP: status.over_cap,
     }
     found: Totals = {(metric, (name,)): each[name] for metric, each in named.items() for name in each}
+    found[catalogue.REPEATS, ()] = status.repeats
     for field in status.fields:
         found[catalogue.UNUSABLE_CELLS, (field.name, "missing")] = field.missing
         found[catalogue.UNUSABLE_CELLS, (field.name, "unreadable")] = field.unreadable

@@ -43,15 +43,22 @@ class MetricStore:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._numbers: dict[Metric, dict[Labels, float]] = defaultdict(dict)
+        self._owed: dict[Metric, dict[Labels, float]] = defaultdict(dict)
         self._histograms: dict[Metric, dict[Labels, _Histogram]] = defaultdict(dict)
         self._spellings: dict[str, dict[str, str]] = defaultdict(dict)  # by label, the values let in
 
     def add(self, counter: Metric, amount: float, *labels: str) -> None:
-        """Adding 0 starts the series, which `increase()` needs in order to see its first rise."""
+        """Adding 0 starts the series, which `increase()` needs in order to see its first rise.
+
+        A counter must not fall, so a negative amount is taken out of its next rises.
+        """
         key = self._bounded(counter, labels)
         with self._lock:
             series = self._numbers[counter]
-            series[key] = series.get(key, 0) + amount
+            amount += self._owed[counter].pop(key, 0)
+            if amount < 0:
+                self._owed[counter][key] = amount
+            series[key] = series.get(key, 0) + max(amount, 0)
 
     def set(self, gauge: Metric, value: float, *labels: str) -> None:
         key = self._bounded(gauge, labels)
@@ -95,6 +102,7 @@ class MetricStore:
             for metric, series in self._numbers.items():
                 if PARTITION in metric.labels:
                     self._numbers[metric] = _without(series, partition)
+                    self._owed[metric] = _without(self._owed[metric], partition)
 
     def collect(self) -> Iterator[Family]:
         with self._lock:

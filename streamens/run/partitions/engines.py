@@ -13,7 +13,17 @@ from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
 from streamens.methods.transfer.warm_start import SourceReader
-from streamens.outcome import NO_CLASS, Band, FieldStatus, Judged, JudgedNumbers, Outcome, Silence, Status, VoterStatus
+from streamens.outcome import (
+    NO_CLASS,
+    Band,
+    FieldStatus,
+    Judged,
+    JudgedNumbers,
+    Outcome,
+    Silence,
+    Status,
+    VoterStatus,
+)
 from streamens.run.partitions.incident_order import IncidentOrder
 from streamens.run.partitions.router import NO_PARTITION, Router
 from streamens.run.sharing.exchange import Exchange
@@ -42,7 +52,9 @@ class Partitioned:
             engine.divide_budget(partitions)
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
-        self.incident_order = IncidentOrder(partitions) if orders_incidents and config.incidents.enabled else None
+        self.incident_order = (
+            IncidentOrder(partitions) if orders_incidents and config.incidents.enabled else None
+        )
         self._exchange = Exchange(self.engines) if config.shares and partitions > 1 else None
         self._undercounts = [
             f"The window {name!r} undercounts: a partition sees only its own values of {key!r}."
@@ -166,7 +178,9 @@ class Partitioned:
         judged = Judged(
             classes, truth, predicted, np.vstack(probabilities), majority, no_change, self._positive
         )
-        judged = judged._replace(times=np.concatenate([part.times for part in parts if part.times is not None]))
+        judged = judged._replace(
+            times=np.concatenate([part.times for part in parts if part.times is not None])
+        )
         reviewed = [part.reviewed for part in parts if part.reviewed is not None]
         return judged._replace(reviewed=np.concatenate(reviewed)) if reviewed else judged
 
@@ -222,7 +236,7 @@ def _averaged(weighted: Iterable[tuple[float, Mapping[str, float]]]) -> dict[str
 
 
 def _all_silence(parts: Sequence[Status]) -> Silence | None:
-    """The median ages. A partition that has yet to decide what silence means has judged none of its records."""
+    """The median ages. A partition that is yet to decide what silence means has judged no record."""
     if not (known := [part.silence for part in parts if part.silence]):
         return None
     ripe, mature, _ = np.median(known, axis=0).tolist()

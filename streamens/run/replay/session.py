@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from streamens.config.schema import Config
 from streamens.evaluation.summary import Summary
 from streamens.run.checkpoints import Checkpoints
@@ -12,9 +14,10 @@ from streamens.run.inputs import open_source
 from streamens.run.loop import Loop, Sink
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.replay.outputs import Outputs
+from streamens.run.replay.verdicts import LoopWithVerdicts, Verdicts, check_verdicts
 from streamens.run.sources.files import fingerprint
 from streamens.run.sources.label_columns import LabelsFile
-from streamens.run.sources.labels_file import WithLabels
+from streamens.run.sources.labels_file import EVENT_FIELD, WithEventField, WithLabels
 from streamens.run.sources.river import PREFIX
 from streamens.run.sources.source import Source
 from streamens.state.folder import CheckpointFolder
@@ -29,6 +32,7 @@ class Plan(NamedTuple):
     limit: int | None = None
     key: str | None = None
     partitions: int = 1
+    verdicts_after: str | None = None
 
 
 def open_input(plan: Plan, config: Config) -> tuple[Source, Config]:
@@ -43,7 +47,14 @@ def open_input(plan: Plan, config: Config) -> tuple[Source, Config]:
 def prepare(plan: Plan, config: Config) -> Loop:
     """Open the input and check it against the configuration. Nothing is written yet."""
     source, config = open_input(plan, config)
-    return Loop(config, source, None if plan.key is None else Partitioned(config, plan.key, plan.partitions))
+    if plan.verdicts_after is not None:
+        check_verdicts(config)
+        if config.event is None:
+            source, config = WithEventField(source, EVENT_FIELD), replace(config, event=EVENT_FIELD)
+    engine = None if plan.key is None else Partitioned(config, plan.key, plan.partitions)
+    if plan.verdicts_after is None:
+        return Loop(config, source, engine)
+    return LoopWithVerdicts(config, source, engine, Verdicts(config, plan.verdicts_after, plan.key))
 
 
 def play(
@@ -81,4 +92,6 @@ def _fixed(plan: Plan, config: Config) -> dict[str, Any]:
         "the seed of the river: source": config.seed if plan.sources[0].startswith(PREFIX) else None,
         "anomaly.truth": config.anomaly.truth,
         "predict.positive": config.predict.positive,
+        "labels.truth": config.labels.truth,
+        "--verdicts-after": plan.verdicts_after,
     }

@@ -13,6 +13,7 @@ from streamens.config.predict import PredictSettings
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import ConfigError
+from streamens.evaluation.judgements import without_repeats
 from streamens.evaluation.summary import Summary
 from streamens.models.model import Model, ModelBatch
 from streamens.outcome import Judged, Outcome
@@ -70,7 +71,13 @@ class _Collector(Model):
     def advance(self, batch: ModelBatch, out: NDArray[Any]) -> None:
         self._labels.append(batch.operations[batch.operations["kind"] == LEARN])
 
+    def forget(self, serials: Ints) -> None:
+        withdrawals = scoring(len(serials))
+        withdrawals["serial"] = serials
+        self._labels.append(withdrawals)
+
     def collect(self, outcome: Outcome, room: int) -> None:
+        outcome = without_repeats(outcome)
         assert isinstance(outcome.judged, Judged)
         columns, rows = TableColumns(outcome.records, self._cells), outcome.table["row"].to_numpy()
         self.batches.append(_Batch(columns, rows, np.concatenate(self._labels)))
@@ -101,7 +108,8 @@ def read_examples(plan: Plan, config: Config, show: Callable[[int, float | None]
         return Reading(config, Examples([], *np.empty((4, 0), np.int64)), [], summary, 0)
     examples = _joined(collector.batches, summary.records - collector.held, config, collector.judged.positive)
     left_out = max(summary.records - room(), 0)
-    examples = examples.where((examples.serials >= left_out) & ~np.isnan(examples.truth))
+    is_old_enough = examples.serials < summary.records - (summary.silence.too_young if summary.silence else 0)
+    examples = examples.where((examples.serials >= left_out) & is_old_enough & ~np.isnan(examples.truth))
     return Reading(config, examples, collector.judged.classes, summary, left_out)
 
 
@@ -109,7 +117,7 @@ def _for_reading(config: Config) -> Config:
     """With every stage off that does not bear on the records' fields or their labels."""
     return Config(
         **{key: getattr(config, key) for key in ("label", "id", "time", "event", "seed", "file", "fields")},
-        labels=replace(config.labels, ask_rate=None),
+        labels=replace(config.labels, ask_rate=None, truth=None),
         # Under the default method's name, its long memory would run beside the collector.
         predict=PredictSettings(method="none", positive=config.predict.positive),
         anomaly=replace(config.anomaly, enabled=False),
@@ -129,6 +137,8 @@ def _joined(batches: deque[_Batch], first: int, config: Config, positive: int) -
     labels = np.concatenate([batch.labels for batch in batches])
     labels = labels[labels["serial"] >= first]
     arrivals, places = np.full(len(truth), NEVER), labels["serial"] - first
-    truth[places], arrivals[places] = labels["label"] == positive, labels["scored"]
+    # A record's last label stands, and one that was withdrawn leaves none.
+    truth[places] = np.where(np.isnan(labels["label"]), np.nan, labels["label"] == positive)
+    arrivals[places] = labels["scored"]
     rows = np.concatenate([batch.rows for batch in batches])
     return Examples(columns, rows, first + np.arange(len(rows)), truth, arrivals)

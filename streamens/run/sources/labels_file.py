@@ -192,6 +192,19 @@ class WithLabels(Wrapper):
         )
 
 
+class WithEventField(Wrapper):
+    """For records whose label events come from elsewhere, and so lack the field that marks those."""
+
+    def __init__(self, source: Source, name: str) -> None:
+        super().__init__(source)
+        self._name, self.fields = name, None if source.fields is None else [*source.fields, name]
+
+    def __iter__(self) -> Iterator[Batch]:
+        for table, rows, rejections in self._source:
+            self.progress, self.position = self._source.progress, self._source.position
+            yield Batch(table.append_column(self._name, pa.nulls(len(rows))), rows, rejections)
+
+
 class OnlyLabels(Wrapper):
     """The labels of a join, as the labels topic takes them."""
 

@@ -1,10 +1,8 @@
 """The models that a group can start from: those that a history leaves, or those of a checkpoint."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-
-import pyarrow as pa
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError, ConfigError, InputError, suggest
@@ -16,12 +14,10 @@ from streamens.run.loop import Loop
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.position import Position
 from streamens.run.sources.label_columns import LabelsFile
-from streamens.run.sources.labels_file import WithLabels
-from streamens.run.sources.source import Source, Wrapper
+from streamens.run.sources.labels_file import WithEventField, WithLabels
 from streamens.run.state import origin
 from streamens.state.components import Component, Snapshot, restore, restoring
 from streamens.state.folder import read_checkpoint
-from streamens_connectors.batch import Batch
 
 
 class Start(NamedTuple):
@@ -48,7 +44,7 @@ class History:
             self._source = joined = WithLabels(self._source, labels, self._config, names)
             self._config = joined.config
         elif config.event == EVENT_FIELD:
-            self._source = _WithEventField(self._source)
+            self._source = WithEventField(self._source, EVENT_FIELD)
         Loop(self._config, self._source)
 
     def start(self, key: str | None, partitions: int) -> Start:
@@ -79,16 +75,3 @@ class Saved:
             optional: dict[str, Component] = {"position": position, origin.COMPONENT: where}
             restore({name: optional[name] for name in optional.keys() & checkpoint.run}, checkpoint.run)
         return Start(self._place, checkpoint.engines, position.rows, where.partitions)
-
-
-class _WithEventField(Wrapper):
-    """A labels topic gives the configuration an event field, which no file has."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        self.fields = None if source.fields is None else [*source.fields, EVENT_FIELD]
-
-    def __iter__(self) -> Iterator[Batch]:
-        for table, rows, rejections in self._source:
-            self.progress = self._source.progress
-            yield Batch(table.append_column(EVENT_FIELD, pa.nulls(len(rows))), rows, rejections)

@@ -72,7 +72,7 @@ def test_an_export_carries_the_waiting_records_to_another_group(site, tmp_path):
     export(load_config(config), tmp_path / "export")
     expected = Pipeline.load(tmp_path / "export").process(LATE + NEXT).table["probability"].to_pylist()
 
-    config.write_text(config.read_text().replace(f'group = "{site.group}"', f'group = "{site.group}-2"'))
+    config = site.write_config(ROLES, group=f"{site.group}-2")
     assert run("bootstrap", "--config", config, "--checkpoint", tmp_path / "export").status == 0
     site.send(LATE + NEXT)
     second = Run(site, config).scored(100)

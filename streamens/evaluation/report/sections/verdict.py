@@ -18,7 +18,6 @@ from streamens.evaluation.wording import (
     decimal,
     percent,
     r_squared,
-    teaching,
     time_to_detect,
 )
 
@@ -42,12 +41,11 @@ def opening(replayed: Replayed) -> list[Content]:
         sentences.append(_on_anomalies(summary.anomaly))
     setting = f"{counted(summary.records, 'record')}."
     if summary.prediction or summary.regression:
-        setting += (
-            f" The method is {config.predict.method}. "
-            f"{teaching(config.labels.delay, config.labels.fraction, config.labels.ask_rate)}"
-        )
+        setting += f" The method is {config.predict.method}. {' '.join(summary.assumptions)}"
     if apart := before_first_label(summary):
         setting += f" {apart}"
+    if summary.failure:
+        return [tag("p", summary.failure, class_="verdict"), note(setting), warnings(summary.warnings)]
     return [
         tag("p", " ".join(sentences) or "No record was judged or scored.", class_="verdict"),
         note(setting),
