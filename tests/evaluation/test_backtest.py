@@ -17,6 +17,7 @@ from streamens.run.metrics.figures import record_outcome
 from streamens.run.metrics.store import MetricStore
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.replay.session import Plan, prepare
+from streamens.run.sources.label_columns import LabelsFile
 from streamens.run.sources.source import InPieces
 from tests.cli.running import refusal, run, summary_of
 
@@ -143,27 +144,26 @@ def test_compare_and_rules_take_the_two_tables(tables):
 
 @pytest.mark.parametrize("key", [None, "card"])
 def test_a_verdict_comes_at_its_time_however_the_records_are_batched(tables, key):
-    predict, labels = {"positive": "1", "review_rate": 0.05}, {"delay": "10h"}
-    settings = {"label": "truth", "id": "id", "time": "time", "anomaly": {"enabled": False}}
+    predict, labels = {"positive": "1", "review_rate": 0.05}, {"truth": "truth"}
+    settings = {"label": "y", "id": "id", "time": "time", "anomaly": {"enabled": False}}
     config, runs = load_config(None, settings | {"predict": predict, "labels": labels}), []
     for size in (97, COUNT):
-        loop = prepare(Plan([str(tables[0])], {}, key=key, partitions=2, verdicts_after="90m"), config)
+        loop = prepare(Plan([str(tables[0])], {}, LabelsFile(str(tables[2])), None, key, 2, "45m"), config)
         loop.source, outcomes = InPieces(loop.source, lambda _, size=size: size), []
         loop.run([outcomes.append])
         runs.append(pa.concat_tables(each.table for each in outcomes))
     assert runs[0] == runs[1]
     if key is None:
         waits = np.concatenate([each.label_waits for each in outcomes])
-        assert {*waits.tolist()} == {89, 599}
-        assert np.count_nonzero(waits == 89) == runs[0]["review"].to_numpy()[:-90].sum() > 50
+        assert waits.min() == 44  # sooner than any report
+        assert np.count_nonzero(waits == 44) == runs[0]["review"].to_numpy()[:-45].sum() > 50
 
 
 def test_verdicts_that_are_due_outlast_a_checkpoint(tables, tmp_path):
-    flags = [
-        tables[0],
-        *ROLES,
-        *["--label", "truth", "--positive", "1", "--delay", "10h", "--review-rate", "0.1"],
-    ]
+    frame = payments()
+    frame.assign(y=frame["truth"].map({1: "bad"})).to_csv(tables[0], index=False)
+    flags = [tables[0], *ROLES, "--label", "y", "--truth", "truth", "--positive", "bad", "--delay", "10h"]
+    flags += ["--review-rate", 0.1]
     assert "give --review-rate" in refusal("replay", *flags[:-2], "--verdicts-after", "3h")
     flags += ["--verdicts-after", "3h"]
     summary_of(*flags, "--limit", 1500, "--checkpoint", tmp_path / "saved")

@@ -32,12 +32,9 @@ FLAG = "--verdicts-after"
 
 def check_verdicts(config: Config) -> None:
     needed = {"--review-rate": config.reviews or None, "--id": config.id, "--time": config.time}
+    needed["--truth"] = config.labels.truth
     if unnamed := [flag for flag, value in needed.items() if value is None]:
-        raise ConfigError(f"{FLAG} answers reviewed records by id and time: give {' and '.join(unnamed)}")
-    if config.labels.truth is None and not config.labels.delay:
-        raise ConfigError(
-            f"{FLAG} needs the answers: name their field with --truth, or give labels a --delay"
-        )
+        raise ConfigError(f"{FLAG} tells reviewed records their truth, so give {' and '.join(unnamed)}")
 
 
 class Verdicts:
@@ -86,7 +83,7 @@ class Verdicts:
         config, is_reviewed = self._config, outcome.table["review"].fill_null(False)
         if outcome.records is None or not len(records := outcome.records.filter(is_reviewed)):
             return
-        names = [config.labels.truth or config.label, *self._copied]
+        names = [config.labels.truth, *self._copied]
         columns = (self._cells.texts(column(records, name)).to_pylist() for name in names)
         rows = outcome.table["row"].filter(is_reviewed).to_pylist()
         for row, truth, *copied in zip(rows, *columns, strict=True):
