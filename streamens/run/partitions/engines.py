@@ -35,6 +35,11 @@ from streamens_connectors.messages import table_from_dicts
 Number = TypeVar("Number", int, float)
 
 
+def _with_rounds(state: State) -> State:
+    """Every round used to be of the longest kind."""
+    return state | {"exchange": state["exchange"] and state["exchange"] | {"rounds": 1 << 20}}
+
+
 class Partitioned:
     """Stands in for an `Engine`. The output keeps the input's order, and gains the field `partition`.
 
@@ -42,7 +47,11 @@ class Partitioned:
     events so too, which is for a caller that reads `incident_order`.
     """
 
-    migrations = (lambda state: state | {"incident_order": None}, lambda state: state | {"exchange": None})
+    migrations = (
+        lambda state: state | {"incident_order": None},
+        lambda state: state | {"exchange": None},
+        _with_rounds,
+    )
 
     def __init__(self, config: Config, key: str, partitions: int, orders_incidents: bool = True) -> None:
         self.config, self._key, self.router = config, key, Router(config, key, partitions)

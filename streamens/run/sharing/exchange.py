@@ -1,6 +1,7 @@
 """Sharing in a replay: after each round of rows, every partition learns what the others have offered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, count, islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -12,26 +13,34 @@ from streamens.run.sharing.wire import packed, unpacked
 from streamens.state import checks
 from streamens.state.state import State
 
-SHORTEST_ROUND, ROWS_A_PARTITION = 256, 16
+# A round is a lag that the daemon would not have, and a cost. So it grows with the stream, up to a limit.
+SHORTEST_ROUND, LONGEST_ROUND, ROWS_A_PARTITION = 32, 256, 16
+ROUNDS_TO_DOUBLE = 256
 
 
 class Exchange:
     def __init__(self, engines: Sequence[Engine]) -> None:
         self._engines, self._outgoing = engines, [Outgoing() for _ in engines]
-        self._round = max(SHORTEST_ROUND, ROWS_A_PARTITION * len(engines))
+        self._longest = max(LONGEST_ROUND, ROWS_A_PARTITION * len(engines))
         self._quota = max(MOST_A_ROUND // len(engines), 1)
-        self._rows = 0
+        self._rounds = self._rows = 0  # that have ended, and of the present one
 
-    def ends(self, rows: int) -> range:
+    def _length(self, number: int) -> int:
+        shortest = self._longest * SHORTEST_ROUND // LONGEST_ROUND
+        return min(shortest << min(number // ROUNDS_TO_DOUBLE, 8), self._longest)
+
+    def ends(self, rows: int) -> Iterator[int]:
         """Where rounds end in the next batch."""
-        return range(self._round - self._rows, rows, self._round)
+        ends = accumulate(map(self._length, count(self._rounds)), initial=-self._rows)
+        return takewhile(lambda end: end < rows, islice(ends, 1, None))
 
     def add(self, rows: int, examples: dict[int, Sequence[pa.Table]]) -> None:
         """Take the examples of some rows within one round, by partition."""
         for partition, own in examples.items():
             self._outgoing[partition].add(own, self._quota)
-        self._rows = (self._rows + rows) % self._round
+        self._rows = (self._rows + rows) % self._length(self._rounds)
         if rows and not self._rows:
+            self._rounds += 1
             self._end_round()
 
     def _end_round(self) -> None:
@@ -48,9 +57,10 @@ class Exchange:
             for partition, each in enumerate(self._outgoing)
             if each.tables
         }
-        return {"rows": self._rows, "held": held}
+        return {"rounds": self._rounds, "rows": self._rows, "held": held}
 
     def restore(self, state: State) -> None:
-        self._rows = checks.count(state, "rows", most=self._round - 1)
+        self._rounds = checks.count(state, "rounds")
+        self._rows = checks.count(state, "rows", most=self._length(self._rounds) - 1)
         for partition, data in state["held"].items():
             self._outgoing[int(partition)].tables = [unpacked(data.tobytes())]

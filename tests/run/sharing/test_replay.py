@@ -84,7 +84,7 @@ def shops(tmp_path):
 
 
 def test_only_a_partitions_own_labels_are_counted(shops):
-    summary = summary_of(shops, "--label", "y", "--key", "card", "--partitions", 4, "--share")
+    summary = summary_of(shops, "--label", "y", "--key", "card", "--partitions", 4)
     assert summary["label_outcomes"]["learnt"] == summary["prediction"]["judged"] == 600
 
 
