@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from streamens import Pipeline
-from tests.broker.cards import card_payments, write_csv
 from tests.broker.server import JAVA, class_path, free_ports
 from tests.broker.site import PATIENCE, eventually
 from tests.cli.running import run
@@ -57,7 +56,7 @@ class Shell:
         return printed
 
 
-def test_a_history_file_leads_to_a_reviewed_case(site):
+def test_two_tables_lead_to_a_reviewed_case(site):
     tool("curl", package="curl")
     service_port, metrics_port = free_ports(2)
     page = (
@@ -68,26 +67,29 @@ def test_a_history_file_leads_to_a_reviewed_case(site):
     )
     (config,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     (site.directory / "fraud.toml").write_text(f"{config}[metrics]\nport = {metrics_port}\n")
-    write_csv(site.directory / "history.csv", card_payments(5000))
+    shutil.copytree(ROOT / "replay_data/shop", site.directory, dirs_exist_ok=True)
 
     shell, blocks = Shell(site), re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
-    sized, started = map(shell.run, blocks[:2])
+    tried, sized, started = map(shell.run, blocks[:3])
     shell.run("streamens export started --config fraud.toml")
-    scored, queued, _ = map(shell.run, blocks[2:])
+    scored, queued, _ = map(shell.run, blocks[3:])
 
-    assert "Review budget 20/1d" in sized and "Other budgets" in (site.directory / "report.html").read_text()
+    assert "Assumed" in tried and "Too young to judge" in " ".join(tried.split())
+    assert (
+        "Review budget 4/1d" in sized and "Calibration over" in (site.directory / "report.html").read_text()
+    )
     assert '"ready":true' in started
     answer, case = json.loads(scored), json.loads(queued.splitlines()[-1])
-    assert (answer["id"], answer["prediction"], answer["review"]) == ("p9001", "fraud", True)
-    assert (case["id"], case["card"], case["partition"]) == ("p9001", "card-012", answer["partition"])
-    # The daemon first learns the labels that this payment's time makes due, and the service does not.
+    assert (answer["id"], answer["prediction"], answer["review"]) == ("o12000", "fraud", True)
+    assert (case["id"], case["customer"], case["partition"]) == ("o12000", "12400", answer["partition"])
+    # The daemon first learns the labels that this order's time makes due, and the service does not.
     pipeline = Pipeline.load(site.directory / "started")
-    payment = json.loads((site.directory / "payment.jsonl").read_text())
-    assert answer["because"] == pipeline.score_one(payment)["because"]
-    assert case["because"] == pipeline.process_one(payment)["because"]
-    assert answer["because"].startswith("merchant=gift_cards")
+    order = json.loads((site.directory / "order.jsonl").read_text())
+    assert answer["because"] == pipeline.score_one(order)["because"]
+    assert case["because"] == pipeline.process_one(order)["because"]
+    assert "note" in answer["because"]
     metrics = f"http://127.0.0.1:{metrics_port}/metrics"
-    assert eventually(lambda: Scrape.of(metrics).total("review_results_total", result="true_positive")) == 1
+    assert eventually(lambda: Scrape.of(metrics).total("labels_total", outcome="withdrawn")) == 1
 
 
 def test_a_metrics_file_leads_to_a_page(site):

@@ -103,7 +103,7 @@ def replay(
     """Run a file through the pipeline, and see what it would have done.
 
     Each record is predicted and scored for anomaly, and only then learnt from.
-    A SOURCE is CSV, JSON Lines, Parquet, ARFF or Avro; -; river:NAME; or kafka:CONFIG.
+    A SOURCE is CSV, JSON Lines, Parquet, ARFF or Avro; -; river:NAME; kafka:CONFIG; or prometheus:URL.
     """
     import_arrow_without_pandas()
     file = labels_file(labels, labels_id, labels_time)
