@@ -169,7 +169,7 @@ def replay(
     if summary.rejected and not summary.records:
         first = summary.rejections[0]
         raise InputError(f"every row was rejected. The first: {first.place}: {first.cause}")
-    if summary.failure:
+    if summary.failure and not (limit and checkpoint):  # that is one stretch of a longer run
         raise InputError(summary.failure)
 
 

@@ -50,7 +50,7 @@ def failure(config: Config, summary: Summary, classes: Sequence[str], has_positi
         return None
     if classes and predict.positive is not None and not has_positive:
         return f"No label was {predict.positive!r}, the positive class. {suggest(predict.positive, classes)}"
-    if not (outcomes["learnt"] or outcomes["carried"]):
+    if not (outcomes.get("learnt") or outcomes.get("carried")):
         return f"No label in {label!r} was learnt. {_why_unlearnt(config, summary, bool(classes))}"
     if len(classes) == 1 and predict.positive is None:
         return (
@@ -61,7 +61,7 @@ def failure(config: Config, summary: Summary, classes: Sequence[str], has_positi
 
 
 def _why_unlearnt(config: Config, summary: Summary, has_classes: bool) -> str:
-    if summary.label_outcomes["unmatched"] > summary.label_outcomes["early"]:
+    if summary.label_outcomes.get("unmatched", 0) > summary.label_outcomes.get("early", 0):
         return "The labels' ids match no record's."
     if not (has_classes or (summary.regression and summary.regression.judged)):
         return "No record had one."

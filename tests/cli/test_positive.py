@@ -1,5 +1,6 @@
 """With a positive class, average precision leads, and the records before the first label stand apart."""
 
+import json
 import re
 
 import numpy as np
@@ -57,7 +58,7 @@ def test_a_resumed_replay_sets_the_same_records_apart(data, tmp_path):
 
 
 def test_each_partition_has_its_own_first_label(data):
-    summary = summary_of(data, *FRAUD, "--key", "shop", "--partitions", 2)
+    summary = summary_of(data, *FRAUD, "--key", "shop", "--partitions", 2, "--no-share")
     assert summary["prediction"]["judged"] == ROWS - 2 * (DELAY + 1)
 
 
@@ -95,9 +96,11 @@ def test_the_report_leads_with_the_curve(data, tmp_path):
     "flags", [("--positive", "absent"), ("--positive", "fraud", "--limit", 100)], ids=str
 )
 def test_with_nothing_to_rank_there_is_no_curve(data, tmp_path, flags):
-    assert summary_of(data, *LATE, *flags)["prediction"]["positive"]["curve"] == []
+    assert (
+        json.loads(run("replay", data, *LATE, *flags, "--json").out)["prediction"]["positive"]["curve"] == []
+    )
     ran = run("replay", data, *LATE, *flags, "--report", tmp_path / "report.html")
-    assert ran.status == 0 and "threshold" not in ran.out
+    assert ran.status == 2 and "threshold" not in ran.out
 
 
 @pytest.mark.parametrize("flags", [(), ("--anomaly-truth", "odd")], ids=str)

@@ -93,8 +93,8 @@ def test_a_file_of_which_nothing_can_be_read_is_wrong_input(tmp_path):
 @pytest.mark.parametrize("rows", [0, 1])
 def test_the_shortest_files(tmp_path, rows):
     source = first_lines("payments.csv", 1 + rows, tmp_path / "in.csv")
-    assert summary_of(source, "--label", "outcome", "--positive", "fraud")["records"] == rows
-    assert run("replay", source, "--label", "outcome").out.startswith(f"Replayed {rows} record")
+    assert summary_of(source, "--label", "outcome", "--positive", "genuine")["records"] == rows
+    assert f"Replayed {rows} record" in run("replay", source, "--label", "outcome").out
 
 
 def test_users_text_is_not_markup_or_control_codes(tmp_path):
@@ -146,8 +146,8 @@ def test_a_field_that_no_json_record_has_is_a_mistake(tmp_path):
 
 
 def test_a_misspelt_positive_class_is_pointed_out(payments):
-    warnings = summary_of(payments, "--label", "outcome", "--positive", "frod")["warnings"]
-    assert any("Did you mean 'fraud'" in warning for warning in warnings)
+    ran = run("replay", payments, "--label", "outcome", "--positive", "frod")
+    assert ran.status == 2 and "Did you mean 'fraud'" in ran.err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")

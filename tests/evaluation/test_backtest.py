@@ -131,9 +131,10 @@ def test_instant_labels_are_an_assumption_too(tables):
 def test_a_run_that_taught_nothing_says_so_first_and_fails(tmp_path, flags, cause):
     frame = payments()[:300]
     frame.assign(only=frame["truth"].map({1: "bad"}), none=None).to_csv(tmp_path / "in.csv", index=False)
-    ran = run("replay", tmp_path / "in.csv", *ROLES, *flags.split())
+    ran = run("replay", tmp_path / "in.csv", *ROLES, *flags.split(), "--report", tmp_path / "page.html")
     assert ran.status == 2 and ran.out.startswith(cause) and cause in ran.err
     assert "accuracy" not in ran.out
+    assert f'class="verdict">{cause[:8]}' in (tmp_path / "page.html").read_text()
 
 
 def test_compare_and_rules_take_the_two_tables(tables):

@@ -102,9 +102,9 @@ def test_without_labels_there_are_only_anomalies(tmp_path):
 @pytest.mark.parametrize(
     ("records", "flags", "said"),
     [
-        (300, PREDICT, "but every label was “only”"),
-        (1, PREDICT, "right 0.00% of the time"),
-        (300, [*PREDICT, "--key", "noise", "--partitions", 2], "Confusion matrix"),
+        (300, [*PREDICT, "--positive", "only"], "but every label was “only”"),
+        (1, [*PREDICT, "--positive", "only"], "right 0.00% of the time"),
+        (300, [*PREDICT, "--positive", "only", "--key", "noise", "--partitions", 2], "Confusion matrix"),
         (20, [], "No record was judged or scored"),
     ],
 )
