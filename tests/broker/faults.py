@@ -38,7 +38,7 @@ class Proof:
         self._faults = [faults[index] for index in self._random.sample(range(len(faults)), len(faults))]
         labels = {"labels": self._labels} if labels_topic else {}
         self._config = site.write_config(
-            ROLES + "labels.share = true" * share,
+            ROLES.replace("labels.share = false", "") if share else ROLES,
             session_timeout=self.SESSION_TIMEOUT,
             snapshot_interval="4s",
             **labels,

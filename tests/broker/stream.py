@@ -10,7 +10,7 @@ from streamens.run.metrics.observer import Observer
 from streamens_connectors.messages import decode_in_parts, encode
 from tests.broker.site import eventually
 
-ROLES = 'label = "fraud"\nid = "id"\nevent = "kind"\n'
+ROLES = 'label = "fraud"\nid = "id"\nevent = "kind"\nlabels.share = false\n'  # so a partition equals a replay
 REGRESSION_AND_CLUSTERS = """label = "x0"
 id = "id"
 [predict]

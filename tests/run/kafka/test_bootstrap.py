@@ -13,7 +13,7 @@ from tests.cli.running import refusal, run, summary_of
 RECORDS = card_payments(2400)
 HISTORY, TODAY = RECORDS[:2000], RECORDS[2000:]
 SPLIT = "--key", "card", "--partitions", 2
-LATE = '[labels]\ndelay = "3h"\n'
+LATE = '[labels]\ndelay = "3h"\nshare = false\n'  # what is shared when depends on timing
 
 
 def done(*arguments):

@@ -123,7 +123,7 @@ def test_requests_for_labels_go_to_their_own_topic_too(site):
     requests = f"{site.input}.requests"
     events, config = (
         payments(300),
-        site.write_config(f"{ROLES}\n[labels]\nask_rate = 0.1\n", label_requests=requests),
+        site.write_config(f"{ROLES}labels.ask_rate = 0.1\n", label_requests=requests),
     )
     site.send(events)
     Run(site, config).scored(300)

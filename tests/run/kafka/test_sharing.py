@@ -9,8 +9,8 @@ from streamens_connectors.kafka.admin import Admin
 from tests.broker.reproduction import reproduced
 from tests.broker.stream import Run, payments, without_position
 
-ALONE = 'label = "fraud"\nid = "id"\nanomaly.enabled = false\n'
-SHARING = ALONE + "labels.share = true\n"
+SHARING = 'label = "fraud"\nid = "id"\nanomaly.enabled = false\n'
+ALONE = SHARING + "labels.share = false\n"
 RECORDS = payments(1400)
 LABELLED, PROBES = RECORDS[:1000], RECORDS[1000:]
 UNLABELLED = [{name: value for name, value in each.items() if name != "fraud"} for each in PROBES]
@@ -79,3 +79,16 @@ def test_a_partition_that_is_added_starts_from_what_the_others_know(site, top, i
     site.send(UNLABELLED[:200], partition=1)
     Run(site, config).scored(200).stop()
     assert (accuracy(site, 1) > 0.85) == is_warm
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_only_several_partitions_need_the_topic_and_a_group_without_it_says_how(site, partitions):
+    site.create(partitions=partitions)
+    site.send(LABELLED[:10])
+    Run(site, site.write_config(ALONE)).scored(10).stop()
+    site.send(LABELLED[10:20])
+    run = Run(site, site.write_config(SHARING, create_topics=False))
+    if partitions > 1:
+        assert f"--create --topic {site.group}.examples --partitions 1" in run.refusal()
+        run = Run(site, site.write_config(SHARING))
+    assert run.scored(10).statuses[0].records == 20

@@ -32,7 +32,7 @@ def agreed(service, site, config):
 
 
 def test_it_takes_the_daemon_s_steps_through_snapshots_and_a_takeover_and_writes_nothing(either):
-    site, top = either, "labels.share = true\n" * (either.client_name == "confluent-kafka") + PIPELINE
+    site, top = either, "labels.share = false\n" * (either.client_name != "confluent-kafka") + PIPELINE
     config = site.write_config(top, key="card", labels=f"{site.input}.labels", snapshot_interval="1s")
     site.create(partitions=2)
     service = site.closing(Service(site.directory / "log", config))
