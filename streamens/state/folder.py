@@ -84,8 +84,9 @@ class CheckpointFolder:
         self._sound = {name for name in checkpoint.block_sizes if (self._blocks / name).exists()}
         return checkpoint
 
-    def write(self, packed: Packed) -> None:
+    def write(self, packed: Packed | bytes) -> None:
         """New blocks, then the checkpoint, and only then the deletions, so that a crash leaves one whole."""
+        packed = Packed(packed, {}) if isinstance(packed, bytes) else packed
         if new := packed.blocks.keys() - self._sound:
             self._blocks.mkdir(exist_ok=True)
             for name in new:
