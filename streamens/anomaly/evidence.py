@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.anomaly.baseline import BYTES_PER_FEATURE, Baseline, Finding, Recipe
 from streamens.anomaly.counters import COUNTER, carry_on
 from streamens.anomaly.keys import by_slot
+from streamens.anomaly.records.baseline import BYTES_PER_FEATURE, Baseline, Finding, Recipe
 from streamens.anomaly.series.detector import BYTES_PER_NUMBER, Points, Readings, Series
 from streamens.arrays import Floats, Ints, grown
 from streamens.features.matrix import Feature, Features, Schema

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamens.anomaly.inflation import LEAST
+from streamens.anomaly.records.inflation import LEAST
 from streamens.state.state import State
 
 

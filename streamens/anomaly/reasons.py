@@ -6,11 +6,11 @@ from itertools import compress
 import numpy as np
 
 from streamens.anomaly.arrays import Flags, Floats, Ints
-from streamens.anomaly.baseline import Finding
+from streamens.anomaly.consensus.voters import Voters
 from streamens.anomaly.evidence import Evidence, Records
+from streamens.anomaly.records.baseline import Finding
 from streamens.anomaly.scale import AT_REFERENCE
 from streamens.anomaly.series import channels
-from streamens.anomaly.voters import Voters
 from streamens.features.coders import shortened
 from streamens.features.matrix import MAX_CATEGORIES, Features
 from streamens.features.quoting import quoted

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.anomaly.arrays import Flags, Floats, stacked
-from streamens.anomaly.baseline import Recipe
-from streamens.anomaly.calibration import Calibration, Panel
 from streamens.anomaly.consensus import make_consensus
-from streamens.anomaly.detectors import DETECTORS, SERIES, chosen_detectors
+from streamens.anomaly.consensus.calibration import Calibration, Panel
+from streamens.anomaly.consensus.feedback import MOST_AT_ONCE, Unreviewed
+from streamens.anomaly.consensus.voters import Voters
 from streamens.anomaly.dismissals import Dismissals
 from streamens.anomaly.evidence import Detectors, Evidence, Records
-from streamens.anomaly.feedback import MOST_AT_ONCE, Unreviewed
 from streamens.anomaly.keys import Key, Keys, by_slot
 from streamens.anomaly.reasons import causes_of, reasons_for
+from streamens.anomaly.records.baseline import Recipe
+from streamens.anomaly.records.detectors import DETECTORS, SERIES, chosen_detectors
 from streamens.anomaly.recurrence import RECURRENCE, excuse
 from streamens.anomaly.rules import Rules
 from streamens.anomaly.scale import threshold
 from streamens.anomaly.schedule import FIRST_FIT, WARM_UP, next_block_end
-from streamens.anomaly.voters import Voters
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.features.matrix import Feature, Features

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from streamens.anomaly.bank import mean_evidence
-from streamens.anomaly.detectors import DETECTORS, SERIES, chosen_detectors
-from streamens.anomaly.detectors.histogram import BINS, Bins
-from streamens.anomaly.detectors.isolation import DEPTH, TREES
-from streamens.anomaly.detectors.neighbours import ANCHORS, NEAREST
-from streamens.anomaly.detectors.projections import project
-from streamens.anomaly.forecaster import Forecaster
-from streamens.anomaly.scaling import Scaled, Scaler
-from streamens.anomaly.tails import Tails
+from streamens.anomaly.records.bank import mean_evidence
+from streamens.anomaly.records.detectors import DETECTORS, SERIES, chosen_detectors
+from streamens.anomaly.records.detectors.histogram import BINS, Bins
+from streamens.anomaly.records.detectors.isolation import DEPTH, TREES
+from streamens.anomaly.records.detectors.neighbours import ANCHORS, NEAREST
+from streamens.anomaly.records.detectors.projections import project
+from streamens.anomaly.records.forecaster import Forecaster
+from streamens.anomaly.records.scaling import Scaled, Scaler
+from streamens.anomaly.records.tails import Tails
 from streamens.config.anomaly import DEFAULT_DETECTORS, AnomalySettings
 
 RIVER = [f"river:anomaly.{name}" for name in ("HalfSpaceTrees", "LODA", "LocalOutlierFactor", "OneClassSVM")]

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from streamens.anomaly.levels import MEMORY, Levels
-from streamens.anomaly.sample import Sample
+from streamens.anomaly.records.levels import MEMORY, Levels
+from streamens.anomaly.records.sample import Sample
 from streamens.anomaly.schedule import longest_fault
 
 HORIZON = 5000

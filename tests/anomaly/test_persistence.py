@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamens.anomaly.persistence import ALARMING, GAIN, MEMORY, STRONGEST, Persistence
+from streamens.anomaly.records.persistence import ALARMING, GAIN, MEMORY, STRONGEST, Persistence
 from tests.anomaly.driving import gaussian, make_stage, run
 
 

@@ -3,7 +3,7 @@
 from functools import cache
 
 from streamens.anomaly.consensus import CONSENSUS
-from streamens.anomaly.detectors import DETECTORS
+from streamens.anomaly.records.detectors import DETECTORS
 from streamens.methods.members.registry import MEMBERS
 from streamens.methods.registry import METHODS, PANELS, REGRESSION_METHODS
 from tests.contract.streams import as_events, as_reports, awkward_records, run, with_entities, with_numbers

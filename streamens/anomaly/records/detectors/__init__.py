@@ -1,14 +1,14 @@
 """The atomic detectors, by name."""
 
-from streamens.anomaly.detectors.base import Fit
-from streamens.anomaly.detectors.extreme import ForecastResidual, RareCategory, ZScore
-from streamens.anomaly.detectors.histogram import Histogram
-from streamens.anomaly.detectors.isolation import IsolationTrees
-from streamens.anomaly.detectors.mahalanobis import Mahalanobis
-from streamens.anomaly.detectors.neighbours import Neighbours
-from streamens.anomaly.detectors.projections import RandomProjections
-from streamens.anomaly.detectors.river import RIVER, river_detector
-from streamens.anomaly.detectors.tail import TailProbability
+from streamens.anomaly.records.detectors.base import Fit
+from streamens.anomaly.records.detectors.extreme import ForecastResidual, RareCategory, ZScore
+from streamens.anomaly.records.detectors.histogram import Histogram
+from streamens.anomaly.records.detectors.isolation import IsolationTrees
+from streamens.anomaly.records.detectors.mahalanobis import Mahalanobis
+from streamens.anomaly.records.detectors.neighbours import Neighbours
+from streamens.anomaly.records.detectors.projections import RandomProjections
+from streamens.anomaly.records.detectors.river import RIVER, river_detector
+from streamens.anomaly.records.detectors.tail import TailProbability
 from streamens.config.anomaly import AnomalySettings
 from streamens.errors import ConfigError, suggest
 

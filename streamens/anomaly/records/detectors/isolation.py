@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.anomaly.arrays import Floats, Ints, Singles, as_vectors
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.scaling import Scaled
 from streamens.compiled.kernel import kernel
 from streamens.compiled.simd import WIDTH, aligned_zeros, load, splat, store, where_less
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from streamens.anomaly.arrays import Flags, Floats, stacked
 from streamens.anomaly.consensus import Consensus
-from streamens.anomaly.sample import trickle
+from streamens.anomaly.consensus.voters import Voters
+from streamens.anomaly.records.sample import trickle
 from streamens.anomaly.scale import RARE
 from streamens.anomaly.schedule import FIRST_FIT, next_block_end
-from streamens.anomaly.voters import Voters
 from streamens.state import checks
 from streamens.state.state import State
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamens.anomaly.arrays import Floats, Singles, as_vectors
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.scaling import Scaled
 from streamens.compiled.kernel import kernel
 from streamens.compiled.simd import WIDTH, aligned_zeros, load, splat, store, where_less
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamens.anomaly.arrays import Flags, Floats, widened
-from streamens.anomaly.bank import mean_evidence
 from streamens.anomaly.consensus import VoteColumns, Votes
 from streamens.anomaly.evidence import Evidence
+from streamens.anomaly.records.bank import mean_evidence
 from streamens.features.matrix import Features
 from streamens.state import checks
 from streamens.state.state import State

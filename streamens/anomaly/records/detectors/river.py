@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from streamens.anomaly.arrays import Floats
-from streamens.anomaly.detectors.base import Fit
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.detectors.base import Fit
+from streamens.anomaly.records.scaling import Scaled
 from streamens.errors import ConfigError
 
 RIVER = "river:"

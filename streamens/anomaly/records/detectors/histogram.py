@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamens.anomaly.arrays import Floats, Singles
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.scaling import Scaled
 from streamens.compiled.kernel import kernel
 
 BINS = 24

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamens.anomaly.arrays import Flags, Floats
-from streamens.anomaly.detectors.base import Fit
-from streamens.anomaly.sample import Sample, backfilled
-from streamens.anomaly.scaling import Scaled, Scaler
-from streamens.anomaly.tails import LEAST_SLOPE, Tails
+from streamens.anomaly.records.detectors.base import Fit
+from streamens.anomaly.records.sample import Sample, backfilled
+from streamens.anomaly.records.scaling import Scaled, Scaler
+from streamens.anomaly.records.tails import LEAST_SLOPE, Tails
 from streamens.compiled.kernel import kernel
 
 # Where values move with time, neighbours are alike and the sample holds fewer cases than records.

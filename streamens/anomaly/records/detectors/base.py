@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from streamens.anomaly.arrays import Floats
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.scaling import Scaled
 
 
 class Detector(Protocol):

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from streamens.anomaly.arrays import Floats, Singles
-from streamens.anomaly.detectors.histogram import Bins
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.detectors.histogram import Bins
+from streamens.anomaly.records.scaling import Scaled
 from streamens.compiled.kernel import kernel
 
 PROJECTIONS = 32

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamens.anomaly.arrays import Floats, Singles
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.scaling import Scaled
 
 
 class _Extreme:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamens.anomaly.arrays import Floats, Singles
-from streamens.anomaly.scaling import Scaled
-from streamens.anomaly.tails import Tails, evidence_of
+from streamens.anomaly.records.scaling import Scaled
+from streamens.anomaly.records.tails import Tails, evidence_of
 from streamens.compiled.kernel import kernel
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from streamens.anomaly.arrays import Floats, Singles
-from streamens.anomaly.detectors.projections import project
-from streamens.anomaly.scaling import Scaled
+from streamens.anomaly.records.detectors.projections import project
+from streamens.anomaly.records.scaling import Scaled
 from streamens.compiled.kernel import kernel
 
 GROUP = 64  # columns whose correlations are modelled together; keeps the cost linear in columns

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.anomaly.arrays import Flags, Floats, Ints, stacked
-from streamens.anomaly.bank import Bank, mean_evidence
-from streamens.anomaly.detectors.base import Fit
-from streamens.anomaly.forecaster import Forecaster
-from streamens.anomaly.inflation import Inflation
-from streamens.anomaly.levels import Levels
-from streamens.anomaly.persistence import Persistence
-from streamens.anomaly.sample import Sample
-from streamens.anomaly.scaling import Scaled, Scaler
+from streamens.anomaly.records.bank import Bank, mean_evidence
+from streamens.anomaly.records.detectors.base import Fit
+from streamens.anomaly.records.forecaster import Forecaster
+from streamens.anomaly.records.inflation import Inflation
+from streamens.anomaly.records.levels import Levels
+from streamens.anomaly.records.persistence import Persistence
+from streamens.anomaly.records.sample import Sample
+from streamens.anomaly.records.scaling import Scaled, Scaler
 from streamens.anomaly.schedule import FIRST_FIT, next_fit
 from streamens.features.matrix import Feature, Features, Schema
 from streamens.state import checks

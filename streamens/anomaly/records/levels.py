@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.anomaly.arrays import Flags, Floats, quantiles
-from streamens.anomaly.sample import QUARANTINE, Sample
-from streamens.anomaly.scaling import MEAN_DEVIATION, PERCENTILES, with_enough_values
+from streamens.anomaly.records.sample import QUARANTINE, Sample
+from streamens.anomaly.records.scaling import MEAN_DEVIATION, PERCENTILES, with_enough_values
 from streamens.anomaly.schedule import longest_fault
 from streamens.arrays import grown
 from streamens.compiled.kernel import kernel
