@@ -270,7 +270,7 @@ class Engine:
             *config.roles.items(),
             ("anomaly.per", config.anomaly.per),
             *(("keep", name) for name in config.keep),
-            *(("incidents.direction", name) for name in config.incidents.direction),
+            *config.metric_fields(given),
             *(("predict.predictions", name) for name in config.predict.predictions),
             *(("predict.cluster_ids", name) for name in config.predict.cluster_ids),
             *(("predict.views", name) for view in config.predict.views for name in view),

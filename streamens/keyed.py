@@ -9,6 +9,7 @@ from streamens.state import checks
 from streamens.state.state import State
 
 Struct: TypeAlias = Any  # one element of such an array, with its members as attributes
+Members: TypeAlias = dict[str, str | tuple[Any, ...]]  # one module's part of a struct
 
 
 def struct(**members: str | tuple[Any, ...]) -> np.dtype[Any]:

@@ -72,7 +72,7 @@ class IncidentEvent(NamedTuple):
 
     id: str
     event: str  # opened, worse or closed
-    kind: str  # anomaly, absent, empty or frozen
+    kind: str  # anomaly, frozen, limit, empty, absent or unwatched
     key: str | None
     time: float | None  # when this became known
     start: float | None
@@ -84,11 +84,13 @@ class IncidentEvent(NamedTuple):
     peak_record: dict[str, Any]  # its `row`, and its `id` and kept fields if there are any
     fields: list[Cause]
     reasons: str
+    detectors: Sequence[str] = ()
 
 
 class Band(NamedTuple):
     """Where a number was expected, for each record. NaN where nothing was."""
 
+    value: NDArray[np.float64]  # a counter's rate
     low: NDArray[np.float64]
     high: NDArray[np.float64]
 

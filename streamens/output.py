@@ -12,6 +12,9 @@ from streamens.errors import ConfigError
 
 RESERVED = ("partition", "offset")  # added to the results by a partitioned replay, or by the daemon
 CONTRIBUTIONS = pa.list_(pa.struct({"field": pa.string(), "size": pa.float64(), "usual": pa.float64()}))
+BANDS = pa.list_(
+    pa.struct({"field": pa.string()} | dict.fromkeys(("value", "expected", "low", "high"), pa.float64()))
+)
 
 
 class Coded(NamedTuple):
@@ -43,6 +46,8 @@ def output_schema(config: Config) -> pa.Schema:
         fields += [("because", pa.string()), ("contributions", CONTRIBUTIONS)]
     if config.anomaly.enabled:
         fields += [("anomaly_score", pa.float64()), ("alert", pa.bool_()), ("reasons", pa.string())]
+    if config.anomaly.enabled and config.anomaly.bands:
+        fields += [("bands", BANDS)]
     if config.incidents.enabled:
         fields += [("incident", pa.string())]
     if config.clusters.count:

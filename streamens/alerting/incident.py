@@ -1,136 +1,79 @@
-"""One incident, from its first sign to its end."""
+"""Symptoms that began together, and the events that announce them."""
 
 import math
 from hashlib import blake2b
-from typing import Any, NamedTuple
 
 import msgspec
 
-from streamens.outcome import Cause, IncidentEvent
+from streamens.alerting.symptoms import KINDS, Symptom
+from streamens.outcome import IncidentEvent
 
 WORSE = 4.0  # times the score that was last announced: twice as far out, for a series
-CRITICAL = 4.0  # times the threshold
-STRAIN_MEMORY = 8  # records
-MOST_STRAIN = 3.0  # margins that one record counts for
-STILL_OFF = 2 / 3  # twice the strain of usual values
-
-
-class Sign(NamedTuple):
-    """Something wrong with a key."""
-
-    kind: str
-    since: float  # its time; NaN if there is none
-    records: int  # how many of the key's it has already lasted
-    score: float  # NaN for a sign that is no alert
-    record: dict[str, Any]
-    causes: list[Cause]
-    reasons: str
+WORST = 200.0  # times the threshold, beyond which a higher score is no news
+TOGETHER, TOGETHER_STEPS = 1800.0, 3  # from an incident's start, within which a symptom of its key joins it
+MOST_FIELDS = 3
 
 
 class Incident(msgspec.Struct):
-    """It is tracked from the first sign, but is only `is_open` once the settings let it be announced."""
+    """It is tracked from the first sign, but is only open once the settings let it be announced."""
 
     id: str
     key: str | None
-    kind: str
+    has_time: bool
     start: float
-    first: int  # places among the key's records: of the first sign,
-    latest: int  # of the latest record that keeps it going,
-    last: int  # and of the last at which the fault itself showed
-    end: float
-    peak: Sign
-    announced: float = math.nan  # the peak's score at the latest event
-    is_open: bool = False
-    is_wanted: bool = False  # whether a field has moved in a direction that the user asked for
-    # The field that it began with: where it was expected then, and how many margins off it has lately been.
-    field: str | None = None
-    expected: float = math.nan
-    margin: float = math.nan
-    strain: float = 0.0  # from where it is expected now
-    shift: float = 0.0  # from where it would be expected had nothing happened
+    members: list[tuple[int, str | None]] = []  # the slot and the field of each symptom
+    latest: IncidentEvent | None = None  # once it is open
 
     @classmethod
-    def begun(cls, key: str | None, age: int, sign: Sign) -> "Incident":
+    def begun(cls, key: str | None, symptom: Symptom, has_time: bool) -> "Incident":
         """The id owes nothing to the record's place in the input, so that replay and the daemon agree."""
-        seed = repr((key, sign.kind, sign.since, age, [cause.observed for cause in sign.causes]))
-        name = blake2b(seed.encode(), digest_size=8).hexdigest()
-        first = age + 1 - sign.records
-        incident = cls(f"i{name}", key, sign.kind, sign.since, first, age, age, sign.since, sign)
-        for cause in sign.causes[:1]:
-            if isinstance(cause.expected, float) and cause.low is not None and cause.high is not None:
-                incident.field, incident.expected = cause.field, cause.expected
-                incident.margin = (cause.high - cause.low) / 2
-        return incident
+        observed = [cause.observed for cause in symptom.peak.causes]
+        seed = repr((key, symptom.field, symptom.kind, symptom.start, observed))
+        return cls(f"i{blake2b(seed.encode(), digest_size=8).hexdigest()}", key, has_time, symptom.start)
 
-    def take(self, sign: Sign, age: int, time: float) -> None:
-        """A stall says more than an alert, so it names the incident."""
-        if sign.kind != "anomaly" and sign.kind != self.kind:
-            self.kind, self.peak = sign.kind, sign._replace(score=self.peak.score)
-        elif self.kind == "anomaly" and sign.score > (0 if math.isnan(self.peak.score) else self.peak.score):
-            self.peak = sign
-        self.latest = age
-        if sign.kind == self.kind and not self._is_echo(sign):
-            self.last, self.end = age, time
+    def began_with(self, symptom: Symptom) -> bool:
+        return abs(symptom.start - self.start) <= max(TOGETHER, TOGETHER_STEPS * symptom.step)
 
-    def _is_echo(self, sign: Sign) -> bool:
-        """Channels with long windows go on alerting for a while after a value has come back."""
-        return _distance(self.peak) > 1 and _distance(sign) < min(_distance(self.peak) / 2, 2)
+    def is_worse(self, symptoms: list[Symptom], threshold: float) -> bool:
+        """Than at its latest event."""
+        assert self.latest
+        kind = max((each.kind for each in symptoms), key=KINDS.index)
+        is_critical = any(each.is_critical for each in symptoms)
+        before = self.latest.peak_score or threshold
+        return (
+            KINDS.index(kind) > KINDS.index(self.latest.kind)
+            or (is_critical and self.latest.severity != "critical")
+            or any(min(each.peak.score, WORST * threshold) >= WORSE * before for each in symptoms)
+        )
 
-    def follow(self, value: float, expected: float, is_moving: bool) -> bool:
-        """Take the next value of the field that it began with, and say whether the field is still off."""
-        if math.isnan(value):
-            return False
-        expected = self.expected if math.isnan(expected) else expected
-        error = self._margins(value - expected)
-        self.strain += (error - self.strain) / STRAIN_MEMORY
-        unmoved = expected if is_moving else self.expected
-        self.shift += (self._margins(value - unmoved) - self.shift) / STRAIN_MEMORY
-        return min(self.strain, error) > 1
-
-    def _margins(self, error: float) -> float:
-        return min(abs(error) / self.margin, MOST_STRAIN) if self.margin else MOST_STRAIN * bool(error)
-
-    def is_accepted(self, longest_fault: int) -> bool:
-        """At its close: whether the fault is still there."""
-        has_outlasted = self.last - self.first >= longest_fault
-        if self.kind == "anomaly" and _distance(self.peak) > 1:
-            return self.shift > STILL_OFF
-        return has_outlasted or (self.kind == "anomaly" and self.shift > STILL_OFF)
-
-    def event(
-        self, event: str, time: float, threshold: float, resolution: str | None = None
-    ) -> IncidentEvent:
-        peak = self.peak
+    def event(self, event: str, symptoms: list[Symptom], time: float) -> IncidentEvent:
+        ranked = sorted(symptoms, key=lambda each: (-KINDS.index(each.kind), -_score(each)))
+        peak, is_closed = ranked[0].peak, event == "closed"
+        causes = {cause.field: cause for each in reversed(ranked) for cause in reversed(each.peak.causes)}
+        order = dict.fromkeys(cause.field for each in ranked for cause in each.peak.causes)
+        reasons = dict.fromkeys(each.peak.reasons for each in ranked)
+        is_accepted = any(each.resolution == "accepted" for each in symptoms)
         return IncidentEvent(
             id=self.id,
             event=event,
-            kind=self.kind,
+            kind=peak.kind,
             key=self.key,
-            time=_known(time),
-            start=_known(self.start),
-            end=_known(self.end) if resolution else None,
-            resolution=resolution,
-            severity="critical" if peak.score >= CRITICAL * threshold else "warning",
-            peak_score=_known(peak.score),
-            peak_time=_known(peak.since),
+            time=self._shown(time),
+            start=self._shown(self.start),
+            end=self._shown(max(each.last for each in symptoms)) if is_closed else None,
+            resolution=("accepted" if is_accepted else "ended") if is_closed else None,
+            severity="critical" if any(each.is_critical for each in symptoms) else "warning",
+            peak_score=max(map(_score, symptoms)) or None,
+            peak_time=self._shown(peak.since),
             peak_record=peak.record,
-            fields=peak.causes,
-            reasons=peak.reasons,
+            fields=[causes[field] for field in order][:MOST_FIELDS],
+            reasons="; ".join([*reasons][:MOST_FIELDS]),
+            detectors=[*dict.fromkeys(name for each in ranked for name in each.peak.detectors)],
         )
 
-
-def _distance(sign: Sign) -> float:
-    """Of the first cause from its expected value, in margins. 0 if it is no number."""
-    for _, observed, expected, low, high, _ in sign.causes[:1]:
-        if (
-            isinstance(observed, float)
-            and isinstance(expected, float)
-            and low is not None
-            and high is not None
-        ):
-            return abs(observed - expected) / max((high - low) / 2, 1e-300)
-    return 0.0
+    def _shown(self, time: float) -> float | None:
+        return time if self.has_time and not math.isnan(time) else None
 
 
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
+def _score(symptom: Symptom) -> float:
+    return 0.0 if math.isnan(symptom.peak.score) else symptom.peak.score

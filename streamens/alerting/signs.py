@@ -1,67 +1,126 @@
 """What each scored record shows to be wrong with its key."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamens.alerting.incident import Sign
-from streamens.alerting.liveness import ALIVE, EMPTY, Stalls
+from streamens.alerting.symptoms import Sign
+from streamens.anomaly.series.detector import Overdue
+from streamens.anomaly.series.judge import ACCEPTED, FILLING, FROZEN, OFF
+from streamens.anomaly.series.pace import TICK
+from streamens.anomaly.series.traits import setting_for
 from streamens.anomaly.stage import Detections
-from streamens.arrays import Floats
+from streamens.anomaly.wording import readable, series_cause, time_span
+from streamens.config.incidents import IncidentSettings
 from streamens.features.quoting import quoted
 from streamens.outcome import Cause
 
 
+class Observation(NamedTuple):
+    """Of one series at one record, or of the record as a whole."""
+
+    field: str | None
+    step: float
+    sign: Sign | None
+    is_accepted: bool = False
+    is_sudden: bool = False
+
+
 class Signs:
-    """Reads a batch one record at a time."""
+    """Reads a batch one record at a time. Without a time field, a key's records count as a tick apart."""
 
     def __init__(
-        self, found: Detections, times: Floats, stalls: Stalls, identity: Mapping[str, Sequence[Any]]
+        self,
+        found: Detections,
+        settings: IncidentSettings,
+        threshold: float,
+        metric: Callable[[int, int], str],
+        identity: Mapping[str, Sequence[Any]],
     ) -> None:
-        self._found, self._times, self._stalls, self._identity = found, times, stalls, identity
-        self.ages: list[int] = found.records.ages.tolist()
-        self._layout = found.records.features.layout
+        self._found, self._settings, self._threshold = found, settings, threshold
+        self._metric, self._identity = metric, identity
+        records, readings = found.records, found.evidence.readings
+        self.has_time = ~np.isnan(records.times)
+        self.times = np.where(self.has_time, records.times, records.ages * TICK)
+        self._fields = [records.features.layout[index].name for index in found.evidence.watched]
+        self._begins = (found.series_scores > threshold) | (readings["condition"] >= FROZEN)
+        self.has_sign: list[bool] = (self._begins.any(axis=1) | found.alert).tolist()
 
-    def time(self, row: int) -> float:
-        return float(self._times[row])
+    def observations(self, row: int, tracked: Mapping[str | None, object]) -> Iterator[Observation]:
+        """Of the series that show a sign, and of those that are `tracked` for one."""
+        readings = self._found.evidence.readings[row]
+        for number, (field, begins) in enumerate(zip(self._fields, self._begins[row].tolist(), strict=True)):
+            if (begins or field in tracked) and not math.isnan((reading := readings[number])["value"]):
+                condition = reading["condition"]
+                sign = self._sign(row, number) if begins or condition == OFF else None
+                yield Observation(
+                    field, float(reading["step"]), sign, condition == ACCEPTED, reading["is_sudden"]
+                )
+        sign = self._record_sign(row)
+        if sign or None in tracked:
+            yield Observation(None, float(readings["step"].max()) if self._fields else TICK, sign)
 
-    def sign(self, row: int) -> Sign | None:
-        found, stalls = self._found, self._stalls
-        if stalls.kind[row] == ALIVE and not found.alert[row]:
+    def missing(self, overdue: Overdue, is_absent: bool) -> Observation:
+        field = self._fields[overdue.number]
+        if is_absent:
+            sign = Sign("absent", overdue.since, math.nan, {}, [], "it has stopped reporting")
+        else:
+            cause = Cause(field, None, None, None, None, f"{quoted(field)} has had no value")
+            sign = Sign("empty", overdue.since, math.nan, {}, [cause], cause.text)
+        return Observation(field, overdue.step, sign, overdue.is_accepted)
+
+    def _sign(self, row: int, number: int) -> Sign | None:
+        found, field, time = self._found, self._fields[number], self.times.item(row)
+        reading = found.evidence.readings[row, number]
+        metric, value = self._metric(found.records.slots.item(row), number), float(reading["value"])
+        if reading["condition"] == FROZEN:
+            state = (
+                "has stopped rising" if reading["is_rate"] else f"has stayed at {readable(metric, value)[0]}"
+            )
+            cause = Cause(field, value, None, None, None, f"{quoted(field)} {state}")
+            since = float(reading["since"]) if self.has_time[row] else time
+            return Sign("frozen", since, math.nan, self._record(row), [cause], cause.text)
+        cause, score = (
+            series_cause(field, metric, reading, self.has_time[row]),
+            found.series_scores.item(row, number),
+        )
+        if reading["condition"] == FILLING:
+            left = float(reading["seconds_left"])
+            state = f"will reach its limit in about {time_span(left)}" if left > TICK else "is at its limit"
+            cause = cause._replace(text=f"{quoted(field)}={readable(metric, value)[0]} {state}")
+            return Sign("limit", time, score, self._record(row), [cause], cause.text, ["series"], left)
+        if not self._is_wanted(metric, cause):
             return None
-        record = {
+        return Sign("anomaly", time, score, self._record(row), [cause], cause.text, ["series"])
+
+    def _record_sign(self, row: int) -> Sign | None:
+        """A number is paged for as a series, so a record pages only for something else."""
+        found = self._found
+        if not found.alert[row]:
+            return None
+        reason = found.reasons[row]
+        causes = [cause for cause in reason.causes if cause.field not in self._fields]
+        if not (reason.rules or (reason.is_consensus and causes[:1] == reason.causes[:1])):
+            return None
+        if causes and not reason.rules and not any(self._is_wanted(each.field, each) for each in causes):
+            return None
+        text, score = reason._replace(detectors=[]).text, found.score.item(row)
+        return Sign(
+            "anomaly", self.times.item(row), score, self._record(row), reason.causes, text, reason.detectors
+        )
+
+    def _is_wanted(self, metric: str, cause: Cause) -> bool:
+        if not (isinstance(cause.observed, float) and isinstance(cause.expected, float)):
+            return True
+        change, settings = cause.observed - cause.expected, self._settings
+        direction = setting_for(metric, settings.direction) or "both"
+        change = abs(change) if direction == "both" else change if direction == "up" else -change
+        return not change < (setting_for(metric, settings.min_change) or 0)
+
+    def _record(self, row: int) -> dict[str, Any]:
+        return {
             name: each.item(row) if isinstance(each, np.ndarray) else each[row]
             for name, each in self._identity.items()
         }
-        if stalls.kind[row] == ALIVE:
-            return Sign(
-                "anomaly",
-                self.time(row),
-                1,
-                found.score.item(row),
-                record,
-                found.causes[row],
-                found.reasons[row],
-            )
-        index, run = found.evidence.watched[stalls.number[row]], stalls.run.item(row)
-        name, value = self._layout[index].name, found.records.features.values.item(row, index)
-        kind = "empty" if stalls.kind[row] == EMPTY else "frozen"
-        text = (
-            f"{quoted(name)} has had no value"
-            if kind == "empty"
-            else f"{quoted(name)} has stayed at {value:.10g}"
-        )
-        cause = Cause(name, None if kind == "empty" else value, None, None, None, text)
-        return Sign(kind, stalls.since.item(row), run, math.nan, record, [cause], text)
-
-    def reading(self, row: int, field: str) -> tuple[float, float, bool]:
-        """The field's value, what was expected of it if it is watched, and whether that moves."""
-        found = self._found
-        index = max(at for at, feature in enumerate(self._layout) if feature.name == field)
-        value = found.records.features.values.item(row, index)
-        if index not in found.evidence.watched:
-            return value, math.nan, False
-        number, readings = found.evidence.watched.index(index), found.evidence.readings
-        return value, readings.expected.item(row, number), readings.is_moving.item(row, number)

@@ -1,14 +1,15 @@
 """The pipeline's anomaly detector: records are scored, feedback is learnt, and alerts become incidents."""
 
+import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamens.alerting.tracker import Incidents
 from streamens.anomaly.keys import Key
-from streamens.anomaly.migration import from_version_1
-from streamens.anomaly.stage import AnomalyStage, Detections
+from streamens.anomaly.migration import from_version_1, from_version_2
+from streamens.anomaly.stage import AnomalyStage, Detections, Times
 from streamens.arrays import Floats
 from streamens.config.schema import Config
 from streamens.features.matrix import Feature, Features
@@ -22,6 +23,12 @@ from streamens.stream.intake import Admitted
 from streamens.stream.operations import Operations, of_events
 from streamens.stream.parsing.columns import Columns
 
+REFUSED_KEYS = (
+    "Some values of anomaly.per came when there was no room, so their records have no anomaly score. "
+    "Raise anomaly.max_keys, or use more partitions."
+)
+BAND_FIELDS = ("value", "expected", "low", "high")
+
 
 class Alerting(NamedTuple):
     """What a batch gave, beside its output fields."""
@@ -33,22 +40,23 @@ class Alerting(NamedTuple):
 class Detector:
     """Everything that exists only when anomaly detection is on."""
 
-    migrations = (from_version_1,)
+    migrations = (from_version_1, from_version_2)
     layout: tuple[Feature, ...] = ()  # of the stream, for a restore
 
     def __init__(self, config: Config, waiting: int) -> None:
         """Feedback may come for any of the latest `waiting` records."""
         self.records, self._per = 0, config.anomaly.per
         self._stage = AnomalyStage(config, waiting)
-        self.incidents = Incidents(config) if config.incidents.enabled else None
-        self._reserve()
+        names, metric = self._stage.keys.names, self._stage.detectors.metric
+        self.incidents = Incidents(config, names, metric) if config.incidents.enabled else None
+        self._has_bands = config.anomaly.bands
 
     def score(self, features: Features, records: Columns, times: Floats | None, clock: ClockTimes) -> Fields:
-        keys, times = self._keys(records), np.full(records.rows, np.nan) if times is None else times
-        found = self._stage.score(features, times, keys, records)
-        fields = _fields([found])
+        keys = self._keys(records)
+        found = self._stage.score(features, _believed(times, clock), keys, records)
+        fields = self._fields([found])
         if self.incidents:
-            fields["incident"] = self.incidents.score(found, clock, self._stage.keys.names, keys)
+            fields["incident"] = self.incidents.score(found, keys)
         return fields
 
     def advance(
@@ -62,23 +70,21 @@ class Detector:
     ) -> Fields:
         """`identity` holds the fields that say which record is which."""
         stage, keys, results = self._stage, self._keys(records), self._stage.rules.evaluate(records)
-        times = (
-            np.full(records.rows, np.nan) if admitted.times is None else admitted.times[admitted.is_record]
-        )
         clock, pieces, ids = admitted.clock.at(admitted.is_record), [], []
+        own, now = _believed(None if admitted.times is None else admitted.times[admitted.is_record], clock)
         for rows, features, feedback in self._pieces(parts, verdicts):
-            found = stage.advance(features, times[rows], keys and keys[rows], results[rows], feedback)
+            times = Times(own[rows], now[rows])
+            found = stage.advance(features, times, keys and keys[rows], results[rows], feedback)
             pieces.append(found)
-            self._reserve()
             _add_bands(out.bands, found, rows, records.rows)
             if self.incidents:
-                own = {name: column[rows] for name, column in identity.items()}
-                ids += self.incidents.advance(found, clock.at(rows), stage.keys.names, own, out.incidents)
+                names = {name: column[rows] for name, column in identity.items()}
+                ids += self.incidents.advance(found, names, out.incidents)
             for slot in stage.evict() if len(found.score) else ():
                 if self.incidents:
                     self.incidents.forget(slot, clock.now.item(rows.stop - 1), out.incidents)
             self.records += len(found.score)
-        return _fields(pieces) | ({"incident": ids} if self.incidents else {})
+        return self._fields(pieces) | ({"incident": ids} if self.incidents else {})
 
     def _pieces(
         self, parts: list[Part], verdicts: Operations
@@ -95,15 +101,26 @@ class Detector:
                 if not len(values) and not len(feedback):
                     break
 
-    def _reserve(self) -> None:
-        if self.incidents:
-            self.incidents.reserve(len(self._stage.keys.names), self._stage.watched)
+    def _fields(self, pieces: list[Detections]) -> Fields:
+        reasons: list[str | None] = []
+        for piece in pieces:
+            texts: list[str | None] = [None] * len(piece.score)
+            for row, reason in piece.reasons.items():
+                texts[row] = reason.text
+            reasons += texts
+        return {
+            "anomaly_score": np.concatenate([piece.score for piece in pieces]),
+            "alert": np.concatenate([piece.alert for piece in pieces]),
+            "reasons": reasons,
+            "bands": [row for piece in pieces for row in _listed_bands(piece)] if self._has_bands else [],
+        }
 
     def _keys(self, records: Columns) -> list[Key] | None:
         return None if self._per is None else records.keys(self._per)
 
     def describe(self, status: Status) -> Status:
         return status._replace(
+            warnings=status.warnings + [REFUSED_KEYS] * bool(self._stage.keys.over_cap),
             voters=self._stage.voters(),
             over_cap=status.over_cap
             | ({} if self._per is None else {"anomaly_keys": self._stage.keys.over_cap}),
@@ -119,24 +136,32 @@ class Detector:
     def restore(self, state: State) -> None:
         self.records = checks.count(state, "records")
         self._stage.restore(state["stage"], self.layout)
-        self._reserve()
 
 
-def _fields(pieces: list[Detections]) -> Fields:
-    reasons: list[str | None] = []
-    for piece in pieces:
-        reasons += map(piece.reasons.get, range(len(piece.score)))
-    return {
-        "anomaly_score": np.concatenate([piece.score for piece in pieces]),
-        "alert": np.concatenate([piece.alert for piece in pieces]),
-        "reasons": reasons,
-    }
+def _believed(times: Floats | None, clock: ClockTimes) -> Times:
+    own = clock.now if times is None else np.where(np.isnan(times) | clock.is_stray, clock.now, times)
+    return Times(own, clock.now)
+
+
+def _names(found: Detections) -> list[str]:
+    return [found.records.features.layout[index].name for index in found.evidence.watched]
+
+
+def _listed_bands(found: Detections) -> list[list[dict[str, Any]]]:
+    """For each record, its numbers that have an expected value."""
+    return [
+        [
+            {"field": name, **dict(zip(BAND_FIELDS, band, strict=True))}
+            for name, band in zip(_names(found), bands, strict=True)
+            if not math.isnan(band[-1])
+        ]
+        for bands in found.evidence.readings[[*BAND_FIELDS]].tolist()
+    ]
 
 
 def _add_bands(bands: dict[str, Band], found: Detections, rows: slice, records: int) -> None:
-    features, readings = found.records.features, found.evidence.readings
-    for number, index in enumerate(found.evidence.watched):
-        if (name := features.layout[index].name) not in bands:
-            bands[name] = Band(*np.full((2, records), np.nan))
-        expected, margin = readings.expected[:, number], readings.margin[:, number]
-        bands[name].low[rows], bands[name].high[rows] = expected - margin, expected + margin
+    for name, readings in zip(_names(found), found.evidence.readings.T, strict=True):
+        if name not in bands:
+            bands[name] = Band(*np.full((len(Band._fields), records), np.nan))
+        for column, member in zip(bands[name], Band._fields, strict=True):
+            column[rows] = readings[member]

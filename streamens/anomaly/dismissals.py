@@ -4,10 +4,10 @@ import msgspec
 
 from streamens.anomaly.keys import Key
 from streamens.anomaly.scale import AT_REFERENCE
-from streamens.anomaly.schedule import QUIET
 from streamens.outcome import Cause
 from streamens.state.state import State
 
+QUIET = 30  # records of a key with no alert, which end a run of alerts
 MOST_WAITING = 10_000  # the latest runs of alerts, which feedback may be about
 MOST_DISMISSED = 10_000
 MOST_SERIALS = 1000  # of one run's alerts
@@ -53,7 +53,7 @@ class Dismissals:
         self._patterns: list[_Pattern] = []
         self._index()
 
-    def excused(self, key: Key, cause: Cause, score: float) -> float:
+    def lowered(self, key: Key, cause: Cause, score: float) -> float:
         """The score of a record whose first cause this is. A repeat gets the score of a usual peak."""
         extents = [pattern.fields.get(cause.field) for pattern in self._dismissed.get(key, ())]
         peak = max((extent.score for extent in extents if extent and extent.covers(cause)), default=0)

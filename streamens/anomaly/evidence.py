@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.anomaly.counters import COUNTER, carry_on
-from streamens.anomaly.keys import by_slot
-from streamens.anomaly.records.baseline import BYTES_PER_FEATURE, Baseline, Finding, Recipe
-from streamens.anomaly.series.detector import BYTES_PER_NUMBER, Points, Readings, Series
-from streamens.arrays import Floats, Ints, grown
+from streamens.anomaly.keys import BLANK, Key, by_slot
+from streamens.anomaly.records.baseline import BYTES_PER_FEATURE, Baseline, BaselineSettings, Finding
+from streamens.anomaly.series.detector import BYTES_PER_SERIES, Overdue, Samples, Series
+from streamens.anomaly.series.migration import History, histories
+from streamens.anomaly.series.traits import traits_of
+from streamens.arrays import Flags, Floats, Ints, Structs, grown
+from streamens.config.anomaly import DEFAULT_DETECTORS
+from streamens.config.duration import seconds
+from streamens.config.schema import Config
 from streamens.features.matrix import Feature, Features, Schema
-from streamens.keyed import Keyed
 from streamens.state import checks
 from streamens.state.state import State
-
-MOST_WATCHED = 16  # numbers; each takes about as long as all the detectors of whole records do
 
 
 class Records(NamedTuple):
@@ -23,104 +24,111 @@ class Records(NamedTuple):
     features: Features
     slots: Ints
     ages: Ints  # how many records each one's key had before it
-    times: Floats  # NaN where there is none
+    times: Floats  # each one's own, or the clock's if it has none that can be believed; else NaN
+    now: Floats  # the stream's clock
+    is_planned: Flags  # whether a mute marks it as planned work
 
 
 class Evidence(NamedTuple):
     watched: list[int]  # the features that are read as series
-    readings: Readings
+    readings: Structs  # a READING by [record, watched number]
+    overdue: list[Overdue]
     findings: list[Finding]  # of the detectors that judge whole records
-    carried: Floats  # [record, feature]: the values as they were judged, with counters carried on
 
 
 class Detectors:
     """`series` watches single numbers over time. The others judge a record's features together."""
 
-    def __init__(self, recipe: Recipe, has_series: bool, has_time: bool) -> None:
-        self._recipe, self._has_series, self._has_time = recipe, has_series, has_time
-        self._counters, self._series = Keyed(COUNTER, 0), Series(recipe.horizon)
+    def __init__(
+        self, config: Config, settings: BaselineSettings, has_series: bool, names: list[Key]
+    ) -> None:
+        """`names` are the keys by slot, which the caller keeps up to date."""
+        self._config, self._settings, self._has_series, self._names = config, settings, has_series, names
+        self._series = Series(seconds(config.anomaly.accept_after, "anomaly.accept_after"))
         self._baselines: dict[int, Baseline] = {}
-        self._is_number = np.empty(0, np.bool_)
+        self._layout: tuple[Feature, ...] = ()
         self.watched: list[int] = []
         self.judges_records = False
 
     def grow(self, layout: tuple[Feature, ...]) -> None:
-        """Without a time field, only a lone number is taken for a series. It then needs no other detector."""
-        if len(layout) == len(self._is_number):
+        """Without a time field, only a lone number is taken for a series. It then needs no other detector.
+
+        Nor do the numbers of a fleet, unless the user has chosen detectors.
+        """
+        if len(layout) == len(self._layout):
             return
-        judged = self._recipe.judged(layout)
-        self._is_number = judged & ~Schema.of(layout).is_category
-        if self._has_series and (self._has_time or judged.sum() == 1):
-            numbers = np.flatnonzero(self._is_number).tolist()
-            self.watched = list(dict.fromkeys([*self.watched, *numbers]))[:MOST_WATCHED]
-        is_lone = len(self.watched) == 1 == judged.sum()
-        self.judges_records = bool(self._recipe.detectors and judged.any() and not is_lone)
+        config, judged, self._layout = self._config, self._settings.judged(layout), layout
+        if self._has_series and (config.time is not None or judged.sum() == 1):
+            numbers = np.flatnonzero(judged & ~Schema.of(layout).is_category).tolist()
+            self.watched = list(dict.fromkeys([*self.watched, *numbers]))
+        is_fleet = bool(self._settings.per) and config.anomaly.detectors == DEFAULT_DETECTORS
+        is_covered = len(self.watched) == judged.sum() and (is_fleet or len(self.watched) == 1)
+        self.judges_records = bool(self._settings.detectors and judged.any() and not is_covered)
+        self.admit(range(len(self._names)))
 
     @property
     def bytes_per_key(self) -> int:
-        return (
-            BYTES_PER_NUMBER * len(self.watched)
-            + BYTES_PER_FEATURE * len(self._is_number) * self.judges_records
-        )
+        baseline = BYTES_PER_FEATURE * len(self._layout) * self.judges_records
+        return BYTES_PER_SERIES * len(self.watched) + baseline
 
-    def reserve(self, slots: int) -> None:
-        self._counters.reserve(slots, len(self._is_number))
-        self._series.reserve(slots, len(self.watched))
+    def metric(self, slot: int, number: int) -> str:
+        """The name by which settings and conventions know a series."""
+        field, key = self._layout[self.watched[number]].name, self._names[slot]
+        return key if field == "value" and key is not None else field
+
+    def admit(self, slots: range | list[int]) -> None:
+        """Make room for new keys."""
+        self._series.reserve(len(self._names), len(self.watched))
+        for slot in slots:
+            for number in range(len(self.watched)):
+                self._series.traits.array[slot, number] = traits_of(self.metric(slot, number), self._config)
 
     def clear(self, slot: int) -> None:
-        self._counters.clear(slot)
         self._series.clear(slot)
         self._baselines.pop(slot, None)
 
     def examine(self, records: Records, learns: bool) -> Evidence:
         """If it learns, each record is judged after those before it. If not, each is as if it came next."""
-        carried = records.features.values.copy()
-        previous = carry_on(self._counters.array, records.slots, self._is_number, carried, learns)
-        watched = (each.take(self.watched, axis=1) for each in (carried, previous))
-        readings = self._series.read(Points(records.slots, records.times, *watched), learns)
-        readings.expected[...] -= (carried - records.features.values).take(self.watched, axis=1)
-        features, findings = Features(carried, records.features.layout), []
-        for slot, rows in by_slot(records.slots) if self.judges_records else ():
-            if learns and slot not in self._baselines:
-                self._baselines[slot] = Baseline(self._recipe)
+        features, slots, findings = records.features, records.slots, []
+        numbers = features.values.take(self.watched, axis=1)
+        numbers[slots == BLANK] = np.nan
+        samples = Samples(slots, records.times, records.now, numbers, records.is_planned)
+        readings, overdue = self._series.read(samples, learns)
+        if self.judges_records and readings["is_rate"].any():  # a counter's total means nothing
+            features = Features(features.values.copy(), features.layout)
+            features.values[:, self.watched] = np.where(readings["is_rate"], np.nan, numbers)
+        for slot, rows in by_slot(slots) if self.judges_records else ():
+            if learns and slot not in self._baselines and slot != BLANK:
+                self._baselines[slot] = Baseline(self._settings)
             if baseline := self._baselines.get(slot):
                 findings += baseline.advance(features, rows) if learns else baseline.score(features, rows)
-        return Evidence(self.watched, readings, findings, carried)
+        return Evidence(self.watched, readings, overdue, findings)
 
     def state(self) -> State:
         return {
-            "features": len(self._is_number),
             "watched": np.array(self.watched, np.int64),
-            "counters": self._counters.state(),
             "series": self._series.state(),
             "baselines": {str(slot): self._baselines[slot].state() for slot in sorted(self._baselines)},
         }
 
-    def restore(self, state: State, layout: tuple[Feature, ...], slots: int) -> None:
+    def restore(self, state: State, layout: tuple[Feature, ...]) -> None:
         """A number that was not watched before learns from the values that its baseline has kept."""
-        features = checks.count(state, "features", most=len(layout))
-        watched = checks.indices(state, "watched", None, below=features).tolist()
-        if state["counters"]:
-            self._counters.restore(state["counters"], slots, features)
-        if watched and self._has_series:
-            self.watched = watched
-            self._series.restore(state["series"], slots, len(watched))
+        watched = checks.indices(state, "watched", None, below=len(layout)).tolist()
+        self.watched = watched if self._has_series else []
         known = len(self.watched)
+        if known and state["series"]:
+            self._series.restore(state["series"], len(self._names), known)
         self.grow(layout)
-        self.reserve(slots)
-        for slot, stored in state["baselines"].items():
-            if not 0 <= int(slot) < slots:
+        for history in histories(state["old_series"]) if known and not state["series"] else ():
+            self._series.relearn(history)
+        for name, stored in state["baselines"].items():
+            if not 0 <= (slot := int(name)) < len(self._names):
                 raise ValueError("a baseline has no key")
-            baseline = Baseline(self._recipe)
+            baseline = Baseline(self._settings)
             baseline.restore(stored, layout)
-            if len(self.watched) > known:
-                values = grown(baseline.latest, (len(baseline.latest), len(layout)), np.nan)
-                self._catch_up(int(slot), values, known)
+            values = grown(baseline.latest, (len(baseline.latest), len(layout)), np.nan)
+            for number in range(known, len(self.watched)):
+                own = values[:, self.watched[number]]
+                self._series.relearn(History(slot, number, np.full(len(own), np.nan), own, False))
             if self.judges_records:
-                self._baselines[int(slot)] = baseline
-
-    def _catch_up(self, slot: int, values: Floats, known: int) -> None:
-        values = values.take(self.watched, axis=1)
-        values[:, :known] = np.nan
-        slots, times = np.full(len(values), slot), np.full(len(values), np.nan)
-        self._series.read(Points(slots, times, values, np.full(values.shape, np.nan)), learns=True)
+                self._baselines[slot] = baseline

@@ -28,9 +28,7 @@ def from_version_1(state: State) -> State:
                 "over_cap": stored["over_cap"],
             },
             "detectors": {
-                "features": 0,
                 "watched": np.empty(0, np.int64),
-                "counters": None,
                 "baselines": {
                     str(slot): each | {"running_median": LEAST}
                     for slot, each in baselines.items()
@@ -41,10 +39,19 @@ def from_version_1(state: State) -> State:
             "calibrations": {
                 str(slot): _calibration(counts[slot], tails) for slot in baselines if counts[slot]
             },
-            "recurrences": None,
             "unreviewed": unreviewed,
             "dismissals": {"patterns": "[]"},
         }
+    }
+
+
+def from_version_2(state: State) -> State:
+    """Version 2 counted a series' spans in records. Its series learn again from the values that they kept."""
+    stage = {key: each for key, each in state["stage"].items() if key != "recurrences"}
+    old = stage["detectors"]
+    detectors = {key: old[key] for key in ("watched", "baselines")}
+    return state | {
+        "stage": stage | {"detectors": detectors | {"series": None, "old_series": old.get("series")}}
     }
 
 

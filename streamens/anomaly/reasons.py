@@ -1,7 +1,9 @@
 """Why a record alerted, in a line that a person can read."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from streamens.anomaly.consensus.voters import Voters
 from streamens.anomaly.evidence import Evidence, Records
 from streamens.anomaly.records.baseline import Finding
 from streamens.anomaly.scale import AT_REFERENCE
-from streamens.anomaly.series import channels
+from streamens.anomaly.wording import number_cause, series_cause
 from streamens.features.coders import shortened
 from streamens.features.matrix import MAX_CATEGORIES, Features
 from streamens.features.quoting import quoted
@@ -23,71 +25,76 @@ SHARE_OF_FIRST = 0.25  # a feature must be at least this far out, beside the fir
 PAST_THE_CAP = "past the cap on categories"
 
 
+class Reason(NamedTuple):
+    """Of one alert. One that an `always_alert` rule forced may have only rules."""
+
+    causes: list[Cause]  # strongest first
+    is_consensus: bool  # whether the score is the consensus's, and not a series'
+    rules: list[str]  # the voters that fired
+    detectors: list[str]
+    votes: list[str]
+
+    @property
+    def text(self) -> str:
+        voters = {"rules": self.rules, "detectors": self.detectors, "votes": self.votes}
+        parts = [cause.text for cause in self.causes]
+        parts += [f"{title}: {_listed(names)}" for title, names in voters.items() if names]
+        return "; ".join(parts) or "many weak votes together"
+
+
 def causes_of(
-    rows: Ints, by_series: Flags, records: Records, evidence: Evidence, cells: Columns | None
+    rows: Ints,
+    by_series: Flags,
+    records: Records,
+    evidence: Evidence,
+    metric: Callable[[int, int], str],
+    cells: Columns | None,
 ) -> dict[int, list[Cause]]:
     """For each of these rows, the fields behind its score, strongest first."""
     causes: dict[int, list[Cause]] = {row: [] for row in rows.tolist()}
     for row in rows[by_series].tolist():
-        causes[row] = _top_series(row, records.features, evidence)
+        causes[row] = _top_series(row, records, evidence, metric)
     if not by_series.all():
         wanted = np.zeros(len(records.slots), np.bool_)
         wanted[rows[~by_series]] = True
         for finding in evidence.findings:
             if len(chosen := np.flatnonzero(wanted[finding.rows])):
-                found = _top_features(finding, chosen, records.features, evidence.carried, cells)
+                found = _top_features(finding, chosen, records.features, cells)
                 causes.update(zip(finding.rows[chosen].tolist(), found, strict=True))
     return causes
 
 
 def reasons_for(
-    causes: dict[int, list[Cause]], is_high: Flags, matrix: Floats, voters: Voters
-) -> dict[int, str]:
-    """A line for each alert. One whose score is not high was forced, and only names rules."""
+    causes: dict[int, list[Cause]], is_consensus: Flags, matrix: Floats, voters: Voters
+) -> dict[int, Reason]:
+    """Detectors and votes are named where they made the alert."""
     if not causes:
         return {}
-    groups = [("rules", voters.rules), ("detectors", voters.detectors), ("votes", voters.fields)]
-    reasons = {}
+    reasons, groups = {}, (voters.rules, voters.detectors, voters.fields)
     for row, fired in zip(causes, (voters.votes(matrix[list(causes)]).fired == 1).tolist(), strict=True):
-        parts = [cause.text for cause in causes[row]]
-        for title, group in groups if is_high[row] else groups[:1]:
-            if any(fired[group]):
-                parts.append(f"{title}: {_listed(compress(voters.names[group], fired[group]))}")
-        reasons[row] = "; ".join(parts) or "many weak votes together"
+        rules, *others = ([*compress(voters.names[group], fired[group])] for group in groups)
+        reasons[row] = Reason(
+            causes[row], is_consensus.item(row), rules, *(others if is_consensus[row] else ([], []))
+        )
     return reasons
 
 
-def _top_series(row: int, features: Features, evidence: Evidence) -> list[Cause]:
-    readings = evidence.readings
-    causes: list[Cause] = []
-    strengths = np.nan_to_num(readings.evidence[row])
-    for number in np.argsort(-strengths, kind="stable")[:MOST_FEATURES].tolist():
-        if strengths[number] > max(SHARE_OF_FIRST * strengths.max(), AT_REFERENCE if causes else 0):
-            index, margin = evidence.watched[number], readings.margin.item(row, number)
-            value = features.values.item(row, index)
-            expected = readings.expected.item(row, number)
-            remark = " at this point" if readings.is_moving[row, number] else ""
-            if abs(value - expected) <= margin:
-                remark += f", but {_symptom(readings.channel.item(row, number))}"
-            band = expected, expected - margin, expected + margin
-            causes.append(_number_cause(features.layout[index].name, value, band, remark))
+def _top_series(
+    row: int, records: Records, evidence: Evidence, metric: Callable[[int, int], str]
+) -> list[Cause]:
+    readings, causes = evidence.readings[row], []
+    scores, has_time = np.nan_to_num(readings["score"]), not math.isnan(records.times[row])
+    for place, number in enumerate(np.argsort(-scores, kind="stable")[:MOST_FEATURES].tolist()):
+        if scores[number] > max(SHARE_OF_FIRST * scores.max(), AT_REFERENCE if place else 0):
+            field = records.features.layout[evidence.watched[number]].name
+            causes.append(
+                series_cause(field, metric(records.slots.item(row), number), readings[number], has_time)
+            )
     return causes
 
 
-def _symptom(channel: int) -> str:
-    """What is wrong with a number that is within its usual range."""
-    figure, is_high = channel % channels.FIGURES, channel < channels.FIGURES
-    if figure >= channels.SHAPE_1:
-        return "its latest values have an unusual shape"
-    if figure >= channels.NOISE_16:
-        return "it is noisier than usual" if is_high else "it is steadier than usual"
-    if figure in (channels.JUMP, channels.Z_SCORE, channels.STEP):
-        return "it has risen sharply" if is_high else "it has fallen sharply"
-    return "it has been running high" if is_high else "it has been running low"
-
-
 def _top_features(
-    finding: Finding, chosen: Ints, features: Features, carried: Floats, cells: Columns | None
+    finding: Finding, chosen: Ints, features: Features, cells: Columns | None
 ) -> list[list[Cause]]:
     """For each chosen record, the features that lay farthest out among those outside their usual range."""
     deviations = finding.scaled.deviations.T[chosen]
@@ -105,12 +112,11 @@ def _top_features(
         by_feature: dict[int, int] = {}
         for column in columns[:count]:
             by_feature.setdefault(feature_of[column], column)
-        remark = "" if alone else ", but rare in this combination"
         descriptions.append(
             [
                 _category_cause(finding, record, column, features, cells)
                 if features.layout[index].categories is not None
-                else _feature_cause(finding, record, column, features, carried, remark)
+                else _feature_cause(finding, record, column, features, alone)
                 for index, column in list(by_feature.items())[:MOST_FEATURES]
             ]
         )
@@ -131,40 +137,18 @@ def _category_cause(
     return Cause(feature.name, observed, usual, None, None, text)
 
 
-def _feature_cause(
-    finding: Finding, record: int, column: int, features: Features, carried: Floats, remark: str
-) -> Cause:
+def _feature_cause(finding: Finding, record: int, column: int, features: Features, is_outside: bool) -> Cause:
     scaler, scaled = finding.scaler, finding.scaled
     index, row = scaler.features.item(column), finding.rows.item(record)
-    value, judged = features.values.item(row, index), carried.item(row, index)
+    value, remark = features.values.item(row, index), " at this point"
     if column >= scaled.numbers.stop:
-        band = finding.expected[record, index] + finding.errors[index] * scaler.residuals.band(
-            column - scaled.residuals.start
-        )
+        errors = scaler.residuals.band(column - scaled.residuals.start)
+        band = finding.expected[record, index] + finding.errors[index] * errors
     elif finding.is_drifting[index]:
-        band = judged - finding.offsets[record, index] + scaler.numbers.band(column)
+        band = value - finding.offsets[record, index] + scaler.numbers.band(column)
     else:
-        return _number_cause(features.layout[index].name, value, scaler.numbers.band(column).tolist(), remark)
-    return _number_cause(
-        features.layout[index].name, value, (band - (judged - value)).tolist(), f" at this point{remark}"
-    )
-
-
-def _number_cause(name: str, value: float, band: Sequence[float], remark: str) -> Cause:
-    """`band` is the expected value, and the least and the most that are usual."""
-    expected, low, high = band
-    seen, least, most = _numbers(value, low, high)
-    text = f"{quoted(name)}={seen} (usual {least if least == most else f'{least} to {most}'}{remark})"
-    return Cause(name, value, expected, low, high, text)
-
-
-def _numbers(*values: float) -> list[str]:
-    """With four digits or the whole part, or as many more as it takes to tell them apart."""
-    for digits in range(len(str(int(min(max(*map(abs, values), 1e3), 1e11)))), 18):
-        texts = [f"{value:.{digits}g}" for value in values]
-        if len(set(texts)) == len(set(values)):
-            break
-    return texts
+        band, remark = scaler.numbers.band(column), ""
+    return number_cause(features.layout[index].name, value, band.tolist(), remark, is_outside)
 
 
 def _listed(names: Iterable[str]) -> str:

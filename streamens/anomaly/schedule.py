@@ -2,7 +2,6 @@
 
 FIRST_FIT = 128
 WARM_UP = 256  # the records between the first fit and this one only calibrate the score
-QUIET = 30  # records of a key with no alert, which end a run of alerts
 LONGEST_BLOCK = 1000
 RECORDS_PER_KEY, LONGEST_KEYED_BLOCK = 32, 32_768
 LONGEST_FIT = 10_000  # records scored by one bank; they are all held until the next is fitted

@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.anomaly.arrays import Flags, Floats, stacked
+from streamens.anomaly.arrays import Flags, Floats, Ints, stacked
 from streamens.anomaly.consensus import make_consensus
-from streamens.anomaly.consensus.calibration import Calibration, Panel
+from streamens.anomaly.consensus.calibration import Calibration, Ensemble
 from streamens.anomaly.consensus.feedback import MOST_AT_ONCE, Unreviewed
 from streamens.anomaly.consensus.voters import Voters
 from streamens.anomaly.dismissals import Dismissals
 from streamens.anomaly.evidence import Detectors, Evidence, Records
-from streamens.anomaly.keys import Key, Keys, by_slot
-from streamens.anomaly.reasons import causes_of, reasons_for
-from streamens.anomaly.records.baseline import Recipe
+from streamens.anomaly.keys import BLANK, Key, Keys, by_slot
+from streamens.anomaly.reasons import Reason, causes_of, reasons_for
+from streamens.anomaly.records.baseline import BaselineSettings
 from streamens.anomaly.records.detectors import DETECTORS, SERIES, chosen_detectors
-from streamens.anomaly.recurrence import RECURRENCE, excuse
 from streamens.anomaly.rules import Rules
 from streamens.anomaly.scale import threshold
 from streamens.anomaly.schedule import FIRST_FIT, WARM_UP, next_block_end
+from streamens.anomaly.series import judge
+from streamens.anomaly.series.pace import TICK
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.features.matrix import Feature, Features
-from streamens.keyed import Keyed
 from streamens.outcome import Cause, VoterStatus
 from streamens.state import checks
 from streamens.state.state import State
@@ -35,10 +35,18 @@ from streamens.stream.parsing.columns import Columns
 class Detections(NamedTuple):
     records: Records
     evidence: Evidence
+    series_scores: Floats  # [record, watched number], less what a person has dismissed
     score: Floats  # NaN in warm-up
     alert: Flags
-    causes: dict[int, list[Cause]]  # by row, for the alerts
-    reasons: dict[int, str]
+    reasons: dict[int, Reason]  # by row, for the alerts
+    is_refused: Flags  # whether there is no room for the record's key
+
+
+class Times(NamedTuple):
+    """NaN where there is none."""
+
+    own: Floats  # each record's, or the clock's if it has none that can be believed
+    now: Floats
 
 
 class AnomalyStage:
@@ -48,60 +56,55 @@ class AnomalyStage:
         """Feedback may come about the latest `waiting` records."""
         self._settings = settings = config.anomaly
         fits = {} if settings.votes else chosen_detectors(settings)
-        names = [*fits, *[SERIES] * (SERIES in settings.detectors and not settings.votes)]
+        names, has_series = [*fits], SERIES in settings.detectors and not settings.votes
         self.rules = Rules(config)
-        if clashes := [name for name in self.rules.names if name in names]:
+        if clashes := [name for name in self.rules.names if name in (*names, *[SERIES] * has_series)]:
             raise ConfigError(f"rules.{clashes[0]}: a detector has this name. Give the rule another.")
-        if not (names or settings.votes or self.rules.names):
+        if not (names or has_series or settings.votes or self.rules.names):
             raise ConfigError("anomaly.detectors is empty and there is no rule, so nothing would vote")
         self.keys = Keys(settings.max_keys, settings.horizon)
         self._threshold = threshold(settings.alert_rate)
-        recipe = Recipe(fits, settings.horizon, config.seed, settings.per)
-        self._detectors = Detectors(recipe, SERIES in names, config.time is not None)
+        baseline = BaselineSettings(fits, settings.horizon, config.seed, settings.per)
+        self.detectors = Detectors(config, baseline, has_series, self.keys.names)
+        self._planned = [mute for mute in config.incidents.mute if mute.start and mute.end]
+        self._is_timeless = config.time is None and not settings.per  # so its records stand in for the clock
         self._voters = Voters(names, self.rules.names, self.rules.always_alert)
-        team = {*names} & {*DETECTORS, SERIES}
+        team = {*names} & {*DETECTORS}
         self._settled = len(team) == len(self._voters.names) and not (settings.votes or waiting)
-        self._panel = Panel(self._voters, make_consensus(settings.consensus, team))
+        self._ensemble = Ensemble(self._voters, make_consensus(settings.consensus, team))
         self._calibrations: dict[int, Calibration] = {}
-        self._recurrences = Keyed(RECURRENCE) if config.time is not None else None
         self._unreviewed, self._dismissals = Unreviewed(waiting) if waiting else None, Dismissals()
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
-        self._reserve()
 
     @property
     def room(self) -> int:
         """The most records that the next `advance` may take."""
         return min(self._block_end - self._count, MOST_AT_ONCE if self._unreviewed else self._block_end)
 
-    @property
-    def watched(self) -> int:
-        """How many numbers are read as series."""
-        return len(self._detectors.watched)
-
-    def score(self, features: Features, times: Floats, keys: list[Key] | None, cells: Columns) -> Detections:
+    def score(self, features: Features, times: Times, keys: list[Key] | None, cells: Columns) -> Detections:
         """Each record as if it came next. Changes nothing."""
-        records = Records(features, *self.keys.find(keys, len(times)), times)
-        evidence = self._detectors.examine(records, learns=False)
+        records = self._records(features, *self.keys.find(keys, len(times.own)), times)
+        evidence = self.detectors.examine(records, learns=False)
         matrix = self._voters.matrix(features, evidence, self.rules.evaluate(cells))
         return self._decide(records, evidence, matrix, None, cells)
 
     def advance(
-        self, features: Features, times: Floats, keys: list[Key] | None, results: Floats, feedback: Operations
+        self, features: Features, times: Times, keys: list[Key] | None, results: Floats, feedback: Operations
     ) -> Detections:
         """`results` are those of the rules. `feedback` is all that came before the last of these records."""
-        self._detectors.grow(features.layout)
-        self.keys.budget(self._detectors.bytes_per_key)
-        records = Records(features, *self.keys.assign(keys, len(times), self._count), times)
-        self._reserve()
+        self.detectors.grow(features.layout)
+        self.keys.budget(self.detectors.bytes_per_key)
+        records = self._records(features, *self.keys.assign(keys, len(times.own), self._count), times)
+        self.detectors.admit(self.keys.admitted)
         if self._settings.votes:
             self._voters.enrol(features)
-        evidence = self._detectors.examine(records, learns=True)
+        evidence = self.detectors.examine(records, learns=True)
         matrix = self._voters.matrix(features, evidence, results)
         detections = self._decide(records, evidence, matrix, feedback)
         if self._unreviewed:
             about, verdicts = self._unreviewed.answered(matrix, feedback)
-            self._panel.consensus.confirm(self._voters.votes(about), verdicts)
+            self._ensemble.consensus.confirm(self._voters.votes(about), verdicts)
         self._learn(matrix)
         return detections
 
@@ -115,35 +118,48 @@ class AnomalyStage:
     ) -> Detections:
         """It learns unless `feedback` is None. `cells` spell the categories that have no code yet."""
         learns = feedback is not None
-        series = np.fmax.reduce(evidence.readings.evidence, axis=1, initial=0 if evidence.watched else np.nan)
-        consensus = self._calibrated(records, matrix, learns)
-        score = np.where(records.ages >= WARM_UP, np.fmax(series, consensus), np.nan)
-        if self._recurrences:
-            excuse(self._recurrences.array, records.slots, records.times, score, learns)
+        series_scores = evidence.readings["score"].copy()
+        series = np.fmax.reduce(series_scores, axis=1, initial=np.nan)
+        consensus = np.where(records.ages >= WARM_UP, self._calibrated(records, matrix, learns), np.nan)
+        score, by_series = np.fmax(series, consensus), series >= np.nan_to_num(consensus)
+        if evidence.watched:  # a record with no value, or at a counter's restart, is not in warm-up
+            score[np.isnan(score) & (records.ages > judge.WARM_UP)] = 0
+        score[records.slots == BLANK] = np.nan
         high = np.flatnonzero(score > self._threshold)
-        causes = causes_of(high, series[high] >= np.nan_to_num(consensus[high]), records, evidence, cells)
+        causes = causes_of(high, by_series[high], records, evidence, self.detectors.metric, cells)
         if self._unreviewed:
             self._dismiss(records, causes, score, feedback)
+            series_scores = np.minimum(series_scores, score[:, None])
         is_high = score > self._threshold
         alert = is_high | self._voters.forced(matrix)
         causes = {row: causes[row] if is_high[row] else [] for row in np.flatnonzero(alert).tolist()}
-        return Detections(
-            records, evidence, score, alert, causes, reasons_for(causes, is_high, matrix, self._voters)
-        )
+        reasons = reasons_for(causes, is_high & ~by_series, matrix, self._voters)
+        is_refused = (records.slots == BLANK) & self.keys.is_full
+        return Detections(records, evidence, series_scores, score, alert, reasons, is_refused)
+
+    def _records(self, features: Features, slots: Ints, ages: Ints, times: Times) -> Records:
+        is_planned = np.zeros(len(slots), np.bool_)
+        for mute in self._planned:
+            for row in np.flatnonzero(mute.spans(times.own)).tolist():
+                is_planned[row] |= mute.covers(self.keys.names[slots[row]], times.own[row])
+        now = ages.astype(np.float64) * TICK if self._is_timeless else times.now
+        return Records(features, slots, ages, times.own, now, is_planned)
 
     def _calibrated(self, records: Records, matrix: Floats, learns: bool) -> Floats:
         """The consensus, on the scale of the score. NaN if `series` is the only voter."""
         scaled = np.full(len(matrix), np.nan)
-        if not (self._detectors.judges_records or self._voters.has_users_own):
+        if not (self.detectors.judges_records or self._voters.has_users_own):
             return scaled
-        consensus = self._panel.score(matrix)
+        consensus = self._ensemble.score(matrix)
         for slot, rows in by_slot(records.slots):
+            if slot == BLANK:
+                continue
             calibration = self._calibrations.get(slot) or Calibration(self._settings.horizon)
             while len(rows):
                 now, rows = np.split(rows, [calibration.room if learns else len(rows)])
                 scaled[now] = calibration.scaled(consensus[now])
                 if learns:
-                    calibration.add(matrix[now], self._panel)
+                    calibration.add(matrix[now], self._ensemble)
                     self._calibrations[slot] = calibration
         return scaled
 
@@ -157,11 +173,11 @@ class AnomalyStage:
                 _, serial, label = verdicts.popleft()
                 self._dismissals.judge(serial, label == 1)
             if found:
-                key, unexcused = self.keys.names[records.slots[row]], score.item(row)
-                score[row] = self._dismissals.excused(key, found[0], unexcused)
+                key, unlowered = self.keys.names[records.slots[row]], score.item(row)
+                score[row] = self._dismissals.lowered(key, found[0], unlowered)
                 if feedback is not None and score[row] > self._threshold:
                     self._dismissals.alerted(
-                        key, records.ages.item(row), self._count + row, found[0], unexcused
+                        key, records.ages.item(row), self._count + row, found[0], unlowered
                     )
 
     def _learn(self, matrix: Floats) -> None:
@@ -173,28 +189,21 @@ class AnomalyStage:
                 self._count, self._settings.horizon, self._settled, len(self.keys.names)
             )
             self._voters.learn(block)
-            self._panel.consensus.learn(self._voters.votes(block))
-            if not self._settled or self._panel.consensus.counts_votes:
+            self._ensemble.consensus.learn(self._voters.votes(block))
+            if not self._settled or self._ensemble.consensus.counts_votes:
                 for calibration in self._calibrations.values():
-                    calibration.refresh(self._panel)
+                    calibration.refresh(self._ensemble)
 
     def evict(self) -> list[int]:
         """At the end of a block, forget the keys that have gone. Gives their slots."""
         gone = [] if self._block else self.keys.evict(self._count)
         for slot in gone:
-            self._detectors.clear(slot)
+            self.detectors.clear(slot)
             self._calibrations.pop(slot, None)
-            if self._recurrences:
-                self._recurrences.clear(slot)
         return gone
 
-    def _reserve(self) -> None:
-        self._detectors.reserve(len(self.keys.names))
-        if self._recurrences:
-            self._recurrences.reserve(len(self.keys.names))
-
     def voters(self) -> list[VoterStatus]:
-        return self._panel.consensus.voters()
+        return self._ensemble.consensus.voters()
 
     def state(self) -> State:
         return {
@@ -204,13 +213,12 @@ class AnomalyStage:
             "block_end": self._block_end,
             "block": [stacked(self._block)] if self._block else [],
             "keys": self.keys.state(),
-            "detectors": self._detectors.state(),
+            "detectors": self.detectors.state(),
             "voters": self._voters.state(),
-            "consensus": self._panel.consensus.state(),
+            "consensus": self._ensemble.consensus.state(),
             "calibrations": {
                 str(slot): self._calibrations[slot].state() for slot in sorted(self._calibrations)
             },
-            "recurrences": self._recurrences and self._recurrences.state(),
             "unreviewed": self._unreviewed and self._unreviewed.state(),
             "dismissals": self._dismissals.state(),
         }
@@ -226,19 +234,15 @@ class AnomalyStage:
         if self._block_end <= self._count:
             raise ValueError("its block ends in the past")
         self.keys.restore(state["keys"])
-        slots = len(self.keys.names)
-        self._detectors.restore(state["detectors"], layout, slots)
-        self.keys.budget(self._detectors.bytes_per_key)
+        self.detectors.restore(state["detectors"], layout)
+        self.keys.budget(self.detectors.bytes_per_key)
         self._voters.restore(state["voters"], len(layout))
-        self._panel.consensus.restore(state["consensus"])
+        self._ensemble.consensus.restore(state["consensus"])
         rearranged = partial(self._voters.rearranged, names=state["voters"]["names"])
         self._block = [rearranged(matrix) for matrix in state["block"]]
         for slot, stored in state["calibrations"].items():
             self._calibrations[int(slot)] = calibration = Calibration(self._settings.horizon)
-            calibration.restore(stored, self._panel, rearranged)
-        self._reserve()
-        if self._recurrences and state["recurrences"]:
-            self._recurrences.restore(state["recurrences"], slots)
+            calibration.restore(stored, self._ensemble, rearranged)
         if self._unreviewed:
             self._unreviewed.restore(state["unreviewed"], self._count, rearranged)
         self._dismissals.restore(state["dismissals"])

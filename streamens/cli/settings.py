@@ -52,6 +52,7 @@ FLAGS = {
     "--alert-rate": Flag("anomaly.alert_rate", float, "F", ANOMALIES),
     "--anomaly-feedback": Flag("anomaly.feedback", str, "COL", ANOMALIES),
     "--per": Flag("anomaly.per", str, "COL", ANOMALIES),
+    "--bands": Flag("anomaly.bands", bool, None, ANOMALIES),
     "--horizon": Flag("anomaly.horizon", int, "N", ANOMALIES),
     "--votes": Flag("anomaly.votes", bool, None, ANOMALIES),
     "--consensus": Flag("anomaly.consensus", str, "NAME", ANOMALIES),

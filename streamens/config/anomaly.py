@@ -1,9 +1,10 @@
 """Settings for anomaly detection."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from streamens.config.duration import SECONDS_IN, seconds
 from streamens.config.section import Section
 
 DEFAULT_DETECTORS = (
@@ -47,10 +48,10 @@ class AnomalySettings(Section, frozen=True):
         None
     )
     max_keys: Annotated[
-        Annotated[int, Meta(ge=1, le=100_000)] | None,
+        Annotated[int, Meta(ge=1, le=10_000_000)] | None,
         Meta(
-            description="How many values of `per` get a past of their own. The rest share one. "
-            "By default, as many as fit in 400 MB, and at least 256."
+            description="How many values of `per` are watched. The rest get no score, and open an incident. "
+            "By default, as many as fit in 1.5 GB."
         ),
     ] = None
     horizon: Annotated[
@@ -58,9 +59,23 @@ class AnomalySettings(Section, frozen=True):
         Meta(
             ge=1000,
             le=10_000_000,
-            description="Records that count as the past. A lasting change stops alerting within this many.",
+            description="Records that count as the past, for the detectors of whole records.",
         ),
     ] = 10_000
+    accept_after: Annotated[
+        str, Meta(description="How long a change in a series must last to be its new normal: a day or more.")
+    ] = "1d"
+    types: Annotated[
+        dict[str, Literal["counter", "gauge"]],
+        Meta(description="By metric, its type, where its name does not tell. `*` stands for any text."),
+    ] = field(default_factory=dict)
+    limits: Annotated[
+        dict[str, float],
+        Meta(description="By metric, a value that it must not reach, such as a disk's size."),
+    ] = field(default_factory=dict)
+    bands: Annotated[
+        bool, Meta(description="Add the output field `bands`, with each number's expected value and range.")
+    ] = False
     detectors: Annotated[
         tuple[str, ...],
         Meta(description="Detectors by name, or river's, such as `river:anomaly.HalfSpaceTrees`."),
@@ -71,5 +86,7 @@ class AnomalySettings(Section, frozen=True):
     consensus: Annotated[str, Meta(description="How the detectors' verdicts are combined.")] = "adaptive"
 
     def __post_init__(self) -> None:
+        if seconds(self.accept_after, "anomaly.accept_after") < SECONDS_IN["d"]:
+            raise ValueError(f"accept_after is {self.accept_after}, but must be a day or more")
         if self.votes and self.per is not None:
             raise ValueError("`per` gives each key its own detectors, and `votes` turns them off: choose one")

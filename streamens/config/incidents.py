@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
@@ -11,7 +11,10 @@ from streamens.config.section import Section
 
 
 class MuteSettings(Section, frozen=True):
-    """A time in which some keys open no incident. One that is still going when it ends opens then."""
+    """A time in which some keys open no incident. One that is still going when it ends opens then.
+
+    If it has a start and an end, their series do not learn from that time.
+    """
 
     key: Annotated[str, Meta(description="The keys, where `*` stands for any text.")] = "*"
     start: Annotated[
@@ -23,10 +26,13 @@ class MuteSettings(Section, frozen=True):
         if self.start and self.end and _seconds(self.end) <= _seconds(self.start):
             raise ValueError(f"a mute's end, {self.end}, is not after its start, {self.start}")
 
+    def spans(self, times: Any) -> Any:
+        """Whether a time is within it, or each of an array of times."""
+        has_begun = self.start is None or times >= _seconds(self.start)
+        return has_begun & (self.end is None or times < _seconds(self.end))
+
     def covers(self, key: str | None, time: float) -> bool:
-        has_begun = self.start is None or time >= _seconds(self.start)
-        is_over = self.end is not None and time >= _seconds(self.end)
-        return has_begun and not is_over and fnmatchcase(key or "", self.key)
+        return bool(self.spans(time)) and fnmatchcase(key or "", self.key)
 
 
 class IncidentSettings(Section, frozen=True):
@@ -37,11 +43,15 @@ class IncidentSettings(Section, frozen=True):
     )
     min_duration: Annotated[
         Annotated[int, Meta(ge=1)] | str,
-        Meta(description="How long a fault must last to open one: records, or a time such as `10m`."),
+        Meta(description="How long a fault must last unbroken to open one: records, or a time (`10m`)."),
     ] = 1
     direction: Annotated[
         dict[str, Literal["up", "down", "both"]],
-        Meta(description="By field, the way that it must move to open one. The default is `both`."),
+        Meta(description="By metric, the way that it must move to open one. The default is `both`."),
+    ] = field(default_factory=dict)
+    min_change: Annotated[
+        dict[str, Annotated[float, Meta(gt=0)]],
+        Meta(description="By metric, how far it must be from its expected value to open one."),
     ] = field(default_factory=dict)
     mute: Annotated[
         tuple[MuteSettings, ...], Meta(description="Tables of `key`, `start` and `end`, for planned work.")

@@ -1,6 +1,6 @@
 """The whole configuration."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 from msgspec.structs import force_setattr, replace
@@ -141,6 +141,18 @@ class Config(Section, frozen=True):
     @property
     def reviews(self) -> bool:
         return self.predicts and self.predict.review_rate is not None
+
+    def metric_fields(self, fields: list[str]) -> list[tuple[str, str]]:
+        """The fields that settings name as metrics, each with its key. A `value` is named by its labels."""
+        tables: dict[str, dict[str, Any]] = {
+            "anomaly.types": self.anomaly.types,
+            "anomaly.limits": self.anomaly.limits,
+            "incidents.direction": self.incidents.direction,
+            "incidents.min_change": self.incidents.min_change,
+        }
+        if self.anomaly.per and "value" in fields:
+            return []
+        return [(key, name) for key, table in tables.items() for name in table if "*" not in name]
 
     @property
     def roles(self) -> dict[str, str]:

@@ -24,6 +24,7 @@ def as_json(event: IncidentEvent) -> dict[str, Any]:
         "peak_record": {name: _finite(value) for name, value in event.peak_record.items()},
         "fields": [_field(cause) for cause in event.fields],
         "reasons": event.reasons,
+        "detectors": list(event.detectors),
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from streamens.anomaly.arrays import Flags, Floats, stacked
 from streamens.anomaly.consensus import Consensus
 from streamens.anomaly.consensus.voters import Voters
-from streamens.anomaly.records.sample import trickle
+from streamens.anomaly.records.sample import isolated
 from streamens.anomaly.scale import RARE
 from streamens.anomaly.schedule import FIRST_FIT, next_block_end
 from streamens.state import checks
@@ -25,7 +25,7 @@ BEYOND_CHANCE = 3  # times the majorities that independent voters would reach by
 LEAST_MAJORITIES = 3
 
 
-class Panel:
+class Ensemble:
     """The voters and their consensus, which all keys share."""
 
     def __init__(self, voters: Voters, consensus: Consensus) -> None:
@@ -37,13 +37,13 @@ class Panel:
             scores = scores * np.maximum(self.voters.mean_evidence(matrix) / RARE, 1)
         return scores
 
-    def is_flood(self, block: Floats) -> bool:
+    def is_shifted(self, block: Floats) -> bool:
         """Whether most of the records are clear anomalies."""
         return bool(2 * np.count_nonzero(self.voters.mean_evidence(block) > RARE) >= len(block))
 
     def normal(self, block: Floats) -> Flags:
         """Records that are clearly not normal are left out of the budget, or it would be a quota."""
-        clear = trickle(self.voters.mean_evidence(block) > RARE)
+        clear = isolated(self.voters.mean_evidence(block) > RARE)
         return ~(clear | self._agreed(block) | self.voters.forced(block) | self.voters.silent(block))
 
     def least_reference(self, block: Floats) -> float:
@@ -82,7 +82,7 @@ class Calibration:
     def __init__(self, horizon: int) -> None:
         self._horizon = horizon
         self._tails: list[_Tail] = []
-        self._flood: list[_Tail] = []  # the last block's, if most of it was anomalous
+        self._shifted: list[_Tail] = []  # the last block's, if most of it was anomalous
         self._reference = math.nan
         self._block: list[Floats] = []
         self._count, self._block_end = 0, FIRST_FIT
@@ -96,45 +96,45 @@ class Calibration:
         """NaN until there is a reference."""
         return scores / self._reference * RARE
 
-    def add(self, matrix: Floats, panel: Panel) -> None:
+    def add(self, matrix: Floats, ensemble: Ensemble) -> None:
         self._block.append(matrix)
         self._count += len(matrix)
         if self.room:
             return
         self._block_end = next_block_end(self._count, self._horizon, settled=False)
         block, self._block = stacked(self._block), []
-        normal = block[panel.normal(block)]
+        normal = block[ensemble.normal(block)]
         if len(normal) >= LEAST_RECORDS:
-            highest = np.argsort(-panel.score(normal), kind="stable")[: 2 * _tail_length(len(normal))]
+            highest = np.argsort(-ensemble.score(normal), kind="stable")[: 2 * _tail_length(len(normal))]
             tail = _Tail(normal[highest], len(normal))
-            self._flood = [tail] if panel.is_flood(block) else []
-            self._tails = self._tails if self._flood else [*self._tails, tail][-BLOCKS:]
-            self.refresh(panel)
+            self._shifted = [tail] if ensemble.is_shifted(block) else []
+            self._tails = self._tails if self._shifted else [*self._tails, tail][-BLOCKS:]
+            self.refresh(ensemble)
 
-    def refresh(self, panel: Panel) -> None:
-        """Set the reference by today's weights. A flood is a new normal that is not yet learnt."""
-        if tails := self._flood or self._tails:
+    def refresh(self, ensemble: Ensemble) -> None:
+        """Set the reference by today's weights. A shifted block is a new normal that is not yet learnt."""
+        if tails := self._shifted or self._tails:
             matrix = stacked([tail.matrix for tail in tails])
-            scores = np.split(panel.score(matrix), np.cumsum([len(tail.matrix) for tail in tails[:-1]]))
-            in_steps = not panel.voters.names[panel.voters.detectors]
+            scores = np.split(ensemble.score(matrix), np.cumsum([len(tail.matrix) for tail in tails[:-1]]))
+            in_steps = not ensemble.voters.names[ensemble.voters.detectors]
             estimate = median_low(
                 high_quantile(own, tail.records, in_steps) for own, tail in zip(scores, tails, strict=True)
             )
             # Where no normal record has had a vote, the consensus is taken as it is.
-            self._reference = max(estimate, panel.least_reference(tails[-1].matrix)) or RARE
+            self._reference = max(estimate, ensemble.least_reference(tails[-1].matrix)) or RARE
 
     def state(self) -> State:
         return {
             "tails": [list(tail) for tail in self._tails],
-            "flood": [list(tail) for tail in self._flood],
+            "flood": [list(tail) for tail in self._shifted],
             "reference": self._reference,
             "block": [stacked(self._block)] if self._block else [],
             "count": self._count,
             "block_end": self._block_end,
         }
 
-    def restore(self, state: State, panel: Panel, rearranged: Callable[[Floats], Floats]) -> None:
-        self._tails, self._flood = (
+    def restore(self, state: State, ensemble: Ensemble, rearranged: Callable[[Floats], Floats]) -> None:
+        self._tails, self._shifted = (
             [_Tail(rearranged(matrix), int(records)) for matrix, records in state[key]]
             for key in ("tails", "flood")
         )
@@ -143,7 +143,7 @@ class Calibration:
         if self.room <= 0 or self._reference <= 0:
             raise ValueError("a calibration's block ends in the past, or its reference is not above 0")
         if math.isnan(self._reference):  # a migration has no consensus to find it by
-            self.refresh(panel)
+            self.refresh(ensemble)
 
 
 def _tail_length(records: int) -> int:

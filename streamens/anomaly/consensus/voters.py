@@ -12,8 +12,6 @@ from streamens.features.matrix import Features
 from streamens.state import checks
 from streamens.state.state import State
 
-STRONGEST_SERIES = 50.0  # its evidence has no bound, and would drown the other voters' in their statistics
-
 
 class Voters:
     """A row holds the detectors' evidence, then the rules' results, then the user's columns of votes."""
@@ -44,13 +42,9 @@ class Voters:
         self._features_seen = len(features.layout)
 
     def matrix(self, features: Features, evidence: Evidence, results: Floats) -> Floats:
-        """`series` is the last of the detectors."""
         matrix = np.full((len(results), len(self.names)), np.nan)
         for finding in evidence.findings:
             matrix[finding.rows, : finding.evidence.shape[1]] = finding.evidence
-        if evidence.watched:
-            strongest = np.fmax.reduce(evidence.readings.evidence, axis=1)
-            matrix[:, self.detectors.stop - 1] = np.minimum(strongest, STRONGEST_SERIES)
         matrix[:, self.rules] = results
         matrix[:, self.fields] = features.values[:, self._voting]
         return matrix

@@ -22,7 +22,7 @@ from streamens.state.state import State
 BYTES_PER_FEATURE = 100_000  # about what a baseline holds at its fullest
 
 
-class Recipe(NamedTuple):
+class BaselineSettings(NamedTuple):
     """What every baseline of a stream has in common."""
 
     detectors: Mapping[str, Fit]
@@ -51,10 +51,10 @@ class Finding(NamedTuple):
 class Baseline:
     """Scores with a frozen bank, and refits it on a renewed sample at the end of each block."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, settings: BaselineSettings) -> None:
+        self._settings = settings
         self._forecaster = Forecaster()
-        self._levels = Levels(recipe.horizon)
+        self._levels = Levels(settings.horizon)
         self._persistence, self._running = Persistence(), Inflation()
         self._sample = Sample.empty()
         self._is_number = self._is_category = np.empty(0, dtype=np.bool_)
@@ -113,26 +113,26 @@ class Baseline:
     def _finish_block(self, features: Features) -> None:
         values, offsets, residuals, means = map(stacked, self._block.values())
         serials = np.arange(self._fitted_at, self._count)
-        draws = np.random.default_rng([self._recipe.seed, self._count]).random(len(serials))
+        draws = np.random.default_rng([self._settings.seed, self._count]).random(len(serials))
         block = Sample(values, offsets, residuals, means[:, 0], serials, draws)
-        self._sample = self._sample.renewed(block, self._recipe.horizon)
+        self._sample = self._sample.renewed(block, self._settings.horizon)
         self._inflation = min(block.inflation(), self._sample.inflation())
         self._block = {name: [] for name in self._block}
-        self._fitted_at, self._block_end = self._count, next_fit(self._count, self._recipe.horizon)
+        self._fitted_at, self._block_end = self._count, next_fit(self._count, self._settings.horizon)
 
-        judged = self._recipe.judged(features.layout)
+        judged = self._settings.judged(features.layout)
         self._is_number, self._is_category = judged & ~features.is_category, judged & features.is_category
-        if "forecast" in self._recipe.detectors:
-            conversion = self._forecaster.fit(self._is_number, self._recipe.horizon)
+        if "forecast" in self._settings.detectors:
+            conversion = self._forecaster.fit(self._is_number, self._settings.horizon)
             self._sample = self._sample._replace(residuals=self._sample.residuals * conversion)
         else:
             self._forecaster = Forecaster()
-        reference = self._sample.reference_set(self._recipe.horizon, self._inflation)
+        reference = self._sample.reference_set(self._settings.horizon, self._inflation)
         self._levels.fit(self._sample.take(reference), self._is_number)
         self._fit_bank()
 
     def _fit_bank(self) -> None:
-        detectors, horizon, seed, _ = self._recipe
+        detectors, horizon, seed, _ = self._settings
         sample = self._sample._replace(values=self._levels.judged(self._sample.values, self._sample.offsets))
         normal = sample.take(
             sample.reference_set(horizon, self._inflation) & ~sample.outliers(self._is_number)

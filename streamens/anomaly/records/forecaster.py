@@ -52,7 +52,7 @@ class Forecaster:
         if not self._lags.any():
             return expected, expected
         _expect(self._history, times, self._lags, expected)
-        _excuse_recoveries(values, self._usual, expected)
+        _drop_at_recoveries(values, self._usual, expected)
         return expected, (values - expected) / grown(self.errors, values.shape[1:], 1)
 
     def fit(self, is_number: Flags, horizon: int) -> Floats:
@@ -149,7 +149,7 @@ def _expect(history: Floats, times: Ints, lags: Ints, expected: Floats) -> None:
 
 
 @kernel
-def _excuse_recoveries(values: Floats, usual: Floats, expected: Floats) -> None:
+def _drop_at_recoveries(values: Floats, usual: Floats, expected: Floats) -> None:
     """A forecast that an incident carried far off says nothing against a value that is back in range."""
     for column in range(len(usual)):
         low, high = usual[column, 0], usual[column, 1]

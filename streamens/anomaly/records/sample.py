@@ -84,7 +84,7 @@ class Sample(NamedTuple):
 
     def outliers(self, is_number: Flags) -> Flags:
         """The far outliers, if they come one by one."""
-        return trickle(_beyond_gap(self.values.T[is_number]))
+        return isolated(_beyond_gap(self.values.T[is_number]))
 
     def take(self, chosen: Flags) -> "Sample":
         rows = np.flatnonzero(chosen)
@@ -100,7 +100,7 @@ def backfilled(values: Floats) -> Floats:
     return filled
 
 
-def trickle(outliers: Flags) -> Flags:
+def isolated(outliers: Flags) -> Flags:
     """The outliers, if they come one by one. Runs of them are incidents, or habits such as a nightly job."""
     return outliers & bool(2 * np.count_nonzero(outliers[1:] & outliers[:-1]) < np.count_nonzero(outliers))
 
@@ -108,7 +108,7 @@ def trickle(outliers: Flags) -> Flags:
 def _beyond_gap(numbers: Floats) -> Flags:
     """The few records of [feature, record] that a gap parts from the rest, wider than any tail explains.
 
-    Without this a steady trickle of anomalies would become normal, and the alert budget a quota.
+    Without this a steady share of anomalies would become normal, and the alert budget a quota.
     In a power-law tail, the log gap below the k-th farthest value, times k, is exponential (Renyi).
     """
     lower, centre, upper = quantiles(numbers, np.array([0.25, 0.5, 0.75])).T

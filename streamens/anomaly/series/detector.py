@@ -1,221 +1,214 @@
-"""From a number's channels to its evidence, for every key and field in one compiled call."""
+"""Every number of every key, as a series of its own, in one compiled call."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from streamens.anomaly.scale import AT_REFERENCE
-from streamens.anomaly.schedule import longest_fault
-from streamens.anomaly.series import channels, peaks, season
-from streamens.anomaly.series.channels import CHANNELS, FIGURES, LONG, OF_ONE_VALUE, PAST, Latest
-from streamens.anomaly.series.peaks import BLOCK, CHANNEL, LONGEST_MEMORY
-from streamens.anomaly.series.season import SEASON
-from streamens.arrays import Flags, Floats, Ints, Singles, Structs
-from streamens.compiled.kernel import kernel
+from streamens.anomaly.series import counters, pauses, season
+from streamens.anomaly.series.judge import READING, SERIES, TRAITS, WORK, take
+from streamens.anomaly.series.migration import History
+from streamens.anomaly.series.pace import DAY, LONGEST_GAP
+from streamens.anomaly.series.pauses import MISSING
+from streamens.arrays import Flags, Floats, Ints, Structs
+from streamens.compiled.kernel import bare, kernel
 from streamens.keyed import Keyed, Struct, struct
 from streamens.state.state import State
 
-STRONGEST = 5  # channels whose ratios are averaged: a real fault shows in several
-LEAST_SPAN = 3.5  # usual steps, for the channels of one value: about 4 deviations of Gaussian noise
-FAULT = 2.0  # the mean ratio from which records are held back from the past
-GAP = 16.0  # usual steps
-BAND = 3.0  # mean errors each side of the expected value: 98% of Gaussian noise
+_UNWATCHED, _REPORTING, _OVERDUE = range(3)
+# Apart from the series, so that a search for overdue ones reads little memory.
+DEADLINE = struct(phase="i1", heard="f8", due="f8", wait="f8", is_explained="?")
+CLOCK = struct(now="f8", soonest="f8")  # the stream's time at the latest record; nothing is due earlier
+BYTES_PER_SERIES = SERIES.itemsize + TRAITS.itemsize + DEADLINE.itemsize
 
-WATCH = struct(
-    is_rate="?",  # whether the past is of a counter's rate
-    time="f8",  # of the last value
-    in_fault="?",  # whether this block has had a record of one
-    held="i8",  # blocks of a fault in a row
-    level_error="f8",  # the mean error of each forecast
-    season_error="f8",
-    seasons="i8",  # the errors in that
-)
-BYTES_PER_NUMBER = PAST.itemsize + SEASON.itemsize + CHANNELS * CHANNEL.itemsize + WATCH.itemsize
+_BLANK = np.zeros((), READING)
+for _name in ("score", "value", "expected", "low", "high", "since", "seconds_left"):
+    _BLANK[_name] = np.nan
 
 
-class Points(NamedTuple):
-    """The watched numbers of some records."""
+class Samples(NamedTuple):
+    """The numbers of some records."""
 
     slots: Ints
-    times: Floats
-    values: Floats  # [record, watched number]
-    previous: Floats  # the value before, for a counter, which is judged by its rate; NaN for any other
+    times: Floats  # NaN where there is none
+    now: Floats  # the stream's clock
+    values: Floats  # [record, number]
+    is_planned: Flags  # whether the record is of planned work, which is judged but not learnt
 
 
-class Readings(NamedTuple):
-    """By [record, watched number]. NaN where there is no value."""
+class Overdue(NamedTuple):
+    """A series whose next value has not come."""
 
-    evidence: Floats
-    expected: Floats
-    margin: Floats  # either side of that, within which a value is usual
-    channel: Ints  # the one that stood highest
-    is_moving: Flags  # whether the expected value follows earlier days or a count, and not a level
+    row: int  # the record whose time showed it
+    slot: int
+    number: int
+    since: float
+    step: float
+    is_key_silent: bool  # whether the key has given no other value either
+    is_accepted: bool  # whether it has been away for so long that it is taken to be retired
 
 
 class _Arrays(NamedTuple):
-    """By [slot, watched number]."""
+    """By [slot, number]."""
 
-    pasts: Structs
-    seasons: Structs
-    channels: Structs  # and by channel
-    watches: Structs
-
-
-class _Pace(NamedTuple):
-    """In blocks."""
-
-    memory: int
-    longest_fault: int
+    series: Structs
+    deadlines: Structs
+    traits: Structs
+    clock: Structs
 
 
 class Series:
-    def __init__(self, horizon: int) -> None:
-        self._pace = _Pace(min(2 * horizon // BLOCK, LONGEST_MEMORY), longest_fault(horizon) // BLOCK)
-        self._keyed = Keyed(PAST, 0), Keyed(SEASON, 0), Keyed(CHANNEL, 0, CHANNELS), Keyed(WATCH, 0)
+    def __init__(self, accept_after: float) -> None:
+        self._accept_after = accept_after
+        self._series, self._deadlines, self._clock = Keyed(SERIES, 0), Keyed(DEADLINE, 0), Keyed(CLOCK)
+        self.traits = Keyed(TRAITS, 0)
 
     def reserve(self, slots: int, numbers: int) -> None:
-        for keyed in self._keyed:
+        for keyed in (self._series, self._deadlines, self.traits):
             keyed.reserve(slots, numbers)
 
     def clear(self, slot: int) -> None:
-        for keyed in self._keyed:
-            keyed.clear(slot)
+        self._series.clear(slot)
+        self._deadlines.clear(slot)
 
-    def read(self, points: Points, learns: bool) -> Readings:
-        """Judge each record, and then learn from it if asked to."""
-        values = points.values
-        evidence, expected, margin = np.full((3, *values.shape), np.nan)
-        readings = Readings(
-            evidence, expected, margin, np.zeros(values.shape, np.int64), np.zeros(values.shape, np.bool_)
+    def read(self, samples: Samples, learns: bool) -> tuple[Structs, list[Overdue]]:
+        """A READING by [record, number]. Unless it learns, each record is judged as if it came next."""
+        readings = np.full(samples.values.shape, _BLANK, READING)
+        if not readings.size:
+            return readings, []
+        arrays = _Arrays(self._series.array, self._deadlines.array, self.traits.array, self._clock.array)
+        trial, work = np.empty(1, SERIES), np.empty(1, WORK)
+        overdue = _read(arrays, samples, self._accept_after, learns, trial, work, readings)
+        return readings, [Overdue(*each) for each in overdue]
+
+    def relearn(self, history: History) -> None:
+        """Begin a series from values that an earlier version kept."""
+        slot, number, times, values, is_rate = history
+        alone = Series(self._accept_after)
+        alone.reserve(1, 1)
+        stated, limit, least_change = self.traits.array[slot, number].tolist()
+        alone.traits.array[0, 0] = counters.GAUGE if is_rate else stated, limit, least_change
+        rows = len(values)
+        samples = Samples(
+            np.zeros(rows, np.int64), times, times, values.reshape(-1, 1).copy(), np.zeros(rows, np.bool_)
         )
-        if values.size:
-            arrays = _Arrays(*(keyed.array for keyed in self._keyed))
-            by_key = np.argsort(points.slots, kind="stable")  # so that a key's past is fetched once
-            _read(arrays, self._pace, by_key, points, learns, readings)
-        return readings
+        alone.read(samples, learns=True)
+        series = alone._series.array
+        if is_rate:
+            series["is_counter"], series["has_fractions"] = True, False
+            series["readings"] = series["rises"] = series["falls"] = 0
+        self._series.array[slot, number] = series[0, 0]
+        self._deadlines.array[slot, number] = alone._deadlines.array[0, 0]
 
     def state(self) -> State:
-        return {name: keyed.state() for name, keyed in zip(_Arrays._fields, self._keyed, strict=True)}
+        return {
+            "series": self._series.state(),
+            "deadlines": self._deadlines.state(),
+            "clock": self._clock.state(),
+        }
 
     def restore(self, state: State, slots: int, numbers: int) -> None:
-        for name, keyed in zip(_Arrays._fields, self._keyed, strict=True):
-            keyed.restore(state[name], slots, numbers)
+        self._series.restore(state["series"], slots, numbers)
+        self._deadlines.restore(state["deadlines"], slots, numbers)
+        self._clock.restore(state["clock"], 1)
 
 
 @kernel
-def _read(arrays: _Arrays, pace: _Pace, order: Ints, points: Points, learns: bool, out: Readings) -> None:
-    figures, work, highest = np.empty(FIGURES), np.empty((4, LONG)), np.empty(STRONGEST)
-    scratch: Singles = np.empty(2048, np.float32)
-    for number in range(points.values.shape[1]):
-        for record in order:
-            slot, time, previous = points.slots[record], points.times[record], points.previous[record, number]
-            past, days = arrays.pasts[slot, number], arrays.seasons[slot, number]
-            own, watch = arrays.channels[slot, number], arrays.watches[slot, number]
-            value, origin, unit = points.values[record, number], 0.0, 1.0
-            is_rate = not math.isnan(previous)
-            if is_rate:
-                origin, unit = previous, 1.0 if math.isnan(time - watch.time) else time - watch.time
-            is_changed = is_rate != watch.is_rate and not math.isnan(value)
-            if learns and is_changed:
-                _begin_anew(arrays, slot, number)
-                watch.is_rate = is_rate
-            if learns and (is_rate or not math.isnan(value)):
-                watch.time = time
-            if is_changed or math.isnan(value) or unit <= 0:
+def _read(
+    arrays: _Arrays,
+    samples: Samples,
+    accept_after: float,
+    learns: bool,
+    trial: Structs,
+    work: Structs,
+    out: Structs,
+) -> list[tuple[int, int, int, float, float, bool, bool]]:
+    overdue = [(0, 0, 0, 0.0, 0.0, False, False) for _ in range(0)]
+    all_series, deadlines, traits, clock = arrays.series, arrays.deadlines, arrays.traits, arrays.clock[0]
+    for record in range(len(samples.slots)):
+        slot, time, now = samples.slots[record], samples.times[record], samples.now[record]
+        jump = now - clock.now
+        for number in range(samples.values.shape[1]):
+            value, series = samples.values[record, number], all_series[slot, number]
+            if math.isnan(value):
                 continue
+            is_kept = learns and not samples.is_planned[record]
+            if learns:
+                _hear(series, deadlines[slot, number], clock, time, now, jump)
+            if not is_kept:
+                trial[0] = series
+            own = series if is_kept else trial[0]
+            if _has_changed_kind(own, traits[slot, number]):
+                _begin_anew(all_series[slot, number : number + 1] if is_kept else trial)
+            take(own, traits[slot, number], time, value, accept_after, work[0], out[record, number])
+            if learns and not is_kept:
+                counters.read(series, time, value)
+        if learns and not math.isnan(now):
+            clock.now = now
+            if now > clock.soonest:
+                _find_overdue(arrays, record, jump, accept_after, overdue)
+    return overdue
 
-            value = channels.tamed(past, (value - origin) / unit)
-            seasonal, error = season.expect(days, time, value, work[0])
-            expected, margin, is_seasonal = _band(watch, past, seasonal)
-            follows_gap = is_seasonal and time - days.time > GAP * days.step
-            latest = Latest(value, error, _stands_out(own, past, value - past.level, error), follows_gap)
-            channels.measure(past, latest, figures, work, scratch)
-            ratio, out.channel[record, number] = _strongest(own, figures, past.roughness, highest)
-            out.evidence[record, number] = AT_REFERENCE * ratio**2
-            out.is_moving[record, number] = is_seasonal or is_rate
-            out.expected[record, number], out.margin[record, number] = origin + unit * expected, unit * margin
-            if not learns:
-                continue
 
-            # A young series has not shown its range yet, so it accepts a change sooner.
-            patience = min(pace.longest_fault, past.count // (4 * BLOCK))
-            watch.in_fault |= ratio > FAULT
-            is_usual = not watch.in_fault or watch.held >= patience
-            if is_usual:
-                _track_errors(watch, past, value, seasonal)
-            channels.observe(past, latest, figures, is_usual, work)
-            season.observe(days, time, value)
-            for channel in range(CHANNELS):
-                peaks.observe(own[channel], channels.channel_value(figures, channel))
-            if past.count % BLOCK == 0:
-                _finish_block(past, own, watch, patience, pace.memory)
+@bare
+def _has_changed_kind(series: Struct, traits: Struct) -> bool:
+    is_counter = counters.is_counter(series, traits.stated)
+    return bool(is_counter != series.is_counter and not (series.fault_age and is_counter))
 
 
 @kernel
-def _begin_anew(arrays: _Arrays, slot: int, number: int) -> None:
-    arrays.pasts[slot, number : number + 1].view(np.uint8)[:] = 0
-    arrays.seasons[slot, number : number + 1].view(np.uint8)[:] = 0
-    arrays.channels[slot, number].view(np.uint8)[:] = 0
-    arrays.watches[slot, number : number + 1].view(np.uint8)[:] = 0
+def _begin_anew(one: Structs) -> None:
+    """A gauge has turned out to be a counter, or a counter a gauge."""
+    series = one[0]
+    kept = not series.is_counter, series.readings, series.rises, series.falls, series.reading, series.read_at
+    one.view(np.uint8)[:] = 0
+    series.is_counter, series.readings, series.rises, series.falls, series.reading, series.read_at = kept
+
+
+@bare
+def _hear(series: Struct, deadline: Struct, clock: Struct, time: float, now: float, jump: float) -> None:
+    """A gap that the whole stream shared, or that the season explains, is no pause of the series' own."""
+    if math.isnan(now):
+        return
+    is_own = series.count > 0 and not deadline.is_explained and not jump > deadline.wait / 2
+    series.pause[MISSING] = now - deadline.heard if is_own else 0.0
+    pauses.end(series, MISSING)
+    deadline.heard, deadline.is_explained = np.fmax(now, time), False
+    deadline.wait = pauses.patience(series, MISSING)
+    deadline.phase, deadline.due = _REPORTING, deadline.heard + deadline.wait
+    if math.isinf(deadline.wait):  # too young to be missed, but any incident that it has must still end
+        deadline.phase, deadline.due = _OVERDUE, deadline.heard + max(DAY, LONGEST_GAP * series.step)
+    clock.soonest = min(clock.soonest, deadline.due)
 
 
 @kernel
-def _stands_out(own: Structs, past: Struct, offset: float, error: float) -> bool:
-    """Whether a value is beyond the usual peaks by itself, from the level or from the season."""
-    least_span = LEAST_SPAN * past.roughness
-    by_level = peaks.ratio(own[channels.LEVEL_1 + FIGURES * (offset < 0)], abs(offset), least_span)
-    by_season = peaks.ratio(own[channels.SEASON_1 + FIGURES * (error < 0)], abs(error), least_span)
-    return max(by_level, by_season) > 1
-
-
-@kernel
-def _band(watch: Struct, past: Struct, seasonal: float) -> tuple[float, float, bool]:
-    """The better of the two forecasts, its margin, and whether it is the seasonal one."""
-    if watch.seasons > BLOCK and watch.season_error < watch.level_error and not math.isnan(seasonal):
-        return seasonal, BAND * watch.season_error, True
-    return (past.level, BAND * watch.level_error, False) if past.count > BLOCK else (np.nan, np.nan, False)
-
-
-@kernel
-def _strongest(own: Structs, figures: Floats, roughness: float, highest: Floats) -> tuple[float, int]:
-    """The mean of the highest ratios, and the channel that has the first."""
-    highest[:] = 0
-    first = 0
-    for channel in range(CHANNELS):
-        least_span = LEAST_SPAN * roughness if channel % FIGURES in OF_ONE_VALUE else 0.0
-        ratio = peaks.ratio(own[channel], channels.channel_value(figures, channel), least_span)
-        if ratio > highest[0]:
-            first = channel if ratio > highest[-1] else first
-            place = 0
-            while place + 1 < STRONGEST and highest[place + 1] < ratio:
-                highest[place] = highest[place + 1]
-                place += 1
-            highest[place] = ratio
-    return min(highest.sum() / STRONGEST, 1e6), first
-
-
-@kernel
-def _track_errors(watch: Struct, past: Struct, value: float, seasonal: float) -> None:
-    if past.count >= channels.MEDIUM:
-        memory = min(past.count + 1 - channels.MEDIUM, channels.LEVEL_MEMORY)
-        watch.level_error += (abs(value - past.level) - watch.level_error) / memory
-    if not math.isnan(seasonal):
-        watch.seasons += 1
-        memory = min(watch.seasons, channels.LEVEL_MEMORY)
-        watch.season_error += (abs(value - seasonal) - watch.season_error) / memory
-
-
-@kernel
-def _finish_block(past: Struct, own: Structs, watch: Struct, patience: int, memory: int) -> None:
-    if watch.in_fault and watch.held < patience:
-        watch.held += 1
-        if watch.held == patience:
-            channels.accept(past)
-        for channel in own:
-            peaks.hold_block(channel)
-    else:
-        watch.held = watch.held if watch.in_fault else 0
-        for channel in own:
-            peaks.finish_block(channel, past.count // BLOCK, memory)
-    watch.in_fault = False
+def _find_overdue(
+    arrays: _Arrays,
+    record: int,
+    jump: float,
+    accept_after: float,
+    found: list[tuple[int, int, int, float, float, bool, bool]],
+) -> None:
+    clock, deadlines = arrays.clock[0], arrays.deadlines
+    clock.soonest = np.inf
+    for slot in range(deadlines.shape[0]):
+        heard = -np.inf
+        for number in range(deadlines.shape[1]):
+            heard = max(heard, deadlines[slot, number].heard)
+        for number in range(deadlines.shape[1]):
+            deadline = deadlines[slot, number]
+            if deadline.phase and deadline.due < clock.now:
+                series = arrays.series[slot, number]
+                is_shared = jump > deadline.wait / 2
+                if deadline.phase == _REPORTING and (is_shared or season.is_idle(series, clock.now, False)):
+                    deadline.due, deadline.is_explained = clock.now + deadline.wait, True
+                else:
+                    is_silent, is_accepted = (
+                        heard < deadline.heard + deadline.wait / 2,
+                        deadline.phase == _OVERDUE,
+                    )
+                    found.append((record, slot, number, deadline.heard, series.step, is_silent, is_accepted))
+                    deadline.phase = _UNWATCHED if deadline.phase == _OVERDUE else _OVERDUE
+                    deadline.due = clock.now + max(accept_after, deadline.wait)
+            if deadline.phase:
+                clock.soonest = min(clock.soonest, deadline.due)

@@ -1,94 +1,104 @@
-"""How high a channel usually peaks.
+"""How high each figure usually peaks, and how low it usually dips.
 
-An event that is rare but regular is seldom in a sample of records, yet it is always among the peaks.
+An event that is rare but regular is seldom in a sample of values, yet it is always among the peaks.
 """
 
 import math
 
-from streamens.compiled.kernel import kernel
-from streamens.keyed import Struct, struct
+import numpy as np
 
-BLOCK = 25  # records that give one peak
-LONGEST_MEMORY = 800  # blocks
-ABOVE = 0.012  # the share of the peaks that lie above the reference
-KEPT = 16  # the highest peaks; enough to hold that share of the longest memory, while some expire
-FEWEST_BLOCKS = 4
-DOUBT = 3.0  # over the number of blocks, widens the span: a short past has not yet shown its peaks
-BROKEN_CONSTANT = 4.0  # the ratio for any rise of a channel that never moved, and so has no span
+from streamens.anomaly.series.channels import FIGURES
+from streamens.arrays import Singles
+from streamens.compiled.kernel import bare
+from streamens.keyed import Members, Struct
 
-CHANNEL = struct(
-    total="f8",  # of the values in this block
-    values="i8",
-    peak="f8",  # of this block, or of the run of blocks that is being held back
-    has_peak="?",
-    blocks="i8",
-    average="f8",
-    span="f8",  # from the mean to the reference
-    peaks=("f8", KEPT),  # highest first
-    dates=("i4", KEPT),  # the block of each
-    kept="u1",
-)
+CHANNELS = 2 * FIGURES  # each figure's rises, and then its falls
+BLOCK = 24.0  # ticks that give one peak
+FEWEST_BLOCKS = 8.0  # a young series has shorter blocks, so that its past holds this many
+KEPT = 6  # the highest peaks: more than the reference needs, as some expire
+MEMORY = 12_000.0  # ticks, which is six weeks
+MEAN_MEMORY = 2000.0
+RETURN_PERIOD = 4000.0  # ticks, or two weeks: the reference is the level that is passed once in so long
+DOUBT = 72.0  # ticks; over the figure's age it widens the span, as a short past has not shown its peaks
 
-
-@kernel
-def ratio(channel: Struct, value: float, least_span: float) -> float:
-    """0 at the channel's mean and 1 at its reference. 0 too if there is no value, or too little past."""
-    excess = value - channel.average
-    if channel.blocks < FEWEST_BLOCKS or not excess > 0:
-        return 0.0
-    if channel.span > 0:
-        return float(excess / max(channel.span, least_span))
-    return BROKEN_CONSTANT if excess > 1e-9 * abs(channel.average) else 0.0
+PEAKS: Members = {
+    "block_start": "f8",  # in ticks
+    "block_peaks": ("f4", CHANNELS),  # those of a fall have their sign changed
+    "peaks": ("f4", (CHANNELS, KEPT)),  # highest first
+    "dates": ("f4", (CHANNELS, KEPT)),  # in ticks
+    "spans": ("f4", CHANNELS),  # from the mean to the reference
+    "means": ("f8", FIGURES),
+    "known": ("f8", FIGURES),  # the ticks for which each figure has had a usual value
+}
 
 
-@kernel
-def observe(channel: Struct, value: float) -> None:
-    if not math.isnan(value):
-        channel.total += value
-        channel.values += 1
-        channel.peak = max(channel.peak, value) if channel.has_peak else value
-        channel.has_peak = True
+@bare
+def begin(series: Struct) -> None:
+    for channel in range(CHANNELS):
+        series.spans[channel], series.block_peaks[channel] = np.inf, -np.inf
+        series.peaks[channel][:] = -np.inf
 
 
-@kernel
-def hold_block(channel: Struct) -> None:
-    """The block is part of a fault, which will count as one peak however long it lasts."""
-    channel.total, channel.values = 0.0, 0
-
-
-@kernel
-def finish_block(channel: Struct, block: int, memory: int) -> None:
-    if channel.values:
-        channel.blocks += 1
-        remembered = min(channel.blocks, memory)
-        channel.average += (channel.total / channel.values - channel.average) / remembered
-        _forget(channel, block - memory)
-        _keep(channel, block)
-        place = min(ABOVE * (remembered - 1), channel.kept - 1)
-        above, below = channel.peaks[int(place)], channel.peaks[math.ceil(place)]
-        reference = above + (place - int(place)) * (below - above)
-        span = (reference - channel.average) * (1 + DOUBT / remembered)
-        channel.span = span if span > 1e-9 * abs(channel.average) else 0.0
-    channel.total, channel.values, channel.has_peak = 0.0, 0, False
-
-
-@kernel
-def _forget(channel: Struct, before: int) -> None:
-    kept = 0
-    for place in range(min(int(channel.kept), KEPT)):
-        if channel.dates[place] > before:
-            channel.peaks[kept], channel.dates[kept] = channel.peaks[place], channel.dates[place]
-            kept += 1
-    channel.kept = kept
-
-
-@kernel
-def _keep(channel: Struct, block: int) -> None:
-    place = min(int(channel.kept), KEPT - 1)
-    if channel.kept == KEPT and channel.peak < channel.peaks[place]:
+@bare
+def observe(series: Struct, figure: int, value: float, is_usual: bool) -> None:
+    if math.isnan(value):
         return
-    channel.kept = place + 1
-    while place and channel.peaks[place - 1] <= channel.peak:
-        channel.peaks[place], channel.dates[place] = channel.peaks[place - 1], channel.dates[place - 1]
-        place -= 1
-    channel.peaks[place], channel.dates[place] = channel.peak, block
+    if is_usual:
+        series.known[figure] += series.share
+        weight = series.share / min(series.known[figure], MEAN_MEMORY)
+        series.means[figure] += (value - series.means[figure]) * weight
+    series.block_peaks[figure] = max(series.block_peaks[figure], value)
+    series.block_peaks[figure + FIGURES] = max(series.block_peaks[figure + FIGURES], -value)
+
+
+@bare
+def is_block_over(series: Struct) -> bool:
+    return bool(series.ticks - series.block_start >= min(BLOCK, series.ticks / FEWEST_BLOCKS))
+
+
+@bare
+def finish_block(series: Struct) -> None:
+    for channel in range(CHANNELS):
+        keep(series.peaks[channel], series.dates[channel], series.block_peaks[channel], series.ticks)
+    begin_block(series)
+
+
+@bare
+def begin_block(series: Struct) -> None:
+    series.block_start = series.ticks
+    for channel in range(CHANNELS):
+        series.block_peaks[channel] = -np.inf
+        known = min(series.known[channel % FIGURES], MEMORY)
+        place = known / RETURN_PERIOD
+        above, below = series.peaks[channel, int(place)], series.peaks[channel, int(place) + 1]
+        mean = series.means[channel] if channel < FIGURES else -series.means[channel - FIGURES]
+        span = (above + (place - int(place)) * (below - above) - mean) * (1 + DOUBT / known)
+        series.spans[channel] = span if known >= BLOCK / 2 and below > -np.inf else np.inf
+
+
+@bare
+def move(series: Struct, figure: int, mean: float, widening: float) -> None:
+    """Give a figure a new mean, with its peaks so many times as far from it as they were."""
+    before, series.means[figure] = series.means[figure], mean
+    for place in range(KEPT):
+        rise, fall = series.peaks[figure, place], series.peaks[figure + FIGURES, place]
+        series.peaks[figure, place] = widening * (rise - before) + mean
+        series.peaks[figure + FIGURES, place] = widening * (fall + before) - mean
+
+
+@bare
+def keep(peaks: Singles, dates: Singles, peak: float, date: float) -> None:
+    """Put a peak among the highest, and drop those that are older than the memory."""
+    kept = 0
+    for place in range(len(peaks)):
+        if dates[place] > date - MEMORY:
+            peaks[kept], dates[kept] = peaks[place], dates[place]
+            kept += 1
+    for place in range(kept, len(peaks)):
+        peaks[place], dates[place] = -np.inf, date
+    place = len(peaks) - 1
+    if peak > peaks[place]:
+        while place and peaks[place - 1] <= peak:
+            peaks[place], dates[place] = peaks[place - 1], dates[place - 1]
+            place -= 1
+        peaks[place], dates[place] = peak, date

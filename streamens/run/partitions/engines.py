@@ -257,7 +257,9 @@ def _all_bands(parts: Sequence[Outcome], order: NDArray[np.intp]) -> dict[str, B
     """Nothing is expected of a number in a partition that does not watch it."""
     bands = {}
     for name in dict.fromkeys(name for part in parts for name in part.bands):
-        own = [part.bands.get(name) or np.full((2, len(part.table)), np.nan) for part in parts]
+        own = [
+            part.bands.get(name) or np.full((len(Band._fields), len(part.table)), np.nan) for part in parts
+        ]
         bands[name] = Band(*np.hstack(own)[:, order])
     return bands
 

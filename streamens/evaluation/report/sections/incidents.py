@@ -1,6 +1,6 @@
 """The incidents: a table of the worst, and a plot for each key that had one."""
 
-from streamens.anomaly.schedule import QUIET
+from streamens.alerting.symptoms import QUIET_STEPS
 from streamens.evaluation.report.incident_log import MOST_PLOTS, Incident
 from streamens.evaluation.report.incident_plot import MOST_SHADED, incident_plot
 from streamens.evaluation.report.markup import Html, Section, legible, note, panel, rest, table, tag
@@ -43,10 +43,10 @@ def _table(replayed: Replayed, incidents: list[Incident]) -> Html:
         ]
         columns["lasted"] = [_unbroken(_length(each)) for each in incidents]
     columns["outcome"] = [_unbroken(each.resolution or "still open") for each in events]
-    columns["at its peak"] = [legible(_description(each), LONGEST_REASONS) for each in incidents]
+    columns["at its peak"] = [legible(each.event.reasons, LONGEST_REASONS) for each in incidents]
     caption = "Worst first: the critical ones, then keys that fell silent, then by peak score."
     if config.time is None:
-        caption += f" One stays open for {QUIET} records after its last sign."
+        caption += f" One stays open for {QUIET_STEPS} records after its last sign."
     if any(each.resolution == "accepted" for each in events):
         caption += " An accepted one had not ended, but had become the new normal."
     opened = replayed.summary.incidents.opened if replayed.summary.incidents else 0
@@ -81,13 +81,6 @@ def _length(incident: Incident) -> str:
     return duration(end - start) if end > start else "an instant"
 
 
-def _description(incident: Incident) -> str:
-    """The detectors' names say little to whoever is paged, and the top alerts have them."""
-    reasons = incident.event.reasons
-    fields = "; ".join(cause.text for cause in incident.event.fields)
-    return fields + reasons[len(fields) :].partition("; detectors: ")[0]
-
-
 def _plot(replayed: Replayed, worst: Incident, incidents: list[Incident]) -> Html:
     recorded = replayed.recording.incidents
     series, per = recorded.traces.series, replayed.config.anomaly.per
@@ -99,7 +92,7 @@ def _plot(replayed: Replayed, worst: Incident, incidents: list[Incident]) -> Htm
     own = [each for each in incidents if each.key == worst.key]
     own = [each for each in own if each.shown_in(series) == field or each.event.kind == "absent"]
     own.sort(key=lambda each: each is not worst)
-    caption = legible(_description(worst), LONGEST_REASONS)
+    caption = legible(worst.event.reasons, LONGEST_REASONS)
     caption = f"{counted(len(own), 'incident')}. The worst: {caption}" if len(own) > 1 else caption
     plot = incident_plot(points, series.index(field), name, own, recorded.now)
     return panel(title, caption, plot, rest(MOST_SHADED, len(own), "incidents"))

@@ -1,0 +1,83 @@
+"""What is wrong with one series, from its first sign to its end."""
+
+import math
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamens.outcome import Cause
+
+# From the vaguest to the plainest. The plainer names a symptom, and an incident.
+KINDS = ("anomaly", "frozen", "limit", "empty", "absent", "unwatched")
+MISSING = ("empty", "absent")
+QUIET, QUIET_STEPS = 3600.0, 12  # with no sign, which end a symptom
+LONGEST_QUIET = 43_200.0
+CRITICAL = 4.0  # times the threshold
+# A change of this size is critical once it has lasted for so many seconds: 4 times, twice, and a fifth more.
+SIZES = ((0.75, 0.0), (0.5, 300.0), (0.16, 3600.0))
+URGENT = 86_400.0  # seconds until a limit is reached
+
+
+class Sign(NamedTuple):
+    """One sighting of something wrong."""
+
+    kind: str
+    since: float  # its time, or when the pause that it shows began
+    score: float  # NaN for a sign that is no alert
+    record: dict[str, Any]
+    causes: list[Cause]
+    reasons: str
+    detectors: list[str] = []  # noqa: RUF012
+    seconds_left: float = math.nan
+
+    @property
+    def size(self) -> float:
+        """The change, as a share of the larger of the observed and the expected value. 1 for no number."""
+        for cause in self.causes[:1]:
+            if isinstance(cause.observed, float) and isinstance(cause.expected, float):
+                larger = max(abs(cause.observed), abs(cause.expected))
+                return min(abs(cause.observed - cause.expected) / larger, 1.0) if larger else 0.0
+        return 1.0
+
+
+class Symptom(msgspec.Struct):
+    """Of a series; or of a key's whole records, if it has no `field`."""
+
+    slot: int
+    field: str | None
+    step: float  # the seconds between the series' values
+    start: float
+    last: float  # the time of its latest sign
+    peak: Sign
+    signs: int = 1
+    incident: str | None = None  # once it has lasted for the minimum duration
+    resolution: str | None = None  # once it is over
+    is_critical: bool = False
+    sudden_at: float = -math.inf  # the time of its latest sudden change
+
+    @property
+    def kind(self) -> str:
+        return self.peak.kind
+
+    def take(self, sign: Sign, time: float, threshold: float) -> None:
+        score = max(
+            (each for each in (sign.score, self.peak.score) if not math.isnan(each)), default=math.nan
+        )
+        rank, known = KINDS.index(sign.kind), KINDS.index(self.kind)
+        if rank > known or (
+            rank == known and (sign.kind == "limit" or sign.score == score != self.peak.score)
+        ):
+            self.peak = sign._replace(score=score)
+        self.resolution = None
+        if sign.kind == self.kind or self.kind not in MISSING or sign.score > threshold:
+            self.last = time
+        self.is_critical |= self._is_critical(sign, time - self.start, threshold)
+
+    def _is_critical(self, sign: Sign, lasted: float, threshold: float) -> bool:
+        if sign.kind != "anomaly":
+            return sign.kind in ("absent", "unwatched") or sign.seconds_left < URGENT
+        is_large = any(sign.size >= size and lasted >= seconds for size, seconds in SIZES)
+        return is_large and self.peak.score >= CRITICAL * threshold
+
+    def is_quiet(self, time: float) -> bool:
+        return time - self.last > max(QUIET, min(QUIET_STEPS * self.step, LONGEST_QUIET), self.step)
