@@ -9,8 +9,8 @@ from streamens.arrays import Floats
 from streamens.compiled.kernel import bare
 from streamens.keyed import Members, Struct
 
-SHORT = 2.5  # ticks that a running mean remembers: it is as smooth as a plain mean of 20 minutes,
-MEDIUM = 8.5  # of 80 minutes,
+SHORT = 1.5  # ticks that a running mean remembers: it is as smooth as a plain mean of 10 minutes,
+MEDIUM = 6.0  # of an hour,
 LONG = 32.0  # and of five hours
 SPIKE_MEMORY = 5.0  # values
 ROUGHEST = 8.0  # times the usual roughness; the most that one step adds, so that a spike does not linger
