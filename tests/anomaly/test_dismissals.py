@@ -18,5 +18,5 @@ def test_old_runs_of_alerts_are_forgotten_unless_they_were_dismissed(monkeypatch
 
     memory.judge(101, is_real=False)
     memory.judge(295, is_real=False)
-    scores = [memory.excused(f"host {serial}", cause, score) for serial in (100, 101, 295)]
+    scores = [memory.lowered(f"host {serial}", cause, score) for serial in (100, 101, 295)]
     assert scores == [AT_REFERENCE, score, AT_REFERENCE]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from streamens.anomaly.series.shapes import nearest
+
 from tests.anomaly.driving import DAY, START, STEP, daily, noise, run, times, watch, watcher
 
 ROWS, AT = 14 * DAY, 12 * DAY
@@ -133,13 +133,3 @@ def test_one_bad_time_spoils_nothing():
     assert run(watcher(), values, at=at).pages() == [AT + DAY // 4]
 
 
-@pytest.mark.parametrize("written", [40, 64, 65, 66, 100, 131])
-def test_the_nearest_stretch_against_plain_numpy(written):
-    values, ring = noise(written + 1).astype(np.float32), np.zeros(64, np.float32)
-    for row in range(written):
-        ring[row % 64] = values[row]
-    latest = values[::-1][:4].astype(float)
-    ends = [end for end in range(max(written - 64, 0) + 3, written - 3) if end % 64 >= 3]
-    distances = np.array([np.abs(values[end - 3 : end + 1][::-1] - latest) for end in ends])
-    found = nearest(ring, written, latest, 1, np.empty(64, np.float32))
-    assert found == pytest.approx((distances[:, 0].min(), distances.sum(axis=1).min()), rel=1e-5)

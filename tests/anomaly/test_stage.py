@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from streamens.anomaly.keys import MEMORY_BUDGET, Keys
-from streamens.anomaly.series.detector import BYTES_PER_NUMBER
+from streamens.anomaly.series.detector import BYTES_PER_SERIES
 from streamens.errors import ConfigError
 from tests.anomaly.driving import gaussian, make_stage, run, times
 from tests.contract.streams import engine_for, reopened
@@ -76,9 +76,9 @@ def test_keys_past_the_cap_are_counted_until_a_silent_key_makes_room():
 
 def test_the_default_cap_follows_the_memory_budget():
     keys = Keys(None, 10_000)
-    keys.budget(BYTES_PER_NUMBER)
+    keys.budget(BYTES_PER_SERIES)
     keys.assign([str(key) for key in range(20_000)], 20_000, 0)
-    assert 10_000 < 20_000 - keys.over_cap == MEMORY_BUDGET // BYTES_PER_NUMBER
+    assert 10_000 < 20_000 - keys.over_cap == MEMORY_BUDGET // BYTES_PER_SERIES
 
 
 def test_new_columns_join_quietly():

@@ -9,9 +9,9 @@ from streamens.arrays import Floats
 from streamens.compiled.kernel import bare
 from streamens.keyed import Members, Struct
 
-SHORT = 1.5  # ticks that a running mean remembers: it is as smooth as a plain mean of 10 minutes,
-MEDIUM = 6.0  # of an hour,
-LONG = 32.0  # and of five hours
+SHORT = 4.0  # ticks that a running mean remembers: 20 minutes,
+MEDIUM = 6.0  # half an hour,
+LONG = 32.0  # and nearly three hours
 SPIKE_MEMORY = 5.0  # values
 ROUGHEST = 8.0  # times the usual roughness; the most that one step adds, so that a spike does not linger
 CALMEST = 0.1  # of the usual roughness, added to a window's, so that a flat stretch has a scale
@@ -43,6 +43,15 @@ def begin(series: Struct, value: float) -> None:
         windows[:] = 0
         windows[:SEASON_VALUE] = windows[RECENT] = windows[SPIKE] = value
         windows[NOISE_MEDIUM] = windows[NOISE_LONG] = series.roughness
+
+
+@bare
+def resume(series: Struct, value: float) -> None:
+    """After a gap, in which it may have moved as slowly as ever."""
+    for row in range(2):
+        windows = series.windows[row]
+        windows[LAST] = windows[RECENT] = windows[SPIKE] = value
+        windows[LEVEL_LONG] = windows[LEVEL_MEDIUM]
 
 
 @bare

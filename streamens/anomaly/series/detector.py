@@ -17,7 +17,7 @@ from streamens.state.state import State
 
 _UNWATCHED, _REPORTING, _OVERDUE = range(3)
 # Apart from the series, so that a search for overdue ones reads little memory.
-DEADLINE = struct(phase="i1", heard="f8", due="f8", wait="f8", is_explained="?")
+DEADLINE = struct(phase="i1", heard="f8", due="f8", wait="f8", is_explained="?", key_heard="f8")
 CLOCK = struct(now="f8", soonest="f8")  # the stream's time at the latest record; nothing is due earlier
 BYTES_PER_SERIES = SERIES.itemsize + TRAITS.itemsize + DEADLINE.itemsize
 
@@ -44,7 +44,7 @@ class Overdue(NamedTuple):
     number: int
     since: float
     step: float
-    is_key_silent: bool  # whether the key has given no other value either
+    is_key_silent: bool  # whether the key has sent no record either
     is_accepted: bool  # whether it has been away for so long that it is taken to be retired
 
 
@@ -128,6 +128,8 @@ def _read(
     for record in range(len(samples.slots)):
         slot, time, now = samples.slots[record], samples.times[record], samples.now[record]
         jump = now - clock.now
+        if learns and not math.isnan(now):
+            deadlines[slot, 0].key_heard = now
         for number in range(samples.values.shape[1]):
             value, series = samples.values[record, number], all_series[slot, number]
             if math.isnan(value):
@@ -192,9 +194,7 @@ def _find_overdue(
     clock, deadlines = arrays.clock[0], arrays.deadlines
     clock.soonest = np.inf
     for slot in range(deadlines.shape[0]):
-        heard = -np.inf
-        for number in range(deadlines.shape[1]):
-            heard = max(heard, deadlines[slot, number].heard)
+        heard = deadlines[slot, 0].key_heard
         for number in range(deadlines.shape[1]):
             deadline = deadlines[slot, number]
             if deadline.phase and deadline.due < clock.now:

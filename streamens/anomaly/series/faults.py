@@ -18,7 +18,7 @@ from streamens.anomaly.series.pace import DAY, HOUR
 from streamens.compiled.kernel import bare
 from streamens.keyed import Members, Struct
 
-RECOVERY = 6.0  # ticks with no sign of a fault, which end it
+RECOVERY = 3.0  # ticks with no sign of a fault, which end it
 FEWEST_STEPS = 4.0  # that a change lasts before it is accepted
 PLAIN = 4.0  # the ratio from which a young series holds a fault back for as long as it had lived
 SETTLED = 0.75  # the latter share of a fault, whose range is the new normal's

@@ -76,7 +76,8 @@ def take(
     if math.isnan(out.value):
         return
     value = min(max(out.value, -LARGEST), LARGEST)
-    pace.advance(series, time)
+    if pace.advance(series, time):
+        channels.resume(series, value)
     series.has_fractions |= not is_whole
     series.has_negatives |= value < 0
     out.step = series.step

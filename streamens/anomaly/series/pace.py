@@ -23,8 +23,9 @@ PACE: Members = {
 
 
 @bare
-def advance(series: Struct, time: float) -> None:
-    """Values with no time are taken to be a tick apart."""
+def advance(series: Struct, time: float) -> bool:
+    """Says whether the value follows a gap. Values with no time are taken to be a tick apart."""
+    follows_gap = series.count > 2 and time - series.time > LONGEST_GAP * series.step
     if series.count:
         gap = time - series.time
         gap = (series.step or TICK) if math.isnan(gap) else max(gap, SHORTEST_STEP)
@@ -36,6 +37,7 @@ def advance(series: Struct, time: float) -> None:
     series.ticks += series.share
     series.count += 1
     series.time = time
+    return bool(follows_gap)
 
 
 @bare

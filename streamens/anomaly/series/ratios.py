@@ -19,7 +19,6 @@ from streamens.anomaly.series.channels import (
     VALUE,
     Z_SCORE,
 )
-from streamens.anomaly.series.forecast import LEVEL_MEMORY
 from streamens.anomaly.series.pace import DAY, TICK
 from streamens.anomaly.series.season import insert_sorted
 from streamens.compiled.kernel import bare
@@ -33,12 +32,14 @@ SUDDEN = 1.5  # the ratio of the z-score that marks a new fault on top of a last
 
 # The floors of a span.
 LEAST_CHANGE = 0.01  # of the level
-LEAST_SEASONAL = 0.25  # of the season's value, since no two days are quite alike
+LEAST_SEASONAL = 0.4  # of the season's value, until it has shown how unlike its days can be:
+SEASON_DOUBT = 1000.0  # this halves in so many ticks
 LEAST_COUNT = 3.0  # for one value of a series of whole numbers; for a window it is 1
 LEAST_STEPS = 4.5  # times the roughness, for one value: about 5 deviations of Gaussian noise
 LEAST_Z = 5.0
 LEAST_NOISE = 0.3
 LEAST_SCALE = 0.25  # of the least change, for the scale of a figure with no unit
+TREND_LAG = 2000.0  # ticks of a steady trend, by which the level and like days lag behind it
 TINY = 1e-30
 
 # A spike that stands clear of the noise counts even if there have been others like it.
@@ -64,7 +65,7 @@ def floors(series: Struct, value: float, seasonal: float, stated: float) -> Floo
     """`stated` is the user's least change, or NaN. A series that has only been 0 takes the value's scale."""
     most = np.fmin(np.inf, stated / 2)
     relative = LEAST_CHANGE * max(abs(series.level), 0.0 if series.spread else abs(value))
-    counted = 0.0
+    counted, doubt = 0.0, SEASON_DOUBT / (SEASON_DOUBT + series.known[SEASON_VALUE])
     if not series.has_fractions:
         unit = 1 / series.step if series.is_counter and not math.isnan(series.time) else 1.0
         is_fall = value < series.level and series.level >= unit / 2  # from 1 to 0 is no small change
@@ -72,7 +73,7 @@ def floors(series: Struct, value: float, seasonal: float, stated: float) -> Floo
     return Floors(
         max(min(max(relative, counted), most), TINY),
         max(min(max(relative, counted / LEAST_COUNT), most), TINY),
-        min(np.fmax(LEAST_SEASONAL * abs(seasonal), 0.0), most),
+        min(np.fmax(LEAST_SEASONAL * abs(seasonal) * doubt, 0.0), most),
     )
 
 
@@ -80,7 +81,7 @@ def floors(series: Struct, value: float, seasonal: float, stated: float) -> Floo
 def measure(
     series: Struct, value: float, error: float, least: Floors, work: Struct, out: Struct
 ) -> tuple[float, bool]:
-    """Gives the ratio, which is 1 at the usual peaks; and whether the series is off its level or season."""
+    """Gives the ratio, which is 1 at the usual peaks; and whether the series is still off."""
     figures, ratios, scale = work.figures, work.ratios, LEAST_SCALE * least.value
     channels.measure(series, series.windows[0], value, error, scale, figures)
     if max(_ratio(series, VALUE, value, least), _ratio(series, SEASON_VALUE, error, least)) <= 1:
@@ -91,7 +92,7 @@ def measure(
         first = figure if ratios[figure] > ratios[first] else first
     out.channel = first + FIGURES * (figures[first] < series.means[first])
     out.is_sudden = ratios[Z_SCORE] > SUDDEN
-    is_off = max(ratios[LEVEL_SHORT], ratios[SEASON_SHORT]) > STILL_OFF
+    is_off = max(ratios[LEVEL_SHORT], ratios[SEASON_SHORT], ratios[NOISE_MEDIUM] / NOISE_WEIGHT) > STILL_OFF
     is_young = series.age < YOUNG and not series.fault_age
     most = max(ratios[Z_SCORE], ratios[SPIKE_Z]) if is_young else np.inf
 
@@ -123,8 +124,8 @@ def _ratio(series: Struct, figure: int, value: float, least: Floors) -> float:
         floor = max(least.value, LEAST_STEPS * series.roughness)
     if SEASON_VALUE <= figure < JUMP:
         floor = max(floor, least.seasonal)
-    if figure < JUMP or figure == STEP:  # the past lags behind a trend
-        floor = max(floor, abs(series.slope) * LEVEL_MEMORY * max(series.step, TICK))
+    if (figure < JUMP or figure == STEP) and excess * series.slope > 0:  # the past lags behind a trend
+        floor = max(floor, abs(series.slope) * TREND_LAG * max(series.step, TICK))
     return float(abs(excess) / max(span, floor))
 
 

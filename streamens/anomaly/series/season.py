@@ -144,10 +144,13 @@ def _recall_bin(series: Struct, days: Floats) -> None:
 
 @bare
 def _habit(series: Struct, table: Singles, sign: float, days: Floats) -> float:
-    """An hour either side counts, for a job that starts late and for daylight saving."""
-    known, last_week = 0, np.nan
+    """An hour either side counts, for a job that starts late and for daylight saving.
+
+    In the first week all days are alike, as it has seen no weekend.
+    """
+    known, last_week, is_first_week = 0, np.nan, series.hour - series.first_hour < WEEK * HOURS_A_DAY
     for back in range(1, WEEK + 1):
-        if _is_like(series.hour * HOUR, back):
+        if is_first_week or _is_like(series.hour * HOUR, back):
             then = series.hour - back * HOURS_A_DAY
             last_week = sign * extreme(series, table, sign, then - 1, then + 1)
             if not math.isnan(last_week):

@@ -9,8 +9,9 @@ from streamens.anomaly.series.season import HOURS, extreme
 from streamens.compiled.kernel import bare
 from streamens.keyed import Members, Struct
 
-PARTS, PART = 5, 5  # a trend shows in each of so many parts of so many hours, which no daily cycle does
-EVENNESS = 0.4  # the least share of their mean by which each part must move
+PARTS = 5  # a trend shows in each of so many parts,
+SHORT_PART, LONG_PART = 5, 24  # of so many hours: together they are longer than a daily cycle
+EVENNESS = 0.6  # the least share of their mean by which each part must move
 FADING = 2 * DAY  # once it is no longer steady
 NOTICE = 5 * DAY  # enough for a long weekend
 SHORT_NOTICE = DAY  # for a series that has been this far before, and may be emptied on a schedule
@@ -26,8 +27,10 @@ TREND: Members = {
 @bare
 def review(series: Struct, value: float, limit: float) -> None:
     """At each new hour."""
-    hours = max(PART, math.ceil(series.step / HOUR))
+    hours = max(SHORT_PART, math.ceil(series.step / HOUR))
     slope = _steady_slope(series, hours)
+    if not slope and hours < LONG_PART:
+        hours, slope = LONG_PART, _steady_slope(series, LONG_PART)
     series.slope = slope or series.slope * math.exp(-max(series.step, HOUR) / FADING)
     if slope and not series.is_filling and not math.isnan(limit):
         sign = math.copysign(1.0, slope)
