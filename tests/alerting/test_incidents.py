@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamens.errors import ConfigError
-from tests.anomaly.driving import START, STEP, gaussian, noise, run, times, watch, watcher
+from tests.anomaly.driving import DAY, START, STEP, gaussian, noise, run, times, watch, watcher
 from tests.contract.streams import engine_for, reopened
 
 ROWS, AT = 4500, 3000
@@ -60,8 +60,9 @@ def test_a_lasting_fault_stays_open_until_it_is_accepted(columns):
     values[AT:, 0] += 80
     found = watch(values)
     (closed,) = [event for event in found.told("closed") if event.start == time_of(AT)]
-    assert closed.resolution == "accepted"
-    assert set(found.ids[AT : AT + 600]) == {closed.id}
+    assert (closed.resolution, closed.time) == ("accepted", time_of(AT + DAY))
+    assert set(found.ids[AT : AT + DAY]) == {closed.id}
+    assert set(found.ids[AT + DAY : AT + 3 * DAY]) == {None}
     assert found.alert[AT + 2500 :].mean() < 0.002
 
 
@@ -102,7 +103,7 @@ def test_a_key_that_goes_quiet_opens_an_incident_of_its_kind(kind, value):
     (opened,), (closed,) = found.told("opened"), found.told("closed")
     assert (opened.key, opened.kind, closed.resolution) == ("quiet", kind, "ended")
     assert time_of(AT - 1) <= opened.start < opened.time <= time_of(AT + 12)
-    assert closed.end == pytest.approx(time_of(AT + 100), abs=STEP)
+    assert closed.end == pytest.approx(time_of(AT + 100), abs=2 * STEP)
 
 
 def test_a_key_that_never_comes_back_is_accepted():

@@ -76,9 +76,10 @@ def test_keys_past_the_cap_are_counted_until_a_silent_key_makes_room():
 
 def test_the_default_cap_follows_the_memory_budget():
     keys = Keys(None, 10_000)
-    keys.budget(BYTES_PER_SERIES)
+    keys.budget(10 * BYTES_PER_SERIES)
     keys.assign([str(key) for key in range(20_000)], 20_000, 0)
-    assert 10_000 < 20_000 - keys.over_cap == MEMORY_BUDGET // BYTES_PER_SERIES
+    assert 10_000 < 20_000 - keys.over_cap == MEMORY_BUDGET // (10 * BYTES_PER_SERIES)
+    assert BYTES_PER_SERIES <= 12_000
 
 
 def test_new_columns_join_quietly():

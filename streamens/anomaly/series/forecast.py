@@ -22,6 +22,7 @@ HABIT = 1.5  # times the usual reach of an hour, from which an hour's own reach 
 FORECAST: Members = {
     "errors": ("f8", 3),  # the mean error of each forecast
     "reaches": ("f8", 2),  # the mean logarithm of how far an hour's habit lies above and below the expected
+    "allowances": ("f8", 2),  # by which this hour's rises and falls are divided
     "has_negatives": "?",
 }
 
@@ -45,20 +46,15 @@ def expect(series: Struct, seasonal: float, limit: float, least: float, out: Str
 
 
 @bare
-def allow_for_habit(series: Struct, value: float, expected: float, least: float, is_new_hour: bool) -> float:
-    """Draws a value in, at an hour when the series usually goes much farther than it does at others."""
-    allowed = 1.0
+def recall_habit(series: Struct, expected: float, least: float) -> None:
+    """At each new hour: how many times farther the series usually goes then than it does at other hours."""
     for side in range(2):
-        if math.isnan(series.habit[side]):
-            continue
-        sign = 1 - 2 * side
-        reach, floor = sign * (series.habit[side] - expected), max(least, series.roughness)
-        if is_new_hour:
+        reach, floor = (1 - 2 * side) * (series.habit[side] - expected), max(least, series.roughness)
+        series.allowances[side] = 1
+        if not math.isnan(reach):
             hours = HOURS_A_DAY if series.reaches[side] else 1
             series.reaches[side] += (math.log(max(reach, floor)) - series.reaches[side]) / hours
-        if sign * (value - expected) > 0:
-            allowed = max(reach / max(math.exp(series.reaches[side]), floor) / HABIT, 1.0)
-    return value if allowed == 1 else expected + (value - expected) / allowed
+            series.allowances[side] = max(reach / max(math.exp(series.reaches[side]), floor) / HABIT, 1.0)
 
 
 @bare

@@ -101,7 +101,7 @@ def _begin(series: Struct, value: float, work: Struct) -> None:
     for place in range(FIRST_VALUES):
         season.insert_sorted(work.ordered, place, abs(series.first_values[place] - series.level))
     series.spread = series.roughness = work.ordered[FIRST_VALUES // 2]
-    series.errors[:], series.habit[:] = series.spread, math.nan
+    series.errors[:], series.allowances[:] = series.spread, 1
     peaks.begin(series)
     channels.begin(series, series.level)
 
@@ -123,10 +123,11 @@ def _judge(
     least = ratios.floors(series, value, seasonal, traits.least_change)
     forecast.expect(series, seasonal, traits.limit, least.value, out)
 
-    judged = forecast.allow_for_habit(series, clipped, out.expected, least.value, is_new_hour)
+    if is_new_hour:
+        forecast.recall_habit(series, out.expected, least.value)
     last, recent = forecast.before(series)
-    error = forecast.season_error(series, judged, seasonal)
-    ratio, is_off = ratios.measure(series, judged, error, least, work, out)
+    error = forecast.season_error(series, clipped, seasonal)
+    ratio, is_off = ratios.measure(series, clipped, error, least, work, out)
     if series.count > WARM_UP:
         out.score = AT_REFERENCE * ratio**2
     is_usual = not (out.score > RARE or (series.fault_age > 0 and is_off))
@@ -134,7 +135,7 @@ def _judge(
 
     faults.follow(series, value, ratio, not is_usual)
     if is_usual:
-        forecast.learn(series, judged, seasonal, last, recent)
+        forecast.learn(series, clipped, seasonal, last, recent)
     if not math.isnan(time):
         season.observe(series, time, clipped, not is_usual)
     for figure in range(FIGURES):

@@ -47,6 +47,7 @@ CLEAR = 14.0  # its SPIKE_Z, where the noise is Gaussian; it grows with the squa
 GAUSSIAN_TAIL, LIGHTEST_TAIL = 4.0, 3.0  # the SPIKE_Z that a share TAIL_SHARE of the values pass
 TAIL_SHARE = 0.01
 TAIL_STEP = 0.02  # by which that moves, as a share of itself
+PLAIN_HABIT = 3.0  # the allowance from which such a spike is taken for a habit
 FEWEST_FOR_A_TAIL = 300  # values
 
 RATIOS: Members = {"has_fractions": "?", "tail": "f8"}
@@ -86,8 +87,10 @@ def measure(
     channels.measure(series, series.windows[0], value, error, scale, figures)
     if max(_ratio(series, VALUE, value, least), _ratio(series, SEASON_VALUE, error, least)) <= 1:
         channels.measure(series, series.windows[1], value, error, scale, figures)
-    first = 0
+    allowance = max(series.allowances[0], series.allowances[1], PLAIN_HABIT) / PLAIN_HABIT
+    clear, first = _clearance(series, abs(figures[SPIKE_Z])) / allowance, 0
     for figure in range(FIGURES):
+        figures[figure] = _allowed_for(series, figure, figures[figure])
         ratios[figure] = _ratio(series, figure, figures[figure], least)
         first = figure if ratios[figure] > ratios[first] else first
     out.channel = first + FIGURES * (figures[first] < series.means[first])
@@ -101,11 +104,19 @@ def measure(
     total = 0.0
     for place in range(STRONGEST):
         total += ratios[FIGURES - 1 - place]
-    clear = _clearance(series, abs(figures[SPIKE_Z]))
     if clear > total / STRONGEST and abs(figures[SPIKE]) > LEAST_COUNT * least.value:
         out.channel = SPIKE + FIGURES * (figures[SPIKE] < 0)
         return min(clear, most), is_off
     return min(total / STRONGEST, most), is_off
+
+
+@bare
+def _allowed_for(series: Struct, figure: int, value: float) -> float:
+    """Draws a figure in at the hour of a habit. What rises then also falls back, and is noisy."""
+    excess = value - series.means[figure]
+    rise, fall = series.allowances[0], series.allowances[1]
+    allowance = max(rise, fall) if figure >= JUMP else rise if excess > 0 else fall
+    return value if allowance == 1 else float(series.means[figure] + excess / allowance)
 
 
 @bare
