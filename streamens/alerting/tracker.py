@@ -73,7 +73,7 @@ class Incidents:
                 is_absent = late.is_key_silent and self._names[late.slot] is not None
                 seen = [signs.missing(late, is_absent)]
                 seen += [Observation(None, late.step, None, True)] * late.is_accepted
-                self._take(late.slot, seen, time, signs.has_time[row])
+                self._take(late.slot, seen, time, signs.has_time.item(row))
         self._events = []
         return ids
 

@@ -17,11 +17,12 @@ BY_LEVEL, BY_SEASON, BY_RECENT = range(3)
 SEASON_GAIN = 0.8  # the share of the level's error below which the season is the forecast
 RECENT_GAIN = 0.25  # and the latest values, which follow a slow fault and so must be far better
 BAND = 3.0  # mean errors each side of the expected value: 98% of Gaussian noise
-HABIT = 1.5  # times the usual reach of an hour, from which an hour's own reach is allowed for
+HABIT_POWER = 1.5  # above 1, since a job that lasts moves the windows more than noise of its size would
 
 FORECAST: Members = {
     "errors": ("f8", 3),  # the mean error of each forecast
-    "reaches": ("f8", 2),  # the mean logarithm of how far an hour's habit lies above and below the expected
+    "habit_hours": "i8",
+    "log_range": "f8",  # the mean logarithm of the range of an hour's habit
     "allowances": ("f8", 2),  # by which this hour's rises and falls are divided
     "has_negatives": "?",
 }
@@ -46,15 +47,17 @@ def expect(series: Struct, seasonal: float, limit: float, least: float, out: Str
 
 
 @bare
-def recall_habit(series: Struct, expected: float, least: float) -> None:
+def recall_habit(series: Struct, least: float) -> None:
     """At each new hour: how many times farther the series usually goes then than it does at other hours."""
-    for side in range(2):
-        reach, floor = (1 - 2 * side) * (series.habit[side] - expected), max(least, series.roughness)
-        series.allowances[side] = 1
-        if not math.isnan(reach):
-            hours = HOURS_A_DAY if series.reaches[side] else 1
-            series.reaches[side] += (math.log(max(reach, floor)) - series.reaches[side]) / hours
-            series.allowances[side] = max(reach / max(math.exp(series.reaches[side]), floor) / HABIT, 1.0)
+    high, low, floor = series.habit[0], series.habit[1], max(least, series.roughness)
+    series.allowances[:] = 1
+    if math.isnan(high - low):
+        return
+    series.habit_hours = min(series.habit_hours + 1, HOURS_A_DAY)
+    series.log_range += (math.log(max(high - low, floor)) - series.log_range) / series.habit_hours
+    usual, start = max(math.exp(series.log_range), floor), min(max(series.level, low), high)
+    for side, reach in enumerate((high - start, start - low)):
+        series.allowances[side] = max(reach / usual, 1.0) ** HABIT_POWER
 
 
 @bare

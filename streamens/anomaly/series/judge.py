@@ -124,7 +124,7 @@ def _judge(
     forecast.expect(series, seasonal, traits.limit, least.value, out)
 
     if is_new_hour:
-        forecast.recall_habit(series, out.expected, least.value)
+        forecast.recall_habit(series, least.value)
     last, recent = forecast.before(series)
     error = forecast.season_error(series, clipped, seasonal)
     ratio, is_off = ratios.measure(series, clipped, error, least, work, out)

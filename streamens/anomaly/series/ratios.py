@@ -37,13 +37,13 @@ SEASON_DOUBT = 1000.0  # this halves in so many ticks
 LEAST_COUNT = 3.0  # for one value of a series of whole numbers; for a window it is 1
 LEAST_STEPS = 4.5  # times the roughness, for one value: about 5 deviations of Gaussian noise
 LEAST_Z = 5.0
-LEAST_NOISE = 0.3
+LEAST_NOISE = 0.5
 LEAST_SCALE = 0.25  # of the least change, for the scale of a figure with no unit
 TREND_LAG = 2000.0  # ticks of a steady trend, by which the level and like days lag behind it
 TINY = 1e-30
 
 # A spike that stands clear of the noise counts even if there have been others like it.
-CLEAR = 14.0  # its SPIKE_Z, where the noise is Gaussian; it grows with the square of the noise's tail
+CLEAR = 13.0  # its SPIKE_Z, where the noise is Gaussian; it grows with the square of the noise's tail
 GAUSSIAN_TAIL, LIGHTEST_TAIL = 4.0, 3.0  # the SPIKE_Z that a share TAIL_SHARE of the values pass
 TAIL_SHARE = 0.01
 TAIL_STEP = 0.02  # by which that moves, as a share of itself

@@ -31,6 +31,8 @@ def review(series: Struct, value: float, limit: float) -> None:
     slope = _steady_slope(series, hours)
     if not slope and hours < LONG_PART:
         hours, slope = LONG_PART, _steady_slope(series, LONG_PART)
+    if series.is_filling and slope * series.slope < 0:  # its sign says which side of the limit has room
+        slope = 0.0
     series.slope = slope or series.slope * math.exp(-max(series.step, HOUR) / FADING)
     if slope and not series.is_filling and not math.isnan(limit):
         sign = math.copysign(1.0, slope)
