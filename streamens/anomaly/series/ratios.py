@@ -35,7 +35,7 @@ LEAST_CHANGE = 0.01  # of the level
 LEAST_SEASONAL = 0.4  # of the season's value, until it has shown how unlike its days can be:
 SEASON_DOUBT = 1000.0  # this halves in so many ticks
 LEAST_COUNT = 3.0  # for one value of a series of whole numbers; for a window it is 1
-LEAST_STEPS = 4.5  # times the roughness, for one value: about 5 deviations of Gaussian noise
+LEAST_STEPS = 3.5  # times the roughness, for one value: about 4 deviations of Gaussian noise
 LEAST_Z = 5.0
 LEAST_NOISE = 0.5
 LEAST_SCALE = 0.25  # of the least change, for the scale of a figure with no unit
@@ -47,7 +47,7 @@ CLEAR = 13.0  # its SPIKE_Z, where the noise is Gaussian; it grows with the squa
 GAUSSIAN_TAIL, LIGHTEST_TAIL = 4.0, 3.0  # the SPIKE_Z that a share TAIL_SHARE of the values pass
 TAIL_SHARE = 0.01
 TAIL_STEP = 0.02  # by which that moves, as a share of itself
-PLAIN_HABIT = 3.0  # the allowance from which such a spike is taken for a habit
+PLAIN_HABIT = 4.0  # the allowance from which such a spike is taken for a habit
 FEWEST_FOR_A_TAIL = 300  # values
 
 RATIOS: Members = {"has_fractions": "?", "tail": "f8"}
