@@ -91,6 +91,7 @@ class Band(NamedTuple):
     """Where a number was expected, for each record. NaN where nothing was."""
 
     value: NDArray[np.float64]  # a counter's rate
+    expected: NDArray[np.float64]
     low: NDArray[np.float64]
     high: NDArray[np.float64]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamens.alerting.symptoms import Sign
 from streamens.anomaly.series.detector import Overdue
-from streamens.anomaly.series.judge import ACCEPTED, FILLING, FROZEN, OFF
+from streamens.anomaly.series.judge import ACCEPTED, EMPTY, FILLING, FROZEN, OFF
 from streamens.anomaly.series.pace import TICK
 from streamens.anomaly.series.traits import setting_for
 from streamens.anomaly.stage import Detections
@@ -52,8 +52,10 @@ class Signs:
         """Of the series that show a sign, and of those that are `tracked` for one."""
         readings = self._found.evidence.readings[row]
         for number, (field, begins) in enumerate(zip(self._fields, self._begins[row].tolist(), strict=True)):
-            if (begins or field in tracked) and not math.isnan((reading := readings[number])["value"]):
-                condition = reading["condition"]
+            if not (begins or field in tracked):
+                continue
+            reading = readings[number]
+            if (condition := reading["condition"]) or not math.isnan(reading["value"]):
                 sign = self._sign(row, number) if begins or condition == OFF else None
                 yield Observation(
                     field, float(reading["step"]), sign, condition == ACCEPTED, reading["is_sudden"]
@@ -67,14 +69,15 @@ class Signs:
         if is_absent:
             sign = Sign("absent", overdue.since, math.nan, {}, [], "it has stopped reporting")
         else:
-            cause = Cause(field, None, None, None, None, f"{quoted(field)} has had no value")
-            sign = Sign("empty", overdue.since, math.nan, {}, [cause], cause.text)
+            sign = _empty(field, overdue.since, {})
         return Observation(field, overdue.step, sign, overdue.is_accepted)
 
     def _sign(self, row: int, number: int) -> Sign | None:
         found, field, time = self._found, self._fields[number], self.times.item(row)
         reading = found.evidence.readings[row, number]
         metric, value = self._metric(found.records.slots.item(row), number), float(reading["value"])
+        if reading["condition"] == EMPTY:
+            return _empty(field, time, self._record(row))
         if reading["condition"] == FROZEN:
             state = (
                 "has stopped rising" if reading["is_rate"] else f"has stayed at {readable(metric, value)[0]}"
@@ -124,3 +127,8 @@ class Signs:
             name: each.item(row) if isinstance(each, np.ndarray) else each[row]
             for name, each in self._identity.items()
         }
+
+
+def _empty(field: str, since: float, record: dict[str, Any]) -> Sign:
+    cause = Cause(field, None, None, None, None, f"{quoted(field)} has had no value")
+    return Sign("empty", since, math.nan, record, [cause], cause.text)

@@ -27,7 +27,6 @@ REFUSED_KEYS = (
     "Some values of anomaly.per came when there was no room, so their records have no anomaly score. "
     "Raise anomaly.max_keys, or use more partitions."
 )
-BAND_FIELDS = ("value", "expected", "low", "high")
 
 
 class Alerting(NamedTuple):
@@ -112,8 +111,7 @@ class Detector:
             "anomaly_score": np.concatenate([piece.score for piece in pieces]),
             "alert": np.concatenate([piece.alert for piece in pieces]),
             "reasons": reasons,
-            "bands": [row for piece in pieces for row in _listed_bands(piece)] if self._has_bands else [],
-        }
+        } | ({"bands": [row for piece in pieces for row in _listed_bands(piece)]} if self._has_bands else {})
 
     def _keys(self, records: Columns) -> list[Key] | None:
         return None if self._per is None else records.keys(self._per)
@@ -151,11 +149,11 @@ def _listed_bands(found: Detections) -> list[list[dict[str, Any]]]:
     """For each record, its numbers that have an expected value."""
     return [
         [
-            {"field": name, **dict(zip(BAND_FIELDS, band, strict=True))}
+            {"field": name, **dict(zip(Band._fields, band, strict=True))}
             for name, band in zip(_names(found), bands, strict=True)
             if not math.isnan(band[-1])
         ]
-        for bands in found.evidence.readings[[*BAND_FIELDS]].tolist()
+        for bands in found.evidence.readings[[*Band._fields]].tolist()
     ]
 
 

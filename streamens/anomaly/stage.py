@@ -21,7 +21,6 @@ from streamens.anomaly.rules import Rules
 from streamens.anomaly.scale import threshold
 from streamens.anomaly.schedule import FIRST_FIT, WARM_UP, next_block_end
 from streamens.anomaly.series import judge
-from streamens.anomaly.series.pace import TICK
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.features.matrix import Feature, Features
@@ -67,7 +66,6 @@ class AnomalyStage:
         baseline = BaselineSettings(fits, settings.horizon, config.seed, settings.per)
         self.detectors = Detectors(config, baseline, has_series, self.keys.names)
         self._planned = [mute for mute in config.incidents.mute if mute.start and mute.end]
-        self._is_timeless = config.time is None and not settings.per  # so its records stand in for the clock
         self._voters = Voters(names, self.rules.names, self.rules.always_alert)
         team = {*names} & {*DETECTORS}
         self._settled = len(team) == len(self._voters.names) and not (settings.votes or waiting)
@@ -142,8 +140,7 @@ class AnomalyStage:
         for mute in self._planned:
             for row in np.flatnonzero(mute.spans(times.own)).tolist():
                 is_planned[row] |= mute.covers(self.keys.names[slots[row]], times.own[row])
-        now = ages.astype(np.float64) * TICK if self._is_timeless else times.now
-        return Records(features, slots, ages, times.own, now, is_planned)
+        return Records(features, slots, ages, times.own, times.now, is_planned)
 
     def _calibrated(self, records: Records, matrix: Floats, learns: bool) -> Floats:
         """The consensus, on the scale of the score. NaN if `series` is the only voter."""

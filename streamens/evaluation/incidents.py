@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
+from streamens.alerting.symptoms import MISSING
 from streamens.config.schema import Config
 from streamens.evaluation.batch import BatchRecords
 from streamens.evaluation.paging import Paging
@@ -12,7 +13,7 @@ from streamens.evaluation.summary import IncidentFigures
 from streamens.outcome import IncidentEvent, Outcome, Status
 from streamens.state.state import State
 
-KINDS = ("anomaly", "absent", "empty", "frozen")
+KINDS = ("anomaly", "absent", "empty", "frozen", "limit", "unwatched")
 
 
 class IncidentScores:
@@ -64,17 +65,18 @@ class IncidentScores:
 def _placed(pages: list[IncidentEvent], batch: BatchRecords) -> Iterator[tuple[int, str | None, float]]:
     """For each page: how many of the batch's records go before it, its key and its time."""
     own_rows: dict[str | None, list[int]] = defaultdict(list)
-    if any(page.kind == "absent" for page in pages):
+    silent = {page.id for page in pages if page.id not in batch.spans or (page.kind in MISSING and page.time)}
+    if silent:
         for at, key in enumerate(batch.keys):
             own_rows[key].append(at)
     for page in pages:
         time = math.nan if page.time is None else page.time
         first, _ = batch.spans.get(page.id, (batch.count, None))
-        if page.kind == "absent":  # it opens at another key's record, so it follows its own key's last report
+        if page.id in silent:  # it opens at another key's record, so it follows its own key's last report
             latest = max(time, page.peak_time or time)
             before = (
                 at for at in reversed(own_rows[page.key]) if at < first and not batch.times[at] > latest
             )
             yield next(before, -1) + 1, page.key, time
-        else:  # the record's key, as the event has none for a key that came past the cap
+        else:
             yield first, batch.keys[first], time

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-
 from tests.anomaly.driving import DAY, START, STEP, daily, noise, run, times, watch, watcher
 
 ROWS, AT = 14 * DAY, 12 * DAY

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.anomaly.series import counters, pauses, season
-from streamens.anomaly.series.judge import READING, SERIES, TRAITS, WORK, take
+from streamens.anomaly.series.judge import ACCEPTED, EMPTY, READING, SERIES, TRAITS, WORK, take
 from streamens.anomaly.series.migration import History
 from streamens.anomaly.series.pace import DAY, LONGEST_GAP
 from streamens.anomaly.series.pauses import MISSING
@@ -133,6 +133,8 @@ def _read(
         for number in range(samples.values.shape[1]):
             value, series = samples.values[record, number], all_series[slot, number]
             if math.isnan(value):
+                if math.isnan(now):
+                    _count_empty(series, accept_after, learns, out[record, number])
                 continue
             is_kept = learns and not samples.is_planned[record]
             if learns:
@@ -168,9 +170,21 @@ def _begin_anew(one: Structs) -> None:
 
 
 @bare
+def _count_empty(series: Struct, accept_after: float, learns: bool, out: Struct) -> None:
+    """With no clock, a pause is counted in the key's own records."""
+    pause = series.pause[MISSING] + series.step
+    overstay, out.step = pause - pauses.patience(series, MISSING), series.step
+    if 0 <= overstay < accept_after + series.step:
+        out.condition = EMPTY if overstay < accept_after else ACCEPTED
+    if learns:
+        series.pause[MISSING] = pause
+
+
+@bare
 def _hear(series: Struct, deadline: Struct, clock: Struct, time: float, now: float, jump: float) -> None:
     """A gap that the whole stream shared, or that the season explains, is no pause of the series' own."""
     if math.isnan(now):
+        pauses.end(series, MISSING)
         return
     is_own = series.count > 0 and not deadline.is_explained and not jump > deadline.wait / 2
     series.pause[MISSING] = now - deadline.heard if is_own else 0.0

@@ -24,7 +24,7 @@ WARM_UP = 32  # values
 LARGEST = 1e30  # much is kept in 32 bits
 WILDEST = 1000.0  # spreads from the level; a value is clipped to this, so that one cannot spoil the past
 
-USUAL, OFF, ACCEPTED, FROZEN, FILLING = range(5)  # a series' condition
+USUAL, OFF, ACCEPTED, FROZEN, FILLING, EMPTY = range(6)  # a series' condition
 
 SERIES = struct(
     **pace.PACE,

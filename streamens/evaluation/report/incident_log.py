@@ -32,7 +32,8 @@ class Incident(NamedTuple):
     def rank(self) -> tuple[bool, bool, float]:
         """Lowest for the worst. A key that fell silent has no score, and goes before the other warnings."""
         event = self.event
-        return event.severity != "critical", event.kind == "anomaly", -(event.peak_score or 0)
+        is_warning = event.severity != "critical"
+        return is_warning, is_warning and event.kind == "anomaly", -(event.peak_score or 0)
 
 
 class IncidentLog:

@@ -32,7 +32,7 @@ class IncidentRecording:
         series: dict[str | None, tuple[Floats, ...]] = {
             None: (outcome.table["anomaly_score"].to_numpy(), no_band, no_band)
         }
-        series.update(outcome.bands.items())
+        series |= {name: (band.value, band.low, band.high) for name, band in outcome.bands.items()}
         self.traces.add(batch.keys, rows, batch.times, series)
         if self.traces.is_full:
             latest = rows.item(-1)  # for a key that is away, and so has no row in its incident yet
