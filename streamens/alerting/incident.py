@@ -26,9 +26,12 @@ class Incident(msgspec.Struct):
 
     @classmethod
     def begun(cls, key: str | None, symptom: Symptom, has_time: bool) -> "Incident":
-        """The id owes nothing to the record's place in the input, so that replay and the daemon agree."""
+        """The id owes nothing to the record's place in the input, so that replay and the daemon agree.
+
+        Nor may it change between versions: an upgraded daemon reads again the records since its snapshot.
+        """
         observed = [cause.observed for cause in symptom.peak.causes]
-        seed = repr((key, symptom.field, symptom.kind, symptom.start, observed))
+        seed = repr((key, symptom.kind, symptom.start, symptom.peak.age, observed))
         return cls(f"i{blake2b(seed.encode(), digest_size=8).hexdigest()}", key, has_time, symptom.start)
 
     def began_with(self, symptom: Symptom) -> bool:

@@ -96,7 +96,8 @@ class Signs:
             return Sign("limit", time, score, self._record(row), [cause], cause.text, ["series"], left)
         if not self._is_wanted(metric, cause):
             return None
-        return Sign("anomaly", time, score, self._record(row), [cause], cause.text, ["series"])
+        age = found.records.ages.item(row)
+        return Sign("anomaly", time, score, self._record(row), [cause], cause.text, ["series"], age=age)
 
     def _record_sign(self, row: int) -> Sign | None:
         """A number is paged for as a series, so a record pages only for something else."""

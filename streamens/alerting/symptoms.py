@@ -29,6 +29,7 @@ class Sign(NamedTuple):
     reasons: str
     detectors: list[str] = []  # noqa: RUF012
     seconds_left: float = math.nan
+    age: int = 0  # how many records its key had had
 
     @property
     def size(self) -> float:

@@ -107,11 +107,14 @@ class Detector:
             for row, reason in piece.reasons.items():
                 texts[row] = reason.text
             reasons += texts
-        return {
+        fields: Fields = {
             "anomaly_score": np.concatenate([piece.score for piece in pieces]),
             "alert": np.concatenate([piece.alert for piece in pieces]),
             "reasons": reasons,
-        } | ({"bands": [row for piece in pieces for row in _listed_bands(piece)]} if self._has_bands else {})
+        }
+        if self._has_bands:
+            fields["bands"] = [row for piece in pieces for row in _listed_bands(piece)]
+        return fields
 
     def _keys(self, records: Columns) -> list[Key] | None:
         return None if self._per is None else records.keys(self._per)

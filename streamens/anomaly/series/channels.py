@@ -9,8 +9,8 @@ from streamens.arrays import Floats
 from streamens.compiled.kernel import bare
 from streamens.keyed import Members, Struct
 
-SHORT = 4.0  # ticks that a running mean remembers: 20 minutes,
-MEDIUM = 6.0  # half an hour,
+SHORT = 6.0  # ticks that a running mean remembers: half an hour,
+MEDIUM = 10.0  # nearly an hour,
 LONG = 32.0  # and nearly three hours
 SPIKE_MEMORY = 5.0  # values
 ROUGHEST = 8.0  # times the usual roughness; the most that one step adds, so that a spike does not linger
