@@ -20,7 +20,7 @@ def without_repeats(outcome: Outcome) -> Outcome:
         table=outcome.table.filter(is_new),
         anomaly_truth=None if outcome.anomaly_truth is None else outcome.anomaly_truth[is_new],
         records=None if outcome.records is None else outcome.records.filter(is_new),
-        bands={name: Band(low[is_new], high[is_new]) for name, (low, high) in outcome.bands.items()},
+        bands={name: Band(*(each[is_new] for each in band)) for name, band in outcome.bands.items()},
         times=None if outcome.times is None else outcome.times[is_new],
         is_new=is_new[is_new],
     )
