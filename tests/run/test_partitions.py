@@ -24,7 +24,7 @@ def test_keys_go_where_the_java_client_sends_them():
 
 def test_each_partition_is_a_replay_of_its_own_records(tmp_path):
     source = first_lines("payments.csv", 2001, tmp_path / "in.csv")
-    summary = summary_of(source, *SPLIT, "-o", tmp_path / "all.jsonl")
+    summary = summary_of(source, *SPLIT, "--no-share", "-o", tmp_path / "all.jsonl")
     together = results(tmp_path / "all.jsonl")
     assert [result.pop("row") for result in together] == list(range(2000))
     chosen = [result.pop("partition") for result in together]

@@ -66,7 +66,8 @@ def test_a_finished_replay_repeats_its_summary_and_adds_nothing(folder):
 def test_the_stream_may_grow_at_its_end(folder):
     source = first_lines("payments.csv", 1501, folder / "payments.csv")
     assert summary_of(*PAYMENTS, *SAVED)["records"] == 1500
-    assert summary_of(source, *PAYMENTS, *SAVED)["records"] == 3000
+    twice = summary_of(source, *PAYMENTS, *SAVED)
+    assert (twice["records"], twice["repeats"]) == (1500, 1500)
     assert "it was made from" in refusal("replay", *PAYMENTS, *SAVED)
 
 

@@ -102,3 +102,16 @@ def test_a_label_is_withdrawn_on_the_labels_topic(site):
     site.send([{"id": 1, "y": 1}, {"id": 1, "kind": "withdrawal"}], topic=f"{site.group}.labels")
     worker.until(lambda: worker.statuses[0].label_outcomes["withdrawn"] == 1)
     assert worker.total("dead_letters") == 0
+
+
+def test_produce_sends_a_table_of_chargebacks_to_its_records_partitions(site, tmp_path):
+    orders = [f"o{number},c{number % 7},2025-03-01T10:{number:02}:00" for number in range(40)]
+    (tmp_path / "orders.csv").write_text("\n".join(["id,customer,time", *orders]))
+    (tmp_path / "lost.csv").write_text("order_id,day\n" + "".join(f"o{n},2025-03-09\n" for n in range(10)))
+    top = 'label = "y"\nid = "id"\ntime = "time"\npredict.positive = "fraud"\n'
+    config = site.write_config(top, key="customer", labels=f"{site.group}.labels")
+    files = tmp_path / "orders.csv", "--labels", tmp_path / "lost.csv"
+    assert "Sent 10 messages" in run("produce", *files, "--config", config, "--partitions", 3).err
+    places = {each.json["id"]: (each.partition, each.key) for each in site.read(site.input)}
+    for each in site.read(f"{site.group}.labels"):
+        assert (each.partition, each.key) == places[each.json["id"]] and each.json["y"] == "fraud"

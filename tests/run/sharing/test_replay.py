@@ -1,6 +1,7 @@
 """`replay --key --partitions --share`."""
 
 import json
+import pickle
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.csv
 import pytest
 from sklearn.metrics import average_precision_score
 
+from streamens import Pipeline
 from streamens.config.loading import load_config
 from streamens.run.partitions.engines import Partitioned
 from streamens.state.components import restore, snapshot_of
@@ -95,9 +97,33 @@ def test_it_needs_partitions_and_a_label(shops):
     )
 
 
-def test_init_turns_it_on_where_there_is_a_label(shops):
-    assert "\nshare = true" in run("init", shops, "--label", "y").out
-    assert "share = true" not in run("init", shops).out
+def test_a_loaded_pipeline_s_partitions_share_however_the_rows_come(tmp_path):
+    stream = [{"card": n % 8, "x": n % 5, "y": n % 5 > 2 if n % 8 == 0 else None} for n in range(400)]
+    (source := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, stream[:20])))
+    run(
+        "replay",
+        source,
+        "--label",
+        "y",
+        "--key",
+        "card",
+        "--partitions",
+        2,
+        "--checkpoint",
+        tmp_path / "saved",
+    )
+    expected = Pipeline.load(tmp_path / "saved").process(stream[20:]).table.to_pylist()
+    assert {each["partition"] for each in expected[-20:]} == {0, 1}
+    assert all(each["prediction"] for each in expected[-20:])
+
+    pipeline = Pipeline.load(tmp_path / "saved")
+    found = [*map(pipeline.process_one, stream[20:75])]
+    pipeline = pickle.loads(pickle.dumps(pipeline))
+    assert found + pipeline.process(stream[75:]).table.to_pylist() == expected
+
+
+def test_init_leaves_it_at_its_default(shops):
+    assert "\nshare =" not in run("init", shops, "--label", "y").out
 
 
 def test_a_window_that_is_not_per_the_key_is_warned_of(shops):
