@@ -179,7 +179,7 @@ class Engine:
         """Learn what other partitions' steps have offered. Unlike events, they must be batched alike."""
         encoder = self.features.encoder
         if self.prediction and examples.num_rows and encoder.layout:
-            self.prediction.learn_shared(examples, encoder.adopt(examples), self._join.time)
+            self.prediction.learn_shared(examples, encoder.adopt(examples), self._join)
 
     def score(self, table: pa.Table, rows: Ints) -> tuple[pa.Table, list[Rejection]]:
         """What each record would get if it came next, and were new. Changes nothing.

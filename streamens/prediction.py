@@ -21,7 +21,7 @@ from streamens.features.portable import numbers_in
 from streamens.features.stage import Part
 from streamens.features.work import Work
 from streamens.methods.transfer.warm_start import SourceReader, WarmStart
-from streamens.models.examples import IS_EXTRA, Offerer, labels_in, recalled_in
+from streamens.models.examples import IS_EXTRA, Offerer, operations_in, recalled_in
 from streamens.models.history import HistoryBuffer
 from streamens.models.importance import importance
 from streamens.models.long_term.trace import Tracer
@@ -34,7 +34,15 @@ from streamens.outcome import NO_CLASS, Insight, Status
 from streamens.state.components import Component, Snapshot, prefixed, restore
 from streamens.stream.intake import Admitted
 from streamens.stream.join import Join, Joined
-from streamens.stream.operations import SCORE, SELF_CONTAINED, learning, of_events, scoring, taken
+from streamens.stream.operations import (
+    LEARN,
+    NOTE,
+    SCORE,
+    SELF_CONTAINED,
+    of_events,
+    scoring,
+    taken,
+)
 from streamens.stream.parsing.classes import Classes
 from streamens.stream.pending import Pending
 
@@ -125,7 +133,7 @@ class Prediction:
         out, tracer = self._prior(work), self._tracer(results.examples is not None)
         self.models.advance(work, out, tracer)
         if tracer and results.examples is not None:
-            results.examples.extend(self._offerer().offer(work.operations, work.values, self._layout, tracer))
+            results.examples.extend(self._offerer().offer(work, self._layout, tracer))
         results.pieces.append(self.decisions.advance(work, out, tracer, self.models.history.at))
         last = work.operations[-1]
         self._scored = int(last["scored"]) + int(last["kind"] == SCORE)
@@ -160,23 +168,28 @@ class Prediction:
         explainer = self.decisions.explainer
         return explainer.tracer() if explainer else Tracer(None) if shares else None
 
-    def learn_shared(self, examples: pa.Table, features: Features, now: float) -> None:
-        """`now` is the stream's time. Extra positives would skew the short term, so it does not get those."""
+    def learn_shared(self, examples: pa.Table, features: Features, join: Join) -> None:
+        """Extra positives would skew the short term, so it does not get those."""
+        now = join.time
         targets, has_time = self._targets, self._config.time is not None
         recalled = recalled_in(examples, max(now, 0) if has_time else self._scored, has_time)
-        operations = learning(
-            labels_in(examples, None if isinstance(targets, NumberTargets) else self._classes), self._scored
-        )
+        classes = None if isinstance(targets, NumberTargets) else self._classes
+        operations = operations_in(examples, classes, self._scored)
         operations["time"] = recalled.times
         is_labelled, is_extra = ~np.isnan(operations["label"]), numbers_in(examples, IS_EXTRA) == 1
+        is_late = (operations["kind"] == NOTE) | ~np.isnan(operations["replaced"])
+        join.hear_of(taken(operations, is_labelled & is_late))
         work = Work(operations, features.values, features, recalled)
         if isinstance(targets, ClassTargets) and len(extra := taken(operations, is_labelled & is_extra)):
             extra["target"] = targets.numbers[extra["label"].astype(np.int64)]
+            replaces = ~np.isnan(extra["replaced"])
+            extra["replaced_target"][replaces] = targets.numbers[extra["replaced"][replaces].astype(np.int64)]
             for run in self._entities.runs(
                 work._replace(operations=taken(extra, extra["target"] != NO_CLASS))
             ):
                 self._keep_up()
-                self.models.model.learn_extra(ModelBatch(run, self.models.history))
+                if (learns := run.operations["kind"] == LEARN).any():
+                    self.models.model.learn_extra(ModelBatch(run.at(learns), self.models.history))
         self._take(work.at(is_labelled & ~is_extra), None, Results([]))
 
     def _offerer(self) -> Offerer:

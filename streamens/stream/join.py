@@ -166,6 +166,13 @@ class Join:
                 self._see_to(stop)
         return Joined(operations[: now.count], is_new, is_example, self._waiting.serial_at(0, self.records))
 
+    def hear_of(self, reports: Operations) -> None:
+        """Other partitions' late positives show what silence means here too, and show it sooner."""
+        settings = self._settings[0]
+        if self._positive is not None and settings.reads_silence and self._delays[0].silence != NOTHING_SAID:
+            times = reports["time"][reports["label"] == self._classes.code_of(self._positive)]
+            schedule.hear_of(self._book(), np.ascontiguousarray(self._gauges["clock"][0] - times))
+
     def _book(self) -> Book:
         rings = self._waiting.ring, self._parked.ring
         return Book(self._settings, self._gauges, self._delays, self._outcomes, *rings)

@@ -310,6 +310,15 @@ def _arrive(book: Book, operations: Operations, place: int, label: float, origin
 
 
 @bare
+def hear_of(book: Book, waits: Floats) -> None:
+    """Take the delays of reports that went to other partitions."""
+    for wait in waits:
+        book.delays[0].reported += 1
+        if observe(book.delays[0], wait if wait > 0 else 0.0, True, True):
+            _review(book)
+
+
+@bare
 def _review(book: Book) -> None:
     now, delays, ring = book.gauges[0], book.delays[0], book.waiting
     review(delays, ring, now.clock, now.records, book.settings[0].reads_silence)

@@ -17,12 +17,13 @@ class Recalled(NamedTuple):
 
     times: Floats
     sparse: Floats  # the sparse model's figure
+    short_term: Floats  # and the short-term expert's; NaN if the record was not scored
+    keys: Ints  # negative, and the same for each label of one record
     blocks: dict[Block, Singles]  # [example, feature]: the parts of the history
 
     def at(self, rows: Ints) -> "Recalled":
-        return Recalled(
-            self.times[rows], self.sparse[rows], {at: each[rows] for at, each in self.blocks.items()}
-        )
+        blocks = {at: each[rows] for at, each in self.blocks.items()}
+        return Recalled(self.times[rows], self.sparse[rows], self.short_term[rows], self.keys[rows], blocks)
 
     def fill(self, history: Singles, entities: Sequence[str], numbers: Sequence[str]) -> None:
         for block, view in blocks_of(history, entities, numbers).items():

@@ -89,26 +89,43 @@ class LongTermExperts:
         if learns:
             self._predictions.exchange(slots, is_score, predictions)
 
-        sparse = (
-            work.recalled.sparse[operations["row"]]
-            if work.recalled
-            else figures_of(predictions[:, SPARSE], schema)
-        )
+        serials, is_predicted = operations["serial"], ~is_new
+        sparse, short = (figures_of(predictions[:, each], schema) for each in (SPARSE, SHORT_TERM))
+        if work.recalled:
+            recalled = work.recalled.at(operations["row"])
+            serials, sparse, short = recalled.keys, recalled.sparse, recalled.short_term
+            # With two classes a figure is the whole prediction, so the stacker can judge the experts by it.
+            is_predicted = np.isfinite(sparse + short) & (schema.outputs == 2)
+            for expert, figure in {SHORT_TERM: short, SPARSE: sparse}.items() if is_predicted.any() else ():
+                predictions[is_predicted, expert] = figure[is_predicted, None] * schema.focus.classes
         values, sparse = (each.clip(-LARGEST, LARGEST).astype(np.float32) for each in (rows.codes, sparse))
         inputs = Inputs(values, rows.history, sparse)
         # A late label judges today's trees, which have not seen it, and not those that scored its record.
         figures = self._trees.predict(inputs) if self._trees else sparse.astype(np.float64)
         if learns:
-            self._remember(operations, inputs, focus[0], means, figures)
-        judged_by = np.where(is_new, np.nan, labels), replaced
-        evidence = self._trees, inputs, rows, predictions[:, SPARSE], parts
+            self._remember(operations, serials, inputs, focus[0], means, figures)
+        judged_by = np.where(is_predicted, labels, np.nan), replaced
+        evidence = (
+            self._trees,
+            inputs,
+            rows,
+            np.where(is_predicted, short, np.nan),
+            predictions[:, SPARSE],
+            parts,
+        )
         return Opinions(terms_of(predictions, figures, schema), judged_by, is_score, evidence)
 
     def _remember(
-        self, operations: Operations, inputs: Inputs, targets: Floats, means: Floats, figures: Floats
+        self,
+        operations: Operations,
+        serials: Ints,
+        inputs: Inputs,
+        targets: Floats,
+        means: Floats,
+        figures: Floats,
     ) -> None:
         steps = np.flatnonzero(operations["kind"] == LEARN)
-        serials, turns = operations["serial"][steps], self._labels + np.arange(len(steps))
+        serials, turns = serials[steps], self._labels + np.arange(len(steps))
         replaces = ~np.isnan(operations["replaced"][steps])
         self._sample.strike(serials[replaces], turns[replaces])
         misses = np.nan_to_num(targets[steps] - (1 + np.tanh(figures[steps] / 2)) / 2)

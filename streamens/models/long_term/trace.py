@@ -31,6 +31,7 @@ class Trace(NamedTuple):
     trees: FittedTrees | None
     inputs: Inputs
     rows: EntityRows
+    short_term: Floats  # its figure when the record was scored, or NaN
     sparse: Floats  # [operation, output]
     parts: Parts
     weights: Floats  # [operation, term]: the stacker's

@@ -15,7 +15,7 @@ from streamens.run.partitions.engines import Partitioned
 from streamens.state.components import restore, snapshot_of
 from streamens.state.envelope import pack, unpack
 from streamens_connectors.messages import table_from_dicts
-from tests.cli.running import refusal, run, summary_of
+from tests.cli.running import SAMPLES, refusal, run, summary_of
 from tests.contract.cases import CASES, events_for
 
 
@@ -135,3 +135,10 @@ def test_a_window_that_is_not_per_the_key_is_warned_of(shops):
     (config := shops.with_suffix(".toml")).write_text("\n".join(tables))
     (warning,) = summary_of(shops, "-c", config, "--key", "card", "--partitions", 2)["warnings"]
     assert warning.startswith("The window 'of_shop' undercounts")
+
+
+def test_eight_partitions_rank_fraud_from_reports_alone():
+    tables = SAMPLES / "shop/orders.csv", "--labels", SAMPLES / "shop/chargebacks.csv"
+    flags = "--id order_id --time time --no-anomaly --key customer --partitions 8"
+    figures = summary_of(*tables, *flags.split())["prediction"]
+    assert figures["positive"]["average_precision"] >= 0.6 and figures["left_out"] < 1000
