@@ -83,6 +83,8 @@ class ClassTargets:
             self.numbers[code], self.codes[self.count] = self.count, code
             self._tally.gauges[_CLASSES] += 1
             self.revision += 1
+            if self._positive is None and self._tally.counts.any():  # so far, it is a rare one
+                self._tally.is_focus[code] = not self._tally.is_focus[self._tally.counts.argmax()]
             self._find_focus()
         return int(self.numbers[code])
 

@@ -13,7 +13,7 @@ from streamens.models.classifier import linear, neighbours, sequence, stacker, t
 from streamens.models.classifier.exemplars import Exemplars, Held, renew, topped_up
 from streamens.models.history import History
 from streamens.models.model import Model, ModelBatch
-from streamens.models.runs import NO_LABEL, run_of
+from streamens.models.runs import NO_LABEL, Run, run_of
 from streamens.models.scaling import ABSURD, Moments, Scaler, scale, update_moments
 from streamens.models.stepwise import Stepwise
 from streamens.state.components import Component, prefixed
@@ -26,6 +26,7 @@ TREES, LINEAR, NEIGHBOURS, SEQUENCE = (
 )
 MEMBERS = len(EXPERTS)  # where those of `predict.members` begin
 LONGEST_RUN = 1024  # operations that one expert takes before the next: their arrays then stay in cache
+SCATTER = 7919  # a prime above any count of exemplars, whose multiples mix their classes
 
 
 class StackPart(Component, Protocol):
@@ -157,7 +158,8 @@ def _train(
 ) -> None:
     """There is one of the `draws` for each of the history's fresh examples."""
     fresh = len(draws)
-    if trees.is_routine(stack.trees, targets[-fresh:]):
+    is_alone = trees.is_taught_alone(stack.trees, targets[-fresh:])
+    if not is_alone and trees.is_routine(stack.trees, targets[-fresh:]):
         return
     update_moments(stack.moments, history[-fresh:], ABSURD)
     renew(stack.exemplars, history[-fresh:], targets[-fresh:], classes, draws)
@@ -171,3 +173,16 @@ def _train(
     scaled = scale(stack.moments, stack.is_category, known.values, np.arange(len(known.labels)))
     neighbours.choose_axes(stack.neighbours, stack.trees.importance, stack.is_category)
     neighbours.fill(stack.neighbours, scaled, known.labels, recent)
+    if is_alone:
+        _rehearse(stack, classes)
+
+
+@kernel
+def _rehearse(stack: Stack, classes: int) -> None:
+    """Without the exemplars, the linear models would give the whole space to a class taught alone."""
+    count = stack.exemplars.used[0]
+    rows = np.arange(count) * SCATTER % count
+    scaled = scale(stack.moments, stack.is_category, stack.exemplars.values, rows)
+    run = Run(rows, np.arange(count), stack.exemplars.labels[rows])
+    unread = np.empty((count, len(stack.stacker.weights), classes), np.float32)
+    linear.predict_and_learn(stack.linear, scaled, stack.is_category, run, unread, LINEAR)

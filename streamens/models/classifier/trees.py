@@ -46,6 +46,7 @@ class TreeRing(NamedTuple):
     errors: Singles  # [tree]
     importance: Floats  # by feature: its recent share of the Gini gain
     grown: Ints  # one entry: how many trees there have ever been
+    known: Ints  # [tree]: how many classes there were when it was grown
 
 
 def _without_simd_layout(state: State) -> State:
@@ -57,14 +58,19 @@ def _without_simd_layout(state: State) -> State:
 class LiveTrees:
     """Splits are frozen, but every label moves the leaves that it lands in, at a slow and a fast rate."""
 
-    migrations = (_without_simd_layout,)
+    migrations = (
+        _without_simd_layout,
+        lambda state: state | {"known": np.full(len(state["errors"]), state["shares"].shape[-1] - 1)},
+    )
 
     def __init__(self, window: int) -> None:
         trees = window * TREES_PER_CHUNK
         shapes = (trees, MAX_LEAVES, 0), (trees, MAX_LEAVES), (trees,)
         shares, sizes, errors = (np.zeros(shape, dtype=np.float32) for shape in shapes)
         forest = Forest.empty(trees, MAX_LEAVES)
-        self.arrays = TreeRing(forest, shares, sizes, errors, np.zeros(0), np.zeros(1, np.int64))
+        self.arrays = TreeRing(
+            forest, shares, sizes, errors, np.zeros(0), np.zeros(1, np.int64), np.zeros(trees, np.int64)
+        )
         self._classes = 0
 
     def grow(self, schema: Schema) -> None:
@@ -106,7 +112,8 @@ class LiveTrees:
         shares = checks.array(state, "shares", np.float32, *shape, 2, self._classes + 1)
         columns = np.arange(trees.shares.shape[2] // 2).clip(max=self._classes)
         pack(shares[..., columns], trees.shares)
-        checks.fill(trees, state, "sizes", "errors", "importance")
+        checks.fill(trees, state, "sizes", "errors", "importance", "known")
+        checks.within("known", trees.known, below=self._classes + 1)
         checks.within("importance", trees.importance, below=np.inf)
         trees.grown[0] = checks.count(state, "grown")
 
@@ -117,10 +124,24 @@ def is_routine(trees: TreeRing, fresh: Floats) -> bool:
     standing, right = min(trees.grown[0], len(trees.errors)), 0
     for tree in range(standing):
         right += trees.errors[tree] < NOTHING_TO_LEARN
-    for label in fresh:
-        if label != fresh[0]:
-            return False
-    return bool(2 * right > standing)
+    return _is_one_class(fresh) and 2 * right > standing
+
+
+@bare
+def is_taught_alone(trees: TreeRing, fresh: Floats) -> bool:
+    """Whether they are of one class that is newer than some tree, which gives it another class's leaves."""
+    is_new = False
+    for tree in range(min(trees.grown[0], len(trees.errors))):
+        is_new |= trees.known[tree] <= fresh[0]
+    return is_new and _is_one_class(fresh)
+
+
+@bare
+def _is_one_class(labels: Floats) -> bool:
+    others = 0
+    for label in labels:
+        others += label != labels[0]
+    return others == 0
 
 
 @kernel
@@ -141,6 +162,7 @@ def plant(
         tree = trees.grown[0] % len(trees.errors)
         leaves = grow(trees.forest, tree, examples, np.arange(first, size), GROWTH, seed, found)
         _start(trees, tree, found, leaves)
+        trees.known[tree] = classes
         trees.grown[0] += 1
         first = 0
 
