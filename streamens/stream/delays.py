@@ -22,19 +22,22 @@ LONGEST_STREAK = 100  # of positives, after which the other classes' labels coun
 MEMORY = 512  # labels of a class, after which the older ones count half
 # Positives are slower if this share of them took twice as long as all but a hundredth of the other labels.
 SLOW_SHARE = 0.03
+FEW_LABELLED = 0.25  # under a review budget, labels for fewer records than this are the reviews' verdicts
 ALIKE = 0.3  # the Kolmogorov-Smirnov distance within which the two classes' delays are the same,
 FEWEST_TO_COMPARE = 32  # given so many labels of each
-RIPE, MATURE = 0.5, 0.9  # the shares of reports that have come when a record is learnt, and is judged
+RIPE, MATURE = 0.65, 0.9  # the shares of reports that have come when a record is learnt, and is judged
 LEAST_EXPOSURE = 0.25  # of the records. The first report at a new age must not count for too much
 
 DELAYS = struct(
     silence="i8",
+    has_reviews="?",
     labels="i8",  # how many have come
     streak="i8",  # of positives, among those that came as events
     reported="i8",  # how many positives have, ever
     since="i8",  # the serial of the first record that `reports` are about
     final="f8",  # the age at which silence is final, if the user has said; else infinite
-    ripe="f8",  # the age at which a record is learnt, where silence is negative
+    usual="f8",  # the age by which the RIPE share of reports has come
+    ripe="f8",  # the age at which a record is learnt, where silence is negative. It follows that
     mature="f8",  # the age by which nearly all labels have come
     recent=("f8", (2, BINS)),  # the delays of the other classes' labels, and of the positives
     counts=("f8", (2,)),  # their totals
@@ -74,7 +77,11 @@ def observe(delays: Struct, delay: float, is_positive: bool, is_report: bool) ->
 def review(delays: Struct, ring: Ring, now: float, records: int, reads_silence: bool) -> None:
     """Decide what silence says, and at which ages. `reads_silence` is false if it can say nothing."""
     if reads_silence and delays.final == np.inf:
-        silence = _what_silence_says(delays)
+        aged = _records_by(ring, now - _nearly_all(delays), records)
+        if delays.has_reviews and delays.labels < FEW_LABELLED * aged and delays.reported:
+            silence = NEGATIVE if delays.reported >= FEWEST_REPORTS else delays.silence
+        else:
+            silence = _what_silence_says(delays)
         if silence == NOTHING_SAID != delays.silence:
             delays.report_count = 0
             for each in range(BINS):
@@ -83,11 +90,18 @@ def review(delays: Struct, ring: Ring, now: float, records: int, reads_silence: 
             delays.since = -1  # the join finds the first record that is yet to be learnt
         delays.silence = silence
     if delays.silence == NOTHING_SAID:
-        delays.mature = _age_at(max(_quantile(delays, 0, MATURE), _quantile(delays, 1, MATURE)) + 1)
+        delays.mature = _nearly_all(delays)
     elif delays.report_count < FEWEST_REPORTS:
-        delays.ripe = delays.mature = delays.final
+        delays.usual = delays.mature = delays.final
     else:
         _find_ages(delays, ring, now, records)
+    age(delays, 0.0)
+
+
+@bare
+def age(delays: Struct, elapsed: float) -> None:
+    """The ripe age grows at half the clock's speed at most, so negatives never stop while reports go on."""
+    delays.ripe = min(delays.ripe + elapsed / 2, delays.usual)
 
 
 @bare
@@ -103,7 +117,7 @@ def _what_silence_says(delays: Struct) -> int:
     slow = gap = distance = 0.0
     for each in range(_quantile(delays, 0, 0.99) + BINS_A_DOUBLING + 1, BINS):
         slow += delays.recent[1, each]
-    if others >= FEWEST_REPORTS and slow >= max(FEWEST_REPORTS, SLOW_SHARE * positives):
+    if others >= FEWEST_REPORTS / 2 and slow >= max(FEWEST_REPORTS, SLOW_SHARE * positives):
         return NEGATIVE
     if delays.silence != NEGATIVE:
         return NOTHING_SAID
@@ -126,7 +140,7 @@ def _find_ages(delays: Struct, ring: Ring, now: float, records: int) -> None:
             if delays.reports[each]:
                 exposed = _records_by(ring, now - _age_at(each), records) - delays.since
                 if last_pass and come < RIPE * total:
-                    delays.ripe = min(_age_at(each), delays.final)
+                    delays.usual = min(_age_at(each), delays.final)
                 if last_pass and come < MATURE * total:
                     delays.mature = min(_age_at(each), delays.final)
                 come += delays.reports[each] / max(exposed, LEAST_EXPOSURE * everyone)
@@ -141,6 +155,12 @@ def _records_by(ring: Ring, time: float, records: int) -> int:
         middle = (first + end) >> 1
         first, end = (middle + 1, end) if entry_at(ring, middle)["time"] <= time else (first, middle)
     return int(entry_at(ring, first)["serial"]) if first < ring.ends[1] else records
+
+
+@bare
+def _nearly_all(delays: Struct) -> float:
+    """An age by which nearly all of either class's recent labels had come."""
+    return _age_at(max(_quantile(delays, 0, MATURE), _quantile(delays, 1, MATURE)) + 1)
 
 
 @bare

@@ -121,9 +121,15 @@ class Join:
         settings.most_parked, settings.positive = min(rules.most_waiting, FEW_WAITING), np.nan
         self._gauges[["clock", "negative", "synonym"]] = -np.inf, np.nan, np.nan
         # Until labels show how long they take, any record may be about to get one.
-        self._delays[["final", "ripe", "mature"]] = final, final, final if config.event is not None else 0
+        self._delays[["final", "usual", "ripe", "mature"]] = (
+            final,
+            final,
+            final,
+            final if config.event is not None else 0,
+        )
         if final < np.inf and settings.reads_silence:
             self._delays[["silence", "mature"]] = NEGATIVE, final
+        self._delays["has_reviews"] = config.reviews
         self._outcomes = np.zeros(len(OUTCOMES), np.int64)
         self._waiting, self._parked = Ledger(rules.has_ids), Ledger(rules.has_ids)
         is_short = not (rules.has_ids or is_timed or settings.reads_silence)
@@ -210,7 +216,7 @@ class Join:
     def silence(self) -> Silence | None:
         """What is assumed of records with no label, if anything."""
         delays = self._delays[0]
-        if delays.silence != NEGATIVE or delays.ripe == np.inf:
+        if delays.silence != NEGATIVE or delays.mature == np.inf:
             return None
         ripe, mature = (float(min(age, self._settings[0].horizon)) for age in (delays.ripe, delays.mature))
         return Silence(ripe, mature, self.records - self._cursors()["young"])
@@ -284,10 +290,11 @@ class Join:
         for name, value in state["classes"].items():
             now[name] = value
         if state["delays"]:
-            final = delays.final
+            final, has_reviews = delays.final, delays.has_reviews
             for name in DELAYS.names or ():
                 target = self._delays[name]
                 target[...] = checks.array(state["delays"], name, target.dtype, *target.shape)
+            delays.has_reviews = has_reviews
             checks.within("silence", self._delays["silence"], below=NEGATIVE + 1)
             delays.final, delays.ripe, delays.mature = (
                 final,

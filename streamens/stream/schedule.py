@@ -13,7 +13,7 @@ import numpy as np
 from streamens.arrays import Flags, Floats, Ints, Structs
 from streamens.compiled.kernel import bare
 from streamens.keyed import Struct, struct
-from streamens.stream.delays import NEGATIVE, NOTHING_SAID, UNDECIDED, observe, review
+from streamens.stream.delays import NEGATIVE, NOTHING_SAID, UNDECIDED, age, observe, review
 from streamens.stream.hashing import NOTHING
 from streamens.stream.intake import OTHER_CLASS, WITHDRAWN
 from streamens.stream.ledger import (
@@ -146,6 +146,7 @@ def _move_clock(book: Book, seconds: float) -> None:
     for number in range(ring.ends[0], ring.ends[1] if now.clock == -np.inf else 0):
         place = place_at(ring, number)  # records that came before any time are taken to be of the first
         ring.entries[place]["time"], ring.is_changed[place] = seconds, True
+    age(book.delays[0], seconds - now.clock)
     now.clock = seconds
 
 
@@ -170,6 +171,7 @@ def _take_record(book: Book, operations: Operations, events: Events, event: int)
     if not (settings.has_truth or delays.silence == NOTHING_SAID):
         truth = np.nan  # it is judged with the silent records of its age
     if not settings.has_time:
+        age(delays, 1.0)
         now.clock = serial
     effects = WAITS * waits | JUDGED * (not math.isnan(truth)) | OWN * (waits and not math.isnan(own))
     _emit(book, operations, serial, now.clock, effects, truth, np.nan)["kind"] = SCORE
@@ -326,7 +328,8 @@ def _review(book: Book) -> None:
         now.unripe = now.young = first = ring.ends[0]
         while first < ring.ends[1] - 1 and entry_at(ring, first)["flags"] & TAUGHT:
             first += 1
-        delays.since = entry_at(ring, first)["serial"]
+        delays.since, delays.ripe = entry_at(ring, first)["serial"], now.clock - entry_at(ring, first)["time"]
+        age(delays, 0.0)
 
 
 @bare
@@ -382,8 +385,8 @@ def _is_released(book: Book, entry: Struct) -> bool:
 
 
 @bare
-def _has_aged(book: Book, entry: Struct, age: float) -> bool:
-    silence, least = book.delays[0].silence, min(age, book.settings[0].horizon)
+def _has_aged(book: Book, entry: Struct, least: float) -> bool:
+    silence, least = book.delays[0].silence, min(least, book.settings[0].horizon)
     if silence != NEGATIVE:
         return bool(silence == NOTHING_SAID)
     return not entry["flags"] & HELD and book.gauges[0].clock - entry["time"] >= least

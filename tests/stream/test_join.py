@@ -180,7 +180,7 @@ def test_silence_is_negative_where_the_classes_come_at_different_speeds(genuine)
     events, truth = payments(12_000, weeks, genuine)
     joining = Joining(**FRAUD).feed(events)
     silence = joining.join.silence()
-    assert (silence.ripe / HOUR, silence.mature / HOUR) == pytest.approx((300, 735), rel=0.3)
+    assert (silence.ripe / HOUR, silence.mature / HOUR) == pytest.approx((393, 735), rel=0.3)
     for effect, age in ((TAUGHT, silence.ripe), (JUDGED, silence.mature)):
         given = joining.given(effect)
         assert len(given) == pytest.approx(len(truth) - age / HOUR, abs=200)

@@ -23,7 +23,7 @@ from streamens.stream.operations import LEARN, NO_SLOT, SCORE, Operations
 from streamens.stream.pending import Pending, PendingColumn
 
 FIRST_FIT = 256  # labels
-GROWTH = 0.25  # the trees are refitted when the labels have grown by this share,
+GROWTH = 0.1  # the trees are refitted when the labels have grown by this share,
 LONGEST_WAIT = 50_000  # or by this many
 LONGEST_RUN = 8192  # operations; bounds the memory that a run takes
 
@@ -71,9 +71,12 @@ class LongTermExperts:
         rows, is_score = work.entities or without_entities(work, schema), operations["kind"] == SCORE
         slots = np.where(operations["serial"] < self._since, NO_SLOT, operations["slot"])
         is_new = is_score | (slots == NO_SLOT)
-        labels, replaced = (np.ascontiguousarray(operations[name]) for name in ("target", "replaced_target"))
-        focus = schema.focus.of(operations, ~is_score)
+        labels, focus = np.ascontiguousarray(operations["target"]), schema.focus.of(operations, ~is_score)
         means = follow_mean(self._mean, *focus)
+        # A late report of the rarer side takes back the step that its record's silence gave. Any other
+        # correction is just learnt: after a batch of wrong labels, taking back each would overshoot.
+        is_report = (np.abs(focus[0] - means) > 0.5) & (not schema.is_numeric)
+        replaced = np.where(is_report, operations["replaced_target"], np.nan)
 
         predictions, parts = np.empty((len(labels), TREES, schema.outputs)), NO_PARTS
         if tracer and tracer.output is not None:
@@ -81,9 +84,7 @@ class LongTermExperts:
             parts = Parts(sizes, np.full(len(labels), tracer.output))
         if schema.outputs:
             offsets = means if schema.is_numeric else np.zeros(len(means))
-            examples = SparseRows(
-                rows.codes, rows.text, labels - offsets, replaced - offsets, is_new, *self._columns
-            )
+            examples = SparseRows(rows.codes, rows.text, labels - offsets, replaced, is_new, *self._columns)
             predictions[:, SPARSE] = self._sparse.run(examples, schema.outputs, parts) + offsets[:, None]
             predictions[:, SHORT_TERM] = as_logs(short_term, schema)
         if learns:

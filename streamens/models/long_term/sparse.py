@@ -23,7 +23,7 @@ class SparseRows(NamedTuple):
     values: Floats  # with each category's own code, however many there are
     text: Bytes
     targets: Floats  # a class or a number; NaN when scoring
-    replaced: Floats  # the target that each takes the place of, or NaN
+    replaced: Floats  # the class whose step each is to take back, or NaN
     is_new: Flags  # whether the record still needs its prediction
     categories: Ints
     numbers: Ints
@@ -90,12 +90,12 @@ def _run(
         if len(parts.outputs) and math.isnan(targets[step]):
             _take_apart(weights, found, count, means, first, parts, step)
         for output in range(first, 0 if math.isnan(targets[step]) else len(means)):
-            # A label that replaces another also takes back that one's step.
-            is_first = math.isnan(replaced[step])
-            error, curvature = targets[step] - (means[output] if is_first else replaced[step]), 1.0
+            error, curvature = targets[step] - means[output], 1.0
             if not is_numeric:
                 share = math.exp(means[output])
-                error = (targets[step] == output) - (share if is_first else 1.0 * (replaced[step] == output))
+                error = (targets[step] == output) - (
+                    share if math.isnan(replaced[step]) else 1.0 * (replaced[step] == output)
+                )
                 curvature = max(share * (1 - share), abs(error) / 4)
             gain = error / (1 + curvature * variances[output])
             for term in range(count):

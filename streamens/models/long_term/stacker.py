@@ -83,9 +83,15 @@ def _has_both_sides(schema: Schema) -> bool:
 def stack(
     stacker: Stacker, terms: Floats, targets: Floats, replaced: Floats, is_numeric: bool
 ) -> tuple[Floats, Floats]:
-    """Each operation's prediction, and the weights as they were for it. It learns each target in turn."""
+    """Each operation's prediction, and the weights as they were for it. It learns each target in turn.
+
+    Where a class is `replaced`, the step that it gave is taken back.
+    """
     out, weights = np.empty((len(terms), terms.shape[2])), np.empty(terms.shape[:2])
-    (_stack_numbers if is_numeric else _stack_classes)(stacker, terms, targets, replaced, out, weights)
+    if is_numeric:
+        _stack_numbers(stacker, terms, targets, out, weights)
+    else:
+        _stack_classes(stacker, terms, targets, replaced, out, weights)
     return out, weights
 
 
@@ -115,7 +121,6 @@ def _stack_classes(
         for term in range(TERMS):
             for label in range(classes):
                 centre[term] += shares[label] * logs[step, term, label]
-            # A label that replaces another also takes back that one's step.
             before = logs[step, term, int(replaced[step])] if 0 <= replaced[step] < classes else centre[term]
             gradient[term] = logs[step, term, truth] - before
         for label in range(classes):
@@ -129,9 +134,7 @@ def _stack_classes(
 
 
 @kernel
-def _stack_numbers(
-    stacker: Stacker, numbers: Floats, targets: Floats, replaced: Floats, out: Floats, used: Floats
-) -> None:
+def _stack_numbers(stacker: Stacker, numbers: Floats, targets: Floats, out: Floats, used: Floats) -> None:
     """The others' weights say how far to move from the short term's number towards theirs."""
     gradient, curvature, work = np.zeros(TERMS), np.zeros((TERMS, TERMS)), np.empty((TERMS, TERMS))
     for step in range(len(targets)):
@@ -142,7 +145,7 @@ def _stack_numbers(
             gradient[term] = numbers[step, term, 0] - numbers[step, SHORT_TERM, 0]
             out[step, 0] += stacker.weights[term] * gradient[term]
         error = targets[step] - out[step, 0]
-        if math.isnan(error) or not error or not math.isnan(replaced[step]):
+        if math.isnan(error) or not error:
             continue
         stacker.noise[1] = min(stacker.noise[1] + 1, NUMBER_MEMORY)
         stacker.noise[0] += (error**2 - stacker.noise[0]) / stacker.noise[1]
