@@ -261,9 +261,7 @@ class Engine:
     def check_fields(self, names: Iterable[str]) -> None:
         """Refuse a configuration that names a field which is not among `names`."""
         config = self.config
-        given = list(names)
-        self.features.check_fields(given)
-        known = [*given, *config.computed]
+        known = self.features.check_fields(given := list(names))
         known += self.prediction.entity_fields.known_among(known) if self.prediction else []
         listed = {key: getattr(config.fields, key) for key in ("category", "number", "text", "ignore")}
         wanted = [

@@ -35,6 +35,7 @@ EPOCH_RANGE = (9.4e8, 2.3e9)  # seconds, from late 1999 to 2042
 
 # About a word, in a script that has no spaces: Thai, Lao, Tibetan, Burmese, Khmer, Japanese or Chinese.
 _UNSPACED_WORD = re.compile("[\u0e00-\u109f\u1780-\u17ff]{4}|[\u3040-\u30ff\u3400-\u9fff]{2}")
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+|https?://\S+|\d{1,3}(\.\d{1,3}){3}")  # email, web or IP
 _ID_ENDINGS = {"id", "uuid", "guid", "seq", "serial"}
 _ID_NAMES = {"index", "idx", "row", "key", "offset", "unnamed"}  # but a `price_index` is a feature
 # Whole numbers that are named for one of these, as in `shop` or `account_no`, are not amounts.
@@ -42,6 +43,7 @@ _ENTITIES = {
     *("customer", "cust", "client", "user", "member", "account", "card", "patient", "employee", "visitor"),
     *("merchant", "terminal", "shop", "store", "seller", "vendor", "supplier", "product", "item", "sku"),
     *("device", "host", "machine", "ip", "app", "os", "channel", "site", "session", "campaign"),
+    *("email", "phone", "url"),
     *("zip", "zipcode", "postcode", "mcc"),
 }
 _ENTITY_ENDINGS = {"id", "uuid", "guid", "key", "code", "no", "number"}
@@ -135,7 +137,7 @@ def _of_numbers(sample: FieldSample, numbers: NDArray[np.float64], current: Kind
         return "category" if len(numbers) >= VALUES_FOR_ID else "number"
     if not named_id and _could_be_epochs(numbers):
         rising = len(numbers) >= VALUES_FOR_ID and steps.any() and np.mean(steps >= 0) >= NEARLY_ALL
-        if rising or current == "time" or _TIME_WORDS.intersection(_name_words(sample.name)):
+        if rising or current == "time" or _TIME_WORDS.intersection(name_words(sample.name)):
             return "time"
     if len(numbers) < (VALUES_FOR_ID if named_id else VALUES_FOR_UNNAMED_ID):
         return "number"
@@ -159,6 +161,8 @@ def _of_words(sample: FieldSample, current: Kind | None) -> Kind:
         return "text" if len(set(texts)) >= enough * len(texts) else "category"
     if len(texts) < VALUES_FOR_ID or is_named_as_entity(sample.name) or not _all_differ(sample, current):
         return "category"
+    if all(map(_ADDRESS.fullmatch, texts)):  # a busy stream has had many before any comes again
+        return "category"
     evident = (
         is_named_as_id(sample.name)
         or (min(map(len, texts)) >= LONG_ID and not wordy)
@@ -181,18 +185,18 @@ def _could_be_epochs(numbers: NDArray[np.float64]) -> bool:
 
 
 def is_named_as_id(name: str) -> bool:
-    words = _name_words(name)
+    words = name_words(name)
     return bool(words) and (words[-1] in _ID_ENDINGS or " ".join(words) in _ID_NAMES)
 
 
 def is_named_as_entity(name: str) -> bool:
     """Not so for `orders_per_user` or `channel_3`, which measure something."""
-    words = _name_words(name)
+    words = name_words(name)
     if len(words) > 1 and words[-1] in _ENTITY_ENDINGS:
         return words[-2] in _ENTITIES or (words[-1] == "code" and words[-2] != "of")
     return len(words) == 1 and name.isalpha() and words[0].removesuffix("id") in _ENTITIES
 
 
-def _name_words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     """`orderId` and `ORDER_ID` both give order, id."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]

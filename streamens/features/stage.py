@@ -1,6 +1,5 @@
-"""From a batch's cells to its features: windows, then derived fields, then the encoder."""
+"""From a batch's cells to its features: the parts of addresses, windows, derived fields, then the encoder."""
 
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from streamens.arrays import Flags, Floats
 from streamens.config.schema import Config
+from streamens.features.addresses import Addresses
 from streamens.features.derived import Derived
 from streamens.features.encoder import Encoder
 from streamens.features.matrix import Feature, Features
@@ -33,12 +33,14 @@ class FeatureStage:
 
     def __init__(self, config: Config, classes: Classes, span: int, by_labels_alone: bool) -> None:
         self.windows, self.encoder = Windows(config, classes, span), Encoder(config)
+        self._addresses = Addresses(config)
         self._config, self._derived, self._by_labels_alone = config, Derived(config), by_labels_alone
 
     def advance(self, events: Columns, admitted: Admitted, joined: Joined) -> tuple[Columns, list[Part]]:
         """The records with their computed fields, repeats too; and the features of the new ones."""
         is_record, is_new, windows = admitted.is_record, joined.is_new, {}
-        records = events if len(joined.operations) and is_record.all() else events.where(is_record)
+        events = self._addresses.added_to(events)
+        records = events if is_record.all() else events.where(is_record)
         if self._config.windows:
             windows = self.windows.observe(records, admitted.clock.at(is_record), is_new[is_record], joined)
             records = records.beside(windows)
@@ -57,14 +59,18 @@ class FeatureStage:
 
     def score(self, records: Columns, times: Floats | None, clock: ClockTimes) -> tuple[Columns, Features]:
         """Each record as if it came next. Changes nothing."""
+        records = self._addresses.added_to(records)
         if self._config.windows:
             records = records.beside(self.windows.transform(records, clock))
         records = self._derived.added_to(records)
         return records, self.encoder.transform(records, times)
 
-    def check_fields(self, names: Iterable[str]) -> None:
+    def check_fields(self, given: list[str]) -> list[str]:
+        """Refuse a computed field that reads an unknown one. Gives all the fields that there then are."""
+        names = [*given, *self._addresses.names_for(given)]
         self.windows.check_fields(names)
         self._derived.check_fields(names, self._config.computed)
+        return [*names, *self._config.computed]
 
 
 def _cut(

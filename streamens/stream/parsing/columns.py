@@ -31,7 +31,7 @@ class Columns(ABC):
     def where(self, chosen: Flags) -> "Columns": ...
 
     @abstractmethod
-    def beside(self, fields: Mapping[str, Floats]) -> "Columns":
+    def beside(self, fields: Mapping[str, Floats | list[str | None]]) -> "Columns":
         """With these further fields, which replace any of the same name."""
 
     @abstractmethod
@@ -89,10 +89,10 @@ class TableColumns(Columns):
     def where(self, chosen: Flags) -> "TableColumns":
         return self if chosen.all() else TableColumns(self.table.filter(chosen), self.cells)
 
-    def beside(self, fields: Mapping[str, Floats]) -> "TableColumns":
+    def beside(self, fields: Mapping[str, Floats | list[str | None]]) -> "TableColumns":
         table = self.table.drop_columns([name for name in fields if name in self.names])
-        for name, numbers in fields.items():
-            table = table.append_column(name, pa.array(numbers, from_pandas=True))
+        for name, cells in fields.items():
+            table = table.append_column(name, pa.array(cells, from_pandas=True))
         return TableColumns(table, self.cells)
 
     def numbers(self, name: str | None, unit: str = ANY_UNIT) -> Floats:
@@ -144,8 +144,9 @@ class DictColumns(Columns):
     def where(self, chosen: Flags) -> "DictColumns":
         return DictColumns(list(compress(self.records, chosen.tolist())), self.cells)
 
-    def beside(self, fields: Mapping[str, Floats]) -> "DictColumns":
-        added = ({name: cells.item(row) for name, cells in fields.items()} for row in range(self.rows))
+    def beside(self, fields: Mapping[str, Floats | list[str | None]]) -> "DictColumns":
+        lists = {name: cells if isinstance(cells, list) else cells.tolist() for name, cells in fields.items()}
+        added = ({name: cells[row] for name, cells in lists.items()} for row in range(self.rows))
         return DictColumns([own | more for own, more in zip(self.records, added, strict=True)], self.cells)
 
     def numbers(self, name: str | None, unit: str = ANY_UNIT) -> Floats:

@@ -106,9 +106,9 @@ def test_text_is_learnt_in_any_script(first, space):
 def test_a_field_can_be_declared_text():
     random = np.random.default_rng(0)
     labels = random.random(2000) < 0.2
-    addresses = [f"{random.integers(10**9)}@{'burner' if bad else 'office'}.example" for bad in labels]
-    columns = {"email": addresses, "label": 1 * labels}
-    assert roc_auc_score(labels[500:], scores(columns, fields={"text": ["email"]})[500:]) > 0.99
+    codes = [f"{random.integers(10**9)}-{'burner' if bad else 'office'}" for bad in labels]
+    columns = {"tag": codes, "label": 1 * labels}
+    assert roc_auc_score(labels[500:], scores(columns, fields={"text": ["tag"]})[500:]) > 0.99
     assert roc_auc_score(labels[500:], scores(columns)[500:]) < 0.6
 
 
