@@ -16,7 +16,7 @@ class EntityRows(NamedTuple):
     codes: Floats  # the record's features, in which each category has its own code, however many there are
     text: Bytes
     history: Singles  # [operation, entity field, feature]
-    latest: Bytes  # [operation, entity field]: a bit for each of its latest labels, for explanations
+    notes: Bytes  # [operation, entity field, note], for explanations
 
     def at(self, steps: slice | Flags) -> "EntityRows":
         return EntityRows._make(each[steps] for each in self)

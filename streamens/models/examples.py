@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.features import portable
-from streamens.features.entities.recalled import Recalled, blocks_of
-from streamens.features.entities.table import OF_ENTITY, OF_NUMBER
+from streamens.features.entities.recalled import RELATED, Recalled, blocks_of
+from streamens.features.entities.table import OF_ENTITY, OF_NUMBER, OF_OWN
 from streamens.features.matrix import Feature
 from streamens.features.work import Work
 from streamens.models.long_term.trace import Trace, Tracer
@@ -21,11 +21,12 @@ from streamens.stream.sampling import uniforms
 MOST_A_ROUND = 512  # drawn evenly from all partitions together, and as many again of a rare positive class
 CLASS, TARGET, TIME, SPARSE, IS_EXTRA = "class:", "target:", "time:", "sparse:", "extra:"
 SHORT_TERM, RECORD, EFFECTS, REPLACED = "short_term:", "record:", "effects:", "replaced:"
-ENTITY, COMPARED = "entity:", "compared:"
+ENTITY, RELATIONS, COMPARED = "entity:", "relations:", "compared:"
 TYPES = portable.TYPES | {CLASS: pa.string(), REPLACED: pa.string(), IS_EXTRA: pa.bool_()}
 TYPES |= {RECORD: pa.int64(), EFFECTS: pa.uint8()}
 TYPES |= dict.fromkeys((TARGET, TIME, SPARSE, SHORT_TERM), pa.float64())
-TYPES |= {ENTITY: pa.binary(4 * OF_ENTITY), COMPARED: pa.binary(4 * OF_NUMBER)}
+TYPES |= {ENTITY: pa.binary(4 * OF_OWN), RELATIONS: pa.binary(4 * (OF_ENTITY - OF_OWN))}
+TYPES |= {COMPARED: pa.binary(4 * OF_NUMBER)}
 DRAW, IS_POSITIVE = "draw", "positive"  # for sampling; they are not sent
 
 
@@ -97,7 +98,8 @@ def _remembered(trace: Trace, steps: Ints, layout: tuple[Feature, ...]) -> dict[
     columns |= {SPARSE: trace.inputs.sparse[steps].astype(np.float64), SHORT_TERM: trace.short_term[steps]}
     names = ([layout[at].name for at in each] for each in (schema.entities, schema.compared))
     for block, features in blocks_of(trace.inputs.history[steps], *names).items():
-        kind, data = ENTITY if len(block) == 1 else COMPARED, pa.py_buffer(features.astype("<f4").tobytes())
+        kind = ENTITY if len(block) == 1 else RELATIONS if block[1] == RELATED else COMPARED
+        data = pa.py_buffer(features.astype("<f4").tobytes())
         columns[kind + json.dumps(block)] = pa.Array.from_buffers(TYPES[kind], len(steps), [None, data])
     return columns
 
@@ -136,7 +138,7 @@ def recalled_in(examples: pa.Table, now: float, has_time: bool) -> Recalled:
     """`now` is the receiver's time, or its count of records."""
     blocks = {}
     for name in examples.column_names:
-        if name.startswith((ENTITY, COMPARED)):
+        if name.startswith((ENTITY, RELATIONS, COMPARED)):
             column = examples[name].combine_chunks()
             data = np.frombuffer(column.buffers()[1], "<f4", offset=column.offset * column.type.byte_width)
             features = data[: len(column) * column.type.byte_width // 4].reshape(len(column), -1)

@@ -5,10 +5,15 @@ It describes a released format, so it uses no constant and no class of today's m
 
 import numpy as np
 
+from streamens.arrays import Singles
 from streamens.state.components import Snapshot, Stored
 from streamens.state.state import State
 
 _SETTLING = 50  # a regression's first labels, which were kept only in its history
+_OWN, _ADDED = (
+    9,
+    7,
+)  # each entity's own features, and those that have since come between them and its numbers'
 
 
 def regrouped(snapshot: Snapshot) -> Snapshot:
@@ -59,15 +64,33 @@ def _add(snapshot: Snapshot, name: str, **more: State) -> None:
 
 
 def _entities(memory: State) -> State:
-    pending = {name: memory["pending"][name] for name in ("codes", "text", "history")}
+    pending = {name: memory["pending"][name] for name in ("codes", "text")}
+    pending["history"], table = _widened(memory["pending"]["history"]), memory["entities"]
+    count = len(table["entities"]["hash"])
+    added = {name: np.zeros(count, np.float32) for name in ("burst", "neighbours_rate")}
+    history = table | {
+        "entities": table["entities"] | added | {"reported": np.full(count, np.nan)},
+        "partnerships": {name: np.zeros((count, 0), np.float32) for name in ("ever", "lately", "in_days")},
+        "pairs": {"places": np.zeros(0, np.int64), "marks": np.zeros((0, 8), np.uint32)},
+    }
     own = {key: memory[key] for key in ("fields", "has_text", "since")}
-    return own | {"mean": memory["mean"].copy(), "history": memory["entities"], "pending": pending}
+    return own | {"mean": memory["mean"].copy(), "history": history, "pending": pending}
 
 
 def _experts(memory: State) -> State:
-    sample = memory["sample"]
+    sample, trees = memory["sample"], memory["trees"]
     if examples := sample["examples"]:  # it did not say which record each example was
         unknown = np.full(len(examples["targets"]), -1)
-        sample = sample | {"examples": examples | {"serials": unknown, "turns": unknown}}
-    own = {key: memory[key] for key in ("since", "labels", "next_fit", "mean", "trees", "sparse")}
-    return own | {"sample": sample, "pending": memory["pending"]["predictions"]}
+        added = {"serials": unknown, "turns": unknown, "history": _widened(examples["history"])}
+        sample = sample | {"examples": examples | added}
+    if trees:  # they number the sparse figure, the values, and then each entity's features
+        places, width = trees["feature"] - 1 - trees["values"].shape[1], trees["history"].shape[2]
+        passed = np.where(places < 0, 0, places // width + (places % width >= _OWN))
+        feature = (trees["feature"] + _ADDED * passed).astype(np.int32)
+        trees = trees | {"feature": feature, "history": _widened(trees["history"])}
+    own = {key: memory[key] for key in ("since", "labels", "next_fit", "mean", "sparse")}
+    return own | {"trees": trees, "sample": sample, "pending": memory["pending"]["predictions"]}
+
+
+def _widened(history: Singles) -> Singles:
+    return np.insert(history, [_OWN] * _ADDED, np.nan, axis=2)

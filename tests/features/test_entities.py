@@ -1,9 +1,12 @@
 """Entity history: its kernel against plain Python that says the same, and its features as fields."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from sklearn.metrics import average_precision_score
 
 from streamens.errors import ConfigError
+from streamens.features.entities import relations
 from streamens.features.entities import table as entities
 from streamens.features.entities.table import EntityHistory, Visits
 from tests.contract.streams import engine_for, feed
@@ -57,9 +60,9 @@ def test_a_label_that_is_taken_back_leaves_the_history_as_if_it_had_not_come(new
     def after(targets, replaced):
         targets, replaced = (np.array([*each, np.nan]) for each in (targets, replaced))
         steps = visits(np.zeros(len(targets)), np.ones(len(targets)), targets, replaced=replaced)
-        features, latest = EntityHistory().visit(steps, learns=True)
+        features, notes = EntityHistory().visit(steps, learns=True)
         read = [entities.LABELS, entities.RATE, entities.RECENT_RATE, entities.LAST_LABEL]
-        return [*features[-1, 0, read], latest[-1, 0]]
+        return [*features[-1, 0, read], notes[-1, 0, entities.LATEST_LABELS]]
 
     right = [1, 0, 0, *([] if np.isnan(new) else [new])]
     assert after([1, 0, 0, 1, new], [np.nan] * 4 + [1]) == pytest.approx(after(right, [np.nan] * len(right)))
@@ -89,3 +92,28 @@ def test_rules_and_keep_read_an_entitys_history_from_its_first_record():
 def test_the_history_of_an_unknown_field_is_refused():
     with pytest.raises(ConfigError, match=r"there is no field 'card'\. Did you mean 'cart'"):
         engine_for(FOLLOWED).check_fields(["cart", "amount", "y"])
+
+
+def test_partners_are_counted_once_and_fade():
+    """One device meets eight cards twice each, in two minutes. Then one of the cards comes a day later."""
+    cards, times = np.r_[np.arange(16) % 8, 0], np.r_[np.arange(16) * 8.0, 86_400]
+    unknown, is_record = np.full(17, np.nan), np.ones(17, bool)
+    codes, numbers = np.c_[cards, np.zeros(17)], np.empty((17, 0))
+    steps = Visits(codes, numbers, times, unknown, unknown, np.zeros(17), is_record, is_record)
+    features, notes = EntityHistory().visit(steps, learns=True)
+    device = features[:, 1, entities.RELATIONS :]
+    assert device[15, relations.PARTNERS_LATELY] == pytest.approx(np.exp((times[:8] - times[15]) / 600).sum())
+    assert device[16, relations.PARTNERS_LATELY] < 1e-9 < 4 < device[16, relations.PARTNERS_IN_DAYS]
+    assert notes[:, 1, entities.NEW_TO].tolist() == [0] + [1] * 7 + [0] * 9
+
+
+def test_a_stolen_card_is_known_by_its_new_device_and_explained_so():
+    random = np.random.default_rng(0)
+    cards, is_stolen = random.integers(300, size=9000), random.random(9000) < 0.03
+    devices = np.where(is_stolen, random.integers(300, size=9000), cards)
+    table = pa.table({"card": cards, "device": devices, "y": 1 * is_stolen})
+    settings = {"label": "y", "predict": {"positive": "1", "explain": True, "review_rate": 0.02}}
+    found = engine_for(settings | {"anomaly": {"enabled": False}}).step(table, np.arange(9000)).table[6000:]
+    assert average_precision_score(is_stolen[6000:], found["score"]) > 0.9
+    reasons = found["because"].drop_null().to_pylist()
+    assert np.mean(["first time for this" in each for each in reasons]) > 0.5

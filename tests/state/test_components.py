@@ -145,7 +145,15 @@ INDICES = {"a large index": with_extreme(30_000), "a negative index": with_extre
 NOT_INDICES = {"added", "class_of", "counts", "key", "records", "seen", "tally", "trained_at"}
 NOT_INDICES |= {"falls", "rises", "row", "run"}  # the clock's
 NOT_INDICES |= {"count", "phase", "has_time", "reviewed"}  # of incidents and reviews
-NOT_INDICES |= {"id", "flags", "item", "keys", "turns", "unasked"}  # of waiting records and sampled examples
+NOT_INDICES |= {
+    "id",
+    "flags",
+    "item",
+    "keys",
+    "turns",
+    "unasked",
+    "marks",
+}  # of waiting records and sampled examples
 NOT_INDICES |= {"since", "streak", "reported"}  # of the delays
 NOT_INDICES |= {"places"}  # they are, but of the sparse weights, which are more than the large index
 COUNTS = {("sample", "serials"), ("examples", "serials"), ("delays", "labels")}

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Floats
-from streamens.features.entities import table
+from streamens.features.entities import relations, table
 from streamens.features.matrix import Schema
 from streamens.features.quoting import quoted
 from streamens.models.long_term.trace import Trace
 
 MOST_WORDS = 3
 UNUSUAL = 2.0  # deviations from an entity's own mean
+MANY_PARTNERS = 3.5  # in the last few minutes
+SURPRISING = 1.5  # the log of one more than the records that an entity has had for each new partner
 
 
 class Contribution(NamedTuple):
@@ -61,7 +63,10 @@ class Facts(NamedTuple):
     def _past(self, step: int, entity: int) -> str:
         assert self.trace
         past, focus = self.trace.inputs.history[step, entity], self.trace.schema.focus
-        labels, hits = int(min(past[table.LABELS], table.LATEST)), int(self.trace.rows.latest[step, entity])
+        labels, hits = (
+            int(min(past[table.LABELS], table.LATEST)),
+            int(self.trace.rows.notes[step, entity, table.LATEST_LABELS]),
+        )
         if labels and self.schema.is_numeric:
             return f"its last label was {_figure(past[table.LAST_LABEL])}"
         if hits or (labels and not focus.classes[self.trace.parts.outputs[step]] and self._is_plain(past)):
@@ -70,11 +75,24 @@ class Facts(NamedTuple):
                 return f"its only label was {name if hits else f'not {name}'}"
             count = hits.bit_count()
             return f"{count} of its last {labels} labels {'was' if count == 1 else 'were'} {name}"
+        if meeting := self._meeting(step, entity):
+            return meeting
         if not self._is_plain(past):
             column = self.trace.schema.compared[int(self._unrest(past).argmax())]
             return f"its {quoted(self.schema.layout[column].name)} has been unusual lately"
         count = int(past[table.COUNT])
         return {0: "not seen before", 1: "seen once before"}.get(count, f"seen {count:,} times before")
+
+    def _meeting(self, step: int, entity: int) -> str | None:
+        """What is unusual about the other entities that it has met, if anything."""
+        assert self.trace
+        history, notes = self.trace.inputs.history[step], self.trace.rows.notes[step]
+        names = [quoted(self.schema.layout[column].name) for column in self.trace.schema.entities]
+        if (partners := history[entity, table.RELATIONS + relations.PARTNERS_LATELY]) >= MANY_PARTNERS:
+            return f"{partners:.0f} different {names[notes[entity, table.BUSIEST]]} values on it lately"
+        is_new_to = notes[:, table.NEW_TO].astype(np.int64) >> entity & 1
+        surprises = np.nan_to_num(history[:, table.RELATIONS + relations.SURPRISE]) * is_new_to
+        return f"first time for this {names[surprises.argmax()]}" if surprises.max() >= SURPRISING else None
 
     def _is_plain(self, past: Floats) -> bool:
         return bool(self._unrest(past).max(initial=0) <= UNUSUAL)

@@ -11,7 +11,7 @@ from streamens.arrays import Floats
 from streamens.config.schema import Config
 from streamens.errors import ConfigError, suggest
 from streamens.features.conditions.tokens import Mistake, tokens
-from streamens.features.entities import table
+from streamens.features.entities import relations, table
 from streamens.features.matrix import Schema
 from streamens.features.work import Work
 from streamens.stream.operations import REPEATED, SCORE, having
@@ -20,6 +20,9 @@ from streamens.stream.parsing.columns import Columns
 OF_ENTITY = {
     "count": table.COUNT,
     "idle": table.IDLE,
+    "burst": table.BURST,
+    "partners_lately": table.RELATIONS + relations.PARTNERS_LATELY,
+    "partners_in_days": table.RELATIONS + relations.PARTNERS_IN_DAYS,
     "labels": table.LABELS,
     "rate": table.RATE,
     "recent_rate": table.RECENT_RATE,

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Floats, Ints, Singles
-from streamens.features.entities.table import OF_ENTITY, OF_NUMBER
+from streamens.features.entities.table import OF_ENTITY, OF_NUMBER, OF_OWN
 
-# An entity field's name; or that, and the name of a number that is compared with the entity's past.
+# An entity field's name; or that, and the name of a number that is compared with the entity's past, or else
+# RELATED, for what is known of those that it has met.
+RELATED = ""
 Block = tuple[str, ...]
 
 
@@ -34,7 +36,8 @@ def blocks_of(history: Singles, entities: Sequence[str], numbers: Sequence[str])
     """Views of [record, entity field, feature]."""
     blocks: dict[Block, Singles] = {}
     for field, entity in enumerate(entities):
-        blocks[(entity,)] = history[:, field, :OF_ENTITY]
+        blocks[(entity,)] = history[:, field, :OF_OWN]
+        blocks[entity, RELATED] = history[:, field, OF_OWN:OF_ENTITY]
         for place, number in enumerate(numbers):
             first = OF_ENTITY + OF_NUMBER * place
             blocks[entity, number] = history[:, field, first : first + OF_NUMBER]

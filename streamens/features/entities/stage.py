@@ -133,12 +133,12 @@ class EntityFeatures:
             is_record=is_score,
             is_new=is_score | (slots == NO_SLOT),
         )
-        history, latest = self.history.visit(visits, learns)
+        history, notes = self.history.visit(visits, learns)
         kept("history", history)
         if work.recalled:
             names = ([schema.layout[at].name for at in each] for each in (self.fields, schema.compared))
             work.recalled.at(rows).fill(history, *names)
-        return work._replace(entities=EntityRows(codes, kept("text", text), history, latest))
+        return work._replace(entities=EntityRows(codes, kept("text", text), history, notes))
 
     def over_cap(self) -> dict[str, int]:
         return {"entities": self.history.evicted} if self.is_running else {}
@@ -179,5 +179,5 @@ def without_entities(work: Work, schema: Schema) -> EntityRows:
         work.values[work.operations["row"]],
         np.zeros((count, TEXT_BYTES * schema.has_text), np.uint8),
         np.full((count, len(schema.entities), features), np.nan, np.float32),
-        np.zeros((count, len(schema.entities)), np.uint8),
+        np.zeros((count, len(schema.entities), 3), np.uint8),
     )

@@ -1,12 +1,14 @@
-"""The history of each entity, such as a card or a terminal: its records, its numbers and its labels."""
+"""The history of each entity, such as a card or a terminal: its records, numbers, labels and partners."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from streamens.arrays import Bytes, Flags, Floats, Singles, Structs, grown
+from streamens.arrays import Bytes, Flags, Floats, Ints, Singles, Structs, grown
 from streamens.compiled.kernel import bare, inlined
+from streamens.features.entities import relations
+from streamens.features.entities.relations import BUCKETS, MINUTES, MOST_RELATED, PARTNERSHIP, WAYS, Pairs
 from streamens.features.focus import LARGEST
 from streamens.keyed import Struct, struct
 from streamens.state import checks
@@ -22,14 +24,22 @@ PRIOR = 2.0  # labels' worth of the stream's mean, in an entity's
 FURTHEST = 3.0  # deviations; the most that one value moves an entity's mean, so that fraud is not its habit
 
 COUNT, IDLE, PACE, LABELS, RATE, RECENT_RATE, LAST_LABEL, RUN_AGE, LABEL_AGE = range(9)
+OF_OWN = BURST = 9
+REPORT_AGE, NEIGHBOURS_RATE, RELATIONS = range(BURST + 1, BURST + 4)
 RATIO, DEVIATIONS, RECENT_DEVIATIONS = range(3)  # for each number, after those
-OF_ENTITY, OF_NUMBER = 9, 3
+OF_ENTITY, OF_NUMBER = RELATIONS + relations.FEATURES, 3
+# Notes for explanations: a bit for each of its latest labels; the field of which it has met most values
+# lately; and a bit for each field whose value it meets for the first time.
+LATEST_LABELS, BUSIEST, NEW_TO = range(3)
 
 ENTITY = struct(
     hash="i8",
     seen="f8",  # the time of its latest record
     labelled="f8",  # and of the latest that has a label
     changed="f8",  # and of the first in its present run of equal labels; NaN if they have never changed
+    reported="f8",  # and of the latest whose label lay far from the mean, as a rare class does; or NaN
+    burst="f4",  # its records in the last few minutes
+    neighbours_rate="f4",  # the worst recent rate among the entities that it met, over its latest records
     count="f4",
     pace="f4",  # the time between its latest records
     labels="f4",
@@ -48,6 +58,8 @@ class Table(NamedTuple):
     moments: Structs  # [entity, number]
     places: Structs  # a hash table of their rows
     gauges: Structs  # one element
+    partnerships: Structs  # [entity, other field]
+    pairs: Pairs
 
 
 class Visits(NamedTuple):
@@ -63,9 +75,24 @@ class Visits(NamedTuple):
     is_new: Flags  # whether the record still needs its features
 
 
+class Met(NamedTuple):
+    """The entities of the record in hand, by field."""
+
+    keys: Ints
+    rows: Ints  # in the table, or -1
+    is_new: Flags  # [field, field]: whether the two meet for the first time
+
+
 class EntityHistory:
     def __init__(self) -> None:
-        shapes = (0, ENTITY), ((0, 0), MOMENTS), (1, PLACE), (1, GAUGES)
+        shapes = (
+            (0, ENTITY),
+            ((0, 0), MOMENTS),
+            (1, PLACE),
+            (1, GAUGES),
+            ((0, 0), PARTNERSHIP),
+            ((BUCKETS, WAYS), np.uint32),
+        )
         self._table = Table(*(np.zeros(shape, kind) for shape, kind in shapes))
 
     @property
@@ -73,43 +100,58 @@ class EntityHistory:
         return int(self._table.gauges[0].evicted)
 
     def visit(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes]:
-        """What came before each new record: as [operation, field, feature], and as each field's `latest`."""
+        """What came before each new record: as [operation, field, feature], and [operation, field, note]."""
         (steps, fields), numbers = visits.codes.shape, visits.numbers.shape[1]
         features = np.full((steps, fields, OF_ENTITY + OF_NUMBER * numbers), np.nan, np.float32)
-        latest = np.zeros((steps, fields), np.uint8)
+        notes, related = np.zeros((steps, fields, 3), np.uint8), min(fields, MOST_RELATED)
         if learns:
-            self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers)
-        _visit(self._table, visits, learns, features, latest)
-        return features, latest
+            self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers, related)
+        met = Met(
+            np.empty(fields, np.int64), np.empty(fields, np.int64), np.empty((related, related), np.bool_)
+        )
+        _visit(self._table, visits, learns, met, features, notes)
+        return features, notes
 
     def forget_labels(self) -> None:
         entities = self._table.entities
-        entities[["labels", "rate", "recent_rate", "last_label", "latest", "changed"]] = 0, 0, 0, 0, 0, np.nan
+        entities[["labels", "rate", "recent_rate", "last_label", "latest", "neighbours_rate"]] = 0
+        entities[["changed", "reported"]] = np.nan
 
-    def _reserve(self, size: int, numbers: int) -> None:
-        entities, moments, places, gauges = self._table
+    def _reserve(self, size: int, numbers: int, related: int) -> None:
+        entities, moments, places, gauges, partnerships, pairs = self._table
         if len(entities) < min(size, MOST_ENTITIES):
             room = min(1 << size.bit_length(), MOST_ENTITIES)
             entities, places = grown(entities, (room,)), np.zeros(2 * room, PLACE)
             _index(entities[: gauges[0].used], places)
-        self._table = Table(entities, grown(moments, (len(entities), numbers)), places, gauges)
+        moments, partnerships = (
+            grown(moments, (len(entities), numbers)),
+            grown(partnerships, (len(entities), related)),
+        )
+        self._table = Table(entities, moments, places, gauges, partnerships, pairs)
 
     def state(self) -> State:
-        entities, moments, _, gauges = self._table
+        entities, moments, _, gauges, partnerships, pairs = self._table
+        marked = np.flatnonzero(pairs[:, 0])
         size, hand, evicted = gauges[0].tolist()
         return {
             "entities": {name: entities[name][:size] for name in ENTITY.names or ()},
             "moments": {name: moments[name][:size] for name in MOMENTS.names or ()},
+            "partnerships": {name: partnerships[name][:size] for name in PARTNERSHIP.names or ()},
+            "pairs": {"places": marked, "marks": pairs[marked]},
             "hand": hand,
             "evicted": evicted,
         }
 
     def restore(self, state: State) -> None:
         size, numbers = checks.array(state["moments"], "count", np.float32, None, None).shape
-        if size > MOST_ENTITIES or numbers > MOST_NUMBERS:
+        related = checks.array(state["partnerships"], "ever", np.float32, size, None).shape[1]
+        if size > MOST_ENTITIES or numbers > MOST_NUMBERS or related > MOST_RELATED:
             raise ValueError("it holds too many entities")
-        self._reserve(size, numbers)
-        for key, array in zip(("entities", "moments"), self._table, strict=False):
+        self._reserve(size, numbers, related)
+        marked = checks.indices(state["pairs"], "places", None, below=BUCKETS)
+        self._table.pairs[marked] = checks.array(state["pairs"], "marks", np.uint32, len(marked), WAYS)
+        for key in ("entities", "moments", "partnerships"):
+            array = getattr(self._table, key)
             for name in array.dtype.names or ():
                 target = array[name][:size]
                 target[...] = checks.array(state[key], name, target.dtype, *target.shape)
@@ -129,29 +171,66 @@ def _index(entities: Structs, places: Structs) -> None:
 
 
 @bare
-def _visit(table: Table, visits: Visits, learns: bool, features: Singles, latest: Bytes) -> None:
+def _visit(table: Table, visits: Visits, learns: bool, met: Met, features: Singles, notes: Bytes) -> None:
     for step in range(len(visits.times)):
-        time, target, replaced = visits.times[step], visits.targets[step], visits.replaced[step]
-        changes = learns and (visits.is_record[step] or not (math.isnan(target) and math.isnan(replaced)))
-        for field in range(visits.codes.shape[1]):
-            if math.isnan(visits.codes[step, field]):
-                continue
-            key = mixed(mixed(field, 0), int(visits.codes[step, field]))
-            place = table.places[find(table.places, key)]
-            row = -1 if place["hash"] == NOTHING else place["row"]
-            if visits.is_new[step]:
-                _describe(table, row, visits, step, features[step, field])
-                latest[step, field] = table.entities[row].latest if row >= 0 else 0
-            if not changes:
-                continue
-            row = row if row >= 0 else _admit(table, key, time)
-            if visits.is_record[step]:
-                _add_record(table, row, time, visits.numbers[step])
-                continue
-            if not math.isnan(replaced):
-                _remove_label(table.entities[row], replaced)
-            if not math.isnan(target):
-                _add_label(table.entities[row], time, target)
+        has_label = not (math.isnan(visits.targets[step]) and math.isnan(visits.replaced[step]))
+        changes = learns and (visits.is_record[step] or has_label)
+        if not (changes or visits.is_new[step]):
+            continue
+        for field in range(len(met.keys)):
+            met.keys[field], met.rows[field] = NOTHING, -1
+            if not math.isnan(visits.codes[step, field]):
+                met.keys[field] = mixed(mixed(field, 0), int(visits.codes[step, field]))
+                place = table.places[find(table.places, met.keys[field])]
+                met.rows[field] = -1 if place["hash"] == NOTHING else place["row"]
+        if visits.is_new[step]:
+            relations.find_new_pairs(table.pairs, met.keys, learns and visits.is_record[step], met.is_new)
+        for field in range(len(met.keys) if visits.is_new[step] else 0):
+            if met.keys[field] != NOTHING:
+                _describe(table, met.rows[field], visits, step, features[step, field])
+            if met.rows[field] >= 0:
+                _relate(table, met, field, visits.times[step], features[step, field], notes[step, field])
+        for field in range(len(met.keys) if changes else 0):
+            if met.keys[field] != NOTHING:
+                _change(table, met, field, visits, step)
+
+
+@bare
+def _change(table: Table, met: Met, field: int, visits: Visits, step: int) -> None:
+    row, time, target = met.rows[field], visits.times[step], visits.targets[step]
+    if row < 0 or table.entities[row].hash != met.keys[field]:  # another field's may have just evicted it
+        row = _admit(table, met.keys[field], time)
+    entity = table.entities[row]
+    if visits.is_record[step]:
+        idle, worst = max(time - entity.seen, 0.0), 0.0
+        for other in range(len(met.rows)):
+            if other != field and met.rows[other] >= 0:
+                worst = max(worst, table.entities[met.rows[other]].recent_rate)
+        entity.neighbours_rate += (worst - entity.neighbours_rate) / min(entity.count + 1, FAST)
+        entity.burst = entity.burst * math.exp(-idle / MINUTES) + 1
+        if field < len(met.is_new):
+            relations.add(table.partnerships[row], met.is_new[field], idle)
+        _add_record(table, row, time, visits.numbers[step])
+    if not math.isnan(visits.replaced[step]):
+        _remove_label(entity, visits.replaced[step])
+        entity.reported = np.nan if entity.reported == time else entity.reported
+    if not math.isnan(target):
+        _add_label(entity, time, target)
+        if abs(target - visits.priors[step]) > 0.5 and not entity.reported > time:
+            entity.reported = time
+
+
+@bare
+def _relate(table: Table, met: Met, field: int, time: float, features: Singles, notes: Bytes) -> None:
+    entity = table.entities[met.rows[field]]
+    idle = max(time - entity.seen, 0.0)
+    features[BURST], features[REPORT_AGE] = entity.burst * math.exp(-idle / MINUTES), time - entity.reported
+    features[NEIGHBOURS_RATE], notes[LATEST_LABELS] = entity.neighbours_rate, entity.latest
+    if field < len(met.is_new) > 1:
+        own, is_new = table.partnerships[met.rows[field]], met.is_new[field]
+        notes[BUSIEST] = relations.describe(own, is_new, entity.count, idle, features[RELATIONS:])
+        for other in range(len(is_new)):
+            notes[NEW_TO] |= is_new[other] << other
 
 
 @inlined
@@ -260,6 +339,9 @@ def _admit(table: Table, key: int, time: float) -> int:
     place, entity = places[find(places, key)], entities[row]
     place["hash"], place["row"] = key, row
     entity.hash, entity.seen, entity.labelled, entity.changed = key, time, 0, np.nan
+    entity.reported, entity.burst, entity.neighbours_rate = np.nan, 0, 0
+    for partnership in table.partnerships[row]:
+        partnership.ever = partnership.lately = partnership.in_days = 0
     entity.latest = 0
     entity.count = entity.pace = entity.labels = entity.rate = entity.recent_rate = entity.last_label = 0
     for own in moments[row]:

@@ -15,7 +15,7 @@ BINS = 64  # the first is for a missing value
 TREES = 80
 DEPTH = 5
 SPLITS = 2**DEPTH - 1
-COLUMNS = 0.4  # the share that each tree sees,
+COLUMNS = 0.25  # the share that each tree sees, or the root of their count if that is more,
 MOST_COLUMNS = 24  # up to this many, which bounds the time of a fit
 STEP = 0.1
 RIDGE = 5.0  # added to a leaf's curvature
@@ -39,7 +39,8 @@ class Boosted(NamedTuple):
         edges = _edges(values)
         useful = np.flatnonzero(edges[:, 1] < np.inf)
         bins = _binned(values, edges, useful)
-        random, count = np.random.default_rng(seed), min(math.ceil(COLUMNS * len(useful)), MOST_COLUMNS)
+        random = np.random.default_rng(seed)
+        count = min(math.ceil(max(COLUMNS * len(useful), math.sqrt(len(useful)))), MOST_COLUMNS)
         feature, cut = np.zeros((TREES, SPLITS), np.int32), np.full((TREES, SPLITS), BINS - 1)
         leaves, mean = np.zeros((TREES, SPLITS + 1)), float(np.average(targets, weights=weights))
         start = mean if is_numeric else math.log((mean + 1e-6) / (1 - mean + 1e-6))
