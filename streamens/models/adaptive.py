@@ -14,7 +14,7 @@ from streamens.models.classifier.stack import StackedClassifier
 from streamens.models.history import History
 from streamens.models.long_term.experts import LongTermExperts, Opinions
 from streamens.models.long_term.stacker import NAMES, Stacker, stack
-from streamens.models.long_term.trace import Trace, Tracer
+from streamens.models.long_term.trace import Tracer
 from streamens.models.model import Model, ModelBatch
 from streamens.models.regressor.stack import StackedRegressor
 from streamens.models.stepwise import Stepwise
@@ -102,7 +102,7 @@ class Adaptive(Model):
             stacked, weights = stack(self._stacker, opinions.terms, *opinions.labels, self.schema.is_numeric)
             np.copyto(out, stacked, "same_kind", where=opinions.is_score[:, None])
             if tracer:
-                tracer.add(start, start + len(out), Trace(self.schema, *opinions.evidence, weights))
+                tracer.add(start, start + len(out), opinions.trace._replace(weights=weights))
 
     def learn_extra(self, batch: ModelBatch) -> None:
         self._teach(batch.work)

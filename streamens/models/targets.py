@@ -21,6 +21,7 @@ MINOR = (
     0.1  # of the commonest class's labels: a class with fewer joins the focus, and leaves it at twice that
 )
 FEWEST_TO_FOLLOW = 8  # labels of the minor classes
+MOST_FOR_RARITY = 8  # classes. Among more some are always rare, and the long-term experts pay for each
 REVIEW_EVERY = 256  # labels
 
 _CLASSES, _LABELS, _IS_RARE, _RESTARTS, _IS_FIXED = range(5)
@@ -191,7 +192,8 @@ def _number(tally: Tally, operations: Operations) -> tuple[int, bool]:
             tally.counts[int(replaced)] -= 1
             continue
         tally.gauges[_LABELS] += 1
-        if tally.gauges[_LABELS] % REVIEW_EVERY == 0 and _review(tally, False):
+        if tally.gauges[_LABELS] % MOST_FOR_RARITY = 8  # classes. Among more some are always rare, and the long-term experts pay for each
+REVIEW_EVERY == 0 and _review(tally, False):
             return step + 1, True
     return len(operations), False
 
@@ -219,6 +221,7 @@ def _review(tally: Tally, changes: bool) -> bool:
         followed += counts[code] * is_focus[code]
     share = min(followed, gauges[_LABELS] - followed) / gauges[_LABELS]
     is_rare = share <= COMMON if gauges[_IS_RARE] else 0 < share < RARE
+    is_rare &= bool(gauges[_IS_FIXED]) or gauges[_CLASSES] <= MOST_FOR_RARITY
     has_changed = moves or is_rare != gauges[_IS_RARE]
     if changes:
         gauges[_IS_RARE] = is_rare

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.arrays import Flags, Floats, Ints
+from streamens.arrays import Flags, Floats, Ints, Singles
 from streamens.features.entities.stage import without_entities
 from streamens.features.entities.table import OF_ENTITY, OF_NUMBER
 from streamens.features.focus import LARGEST, follow_mean
 from streamens.features.matrix import Schema
-from streamens.features.work import EntityRows, Work
+from streamens.features.work import Work
 from streamens.models.long_term.fitted import FittedTrees, Inputs
 from streamens.models.long_term.sample import PrioritySample
 from streamens.models.long_term.sparse import NO_PARTS, Parts, SparseLinear, SparseRows
 from streamens.models.long_term.stacker import SHORT_TERM, SPARSE, TREES, as_logs, figures_of, terms_of
-from streamens.models.long_term.trace import Tracer
+from streamens.models.long_term.trace import Trace, Tracer
 from streamens.state import checks
 from streamens.state.state import State
 from streamens.stream.operations import LEARN, NO_SLOT, SCORE, Operations
@@ -34,7 +34,7 @@ class Opinions(NamedTuple):
     terms: Floats  # [operation, term, output], as the stacker takes them
     labels: tuple[Floats, Floats]  # the targets that they are to be judged by, and those that these replace
     is_score: Flags
-    evidence: tuple[FittedTrees | None, Inputs, EntityRows, Floats, Parts]  # for a trace
+    trace: Trace  # but for the stacker's weights
 
 
 class LongTermExperts:
@@ -93,28 +93,22 @@ class LongTermExperts:
         serials, is_predicted = operations["serial"], ~is_new
         sparse, short = (figures_of(predictions[:, each], schema) for each in (SPARSE, SHORT_TERM))
         if work.recalled:
-            recalled = work.recalled.at(operations["row"])
-            serials, sparse, short = recalled.keys, recalled.sparse, recalled.short_term
+            _, sparse, short, serials, _ = work.recalled.at(operations["row"])
             # With two classes a figure is the whole prediction, so the stacker can judge the experts by it.
             is_predicted = np.isfinite(sparse + short) & (schema.outputs == 2)
             for expert, figure in {SHORT_TERM: short, SPARSE: sparse}.items() if is_predicted.any() else ():
                 predictions[is_predicted, expert] = figure[is_predicted, None] * schema.focus.classes
-        values, sparse = (each.clip(-LARGEST, LARGEST).astype(np.float32) for each in (rows.codes, sparse))
-        inputs = Inputs(values, rows.history, sparse)
+        inputs = Inputs(_singles(rows.codes), rows.history, _singles(sparse))
         # A late label judges today's trees, which have not seen it, and not those that scored its record.
-        figures = self._trees.predict(inputs) if self._trees else sparse.astype(np.float64)
+        figures = self._trees.predict(inputs) if self._trees else inputs.sparse.astype(np.float64)
         if learns:
             self._remember(operations, serials, inputs, focus[0], means, figures)
-        judged_by = np.where(is_predicted, labels, np.nan), replaced
-        evidence = (
-            self._trees,
-            inputs,
-            rows,
+        judged_by, short = (
+            (np.where(is_predicted, labels, np.nan), replaced),
             np.where(is_predicted, short, np.nan),
-            predictions[:, SPARSE],
-            parts,
         )
-        return Opinions(terms_of(predictions, figures, schema), judged_by, is_score, evidence)
+        trace = Trace(schema, self._trees, inputs, rows, short, predictions[:, SPARSE], parts, np.empty(0))
+        return Opinions(terms_of(predictions, figures, schema), judged_by, is_score, trace)
 
     def _remember(
         self,
@@ -170,3 +164,7 @@ class LongTermExperts:
         self._sparse.restore(state["sparse"])
         self._sample.restore(state["sample"], len(schema.layout), history)
         self._predictions.restore(state, "pending")
+
+
+def _singles(numbers: Floats) -> Singles:
+    return numbers.clip(-LARGEST, LARGEST).astype(np.float32)
