@@ -192,8 +192,7 @@ def _number(tally: Tally, operations: Operations) -> tuple[int, bool]:
             tally.counts[int(replaced)] -= 1
             continue
         tally.gauges[_LABELS] += 1
-        if tally.gauges[_LABELS] % MOST_FOR_RARITY = 8  # classes. Among more some are always rare, and the long-term experts pay for each
-REVIEW_EVERY == 0 and _review(tally, False):
+        if tally.gauges[_LABELS] % REVIEW_EVERY == 0 and _review(tally, False):
             return step + 1, True
     return len(operations), False
 
