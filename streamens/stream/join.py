@@ -11,7 +11,8 @@ from streamens.outcome import Silence
 from streamens.state import checks
 from streamens.state.components import Snapshot, read, restore
 from streamens.state.state import State
-from streamens.stream import schedule
+from streamens.stream import book
+from streamens.stream.book import EVERY_EFFECT, GAUGES, KEPT, OUTCOMES, SETTINGS, Book, Events
 from streamens.stream.delays import DELAYS, NEGATIVE, NOTHING_SAID
 from streamens.stream.hashing import hashed_keys
 from streamens.stream.intake import Admitted
@@ -20,7 +21,7 @@ from streamens.stream.operations import JUDGED, OPERATION, TAUGHT, Operations
 from streamens.stream.parsing.classes import Classes, opposite_of
 from streamens.stream.parsing.columns import bytes_of_list
 from streamens.stream.sampling import uniforms
-from streamens.stream.schedule import EVERY_EFFECT, GAUGES, KEPT, OUTCOMES, SETTINGS, Book, Events, plan
+from streamens.stream.schedule import hear_of, plan
 
 LONGEST_WAIT = 180 * 86_400.0  # card networks allow most disputes 120 days, and a verdict takes weeks more
 FEW_WAITING = 100_000  # the most labels that wait for a record; and records, where no label is learnt by id
@@ -162,11 +163,11 @@ class Join:
         events = Events(
             admitted.is_record, admitted.ids, admitted.clock.elapsed, labels, truth, admitted.is_complete
         )
-        operations = np.empty(2 * count + 2 * schedule.MOST_AT_ONCE, OPERATION)
+        operations = np.empty(2 * count + 2 * book.MOST_AT_ONCE, OPERATION)
         is_new, is_example = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
         now.event = now.cause = now.count = 0
         while stop := plan(self._book(), events, operations, is_new, is_example):
-            if stop == schedule.OPERATIONS_FULL:
+            if stop == book.OPERATIONS_FULL:
                 operations = np.concatenate([operations.view(np.uint8)] * 2).view(OPERATION)
             else:
                 self._see_to(stop)
@@ -177,7 +178,7 @@ class Join:
         settings = self._settings[0]
         if self._positive is not None and settings.reads_silence and self._delays[0].silence != NOTHING_SAID:
             times = reports["time"][reports["label"] == self._classes.code_of(self._positive)]
-            schedule.hear_of(self._book(), np.ascontiguousarray(self._gauges["clock"][0] - times))
+            hear_of(self._book(), np.ascontiguousarray(self._gauges["clock"][0] - times))
 
     def _book(self) -> Book:
         rings = self._waiting.ring, self._parked.ring
@@ -185,9 +186,9 @@ class Join:
 
     def _see_to(self, stop: int) -> None:
         settings = self._settings[0]
-        if stop == schedule.NEGATIVE_UNNAMED:
+        if stop == book.NEGATIVE_UNNAMED:
             self._gauges["negative"] = max(self._classes.encode(opposite_of(str(self._positive))), 0)
-        elif stop == schedule.PARKED_FULL:
+        elif stop == book.PARKED_FULL:
             self._parked.enlarge(int(settings.most_parked))
         elif len(self._waiting) < settings.most:
             self._waiting.enlarge(int(settings.most))
@@ -199,9 +200,7 @@ class Join:
         now, cursors = self._gauges[0], self._cursors()
         now.thinnings += 1
         kept = uniforms(self._waiting.column("serial"), int(self._settings[0].seed) + 1) < KEPT**now.thinnings
-        self._outcomes[schedule.EXPIRED] += np.count_nonzero(
-            self._waiting.column("flags")[~kept] & TAUGHT == 0
-        )
+        self._outcomes[book.EXPIRED] += np.count_nonzero(self._waiting.column("flags")[~kept] & TAUGHT == 0)
         self._waiting.keep(kept)
         self._set_cursors(cursors)
 

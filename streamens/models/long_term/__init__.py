@@ -1,1 +1,1 @@
-"""The long memory: what the default method adds for entities, free text and rare classes."""
+"""The long-term experts: what the default model adds for entities, free text and rare classes."""

@@ -118,8 +118,7 @@ def _for_reading(config: Config) -> Config:
     return Config(
         **{key: getattr(config, key) for key in ("label", "id", "time", "event", "seed", "file", "fields")},
         labels=replace(config.labels, ask_rate=None, truth=None),
-        # Under the default method's name, its long memory would run beside the collector.
-        predict=PredictSettings(method="none", positive=config.predict.positive),
+        predict=PredictSettings(positive=config.predict.positive),
         anomaly=replace(config.anomaly, enabled=False),
         rules=config.rules,
         windows=config.windows,
