@@ -23,10 +23,13 @@ MEMORY_RECORDS, MEMORY_PERIODS = 2000, 2
 LEAST_SLACK = 2.0  # reviews
 SLACK_IN_MEMORY = 1 / 4
 SAVED_SLACKS = 2  # with a count that is a period's worth, so what the night earns serves the day
+RESERVE_SLACKS = 4  # what can be saved beyond that, for a burst of likely positives alone
+LIKELY = 0.5
 LARGEST_WEIGHT = 1e9
 
 ACCOUNT = struct(
     balance="f8",  # reviews earned, less those made
+    reserve="f8",  # earned when the balance was full
     earned="f8",  # ever
     span="f8",  # the weighted records or seconds behind the histogram
     log_weight="f8",  # of the next record. New records weigh more, which spares decaying every bin
@@ -46,6 +49,8 @@ class Policy(NamedTuple):
 
 class ReviewBudget:
     """A record is reviewed if fewer past scores beat it than the budget would have paid for."""
+
+    migrations = (lambda state: state | {"account": state["account"] | {"reserve": np.zeros(1)}},)
 
     def __init__(self, budget: Budget, pending: Pending) -> None:
         self._budget, self._pending = budget, pending
@@ -114,6 +119,7 @@ class ReviewBudget:
             # What was saved or owed under a larger budget would swamp this one.
             most = SAVED_SLACKS * policy.slack
             account.balance = min(max(account.balance, -policy.slack), most)
+            account.reserve = min(account.reserve, RESERVE_SLACKS * policy.slack)
 
 
 def _policy(budget: Budget, partitions: int) -> Policy:
@@ -142,14 +148,16 @@ def _choose(
         units, place = _units(account, policy, times[record]), _bin(scores[record])
         earned = units * policy.per_unit
         balance = min(account.balance + earned, SAVED_SLACKS * policy.slack)
+        reserve = min(account.reserve + (account.balance + earned - balance), RESERVE_SLACKS * policy.slack)
         # What this record earns is left out, or a checkpoint that is served would flag more as it ages.
         allowed = _allowed(account, policy)
         if _through(histogram, place) + math.exp(account.log_weight) <= allowed:
             chosen[record] = balance - 1 >= -policy.slack
         else:  # the threshold may lie among equal scores, which are taken as the budget allows
             chosen[record] = balance >= 1 and _through(histogram, place - 1) <= allowed
+        is_rescued = not chosen[record] and scores[record] >= LIKELY and reserve >= 1
         if spends:
-            account.balance = balance - chosen[record]
+            account.balance, account.reserve = balance - chosen[record], reserve - is_rescued
             account.earned += earned
             account.log_weight += earned / policy.memory
             weight = math.exp(account.log_weight)
@@ -157,6 +165,7 @@ def _choose(
             if not math.isnan(times[record]):
                 account.has_time, account.time = 1, times[record]
             _add(account, histogram, place, weight)
+        chosen[record] |= is_rescued
 
 
 @inlined

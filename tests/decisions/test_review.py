@@ -78,3 +78,12 @@ def test_the_threshold_of_a_checkpoint_does_not_fall_as_it_ages():
 def test_what_is_no_budget_is_refused(text):
     with pytest.raises(ValueError, match="neither a share"):
         budget_of(text)
+
+
+def test_what_a_quiet_spell_could_not_spend_pays_for_a_burst_of_likely_positives():
+    quiet, burst = np.full(5000, 0.001), np.full(45, 0.95)
+    quiet[::100] = 0.002
+    stream = np.tile(np.r_[quiet * np.linspace(1, 0.1, len(quiet)), burst], 6)
+    chosen = budget(0.02).choose(stream, np.full(len(stream), np.nan))
+    assert chosen[stream > 0.9].all()
+    assert (np.cumsum(chosen) <= 0.02 * np.arange(1, len(stream) + 1) + 10).all()
