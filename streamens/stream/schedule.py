@@ -230,11 +230,12 @@ def _arrive(book: Book, operations: Operations, place: int, label: float, origin
     settings, now, delays = book.settings[0], book.gauges[0], book.delays[0]
     entry = book.waiting.entries[place]
     flags, is_withdrawn = entry["flags"], math.isnan(label)
-    said = entry["own"] if flags & HELD and not origin else np.nan if flags & ASSUMED else entry["label"]
-    if flags & CLOSED or label == said or (is_withdrawn and math.isnan(said)):
+    said = np.nan if flags & ASSUMED else entry["label"]
+    held = entry["own"] if flags & HELD and not origin else np.nan  # an event overtakes it
+    if flags & CLOSED or label == said or (is_withdrawn and math.isnan(said) and math.isnan(held)):
         book.outcomes[AGAIN] += 1
         return
-    if not math.isnan(said):
+    if not math.isnan(said) or not (math.isnan(held) or held == label):
         book.outcomes[RETRACTED if is_withdrawn else CORRECTED] += 1
     if not is_withdrawn and (settings.has_ids or delays.silence != NOTHING_SAID):
         is_positive = label == settings.positive

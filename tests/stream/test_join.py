@@ -88,6 +88,14 @@ def test_a_delay_in_time_goes_by_the_latest_time_seen():
     assert joined(events, time="t", labels={"delay": "1h"})[0] == [(3, 0, "0"), (5, 1, "1"), (5, 2, "2")]
 
 
+def test_a_label_event_overtakes_the_label_that_is_held_back():
+    events = [record(0, y="a"), record(1, y="a"), label(0, "a"), label(1, "b"), *map(record, range(2, 9))]
+    assert joined(events, **BY_ID, labels={"delay": 5}) == (
+        [(2, 0, "a"), (2, 1, "b")],
+        {"learnt": 2, "corrected": 1},
+    )
+
+
 def test_the_fraction_is_drawn_by_seed():
     events = [{"y": "a"}] * 10_000
     first, outcomes = joined(events, labels={"fraction": 0.1})
