@@ -148,14 +148,17 @@ def run(settings, events, cuts=(), restart=False):
         "rejections": [rejection for outcome in outcomes for rejection in outcome.rejections],
         "drifts": [drift for outcome in outcomes for drift in outcome.drifts],
         "incidents": [event for outcome in outcomes for event in outcome.incidents],
-        "judged": [
-            pair
-            for batch in judged
-            for pair in zip(batch.truth.tolist(), np.nan_to_num(batch.predicted).tolist(), strict=True)
-        ],
-        "overturned": [truth for batch in overturned for truth in batch.truth.tolist()],
+        "judged": [pair for batch in judged for pair in _pairs(batch)],
+        "overturned": [pair for batch in overturned for pair in _pairs(batch)],
         "status": engine.status(),
     }, engine
+
+
+def _pairs(judged):
+    """Truths and predictions. Classes go by name, since their codes mean nothing outside a batch."""
+    pairs = zip(judged.truth.tolist(), np.nan_to_num(judged.predicted).tolist(), strict=True)
+    names = [*judged.classes, None] if hasattr(judged, "classes") else None
+    return [tuple(names[each] for each in pair) if names else pair for pair in pairs]
 
 
 def score(engine, events, start=0):
