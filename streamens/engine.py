@@ -20,7 +20,7 @@ from streamens.features.stage import FeatureStage, Part
 from streamens.methods.choice import make_model
 from streamens.methods.transfer.warm_start import SourceReader
 from streamens.models.model import ModelMaker
-from streamens.outcome import Band, Insight, Outcome, Status
+from streamens.outcome import Band, IncidentEvent, Insight, Outcome, Status
 from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema, spread
 from streamens.prediction import PREFIX, Prediction, Results
 from streamens.state import checks
@@ -106,7 +106,9 @@ class Engine:
             truth,
             seconds,
             records.table,
-            *alerting,
+            alerting.incidents,
+            alerting.bands,
+            notices=alerting.notices,
             times=None if admitted.times is None else admitted.times[admitted.is_record],
             examples=results.examples or (),
             overturned=overturned,
@@ -127,7 +129,7 @@ class Engine:
         records, parts = self.features.advance(screened.columns, admitted, joined)
         is_new, results = joined.is_new[admitted.is_record], Results([], [] if shares else None)
         self._records += int(np.count_nonzero(is_new))
-        step = Step({}, records, is_new, parts, results, Alerting([], {}), {"encode": clock() - began})
+        step = Step({}, records, is_new, parts, results, Alerting([], {}, []), {"encode": clock() - began})
         rows = screened.rows[admitted.is_record]
 
         def timed(name: str, stage: Callable[..., Fields], *arguments: Any) -> None:
@@ -246,9 +248,15 @@ class Engine:
         return copy(self.intake.times).second(value)
 
     def divide_budget(self, partitions: int) -> bool:
-        """Take a partition's share of the review budget. Returns whether that share has changed."""
+        """Take a partition's share of the budgets for reviews and pages. Returns whether it has changed."""
         review = self.prediction.decisions.review if self.prediction else None
-        return bool(review and review.divide(partitions))
+        incidents = self._detector.incidents if self._detector else None
+        changes = [each.divide(partitions) for each in (review, incidents) if each]
+        return any(changes)
+
+    def judge_incident(self, name: str, verdict: str) -> list[IncidentEvent]:
+        """A person's word on an open incident, `not-a-problem` or `accept-as-normal`. Gives its closing."""
+        return self._detector.judge_incident(name, verdict) if self._detector else []
 
     def check_sources(self, ended: bool = False) -> None:
         """Refuse a warm start that shares no field or no class with the stream so far."""
@@ -266,7 +274,7 @@ class Engine:
         listed = {key: getattr(config.fields, key) for key in ("category", "number", "text", "ignore")}
         wanted = [
             *config.roles.items(),
-            ("anomaly.per", config.anomaly.per),
+            *(("anomaly.per", name) for name in config.anomaly.key_fields),
             *(("keep", name) for name in config.keep),
             *config.metric_fields(given),
             *(("predict.predictions", name) for name in config.predict.predictions),

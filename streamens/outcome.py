@@ -67,6 +67,22 @@ class Cause(NamedTuple):
     text: str  # all that, for people
 
 
+class Member(NamedTuple):
+    """A series in an incident, at its peak."""
+
+    labels: dict[str, str]
+    key: str | None
+    field: str | None  # None for a key's records as a whole
+    kind: str
+    observed: float | str | None
+    expected: float | str | None
+    low: float | None
+    high: float | None
+    since: float | None
+    score: float | None
+    reasons: str
+
+
 class IncidentEvent(NamedTuple):
     """An incident as it stood when it opened, grew clearly worse or closed. Times are seconds since 1970."""
 
@@ -77,7 +93,7 @@ class IncidentEvent(NamedTuple):
     time: float | None  # when this became known
     start: float | None
     end: float | None  # its last sign, once it has closed
-    resolution: str | None  # once it has closed: ended, or accepted as the new normal
+    resolution: str | None  # once it has closed: ended, accepted as the new normal, or dismissed
     severity: str  # warning or critical
     peak_score: float | None
     peak_time: float | None
@@ -85,6 +101,11 @@ class IncidentEvent(NamedTuple):
     fields: list[Cause]
     reasons: str
     detectors: Sequence[str] = ()
+    labels: Mapping[str, str] = {}  # those that all its series share
+    summary: str = ""
+    series: Sequence[Member] = ()  # the likeliest cause first
+    series_total: int = 0  # of which `series` has the first few
+    strength: float = 0.0  # what the budget judged it by; infinite for a plain fault
 
 
 class Band(NamedTuple):
@@ -113,6 +134,7 @@ class Outcome(NamedTuple):
     examples: Sequence[pa.Table] = ()  # for other partitions to learn from, if they were asked for
     overturned: Judged | JudgedNumbers | None = None  # earlier judgements, whose labels have been replaced
     is_new: NDArray[np.bool_] | None = None  # for each row of `table`: false if its id had come before
+    notices: Sequence[IncidentEvent] = ()  # the closing of each finding that was too weak to page
 
 
 class FieldStatus(NamedTuple):

@@ -5,78 +5,124 @@ from hashlib import blake2b
 
 import msgspec
 
+from streamens.alerting import ranking
+from streamens.alerting.summary import summary
 from streamens.alerting.symptoms import KINDS, Symptom
-from streamens.outcome import IncidentEvent
+from streamens.outcome import IncidentEvent, Member
 
 WORSE = 4.0  # times the score that was last announced: twice as far out, for a series
 WORST = 200.0  # times the threshold, beyond which a higher score is no news
-TOGETHER, TOGETHER_STEPS = 1800.0, 3  # from an incident's start, within which a symptom of its key joins it
+WIDER = 2.0  # times the targets that were last announced
+OVERTAKES = 1.2  # times the weight of the announced cause, at which another takes its place
+ON_A_TARGET, ON_A_TARGET_STEPS = 1800.0, 3  # from its start, within which a target's symptom joins it
+ACROSS, ACROSS_STEPS = 600.0, 2  # from its page, within which another target's finding joins it
 MOST_FIELDS = 3
+MOST_SERIES = 20
 
 
-class Incident(msgspec.Struct):
-    """It is tracked from the first sign, but is only open once the settings let it be announced."""
+class Incident(msgspec.Struct, eq=False):
+    """It begins as a finding on one target. It is open once it has paged, and others can then join it."""
 
     id: str
     key: str | None
     has_time: bool
     start: float
-    members: list[tuple[int, str | None]] = []  # the slot and the field of each symptom
-    latest: IncidentEvent | None = None  # once it is open
+    symptoms: list[Symptom] = []
+    lasting: int = 0  # of those, how many are not over
+    strength: float = 0.0  # the highest that it has had on its first target
+    reviewed: float = -math.inf
+    paged: float = math.nan
+    latest: IncidentEvent | None = None  # once it is open,
+    cause: str = ""  # with the target that came first in that event,
+    targets: int = 0  # and how many it had
 
     @classmethod
-    def begun(cls, key: str | None, symptom: Symptom, has_time: bool) -> "Incident":
+    def begun(cls, symptom: Symptom, has_time: bool) -> "Incident":
         """The id owes nothing to the record's place in the input, so that replay and the daemon agree.
 
         Nor may it change between versions: an upgraded daemon reads again the records since its snapshot.
         """
         observed = [cause.observed for cause in symptom.peak.causes]
-        seed = repr((key, symptom.kind, symptom.start, symptom.peak.age, observed))
-        return cls(f"i{blake2b(seed.encode(), digest_size=8).hexdigest()}", key, has_time, symptom.start)
-
-    def began_with(self, symptom: Symptom) -> bool:
-        return abs(symptom.start - self.start) <= max(TOGETHER, TOGETHER_STEPS * symptom.step)
-
-    def is_worse(self, symptoms: list[Symptom], threshold: float) -> bool:
-        """Than at its latest event."""
-        assert self.latest
-        kind = max((each.kind for each in symptoms), key=KINDS.index)
-        is_critical = any(each.is_critical for each in symptoms)
-        before = self.latest.peak_score or threshold
-        return (
-            KINDS.index(kind) > KINDS.index(self.latest.kind)
-            or (is_critical and self.latest.severity != "critical")
-            or any(min(each.peak.score, WORST * threshold) >= WORSE * before for each in symptoms)
+        seed = repr((symptom.key, symptom.kind, symptom.start, symptom.peak.age, observed))
+        return cls(
+            f"i{blake2b(seed.encode(), digest_size=8).hexdigest()}", symptom.key, has_time, symptom.start
         )
 
-    def event(self, event: str, symptoms: list[Symptom], time: float) -> IncidentEvent:
-        ranked = sorted(symptoms, key=lambda each: (-KINDS.index(each.kind), -_score(each)))
-        peak, is_closed = ranked[0].peak, event == "closed"
-        causes = {cause.field: cause for each in reversed(ranked) for cause in reversed(each.peak.causes)}
-        order = dict.fromkeys(cause.field for each in ranked for cause in each.peak.causes)
-        reasons = dict.fromkeys(each.peak.reasons for each in ranked)
-        is_accepted = any(each.resolution == "accepted" for each in symptoms)
+    def add(self, symptom: Symptom) -> None:
+        symptom.incident = self.id
+        self.symptoms.append(symptom)
+        self.lasting += not symptom.resolution
+
+    def began_with(self, symptom: Symptom) -> bool:
+        return abs(symptom.start - self.start) <= max(ON_A_TARGET, ON_A_TARGET_STEPS * symptom.step)
+
+    def paged_with(self, other: "Incident", time: float, apart: tuple[str, ...]) -> bool:
+        """Whether `other`, which would page now, has the same cause. Labels in `apart` keep them apart."""
+        ours, theirs = self.symptoms[0], other.symptoms[0]
+        if "unwatched" in (ours.kind, theirs.kind) or any(
+            ours.labels.get(name) != theirs.labels.get(name) for name in apart
+        ):
+            return False
+        return abs(time - self.paged) <= max(ACROSS, ACROSS_STEPS * theirs.step)
+
+    def is_worse(self, threshold: float) -> bool:
+        """Than at its latest event."""
+        assert self.latest
+        symptoms, before = self.symptoms, self.latest.peak_score or threshold
+        weights = ranking.causes(symptoms)
+        return (
+            max(KINDS.index(each.kind) for each in symptoms) > KINDS.index(self.latest.kind)
+            or (self.latest.severity != "critical" and any(each.is_critical for each in symptoms))
+            or min(max(each.score for each in symptoms), WORST * threshold) >= WORSE * before
+            or len(weights) >= WIDER * self.targets
+            or max(weights.values()) > OVERTAKES * weights[self.cause]
+        )
+
+    def announce(self, event: str, time: float) -> IncidentEvent:
+        self.latest = self.event(event, time)
+        weights = ranking.causes(self.symptoms)
+        self.cause, self.targets = max(weights, key=weights.__getitem__), len(weights)
+        return self.latest
+
+    def event(self, event: str, time: float) -> IncidentEvent:
+        ranked = ranking.ranked(self.symptoms)
+        first, is_closed = ranked[0], event == "closed"
+        own = [each.peak for each in ranked if each.key == first.key]
+        causes = {cause.field: cause for peak in own for cause in peak.causes if peak.causes}
+        resolutions = {each.resolution for each in ranked}
+        resolution = next((each for each in ("dismissed", "accepted") if each in resolutions), "ended")
         return IncidentEvent(
             id=self.id,
             event=event,
-            kind=peak.kind,
+            kind=max((each.kind for each in ranked), key=KINDS.index),
             key=self.key,
             time=self._shown(time),
-            start=self._shown(self.start),
-            end=self._shown(max(each.last for each in symptoms)) if is_closed else None,
-            resolution=("accepted" if is_accepted else "ended") if is_closed else None,
-            severity="critical" if any(each.is_critical for each in symptoms) else "warning",
-            peak_score=max(map(_score, symptoms)) or None,
-            peak_time=self._shown(peak.since),
-            peak_record=peak.record,
-            fields=[causes[field] for field in order][:MOST_FIELDS],
-            reasons="; ".join([*reasons][:MOST_FIELDS]),
+            start=self._shown(min(each.start for each in ranked)),
+            end=self._shown(max(each.last for each in ranked)) if is_closed else None,
+            resolution=resolution if is_closed else None,
+            severity="critical" if any(each.is_critical for each in ranked) else "warning",
+            peak_score=max(each.score for each in ranked) or None,
+            peak_time=self._shown(first.peak.since),
+            peak_record=first.peak.record,
+            fields=[*causes.values()][:MOST_FIELDS],
+            reasons="; ".join([*dict.fromkeys(peak.reasons for peak in own)][:MOST_FIELDS]),
             detectors=[*dict.fromkeys(name for each in ranked for name in each.peak.detectors)],
+            labels={
+                name: value
+                for name, value in first.labels.items()
+                if all(each.labels.get(name) == value for each in ranked)
+            },
+            summary=summary(ranked, self.has_time),
+            series=[*map(self._member, ranked[:MOST_SERIES])],
+            series_total=len(ranked),
+            strength=self.strength,
         )
+
+    def _member(self, symptom: Symptom) -> Member:
+        peak = symptom.peak
+        band = peak.causes[0][1:5] if peak.causes else (None,) * 4
+        where = symptom.labels, symptom.key, symptom.field, peak.kind
+        return Member(*where, *band, self._shown(symptom.start), symptom.score or None, peak.reasons)
 
     def _shown(self, time: float) -> float | None:
         return time if self.has_time and not math.isnan(time) else None
-
-
-def _score(symptom: Symptom) -> float:
-    return 0.0 if math.isnan(symptom.peak.score) else symptom.peak.score

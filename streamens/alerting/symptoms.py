@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from streamens.alerting.turnover import UP
+from streamens.anomaly.labels import Labelled
 from streamens.outcome import Cause
 
 # From the vaguest to the plainest. The plainer names a symptom, and an incident.
@@ -15,6 +17,9 @@ LONGEST_QUIET = 43_200.0
 CRITICAL = 4.0  # times the threshold
 # A change of this size is critical once it has lasted for so many seconds: 4 times, twice, and a fifth more.
 SIZES = ((0.75, 0.0), (0.5, 300.0), (0.16, 3600.0))
+PLAIN = 16.0  # times the threshold
+LEAST_DEVIATION = 0.02  # of the level, so that a very steady series does not outrank all others
+MOST_IMPACT = 1000.0  # of one sign
 URGENT = 86_400.0  # seconds until a limit is reached
 
 
@@ -40,25 +45,63 @@ class Sign(NamedTuple):
                 return min(abs(cause.observed - cause.expected) / larger, 1.0) if larger else 0.0
         return 1.0
 
+    @property
+    def impact(self) -> float:
+        """The change in deviations. Size and lasting tell a cause from an effect better than surprise."""
+        if self.kind in MISSING:
+            return MOST_IMPACT
+        for _, observed, expected, _, high, _ in self.causes[:1]:
+            if isinstance(observed, float) and isinstance(expected, float) and high is not None:
+                deviation = max((high - expected) / 2.4, LEAST_DEVIATION * abs(expected))
+                return min(abs(observed - expected) / deviation, MOST_IMPACT) if deviation else MOST_IMPACT
+        return 1.0
+
 
 class Symptom(msgspec.Struct):
     """Of a series; or of a key's whole records, if it has no `field`."""
 
     slot: int
     field: str | None
+    key: str | None
     step: float  # the seconds between the series' values
     start: float
     last: float  # the time of its latest sign
     peak: Sign
-    signs: int = 1
+    signs: int = 0
+    labels: dict[str, str] = {}
+    target: str = ""
+    noun: str = "target"  # for what its target is
+    metric: str = ""
+    has_peers: bool = False
+    impact: float = 0.0  # its changes added up, each against the series' level and noise
     incident: str | None = None  # once it has lasted for the minimum duration
     resolution: str | None = None  # once it is over
     is_critical: bool = False
+    is_expected: bool = False  # whether it is missing because its target was replaced or retired
     sudden_at: float = -math.inf  # the time of its latest sudden change
 
     @property
     def kind(self) -> str:
         return self.peak.kind
+
+    @property
+    def score(self) -> float:
+        return 0.0 if math.isnan(self.peak.score) else self.peak.score
+
+    def label(self, key: Labelled, metric: str, has_peers: bool) -> None:
+        self.labels, self.target, self.metric, self.has_peers = key.labels, key.target, metric, has_peers
+        self.noun = next((name for name, value in key.labels.items() if value == key.target), "target")
+
+    def is_plain(self, threshold: float) -> bool:
+        """Whether it pages whatever the budget."""
+        if self.kind == "anomaly":
+            is_down = self.metric == UP and self.peak.size == 1
+            return (
+                is_down
+                or self.field is None
+                or (self.is_critical and self.score >= PLAIN * threshold and self.signs > 1)
+            )
+        return self.kind in ("limit", "absent", "empty", "unwatched") and not self.is_expected
 
     def take(self, sign: Sign, time: float, threshold: float) -> None:
         score = max(
@@ -69,7 +112,8 @@ class Symptom(msgspec.Struct):
             rank == known and (sign.kind == "limit" or sign.score == score != self.peak.score)
         ):
             self.peak = sign._replace(score=score)
-        self.resolution = None
+        self.signs += 1
+        self.impact += sign.impact
         if sign.kind == self.kind or self.kind not in MISSING or sign.score > threshold:
             self.last = time
         self.is_critical |= self._is_critical(sign, time - self.start, threshold)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamens.alerting.grouping import Told
 from streamens.alerting.tracker import Incidents
-from streamens.anomaly.keys import Key
+from streamens.anomaly.labels import keys_of
 from streamens.anomaly.migration import from_version_1, from_version_2
 from streamens.anomaly.stage import AnomalyStage, Detections, Times
 from streamens.arrays import Floats
@@ -27,6 +28,7 @@ REFUSED_KEYS = (
     "Some values of anomaly.per came when there was no room, so their records have no anomaly score. "
     "Raise anomaly.max_keys, or use more partitions."
 )
+RESOLUTIONS = {"not-a-problem": "dismissed", "accept-as-normal": "accepted"}  # by a person's verdict
 
 
 class Alerting(NamedTuple):
@@ -34,6 +36,7 @@ class Alerting(NamedTuple):
 
     incidents: list[IncidentEvent]
     bands: dict[str, Band]
+    notices: list[IncidentEvent]
 
 
 class Detector:
@@ -44,14 +47,13 @@ class Detector:
 
     def __init__(self, config: Config, waiting: int) -> None:
         """Feedback may come for any of the latest `waiting` records."""
-        self.records, self._per = 0, config.anomaly.per
+        self.records, self._config = 0, config
         self._stage = AnomalyStage(config, waiting)
-        names, metric = self._stage.keys.names, self._stage.detectors.metric
-        self.incidents = Incidents(config, names, metric) if config.incidents.enabled else None
+        self.incidents = Incidents(config, self._stage.detectors) if config.incidents.enabled else None
         self._has_bands = config.anomaly.bands
 
     def score(self, features: Features, records: Columns, times: Floats | None, clock: ClockTimes) -> Fields:
-        keys = self._keys(records)
+        keys = keys_of(records, self._config)
         found = self._stage.score(features, _believed(times, clock), keys, records)
         fields = self._fields([found])
         if self.incidents:
@@ -68,9 +70,14 @@ class Detector:
         out: Alerting,
     ) -> Fields:
         """`identity` holds the fields that say which record is which."""
-        stage, keys, results = self._stage, self._keys(records), self._stage.rules.evaluate(records)
+        stage, keys, results = (
+            self._stage,
+            keys_of(records, self._config),
+            self._stage.rules.evaluate(records),
+        )
         clock, pieces, ids = admitted.clock.at(admitted.is_record), [], []
         own, now = _believed(None if admitted.times is None else admitted.times[admitted.is_record], clock)
+        told = Told(out.incidents, out.notices)
         for rows, features, feedback in self._pieces(parts, verdicts):
             times = Times(own[rows], now[rows])
             found = stage.advance(features, times, keys and keys[rows], results[rows], feedback)
@@ -78,10 +85,9 @@ class Detector:
             _add_bands(out.bands, found, rows, records.rows)
             if self.incidents:
                 names = {name: column[rows] for name, column in identity.items()}
-                ids += self.incidents.advance(found, names, out.incidents)
-            for slot in stage.evict() if len(found.score) else ():
-                if self.incidents:
-                    self.incidents.forget(slot, clock.now.item(rows.stop - 1), out.incidents)
+                ids += self.incidents.advance(found, names, told)
+            if len(found.score) and (gone := stage.evict()) and self.incidents:
+                self.incidents.forget(gone, clock.now.item(rows.stop - 1), told)
             self.records += len(found.score)
         return self._fields(pieces) | ({"incident": ids} if self.incidents else {})
 
@@ -116,15 +122,24 @@ class Detector:
             fields["bands"] = [row for piece in pieces for row in _listed_bands(piece)]
         return fields
 
-    def _keys(self, records: Columns) -> list[Key] | None:
-        return None if self._per is None else records.keys(self._per)
+    def judge_incident(self, name: str, verdict: str) -> list[IncidentEvent]:
+        """What was no problem does not alert again unless it is clearly worse. The rest is the new normal."""
+        if verdict not in RESOLUTIONS:
+            raise ValueError(f"the verdict {verdict!r} is not one of {', '.join(RESOLUTIONS)}")
+        told = Told([], [])
+        for symptom in self.incidents.end(name, RESOLUTIONS[verdict], told) if self.incidents else ():
+            if verdict == "not-a-problem" and symptom.kind == "anomaly" and symptom.peak.causes:
+                self._stage.dismissals.dismiss(symptom.key, symptom.peak.causes[0], symptom.score)
+            elif symptom.field is not None and symptom.resolution == RESOLUTIONS[verdict]:
+                self._stage.detectors.accept(symptom.slot, symptom.field)
+        return told.events
 
     def describe(self, status: Status) -> Status:
         return status._replace(
             warnings=status.warnings + [REFUSED_KEYS] * bool(self._stage.keys.over_cap),
             voters=self._stage.voters(),
             over_cap=status.over_cap
-            | ({} if self._per is None else {"anomaly_keys": self._stage.keys.over_cap}),
+            | ({} if self._config.anomaly.per is None else {"anomaly_keys": self._stage.keys.over_cap}),
             incidents=self.incidents.open() if self.incidents else (),
         )
 

@@ -72,6 +72,21 @@ class Dismissals:
             pattern.serials.append(serial)
             self._by_serial[serial] = pattern
 
+    @property
+    def has_any(self) -> bool:
+        return any(self._dismissed.values())
+
+    def dismiss(self, key: Key, cause: Cause, score: float) -> None:
+        """A pattern that a person has named, and not by one of its records."""
+        pattern = _Pattern(key, -QUIET - 1, is_dismissed=True)
+        pattern.fields.setdefault(cause.field, _Extent()).add(cause, score)
+        self._patterns.append(pattern)
+        if len(self._patterns) >= 2 * (MOST_WAITING + MOST_DISMISSED):
+            self._forget()
+        else:
+            self._latest[key] = pattern
+            self._dismissed.setdefault(key, []).append(pattern)
+
     def judge(self, serial: int, is_real: bool) -> None:
         """Feedback on any alert of a run speaks for the whole run."""
         if (pattern := self._by_serial.get(serial)) and pattern.is_dismissed == is_real:

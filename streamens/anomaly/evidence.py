@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.anomaly.keys import BLANK, Key, by_slot
+from streamens.anomaly.labels import LONE_FIELD, Labelled, Peers, key_fields, labelled, metric_of
 from streamens.anomaly.records.baseline import BYTES_PER_FEATURE, Baseline, BaselineSettings, Finding
 from streamens.anomaly.series.detector import BYTES_PER_SERIES, Overdue, Samples, Series
 from streamens.anomaly.series.migration import History, histories
@@ -43,10 +44,12 @@ class Detectors:
         self, config: Config, settings: BaselineSettings, has_series: bool, names: list[Key]
     ) -> None:
         """`names` are the keys by slot, which the caller keeps up to date."""
-        self._config, self._settings, self._has_series, self._names = config, settings, has_series, names
+        self._config, self._settings, self._has_series, self.names = config, settings, has_series, names
         self._series = Series(seconds(config.anomaly.accept_after, "anomaly.accept_after"))
         self._baselines: dict[int, Baseline] = {}
         self._layout: tuple[Feature, ...] = ()
+        self._peers = Peers()
+        self.keys: list[Labelled] = [labelled(name, config) for name in names]  # by slot
         self.watched: list[int] = []
         self.judges_records = False
 
@@ -61,10 +64,13 @@ class Detectors:
         if self._has_series and (config.time is not None or judged.sum() == 1):
             numbers = np.flatnonzero(judged & ~Schema.of(layout).is_category).tolist()
             self.watched = list(dict.fromkeys([*self.watched, *numbers]))
-        is_fleet = bool(self._settings.per) and config.anomaly.detectors == DEFAULT_DETECTORS
+        has_keys = bool(key_fields(config, [feature.name for feature in layout]))
+        is_fleet = has_keys and config.anomaly.detectors == DEFAULT_DETECTORS
         is_covered = len(self.watched) == judged.sum() and (is_fleet or len(self.watched) == 1)
         self.judges_records = bool(self._settings.detectors and judged.any() and not is_covered)
-        self.admit(range(len(self._names)))
+        self._reserve()
+        for slot in range(len(self.names)):
+            self._describe(slot)
 
     @property
     def bytes_per_key(self) -> int:
@@ -73,19 +79,45 @@ class Detectors:
 
     def metric(self, slot: int, number: int) -> str:
         """The name by which settings and conventions know a series."""
-        field, key = self._layout[self.watched[number]].name, self._names[slot]
-        return key if field == "value" and key is not None else field
+        field, key = self._layout[self.watched[number]].name, self.keys[slot]
+        return key.target if field == LONE_FIELD and not key.metric and key.target else metric_of(key, field)
 
-    def admit(self, slots: range | list[int]) -> None:
-        """Make room for new keys."""
-        self._series.reserve(len(self._names), len(self.watched))
+    def admit(self, slots: list[int]) -> None:
+        """New keys, in the order in which they came."""
+        self._reserve()
         for slot in slots:
-            for number in range(len(self.watched)):
-                self._series.traits.array[slot, number] = traits_of(self.metric(slot, number), self._config)
+            key = self.keys[slot] = labelled(self.names[slot], self._config)
+            peers = self._peers.of(key, self.keys)
+            self._series.peers.array["slots"][slot, : len(peers)] = peers
+            self._peers.add(slot, key)
+            self._describe(slot)
 
-    def clear(self, slot: int) -> None:
-        self._series.clear(slot)
-        self._baselines.pop(slot, None)
+    def forget(self, slots: list[int]) -> None:
+        for slot in slots:
+            self._series.clear(slot)
+            self._baselines.pop(slot, None)
+        self._label_all()
+
+    def accept(self, slot: int, field: str) -> None:
+        """Where the series is now is its new normal."""
+        for number, index in enumerate(self.watched):
+            if self._layout[index].name == field:
+                self._series.accept(slot, number)
+
+    def _reserve(self) -> None:
+        self._series.reserve(len(self.names), len(self.watched))
+        self.keys += [labelled(None, self._config)] * (len(self.names) - len(self.keys))
+
+    def _label_all(self) -> None:
+        self.keys[:], self._peers = [labelled(name, self._config) for name in self.names], Peers()
+        for slot, name in enumerate(self.names):
+            if name is not None:
+                self._peers.add(slot, self.keys[slot])
+
+    def _describe(self, slot: int) -> None:
+        for number in range(len(self.watched)):
+            traits = traits_of(self.metric(slot, number), self._config)
+            self._series.traits.array[slot, number] = *traits, self.keys[slot].is_scraped
 
     def examine(self, records: Records, learns: bool) -> Evidence:
         """If it learns, each record is judged after those before it. If not, each is as if it came next."""
@@ -116,13 +148,14 @@ class Detectors:
         watched = checks.indices(state, "watched", None, below=len(layout)).tolist()
         self.watched = watched if self._has_series else []
         known = len(self.watched)
+        self._label_all()
         if known and state["series"]:
-            self._series.restore(state["series"], len(self._names), known)
+            self._series.restore(state["series"], len(self.names), known)
         self.grow(layout)
         for history in histories(state["old_series"]) if known and not state["series"] else ():
             self._series.relearn(history)
         for name, stored in state["baselines"].items():
-            if not 0 <= (slot := int(name)) < len(self._names):
+            if not 0 <= (slot := int(name)) < len(self.names):
                 raise ValueError("a baseline has no key")
             baseline = Baseline(self._settings)
             baseline.restore(stored, layout)

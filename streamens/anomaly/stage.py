@@ -14,6 +14,7 @@ from streamens.anomaly.consensus.voters import Voters
 from streamens.anomaly.dismissals import Dismissals
 from streamens.anomaly.evidence import Detectors, Evidence, Records
 from streamens.anomaly.keys import BLANK, Key, Keys, by_slot
+from streamens.anomaly.labels import METRIC_FIELDS, key_fields
 from streamens.anomaly.reasons import Reason, causes_of, reasons_for
 from streamens.anomaly.records.baseline import BaselineSettings
 from streamens.anomaly.records.detectors import DETECTORS, SERIES, chosen_detectors
@@ -56,6 +57,7 @@ class AnomalyStage:
         self._settings = settings = config.anomaly
         fits = {} if settings.votes else chosen_detectors(settings)
         names, has_series = [*fits], SERIES in settings.detectors and not settings.votes
+        self._per = [*settings.per] if isinstance(settings.per, tuple) else settings.per  # as it is stored
         self.rules = Rules(config)
         if clashes := [name for name in self.rules.names if name in (*names, *[SERIES] * has_series)]:
             raise ConfigError(f"rules.{clashes[0]}: a detector has this name. Give the rule another.")
@@ -63,7 +65,7 @@ class AnomalyStage:
             raise ConfigError("anomaly.detectors is empty and there is no rule, so nothing would vote")
         self.keys = Keys(settings.max_keys, settings.horizon)
         self._threshold = threshold(settings.alert_rate)
-        baseline = BaselineSettings(fits, settings.horizon, config.seed, settings.per)
+        baseline = BaselineSettings(fits, settings.horizon, config.seed, key_fields(config, METRIC_FIELDS))
         self.detectors = Detectors(config, baseline, has_series, self.keys.names)
         self._planned = [mute for mute in config.incidents.mute if mute.start and mute.end]
         self._voters = Voters(names, self.rules.names, self.rules.always_alert)
@@ -71,7 +73,7 @@ class AnomalyStage:
         self._settled = len(team) == len(self._voters.names) and not (settings.votes or waiting)
         self._ensemble = Ensemble(self._voters, make_consensus(settings.consensus, team))
         self._calibrations: dict[int, Calibration] = {}
-        self._unreviewed, self._dismissals = Unreviewed(waiting) if waiting else None, Dismissals()
+        self._unreviewed, self.dismissals = Unreviewed(waiting) if waiting else None, Dismissals()
         self._count, self._block_end = 0, FIRST_FIT
         self._block: list[Floats] = []
 
@@ -125,7 +127,7 @@ class AnomalyStage:
         score[records.slots == BLANK] = np.nan
         high = np.flatnonzero(score > self._threshold)
         causes = causes_of(high, by_series[high], records, evidence, self.detectors.metric, cells)
-        if self._unreviewed:
+        if self._unreviewed or self.dismissals.has_any:
             self._dismiss(records, causes, score, feedback)
             series_scores = np.minimum(series_scores, score[:, None])
         is_high = score > self._threshold
@@ -168,12 +170,12 @@ class AnomalyStage:
         for row, found in [*causes.items(), (len(score), [])]:
             while verdicts and verdicts[0][0] <= self._count + row:
                 _, serial, label = verdicts.popleft()
-                self._dismissals.judge(serial, label == 1)
+                self.dismissals.judge(serial, label == 1)
             if found:
                 key, unlowered = self.keys.names[records.slots[row]], score.item(row)
-                score[row] = self._dismissals.lowered(key, found[0], unlowered)
-                if feedback is not None and score[row] > self._threshold:
-                    self._dismissals.alerted(
+                score[row] = self.dismissals.lowered(key, found[0], unlowered)
+                if self._unreviewed and feedback is not None and score[row] > self._threshold:
+                    self.dismissals.alerted(
                         key, records.ages.item(row), self._count + row, found[0], unlowered
                     )
 
@@ -195,8 +197,9 @@ class AnomalyStage:
         """At the end of a block, forget the keys that have gone. Gives their slots."""
         gone = [] if self._block else self.keys.evict(self._count)
         for slot in gone:
-            self.detectors.clear(slot)
             self._calibrations.pop(slot, None)
+        if gone:
+            self.detectors.forget(gone)
         return gone
 
     def voters(self) -> list[VoterStatus]:
@@ -205,7 +208,7 @@ class AnomalyStage:
     def state(self) -> State:
         return {
             "votes": self._settings.votes,
-            "per": self._settings.per,
+            "per": self._per,
             "count": self._count,
             "block_end": self._block_end,
             "block": [stacked(self._block)] if self._block else [],
@@ -217,13 +220,13 @@ class AnomalyStage:
                 str(slot): self._calibrations[slot].state() for slot in sorted(self._calibrations)
             },
             "unreviewed": self._unreviewed and self._unreviewed.state(),
-            "dismissals": self._dismissals.state(),
+            "dismissals": self.dismissals.state(),
         }
 
     def restore(self, state: State, layout: tuple[Feature, ...]) -> None:
         """Voters are matched by name, so detectors and rules may come and go."""
-        for key in ("votes", "per"):
-            if state[key] != getattr(self._settings, key):
+        for key, value in {"votes": self._settings.votes, "per": self._per}.items():
+            if state[key] != value:
                 raise ConfigError(
                     f"anomaly.{key} was {state[key]!r} when the state was saved, and cannot change"
                 )
@@ -242,4 +245,4 @@ class AnomalyStage:
             calibration.restore(stored, self._ensemble, rearranged)
         if self._unreviewed:
             self._unreviewed.restore(state["unreviewed"], self._count, rearranged)
-        self._dismissals.restore(state["dismissals"])
+        self.dismissals.restore(state["dismissals"])

@@ -20,7 +20,9 @@ def series_cause(field: str, metric: str, reading: Struct, has_time: bool) -> Ca
     value, expected, low, high = (float(reading[name]) for name in ("value", "expected", "low", "high"))
     per = ("/s" if has_time else " a record") if reading["is_rate"] else ""
     seen, least, most = (text + per for text in readable(metric, value, low, high))
-    if low <= value <= high:
+    if reading["is_by_peers"]:
+        text = f"{quoted(field)}={seen} (its peers reach {most})"
+    elif low <= value <= high:
         text = f"{quoted(field)}={seen} ({_symptom(int(reading['channel']))})"
     else:
         usual = least if least == most else f"{least} to {most}"

@@ -51,11 +51,12 @@ FLAGS = {
     "--seed": Flag("seed", int, "N", PREDICTION),
     "--alert-rate": Flag("anomaly.alert_rate", float, "F", ANOMALIES),
     "--anomaly-feedback": Flag("anomaly.feedback", str, "COL", ANOMALIES),
-    "--per": Flag("anomaly.per", str, "COL", ANOMALIES),
+    "--per": Flag("anomaly.per", list[str], "COL", ANOMALIES),
     "--bands": Flag("anomaly.bands", bool, None, ANOMALIES),
     "--horizon": Flag("anomaly.horizon", int, "N", ANOMALIES),
     "--votes": Flag("anomaly.votes", bool, None, ANOMALIES),
     "--consensus": Flag("anomaly.consensus", str, "NAME", ANOMALIES),
+    "--false-pages": Flag("incidents.false_pages", float, "N", ANOMALIES),
     "--min-duration": Flag(
         "incidents.min_duration",
         str,
@@ -147,6 +148,8 @@ class Settings(NamedTuple):
 def _setting(flag: str, value: Any) -> Any:
     if flag in ("--delay", "--clusters", "--min-duration") and re.fullmatch(r"-?[0-9]{1,18}", value):
         return int(value)
+    if flag == "--per" and len(value) == 1:
+        return value[0]
     if flag == "--review-rate":
         with suppress(ValueError):
             return float(value)

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import force_setattr
 
 from streamens.config.duration import SECONDS_IN, seconds
 from streamens.config.section import Section
@@ -31,7 +32,7 @@ class AnomalySettings(Section, frozen=True):
             gt=0,
             le=0.5,
             description="The budget for false alerts, as a share of normal records. "
-            "It is the one sensitivity setting, for incidents too.",
+            "Only an alert can begin an incident.",
         ),
     ] = 0.001
     truth: Annotated[
@@ -44,9 +45,10 @@ class AnomalySettings(Section, frozen=True):
     votes: Annotated[bool, Meta(description="The fields are verdicts or scores of your own detectors.")] = (
         False
     )
-    per: Annotated[str | None, Meta(description="Judge each value of this field against its own past.")] = (
-        None
-    )
+    per: Annotated[
+        str | tuple[str, ...] | None,
+        Meta(description="A field, or several: each set of their values is judged against its own past."),
+    ] = None
     max_keys: Annotated[
         Annotated[int, Meta(ge=1, le=10_000_000)] | None,
         Meta(
@@ -85,7 +87,13 @@ class AnomalySettings(Section, frozen=True):
     ] = field(default_factory=dict)
     consensus: Annotated[str, Meta(description="How the detectors' verdicts are combined.")] = "adaptive"
 
+    @property
+    def key_fields(self) -> tuple[str, ...]:
+        return (self.per,) if isinstance(self.per, str) else self.per or ()
+
     def __post_init__(self) -> None:
+        if not isinstance(self.per, str) and len(self.key_fields) < 2:  # one form for each meaning
+            force_setattr(self, "per", next(iter(self.key_fields), None))
         if seconds(self.accept_after, "anomaly.accept_after") < SECONDS_IN["d"]:
             raise ValueError(f"accept_after is {self.accept_after}, but must be a day or more")
         if self.votes and self.per is not None:

@@ -41,6 +41,16 @@ class IncidentSettings(Section, frozen=True):
     enabled: Annotated[bool, Meta(description="Track incidents, and add the output field `incident`.")] = (
         False
     )
+    false_pages: Annotated[
+        float,
+        Meta(
+            gt=0,
+            description="False pages allowed in a week, for the whole pipeline. Plain faults always page.",
+        ),
+    ] = 2.0
+    apart: Annotated[
+        tuple[str, ...], Meta(description="Labels whose different values never share an incident.")
+    ] = ("team", "owner", "tenant")
     min_duration: Annotated[
         Annotated[int, Meta(ge=1)] | str,
         Meta(description="How long a fault must last unbroken to open one: records, or a time (`10m`)."),

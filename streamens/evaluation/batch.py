@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from streamens.anomaly.labels import keys_of
 from streamens.arrays import Floats
 from streamens.config.schema import Config
 from streamens.outcome import Outcome
@@ -25,8 +26,7 @@ class BatchRecords:
 
     @cached_property
     def keys(self) -> list[str | None]:
-        per = self._config.anomaly.per
-        return [None] * self.count if per is None else self.columns.keys(per)
+        return keys_of(self.columns, self._config) or [None] * self.count
 
     @cached_property
     def times(self) -> Floats:

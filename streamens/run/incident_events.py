@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from streamens.evaluation.times import iso_time
-from streamens.outcome import Cause, IncidentEvent
+from streamens.outcome import Cause, IncidentEvent, Member
 
 
 def as_json(event: IncidentEvent) -> dict[str, Any]:
@@ -25,7 +25,16 @@ def as_json(event: IncidentEvent) -> dict[str, Any]:
         "fields": [_field(cause) for cause in event.fields],
         "reasons": event.reasons,
         "detectors": list(event.detectors),
+        "labels": dict(event.labels),
+        "summary": event.summary,
+        "series": [_member(each) for each in event.series],
+        "series_total": event.series_total,
     }
+
+
+def _member(member: Member) -> dict[str, Any]:
+    values = {name: _finite(value) for name, value in member._asdict().items()}
+    return values | {"labels": dict(member.labels), "since": iso_time(member.since)}
 
 
 def _field(cause: Cause) -> dict[str, Any]:

@@ -28,11 +28,11 @@ class BaselineSettings(NamedTuple):
     detectors: Mapping[str, Fit]
     horizon: int
     seed: int
-    per: str | None
+    per: tuple[str, ...]  # the fields that may make up a key
 
     def judged(self, layout: tuple[Feature, ...]) -> Flags:
         """The key, the hour and the weekday are never anomalous, though the first of each would look it."""
-        return np.array([not (feature.from_time or feature.name == self.per) for feature in layout], np.bool_)
+        return np.array([not (feature.from_time or feature.name in self.per) for feature in layout], np.bool_)
 
 
 class Finding(NamedTuple):

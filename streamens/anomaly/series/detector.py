@@ -5,20 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamens.anomaly.series import counters, pauses, season
+from streamens.anomaly.labels import MOST_PEERS
+from streamens.anomaly.series import counters, faults, newborn, pauses, season
 from streamens.anomaly.series.judge import ACCEPTED, EMPTY, READING, SERIES, TRAITS, WORK, take
 from streamens.anomaly.series.migration import History
 from streamens.anomaly.series.pace import DAY, LONGEST_GAP
 from streamens.anomaly.series.pauses import MISSING
+from streamens.anomaly.series.ratios import LEAST_CHANGE, TINY
 from streamens.arrays import Flags, Floats, Ints, Structs
 from streamens.compiled.kernel import bare, kernel
 from streamens.keyed import Keyed, Struct, struct
+from streamens.state import checks
 from streamens.state.state import State
 
 _UNWATCHED, _REPORTING, _OVERDUE = range(3)
 # Apart from the series, so that a search for overdue ones reads little memory.
 DEADLINE = struct(phase="i1", heard="f8", due="f8", wait="f8", is_explained="?", key_heard="f8")
 CLOCK = struct(now="f8", soonest="f8")  # the stream's time at the latest record; nothing is due earlier
+PEERS = struct(slots=("i8", MOST_PEERS))  # of a key; 0 stands for none
 BYTES_PER_SERIES = SERIES.itemsize + TRAITS.itemsize + DEADLINE.itemsize
 
 _BLANK = np.zeros((), READING)
@@ -54,6 +58,7 @@ class _Arrays(NamedTuple):
     series: Structs
     deadlines: Structs
     traits: Structs
+    peers: Structs  # by slot
     clock: Structs
 
 
@@ -61,22 +66,31 @@ class Series:
     def __init__(self, accept_after: float) -> None:
         self._accept_after = accept_after
         self._series, self._deadlines, self._clock = Keyed(SERIES, 0), Keyed(DEADLINE, 0), Keyed(CLOCK)
-        self.traits = Keyed(TRAITS, 0)
+        self.traits, self.peers = Keyed(TRAITS, 0), Keyed(PEERS)
 
     def reserve(self, slots: int, numbers: int) -> None:
         for keyed in (self._series, self._deadlines, self.traits):
             keyed.reserve(slots, numbers)
+        self.peers.reserve(slots)
 
     def clear(self, slot: int) -> None:
         self._series.clear(slot)
         self._deadlines.clear(slot)
+        self.peers.clear(slot)
+        self.peers.array["slots"][self.peers.array["slots"] == slot] = 0
+
+    def accept(self, slot: int, number: int) -> None:
+        _accept(self._series.array[slot, number : number + 1])
+        self._deadlines.array[slot, number]["phase"] = _UNWATCHED
 
     def read(self, samples: Samples, learns: bool) -> tuple[Structs, list[Overdue]]:
         """A READING by [record, number]. Unless it learns, each record is judged as if it came next."""
         readings = np.full(samples.values.shape, _BLANK, READING)
         if not readings.size:
             return readings, []
-        arrays = _Arrays(self._series.array, self._deadlines.array, self.traits.array, self._clock.array)
+        arrays = _Arrays(
+            self._series.array, self._deadlines.array, self.traits.array, self.peers.array, self._clock.array
+        )
         trial, work = np.empty(1, SERIES), np.empty(1, WORK)
         overdue = _read(arrays, samples, self._accept_after, learns, trial, work, readings)
         return readings, [Overdue(*each) for each in overdue]
@@ -86,8 +100,8 @@ class Series:
         slot, number, times, values, is_rate = history
         alone = Series(self._accept_after)
         alone.reserve(1, 1)
-        stated, limit, least_change = self.traits.array[slot, number].tolist()
-        alone.traits.array[0, 0] = counters.GAUGE if is_rate else stated, limit, least_change
+        stated, *others = self.traits.array[slot, number].tolist()
+        alone.traits.array[0, 0] = counters.GAUGE if is_rate else stated, *others
         rows = len(values)
         samples = Samples(
             np.zeros(rows, np.int64), times, times, values.reshape(-1, 1).copy(), np.zeros(rows, np.bool_)
@@ -104,12 +118,15 @@ class Series:
         return {
             "series": self._series.state(),
             "deadlines": self._deadlines.state(),
+            "peers": self.peers.state(),
             "clock": self._clock.state(),
         }
 
     def restore(self, state: State, slots: int, numbers: int) -> None:
         self._series.restore(state["series"], slots, numbers)
         self._deadlines.restore(state["deadlines"], slots, numbers)
+        self.peers.restore(state["peers"], slots)
+        checks.within("peers", self.peers.array["slots"], slots)
         self._clock.restore(state["clock"], 1)
 
 
@@ -135,6 +152,8 @@ def _read(
             if math.isnan(value):
                 if math.isnan(now):
                     _count_empty(series, accept_after, learns, out[record, number])
+                elif learns and traits[slot, number].may_be_empty:  # such as a quantile with no requests
+                    _hear(series, deadlines[slot, number], clock, time, now, jump)
                 continue
             is_kept = learns and not samples.is_planned[record]
             if learns:
@@ -144,6 +163,8 @@ def _read(
             own = series if is_kept else trial[0]
             if _has_changed_kind(own, traits[slot, number]):
                 _begin_anew(all_series[slot, number : number + 1] if is_kept else trial)
+            if not own.readings and not math.isnan(time):
+                newborn.meet_peers(own, all_series, arrays.peers[slot].slots, number, work[0])
             take(own, traits[slot, number], time, value, accept_after, work[0], out[record, number])
             if learns and not is_kept:
                 counters.read(series, time, value)
@@ -152,6 +173,14 @@ def _read(
             if now > clock.soonest:
                 _find_overdue(arrays, record, jump, accept_after, overdue)
     return overdue
+
+
+@kernel
+def _accept(one: Structs) -> None:
+    series = one[0]
+    if series.fault_age:
+        faults.accept(series, LEAST_CHANGE * abs(series.level) + TINY)
+    series.is_filling, series.is_rest_accepted, series.peer_span = False, True, 0
 
 
 @bare

@@ -8,6 +8,7 @@ from streamens.anomaly.series import (
     counters,
     faults,
     forecast,
+    newborn,
     pace,
     pauses,
     peaks,
@@ -36,11 +37,12 @@ SERIES = struct(
     **trend.TREND,
     **pauses.PAUSES,
     **peaks.PEAKS,
+    **newborn.NEWBORN,
     **season.SEASON,
     first_values=("f8", FIRST_VALUES),
 )
 # What is known of a series from its name and the settings. NaN where nothing is.
-TRAITS = struct(stated="i1", limit="f8", least_change="f8")
+TRAITS = struct(stated="i1", limit="f8", least_change="f8", may_be_empty="?")
 READING = struct(
     score="f8",  # NaN in warm-up, and where there is no value
     value="f8",  # a counter's rate
@@ -55,6 +57,7 @@ READING = struct(
     is_rate="?",
     is_seasonal="?",
     is_sudden="?",
+    is_by_peers="?",  # whether the band is its peers'
 )
 WORK = struct(figures=("f8", FIGURES), ratios=("f8", FIGURES), ordered=("f8", FIRST_VALUES))
 
@@ -76,6 +79,11 @@ def take(
     if math.isnan(out.value):
         return
     value = min(max(out.value, -LARGEST), LARGEST)
+    if series.peer_span and series.count < WARM_UP and newborn.is_apart(series, time, value, out):
+        out.condition, out.step = OFF if series.readings > 1 else USUAL, series.step
+        if time - series.apart_since >= accept_after:
+            out.condition, series.peer_span = ACCEPTED, 0
+        return
     if pace.advance(series, time):
         channels.resume(series, value)
     series.has_fractions |= not is_whole

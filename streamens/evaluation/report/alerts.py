@@ -65,7 +65,7 @@ class AlertSample:
         values = np.vstack([grown(part, (len(part), len(layout)), np.nan) for part in (normal, alerts)])
         is_alert = np.arange(len(values)) >= len(normal)
         sample, config = without_time(Features(values, layout)), self._config
-        found = kinds_of(sample, is_alert, self._causes(rows), config.anomaly.per, config.seed)
+        found = kinds_of(sample, is_alert, self._causes(rows), config.anomaly.key_fields, config.seed)
         return [AlertKind([rows[at] for at in kind.alerts], [*map(str, kind.traits)]) for kind in found]
 
     def _causes(self, rows: list[dict[str, Any]]) -> NDArray[np.float64]:

@@ -119,6 +119,7 @@ class Partitioned:
             seconds=_summed(part.seconds for part in parts),
             records=pa.concat_tables(part.records for part in parts).take(order),
             incidents=[event for part in parts for event in part.incidents],
+            notices=[event for part in parts for event in part.notices],
             bands=_all_bands(parts, order),
             times=np.concatenate(times)[order] if times else None,
         )

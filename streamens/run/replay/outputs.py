@@ -22,7 +22,8 @@ RESUMABLE = (".csv", ".jsonl", ".ndjson")
 TAIL_BYTES = 1 << 16  # how much of an output is compared, to see that it is the same file
 REJECTION_SCHEMA = pa.schema({"row": pa.int64(), "place": pa.string(), "cause": pa.string()})
 INCIDENT_SCHEMA = pa.schema(
-    {name: pa.float64() if name == "peak_score" else pa.string() for name in IncidentEvent._fields}
+    {name: pa.string() for name in IncidentEvent._fields if name != "strength"}
+    | {"peak_score": pa.float64(), "series_total": pa.int64()}
 )
 
 
