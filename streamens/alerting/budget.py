@@ -7,20 +7,27 @@ from streamens.state.state import State
 
 WEEK = 604_800.0
 MEMORY = 4 * WEEK
-SHORTEST_PAST = WEEK / 14  # a shorter one is taken to be this long
-# The strongest findings are mostly real faults, so the bar is set from weaker ones, which are mostly not:
-COMMONER = 8.0  # it takes the strength that is reached this many times as often as the budget allows,
-MARGIN = 2.0  # and multiplies that by this
-FEWEST = 4  # findings that say anything about a rate
+SHORTEST_PAST = WEEK / 2  # a shorter one is taken to be this long
+# The strongest findings are mostly real faults, so the bar is set from weaker ones, which are mostly not.
+COMMONER = 8.0  # it starts from the strength that is reached this many times as often as the budget allows,
+LEAST_TAIL = 0.3  # and rises by the tail, or by this, for each factor of e by which that is too often
+FALSE_FINDINGS = 1.0  # a week, at most, from one series; any more are real
+NOTABLE = 3.5  # the score from which a series adds to the strength of its target's finding
+PLAIN = 5.0  # the strength that always pages: one series at 520, three at 19, or seven at 7
 MOST_KEPT = 4096
+
+
+def strength(score: float) -> float:
+    """Of one series. Strengths add up, so several that move together count for more than one that goes far."""
+    return math.log(max(score / NOTABLE, 1.0))
 
 
 class Budget:
     """Learns from the strengths of the fleet's own findings, whether they paged or not."""
 
-    def __init__(self, pages_a_week: float, least: float) -> None:
+    def __init__(self, pages_a_week: float, threshold: float) -> None:
         self.partitions = 1  # which share the budget
-        self._pages_a_week, self._least = pages_a_week, least
+        self._pages_a_week, self._least = pages_a_week, strength(threshold)
         self._first = math.nan
         self._findings: list[tuple[float, float]] = []  # minus the strength, and the time; strongest first
 
@@ -32,11 +39,17 @@ class Budget:
         self._findings = [each for each in self._findings if abs(time - each[1]) < MEMORY][: MOST_KEPT - 1]
         insort(self._findings, (-strength, time))
 
-    def bar(self, time: float) -> float:
-        past = min(max(time - self._first, SHORTEST_PAST), MEMORY) if self._findings else 0.0
-        place = max(int(COMMONER * self._pages_a_week / self.partitions * past / WEEK), FEWEST)
-        place = min(place, MOST_KEPT - 1)
-        return max(self._least, -MARGIN * self._findings[place][0] if place < len(self._findings) else 0.0)
+    def bar(self, time: float, series: int) -> float:
+        weeks = min(max(time - self._first, SHORTEST_PAST), MEMORY) / WEEK if self._findings else 1.0
+        share = self._pages_a_week / self.partitions
+        count = min(math.ceil(COMMONER * share * weeks), len(self._findings))
+        if count <= share * weeks:
+            return self._least
+        start, middle = -self._findings[count - 1][0], -self._findings[count // 2][0]
+        tail = max((middle - start) / math.log(2), LEAST_TAIL)
+        found = start + tail * math.log(count / (share * weeks))
+        possible = self._least + tail * math.log(max(series, 1) * FALSE_FINDINGS / share)
+        return max(min(found, possible, PLAIN), self._least)
 
     def state(self) -> State:
         return {"partitions": self.partitions, "first": self._first, "findings": [*map(list, self._findings)]}

@@ -7,16 +7,19 @@ from typing import NamedTuple
 import msgspec
 
 from streamens.alerting import ranking
-from streamens.alerting.budget import Budget
-from streamens.alerting.incident import ON_A_TARGET, Incident
-from streamens.alerting.symptoms import Symptom
-from streamens.alerting.turnover import FEWEST_PEERS
+from streamens.alerting.budget import Budget, strength
+from streamens.alerting.incident import Incident
+from streamens.alerting.symptoms import FEWEST_PEERS, Symptom
 from streamens.config.incidents import IncidentSettings
 from streamens.outcome import IncidentEvent
 from streamens.state.state import State
 
+MOST_METRICS = 12  # of a target that add to its strength, so that one with hundreds is not always strong
+NEAR, NEAR_STEPS = 600.0, 3  # for which a notable score counts
 FEW = 8  # symptoms; a larger incident is reviewed once in a step, and not at each of their values
-SLIGHT = 0.2  # a change of a smaller size does not count if its peers make it too, as at a deploy
+# A slight change does not count if its peers make it too, as at a deploy.
+PEERS_SHARE, MOST_PEERS = 0.1, 100  # that must
+ROLLOUT = 43_200.0  # seconds within which they must; a slight change can take hours to show
 PEERS_WAIT = 2  # signs, by which they have had time to show it
 
 
@@ -29,9 +32,22 @@ class Grouping:
     def __init__(self, settings: IncidentSettings, threshold: float) -> None:
         self._settings, self._threshold = settings, threshold
         self.budget = Budget(settings.false_pages, threshold)
+        self.series = 1  # how many there are, which the caller keeps up to date
         self.incidents: dict[str, Incident] = {}  # by id, oldest first
         self._by_target: dict[str, list[Incident]] = {}
+        self._near: dict[str, dict[str, tuple[float, float]]] = {}  # by target and metric: a score, and when
         self._slight: dict[str, dict[str, float]] = {}  # by metric and target: when it last moved slightly
+
+    def note_near(self, target: str, metric: str, score: float, time: float) -> None:
+        """A series that is notable, but does not alert."""
+        near = self._near.setdefault(target, {})
+        near.pop(metric, None)
+        near[metric] = score, time
+        if len(near) > MOST_METRICS:
+            del near[next(iter(near))]
+
+    def keep(self, targets: set[str]) -> None:
+        self._near = {target: near for target, near in self._near.items() if target in targets}
 
     def place(self, symptom: Symptom, has_time: bool) -> None:
         """In the incident that its target began at about the same time, or in a new one."""
@@ -42,11 +58,11 @@ class Grouping:
             self.incidents[incident.id] = incident
             known.append(incident)
         incident.add(symptom)
-        if symptom.has_peers and symptom.peak.size < SLIGHT:
+        if symptom.is_slight:
             moved = self._slight.setdefault(symptom.metric, {})
             moved.pop(symptom.target, None)
             moved[symptom.target] = symptom.start
-            if len(moved) > 4 * FEWEST_PEERS:
+            if len(moved) > MOST_PEERS:
                 del moved[next(iter(moved))]
 
     def review(self, incident: Incident, time: float, is_renewed: bool, told: Told) -> None:
@@ -70,9 +86,12 @@ class Grouping:
         if not showing:
             return
         is_plain = any(each.is_plain(self._threshold) for each in showing)
-        strength = ranking.together(finding.symptoms, self._strength, ranking.SHARES)
-        finding.strength = math.inf if is_plain else max(finding.strength, strength)
-        if finding.strength < self.budget.bar(time) or all(self._is_muted(each, time) for each in showing):
+        together = sum(ranking.by_family(self._strengths(finding, time))[:MOST_METRICS])
+        finding.strength = math.inf if is_plain else max(finding.strength, together)
+        is_weak = finding.strength < self.budget.bar(time, self.series) or all(
+            map(self._is_discounted, showing)
+        )
+        if is_weak or all(self._is_muted(each, time) for each in showing):
             return
         apart = self._settings.apart
         for incident in reversed(self.incidents.values()):
@@ -83,17 +102,26 @@ class Grouping:
         finding.paged = finding.reviewed = time
         told.events.append(finding.announce("opened", time))
 
-    def _strength(self, symptom: Symptom) -> float:
-        if symptom.is_expected:
-            return 0.0
-        if symptom.kind != "anomaly" or symptom.field is None:
-            return max(symptom.score, self._threshold)
-        if symptom.has_peers and symptom.peak.size < SLIGHT:
-            starts = self._slight.get(symptom.metric, {}).values()
-            peers = sum(abs(start - symptom.start) <= ON_A_TARGET for start in starts) - 1
-            if symptom.signs <= PEERS_WAIT or peers >= FEWEST_PEERS:
-                return 0.0
-        return symptom.score
+    def _strengths(self, finding: Incident, time: float) -> list[tuple[str, float]]:
+        """By metric: of its symptoms, and of its target's series that are near their threshold too."""
+        counted = [each for each in finding.symptoms if not self._is_discounted(each)]
+        if not counted:
+            return []
+        reach = max(NEAR, NEAR_STEPS * counted[0].step)
+        near = self._near.get(counted[0].target, {}).items()
+        scores = [(metric, score) for metric, (score, at) in near if abs(time - at) <= reach]
+        scores += [(each.metric, max(each.score, self._threshold)) for each in counted]
+        return [(metric, strength(score)) for metric, score in scores]
+
+    def _is_discounted(self, symptom: Symptom) -> bool:
+        """A target that was replaced, or a slight change that its peers have made too or yet may."""
+        if not symptom.is_slight:
+            return symptom.is_expected
+        starts = self._slight.get(symptom.metric, {}).values()
+        peers = sum(abs(start - symptom.start) <= ROLLOUT for start in starts) - 1
+        return symptom.signs <= PEERS_WAIT or peers >= min(
+            max(FEWEST_PEERS, PEERS_SHARE * symptom.peers), MOST_PEERS - 1
+        )
 
     def _is_muted(self, symptom: Symptom, time: float) -> bool:
         return any(mute.covers(symptom.key, time) for mute in self._settings.mute)
@@ -124,6 +152,10 @@ class Grouping:
             "incidents": msgspec.to_builtins(list(self.incidents.values())),
             "order": [[target, [each.id for each in own]] for target, own in self._by_target.items()],
             "slight": [[metric, [*map(list, moved.items())]] for metric, moved in self._slight.items()],
+            "near": [
+                [target, [[metric, *each] for metric, each in near.items()]]
+                for target, near in self._near.items()
+            ],
             "budget": self.budget.state(),
         }
 
@@ -131,6 +163,9 @@ class Grouping:
         self.incidents = {each.id: each for each in msgspec.convert(state["incidents"], list[Incident])}
         self._by_target = {target: [self.incidents[name] for name in own] for target, own in state["order"]}
         self._slight = {metric: dict(moved) for metric, moved in state["slight"]}
+        self._near = {
+            target: {each[0]: (each[1], each[2]) for each in near} for target, near in state["near"]
+        }
         self.budget.restore(state["budget"])
         for incident in self.incidents.values():
             if any(incident not in self._by_target[each.target] for each in incident.symptoms):

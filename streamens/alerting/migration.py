@@ -16,6 +16,7 @@ def from_version_1(state: State) -> State:
         "incidents": incidents,
         "order": [[each["cause"], [each["id"]]] for each in incidents],
         "slight": [],
+        "near": [],
         "budget": {"partitions": 1, "first": math.nan, "findings": []},
     }
     return {"pending": [], "grouping": grouping, "turnover": {"born": [], "successors": []}}

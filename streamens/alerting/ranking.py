@@ -1,36 +1,30 @@
 """What some symptoms amount to together, and which of them is likeliest to be the cause."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from operator import mul
 
 from streamens.alerting.symptoms import KINDS, Symptom
 from streamens.anomaly.labels import family_of
 
-SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)  # that a target's strongest metrics count for, in turn
-CAUSE_SHARES = (1.0, 0.5, 0.25)
+CAUSE_SHARES = (1.0, 0.5, 0.25)  # that a target's metrics count for, from the one with the most impact
 
 
-def together(
-    symptoms: Iterable[Symptom], measure: Callable[[Symptom], float], shares: tuple[float, ...]
-) -> float:
-    """Several metrics of a target count for more than any one, but near-copies count once."""
+def by_family(figures: Iterable[tuple[str, float]]) -> list[float]:
+    """The figures of a target's metrics, highest first. Near-copies count once."""
     families: dict[str, float] = defaultdict(float)
-    for symptom in symptoms:
-        family = family_of(symptom.metric)
-        families[family] = max(families[family], measure(symptom))
-    return sum(
-        share * each for share, each in zip(shares, sorted(families.values(), reverse=True), strict=False)
-    )
+    for metric, figure in figures:
+        family = family_of(metric)
+        families[family] = max(families[family], figure)
+    return sorted(families.values(), reverse=True)
 
 
 def causes(symptoms: Iterable[Symptom]) -> dict[str, float]:
     """By target, how likely it is to be the cause. Only their order means anything."""
-    by_target: dict[str, list[Symptom]] = defaultdict(list)
+    impacts: dict[str, list[tuple[str, float]]] = defaultdict(list)
     for symptom in symptoms:
-        by_target[symptom.target].append(symptom)
-    return {
-        target: together(own, lambda each: each.impact, CAUSE_SHARES) for target, own in by_target.items()
-    }
+        impacts[symptom.target].append((symptom.metric, symptom.impact))
+    return {target: sum(map(mul, CAUSE_SHARES, by_family(own))) for target, own in impacts.items()}
 
 
 def ranked(symptoms: list[Symptom]) -> list[Symptom]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamens.alerting.budget import NOTABLE
 from streamens.alerting.symptoms import Sign
 from streamens.anomaly.series.detector import Overdue
 from streamens.anomaly.series.judge import ACCEPTED, EMPTY, FILLING, FROZEN, OFF
@@ -46,6 +47,8 @@ class Signs:
         self.times = np.where(self.has_time, records.times, records.ages * TICK)
         self._fields = [records.features.layout[index].name for index in found.evidence.watched]
         self._begins = (found.series_scores > threshold) | (readings["condition"] >= FROZEN)
+        self._is_near = (found.series_scores > NOTABLE) & ~self._begins
+        self.is_near: list[bool] = self._is_near.any(axis=1).tolist()
         self.has_sign: list[bool] = (self._begins.any(axis=1) | found.alert).tolist()
 
     def observations(self, row: int, tracked: Mapping[str | None, object]) -> Iterator[Observation]:
@@ -63,6 +66,11 @@ class Signs:
         sign = self._record_sign(row)
         if sign or None in tracked:
             yield Observation(None, float(readings["step"].max()) if self._fields else TICK, sign)
+
+    def near(self, row: int) -> list[tuple[str, float]]:
+        """The fields that are notable but show no sign, with their scores."""
+        scores = self._found.series_scores[row]
+        return [(self._fields[number], scores.item(number)) for number in np.flatnonzero(self._is_near[row])]
 
     def missing(self, overdue: Overdue, is_absent: bool) -> Observation:
         field = self._fields[overdue.number]

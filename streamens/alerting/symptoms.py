@@ -18,8 +18,10 @@ CRITICAL = 4.0  # times the threshold
 # A change of this size is critical once it has lasted for so many seconds: 4 times, twice, and a fifth more.
 SIZES = ((0.75, 0.0), (0.5, 300.0), (0.16, 3600.0))
 PLAIN = 16.0  # times the threshold
-LEAST_DEVIATION = 0.02  # of the level, so that a very steady series does not outrank all others
+LEAST_DEVIATION = 0.1  # of the level, so that a very steady series does not outrank all others
 MOST_IMPACT = 1000.0  # of one sign
+SLIGHT = 0.2  # a size
+FEWEST_PEERS = 3
 URGENT = 86_400.0  # seconds until a limit is reached
 
 
@@ -72,7 +74,7 @@ class Symptom(msgspec.Struct):
     target: str = ""
     noun: str = "target"  # for what its target is
     metric: str = ""
-    has_peers: bool = False
+    peers: int = 0  # how many other keys have its metric
     impact: float = 0.0  # its changes added up, each against the series' level and noise
     incident: str | None = None  # once it has lasted for the minimum duration
     resolution: str | None = None  # once it is over
@@ -88,9 +90,14 @@ class Symptom(msgspec.Struct):
     def score(self) -> float:
         return 0.0 if math.isnan(self.peak.score) else self.peak.score
 
-    def label(self, key: Labelled, metric: str, has_peers: bool) -> None:
-        self.labels, self.target, self.metric, self.has_peers = key.labels, key.target, metric, has_peers
+    def label(self, key: Labelled, metric: str, peers: int) -> None:
+        self.labels, self.target, self.metric, self.peers = key.labels, key.target, metric, peers
         self.noun = next((name for name, value in key.labels.items() if value == key.target), "target")
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether it is a small change that enough peers could share."""
+        return self.kind == "anomaly" and self.peers >= FEWEST_PEERS and self.peak.size < SLIGHT
 
     def is_plain(self, threshold: float) -> bool:
         """Whether it pages whatever the budget."""

@@ -58,6 +58,7 @@ class Incidents:
                 trial._symptoms, trial._grouping = deepcopy((self._symptoms, self._grouping))
                 if keys and slot == BLANK and not found.is_refused[row]:
                     slot, trial._new_key = -1, keys[row]
+                trial._take_near(signs, row, slot)
                 trial._take_record(signs, row, slot, Told([], []))
             ids.append(None if slot == BLANK else trial._incident_of(slot))
         return ids
@@ -75,6 +76,8 @@ class Incidents:
                 self._take_refusal(signs, row, slot == BLANK, told)
             if is_new[row] and slot != BLANK:
                 self._turnover.meet(self._detectors.keys[slot], signs.times.item(row))
+            if signs.is_near[row]:
+                self._take_near(signs, row, slot)
             if (has_sign or slot in symptoms) and slot != BLANK:
                 self._take_record(signs, row, slot, told)
                 ids[row] = self._incident_of(slot)
@@ -91,6 +94,7 @@ class Incidents:
         ]
         self._take(gone, time, True, told)
         self._turnover.keep(self._detectors.keys)
+        self._grouping.keep({key.target for key in self._detectors.keys})
 
     def end(self, name: str, resolution: str, told: Told) -> list[Symptom]:
         """Close an open incident on a person's word. Gives its symptoms; none if it is not open."""
@@ -107,6 +111,11 @@ class Incidents:
 
     def _signs(self, found: Detections, identity: Mapping[str, Any]) -> Signs:
         return Signs(found, self._config.incidents, self._threshold, self._detectors.metric, identity)
+
+    def _take_near(self, signs: Signs, row: int, slot: int) -> None:
+        key = self._key(slot)[1]
+        for field, score in signs.near(row):
+            self._grouping.note_near(key.target, metric_of(key, field), score, signs.times.item(row))
 
     def _take_record(self, signs: Signs, row: int, slot: int, told: Told) -> None:
         seen = [(slot, each) for each in signs.observations(row, self._symptoms.get(slot, {}))]
@@ -127,6 +136,7 @@ class Incidents:
 
     def _take(self, seen: list[tuple[int, Observation]], time: float, has_time: bool, told: Told) -> None:
         """All that one record shows, of its own key or of those that are overdue."""
+        self._grouping.series = max(self._turnover.keys, 1) * len(self._detectors.watched)
         touched: list[tuple[Symptom, bool]] = []
         for slot, observation in seen:
             if symptom := self._follow(slot, observation, time):
@@ -170,7 +180,7 @@ class Incidents:
     def _begin(self, slot: int, seen: Observation, sign: Sign, time: float) -> Symptom:
         name, key = self._key(slot)
         symptom = Symptom(slot, seen.field, name, seen.step, sign.since, time, sign)
-        symptom.label(key, metric_of(key, seen.field or "records"), self._turnover.has_peers(key))
+        symptom.label(key, metric_of(key, seen.field or "records"), self._turnover.peers(key))
         self._symptoms.setdefault(slot, {})[seen.field] = symptom
         return symptom
 

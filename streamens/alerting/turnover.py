@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from streamens.anomaly.labels import Labelled
 from streamens.state.state import State
 
-FEWEST_PEERS = 3
 UP = "up"  # Prometheus's own series for each target: 0 if it is dead, and gone if it was retired
 HANDOVER, HANDOVER_STEPS = 900.0, 3  # before a target's last value, from which a newcomer is its successor
 
@@ -15,18 +14,20 @@ class Turnover:
     def __init__(self) -> None:
         self._born: dict[str, tuple[float, str]] = {}  # by target: when, and its role; oldest first
         self._successors: dict[str, str] = {}  # by the target that each replaced
-        self._keys: Counter[str | None] = Counter()  # by metric
+        self.keys = 0
+        self._by_metric: Counter[str | None] = Counter()
         self._reporting: set[str] = set()  # the targets that have an UP series
 
     def meet(self, key: Labelled, time: float) -> None:
         """A new key."""
-        self._keys[key.metric] += bool(key.target)
+        self.keys += bool(key.labels)
+        self._by_metric[key.metric] += bool(key.target)
         self._born.setdefault(key.target, (time, key.role))
         if key.is_scraped and key.metric == UP:
             self._reporting.add(key.target)
 
-    def has_peers(self, key: Labelled) -> bool:
-        return self._keys[key.metric] > FEWEST_PEERS
+    def peers(self, key: Labelled) -> int:
+        return self._by_metric[key.metric] - 1
 
     def first_time(self, otherwise: float) -> float:
         return next(iter(self._born.values()), (otherwise,))[0]
@@ -52,7 +53,8 @@ class Turnover:
 
     def keep(self, keys: Sequence[Labelled]) -> None:
         """Forget the targets that no key has any longer."""
-        self._keys = Counter(key.metric for key in keys if key.target)
+        self.keys = sum(bool(key.labels) for key in keys)
+        self._by_metric = Counter(key.metric for key in keys if key.target)
         targets = {key.target for key in keys}
         self._born = {target: each for target, each in self._born.items() if target in targets}
         self._successors = {

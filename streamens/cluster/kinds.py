@@ -1,5 +1,6 @@
 """Alerts, grouped by what is unusual about them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,15 +30,15 @@ class AlertGroup(NamedTuple):
 
 
 def kinds_of(
-    sample: Features, is_alert: NDArray[np.bool_], causes: Floats, key: str | None, seed: int
+    sample: Features, is_alert: NDArray[np.bool_], causes: Floats, key: Sequence[str], seed: int
 ) -> list[AlertGroup]:
     """The largest first.
 
     `causes` is [alert, cause]: 1 for each thing that the alert was blamed on. With a `key`, each value
-    of that feature has a normal of its own.
+    of its first feature has a normal of its own.
     """
     design, random = _scaled_to_normal(sample, is_alert), np.random.default_rng(seed)
-    keyed = [at for at, feature in enumerate(sample.layout) if feature.name == key and feature.categories]
+    keyed = [at for at, feature in enumerate(sample.layout) if feature.name in key[:1] and feature.categories]
     keys = np.nan_to_num(sample.values[:, keyed], nan=-1).max(axis=1, initial=-1)
     of_key = KEY_WEIGHT * (keys[is_alert, None] == np.unique(keys[is_alert]))
     signals = np.hstack([_signals(design, sample.values, is_alert), causes, of_key])

@@ -1,11 +1,11 @@
-"""A series with no past of its own is held against its peers, so that one that is broken from birth pages."""
+"""A series with no past of its own starts from its peers, so that one that is broken from birth pages."""
 
 import numpy as np
 
 from streamens.anomaly.scale import AT_REFERENCE, RARE
 from streamens.anomaly.series.channels import VALUE
 from streamens.anomaly.series.ratios import LEAST_COUNT, YOUNG
-from streamens.anomaly.series.season import insert_sorted
+from streamens.anomaly.series.season import HOURS, insert_sorted
 from streamens.arrays import Ints, Structs
 from streamens.compiled.kernel import bare
 from streamens.keyed import Members, Struct
@@ -25,18 +25,36 @@ NEWBORN: Members = {
 @bare
 def meet_peers(series: Struct, others: Structs, peers: Ints, number: int, work: Struct) -> None:
     """`others` is by [slot, number]. A slot of 0 in `peers` stands for none."""
-    known, highest, levels, unit = 0, -np.inf, work.ordered, 0.0
+    known, highest, levels, unit, freshest = 0, -np.inf, work.ordered, 0.0, 0
     for slot in peers:
         peer = others[slot, number]
         if slot and peer.age > YOUNG / 10 and peer.is_counter == series.is_counter:
             insert_sorted(levels, known, peer.level)
             known, highest = known + 1, max(highest, peer.peaks[VALUE, 1])
+            freshest = slot if not freshest or peer.bin > others[freshest, number].bin else freshest
             if not peer.has_fractions:
                 unit = 1 / peer.step if peer.is_counter else 1.0
+    if known >= FEWEST_PEERS:
+        _take_habits(series, others[freshest, number])
     if known >= FEWEST_PEERS and 0 <= levels[known - 1] <= ALIKE * levels[0] + unit:
         series.peer_level, series.peer_high = levels[known // 2], highest
         span = max(LEEWAY * (highest - series.peer_level), series.peer_level, LEAST_COUNT * unit)
         series.peer_span = max(span, 0.0)
+
+
+@bare
+def _take_habits(series: Struct, peer: Struct) -> None:
+    """Its hours say when there are jobs and when there is nothing to report, whatever its level."""
+    for hour in range(HOURS):
+        series.lows[hour], series.highs[hour] = peer.lows[hour], peer.highs[hour]
+    series.bins[:] = np.nan
+    series.bin, series.in_bin, series.hour, series.first_hour = (
+        peer.bin - 1,
+        1,
+        peer.hour - 1,
+        peer.first_hour,
+    )
+    series.log_range, series.habit_hours, series.borrowed_until = peer.log_range, peer.habit_hours, peer.hour
 
 
 @bare

@@ -43,7 +43,7 @@ TREND_LAG = 2000.0  # ticks of a steady trend, by which the level and like days 
 TINY = 1e-30
 
 # A spike that stands clear of the noise counts even if there have been others like it.
-CLEAR = 13.0  # its SPIKE_Z, where the noise is Gaussian; it grows with the square of the noise's tail
+CLEAR = 14.0  # its SPIKE_Z, where the noise is Gaussian; it grows with the square of the noise's tail
 GAUSSIAN_TAIL, LIGHTEST_TAIL = 4.0, 3.0  # the SPIKE_Z that a share TAIL_SHARE of the values pass
 TAIL_SHARE = 0.01
 TAIL_STEP = 0.02  # by which that moves, as a share of itself

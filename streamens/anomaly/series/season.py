@@ -23,6 +23,7 @@ SEASON: Members = {
     "is_faulty": ("u1", BINS),  # such a bin is no guide to later days
     "first_hour": "f8",
     "hour": "f8",
+    "borrowed_until": "f8",  # the hours up to this one are a peer's
     "lows": ("f4", HOURS),  # rings of each hour's extremes, faults included
     "highs": ("f4", HOURS),
     "typical": ("f8", 3),  # the median of like days in the bin before, the latest bin and the next

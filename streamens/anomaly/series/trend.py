@@ -65,7 +65,7 @@ def _steady_slope(series: Struct, hours: int) -> float:
     for part in range(PARTS):
         last = series.hour - 1 - part * hours
         low = extreme(series, series.lows, -1.0, last - hours + 1, last)
-        if math.isnan(low):
+        if math.isnan(low) or last - hours < series.borrowed_until:
             return 0.0
         if part:
             least, most, total = min(least, later - low), max(most, later - low), total + later - low
