@@ -74,7 +74,10 @@ def _fraud(draw: Random, early: bool) -> Record:
 
 
 def host_metrics(draw: Random) -> Iterator[Record]:
-    """Three unlike hosts through a week. Each has one incident, at values that are normal for another."""
+    """Three unlike hosts through a week. Each has one fault, at values that are normal for another.
+
+    The database's slows the other two as well.
+    """
     usual = {"web": (35, 40, 80), "database": (60, 82, 12), "batch": (12, 22, 300)}
     incidents = {"web": (900, "memory_percent", 82), "batch": (1300, "cpu_percent", 65)}
     incidents["database"] = (1700, "latency_ms", 85)
@@ -90,6 +93,8 @@ def host_metrics(draw: Random) -> Iterator[Record]:
             start, metric, level = incidents[host]
             if troubled := start <= step < start + 10:
                 readings[metric] = draw.gauss(level, 2)
+            if host != "database" and 1701 <= step < 1710:
+                troubled, readings["latency_ms"] = True, 3 * readings["latency_ms"]
             rounded = {name: round(value, 1) for name, value in readings.items()}
             yield {"time": stamp(seconds), "host": host} | rounded | {"incident": int(troubled)}
 

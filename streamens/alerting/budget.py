@@ -7,10 +7,11 @@ from streamens.state.state import State
 
 WEEK = 604_800.0
 MEMORY = 4 * WEEK
-SHORTEST_PAST = WEEK / 2  # a shorter one is taken to be this long
+FIRST_GUESS = 0.6  # of the bar that so many series could need, at the start; it fades in a week
+SHORTEST_PAST = 0.5  # weeks; a shorter one is taken to be this long
 # The strongest findings are mostly real faults, so the bar is set from weaker ones, which are mostly not.
 COMMONER = 8.0  # it starts from the strength that is reached this many times as often as the budget allows,
-LEAST_TAIL = 0.3  # and rises by the tail, or by this, for each factor of e by which that is too often
+LEAST_TAIL = 0.6  # and rises by the tail, or by this, for each factor of e too many
 FALSE_FINDINGS = 1.0  # a week, at most, from one series; any more are real
 NOTABLE = 3.5  # the score from which a series adds to the strength of its target's finding
 PLAIN = 5.0  # the strength that always pages: one series at 520, three at 19, or seven at 7
@@ -36,20 +37,23 @@ class Budget:
             self._first = time
 
     def note(self, strength: float, time: float) -> None:
-        self._findings = [each for each in self._findings if abs(time - each[1]) < MEMORY][: MOST_KEPT - 1]
         insort(self._findings, (-strength, time))
+        kept = min(
+            math.ceil(2 * COMMONER * self._pages_a_week * MEMORY / WEEK), MOST_KEPT
+        )  # some will expire
+        self._findings = [each for each in self._findings if abs(time - each[1]) < MEMORY][:kept]
 
     def bar(self, time: float, series: int) -> float:
-        weeks = min(max(time - self._first, SHORTEST_PAST), MEMORY) / WEEK if self._findings else 1.0
-        share = self._pages_a_week / self.partitions
-        count = min(math.ceil(COMMONER * share * weeks), len(self._findings))
-        if count <= share * weeks:
-            return self._least
-        start, middle = -self._findings[count - 1][0], -self._findings[count // 2][0]
-        tail = max((middle - start) / math.log(2), LEAST_TAIL)
-        found = start + tail * math.log(count / (share * weeks))
-        possible = self._least + tail * math.log(max(series, 1) * FALSE_FINDINGS / share)
-        return max(min(found, possible, PLAIN), self._least)
+        """It is never higher than so many series could need."""
+        age, share = min(max(time - self._first, 0.0), MEMORY) / WEEK, self._pages_a_week / self.partitions
+        allowed, excess = share * max(age, SHORTEST_PAST), math.log(max(series, 1) * FALSE_FINDINGS / share)
+        bar = self._least + LEAST_TAIL * excess * FIRST_GUESS * max(1 - age, 0)
+        count = min(math.ceil(COMMONER * allowed), len(self._findings))
+        if count > allowed:
+            start, middle = -self._findings[count - 1][0], -self._findings[count // 2][0]
+            tail = max((middle - start) / math.log(2), LEAST_TAIL)
+            bar = max(bar, min(start + tail * math.log(count / allowed), self._least + tail * excess))
+        return max(min(bar, PLAIN), self._least)
 
     def state(self) -> State:
         return {"partitions": self.partitions, "first": self._first, "findings": [*map(list, self._findings)]}

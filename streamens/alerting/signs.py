@@ -48,7 +48,7 @@ class Signs:
         self._fields = [records.features.layout[index].name for index in found.evidence.watched]
         self._begins = (found.series_scores > threshold) | (readings["condition"] >= FROZEN)
         self._is_near = (found.series_scores > NOTABLE) & ~self._begins
-        self.is_near: list[bool] = self._is_near.any(axis=1).tolist()
+        self.is_near: list[bool] = np.asarray(self._is_near.any(axis=1)).tolist()
         self.has_sign: list[bool] = (self._begins.any(axis=1) | found.alert).tolist()
 
     def observations(self, row: int, tracked: Mapping[str | None, object]) -> Iterator[Observation]:

@@ -19,6 +19,7 @@ from streamens.config.reading import FieldSettings, FileSettings
 from streamens.config.rules import RuleSettings, WindowSettings
 from streamens.config.section import Section
 from streamens.config.serve import ServeSettings
+from streamens.errors import ConfigError
 
 
 class Config(Section, frozen=True):
@@ -141,6 +142,15 @@ class Config(Section, frozen=True):
     @property
     def reviews(self) -> bool:
         return self.predicts and self.predict.review_rate is not None
+
+    def check_partition_key(self, key: str, setting: str) -> None:
+        """A series that is spread over partitions would miss some faults, and page for others in each."""
+        per = self.anomaly.key_fields
+        if self.incidents.enabled and per and key not in per:
+            raise ConfigError(
+                f"{setting} is {key!r}, so the records of one series would go to several partitions, and its "
+                f"incidents would be wrong. Partition by a field of anomaly.per: {', '.join(per)}."
+            )
 
     def metric_fields(self, fields: list[str]) -> list[tuple[str, str]]:
         """The fields that settings name as metrics, each with its key. A `value` is named by its labels."""

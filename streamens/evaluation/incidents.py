@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
+
 from streamens.alerting.symptoms import MISSING
 from streamens.config.schema import Config
 from streamens.evaluation.batch import BatchRecords
@@ -22,6 +24,7 @@ class IncidentScores:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._closed: Counter[str] = Counter()
+        self._openers: dict[str, str | None] = {}  # by open incident, the key that paged
         self.paging = Paging(in_time=config.time is not None)
 
     def add(self, outcome: Outcome) -> None:
@@ -30,12 +33,22 @@ class IncidentScores:
             return
         batch, done = BatchRecords(outcome, self._config), 0
         records = zip(batch.keys, (outcome.anomaly_truth == 1).tolist(), batch.times.tolist(), strict=True)
-        pages = _placed([event for event in outcome.incidents if event.event == "opened"], batch)
-        for at, key, time in sorted(pages, key=lambda page: page[0]):
+        opened = [event for event in outcome.incidents if event.event == "opened"]
+        self._openers |= {event.id: event.key for event in opened}
+        steps = [(at, self.paging.page, key, time) for at, key, time in _placed(opened, batch)]
+        for at in np.flatnonzero(
+            (outcome.anomaly_truth == 1) & outcome.table["incident"].is_valid()
+        ).tolist():
+            if self._openers.get(outcome.table["incident"][at].as_py(), batch.keys[at]) != batch.keys[at]:
+                steps.append((at + 1, self.paging.join, batch.keys[at], batch.times.item(at)))
+        for at, take, key, time in sorted(steps, key=lambda step: (step[0], step[1] == self.paging.page)):
             self.paging.records(islice(records, at - done))
-            self.paging.page(key, time)
+            take(key, time)
             done = at
         self.paging.records(records)
+        for event in outcome.incidents:
+            if event.event == "closed":
+                self._openers.pop(event.id, None)
 
     def figures(self, status: Status) -> IncidentFigures:
         counts = self._closed + Counter(event.kind for event in status.incidents)
@@ -55,10 +68,15 @@ class IncidentScores:
         return figures
 
     def state(self) -> State:
-        return {"closed": dict(sorted(self._closed.items())), "paging": self.paging.state()}
+        return {
+            "closed": dict(sorted(self._closed.items())),
+            "paging": self.paging.state(),
+            "openers": self._openers,
+        }
 
     def restore(self, state: State) -> None:
         self._closed = Counter(state["closed"])
+        self._openers = dict(state.get("openers", {}))
         self.paging.restore(state["paging"])
 
 

@@ -58,6 +58,13 @@ class Paging:
         if own.first is not None and own.age - own.last <= TOLERANCE:
             self._credit(own, own.first)
 
+    def join(self, key: str | None, time: float) -> None:
+        """The key's latest record belongs to an incident that another key paged for."""
+        own = self._keys.get(key)
+        if own and own.first is not None and not own.is_found:
+            own.pages.append((own.age - 1, time))
+            self._credit(own, own.first)
+
     def records(self, records: Iterable[tuple[str | None, bool, float]]) -> None:
         """Each is a key, whether the record is truly anomalous, and its time."""
         keys = self._keys

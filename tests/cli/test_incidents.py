@@ -84,7 +84,11 @@ def test_every_format_holds_the_same_events_and_a_key_stays_text(tmp_path):
     )
     assert in_fault(events)
     assert [
-        each | {name: json.loads(each[name]) for name in ("fields", "peak_record", "detectors")}
+        each
+        | {
+            name: json.loads(each[name])
+            for name in ("fields", "peak_record", "detectors", "labels", "series")
+        }
         for each in stored
     ] == events
     rows = list(csv.DictReader((tmp_path / "i.csv").read_text().splitlines()))

@@ -71,4 +71,4 @@ def test_what_is_compiled_for_a_configuration_is_all_that_it_calls(sample, tmp_p
 
 
 def test_a_package_that_is_left_out_is_noticed(tmp_path):
-    assert "_find_absences" in late_kernels("host_metrics", tmp_path, "detect")
+    assert "_read" in late_kernels("host_metrics", tmp_path, "anomaly")

@@ -26,12 +26,16 @@ def anomalies(truth, scores, first_row=0):
 
 
 def event(name, **fields):
-    blank = dict.fromkeys(IncidentEvent._fields) | {
-        "detectors": [],
-        "peak_record": {},
-        "fields": [],
-        "reasons": "",
-    }
+    blank = (
+        dict.fromkeys(IncidentEvent._fields)
+        | IncidentEvent._field_defaults
+        | {
+            "detectors": [],
+            "peak_record": {},
+            "fields": [],
+            "reasons": "",
+        }
+    )
     return IncidentEvent(**blank | {"id": name, "event": "opened", "kind": "anomaly"} | fields)
 
 

@@ -29,7 +29,8 @@ def test_the_orders_fraud_is_found_with_no_features_made_by_hand():
 
 def test_each_hosts_incident_pages_at_once():
     figures = replayed("host_metrics.csv")["incidents"]
-    assert (figures["true_incidents"], figures["found"], figures["median_seconds_to_detect"]) == (3, 3, 0)
+    assert (figures["true_incidents"], figures["found"], figures["median_seconds_to_detect"]) == (5, 5, 0)
+    assert (figures["opened"], figures["false_pages"]) == (3, 0)  # the database's fault is one page
 
 
 @pytest.mark.parametrize("name", ["host_metrics.csv", "logins.csv"])

@@ -15,7 +15,7 @@ class Incident(NamedTuple):
     """Its `opened` and `last` are the rows of the first and the latest record that belonged to it."""
 
     event: IncidentEvent
-    key: str | None  # its record's, since the event has none for a key that came past the cap
+    key: str | None
     opened: int | None = None
     last: int | None = None
 
@@ -45,18 +45,19 @@ class IncidentLog:
         for event in events:
             known = self._incidents.get(event.id)
             self._incidents[event.id] = known._replace(event=event) if known else Incident(event, event.key)
-
-    def locate(self, batch: BatchRecords, rows: Ints) -> None:
-        """After `note`, for the same batch."""
-        for name, (first, last) in batch.spans.items():
-            known = self._incidents[name]
-            if known.opened is None:
-                known = known._replace(key=batch.keys[first], opened=rows.item(first))
-            self._incidents[name] = known._replace(last=rows.item(last))
         if len(self._incidents) > self._room:
             kept = (each for at, each in enumerate(self.worst_first()) if at < MOST_KEPT or each.is_open)
             self._incidents = {each.event.id: each for each in kept}
             self._room = 2 * len(self._incidents)
+
+    def locate(self, batch: BatchRecords, rows: Ints) -> None:
+        """After `note`, for the same batch."""
+        for name, (first, last) in batch.spans.items():
+            if (known := self._incidents.get(name)) is None:
+                continue
+            if known.opened is None:
+                known = known._replace(opened=rows.item(first))
+            self._incidents[name] = known._replace(last=rows.item(last))
 
     def worst_first(self) -> list[Incident]:
         return sorted(self._incidents.values(), key=lambda each: each.rank)

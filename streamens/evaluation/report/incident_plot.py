@@ -66,6 +66,26 @@ def incident_plot(
     return plots.picture(whole, f"{legible(name)} along the stream, with its incidents shaded")
 
 
+def ranked_plot(drawn: Sequence[tuple[str, Points, int]], incident: Incident, now: float) -> Html:
+    """An incident's series on one time axis. Each has its name, and its place in `Points`."""
+    start, end = incident.event.start or now, incident.event.end or now
+    figure = Figure((plots.WIDE, 0.5 + 0.95 * len(drawn)), layout="constrained")
+    rows = figure.subplots(len(drawn), 1, sharex=True, squeeze=False)[:, 0]
+    for axes, (name, points, series) in zip(rows, drawn, strict=True):
+        x = _tamed(points.times)
+        order = np.argsort(x, kind="stable")
+        line = Line(x[order], points.ages[order].astype(np.float64), points.extremes[order, series])
+        step = _usual_step(line)
+        if axes is rows[0]:
+            margin = max(CONTEXT * step, (end - start) / 2)
+            limits = start - margin, min(end + margin, max(now, end))
+        _draw(axes, line, limits, np.array([[start, end]]), step, True)
+        axes.set_title(name, loc="left", fontsize="medium", parse_math=False)
+        axes.locator_params("y", nbins=3)
+    _in_time(rows[-1], *limits, 9)
+    return plots.picture(rows[0], "The incident's series, likeliest cause first")
+
+
 def _tamed(times: Floats) -> Floats:
     """A missing time, or a stray one that would squeeze the rest into a corner, goes among its neighbours."""
     first, last = np.nanquantile(times, [0.02, 0.98], method="nearest")

@@ -1,10 +1,13 @@
 """What the report needs to list a replay's incidents and to plot them."""
 
+import math
+
 import numpy as np
 
 from streamens.arrays import Floats
 from streamens.config.schema import Config
 from streamens.evaluation.batch import BatchRecords
+from streamens.evaluation.report.budgets import Findings
 from streamens.evaluation.report.incident_log import IncidentLog
 from streamens.evaluation.report.traces import Traces
 from streamens.outcome import Outcome
@@ -15,6 +18,8 @@ CLOCK_RECORDS = 5  # the stream's time is the median of so many, so that a stray
 class IncidentRecording:
     def __init__(self, config: Config) -> None:
         self.log, self.traces = IncidentLog(), Traces()
+        self.weaker, self.findings, self.pages, self.notices = IncidentLog(), Findings(), 0, 0
+        self.first = math.nan  # the stream's time at its start
         self._config = config
         self._latest_times: Floats = np.empty(0)
 
@@ -26,7 +31,13 @@ class IncidentRecording:
         batch, rows = BatchRecords(outcome, self._config), outcome.table["row"].to_numpy()
         self.log.note(outcome.incidents)
         self.log.locate(batch, rows)
+        self.weaker.note(outcome.notices)
+        self.findings.note([*outcome.incidents, *outcome.notices])
+        self.pages += sum(event.event == "opened" for event in outcome.incidents)
+        self.notices += len(outcome.notices)
         known = batch.times[~np.isnan(batch.times)]
+        if math.isnan(self.first) and len(known):
+            self.first = float(np.median(known[:CLOCK_RECORDS]))
         self._latest_times = np.append(self._latest_times, known)[-CLOCK_RECORDS:]
         no_band = np.full(batch.count, np.nan)
         series: dict[str | None, tuple[Floats, ...]] = {

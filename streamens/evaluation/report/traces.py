@@ -49,6 +49,10 @@ class Traces:
         return self._cells > 2 * MOST_CELLS
 
     @property
+    def keys(self) -> int:
+        return len(self._codes)
+
+    @property
     def _room(self) -> int:
         """In points."""
         return MOST_CELLS // (len(Points._fields) - 1 + len(SIGNS) * len(self.series))

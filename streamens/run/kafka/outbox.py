@@ -47,9 +47,13 @@ class Outbox:
         whole = value = msgspec.json.encode(event)
         if len(whole) > MOST_RESULT_BYTES:
             cut = {
-                name: event[name] and event[name][:MOST_SHORTENED_CHARACTERS] for name in ("key", "reasons")
+                name: event[name][:MOST_SHORTENED_CHARACTERS]
+                for name in ("key", "reasons", "summary")
+                if event.get(name)
             }
-            value = msgspec.json.encode(event | cut | {"peak_record": {}, "fields": []})
+            value = msgspec.json.encode(
+                event | cut | {"peak_record": {}, "fields": [], "labels": {}, "series": []}
+            )
         self.keys["incidents"].append(key_of(event))
         self.values["incidents"].append(value)
         return None if value is whole else whole

@@ -55,6 +55,8 @@ class Partitioned:
 
     def __init__(self, config: Config, key: str, partitions: int, orders_incidents: bool = True) -> None:
         self.config, self._key, self.router = config, key, Router(config, key, partitions)
+        if partitions > 1:
+            config.check_partition_key(key, "--key")
         self._cells = Cells(config.fields)
         self.engines = [Engine(config) for _ in range(partitions)]
         for engine in self.engines:
