@@ -1,57 +1,67 @@
-"""What a record costs as keys multiply, and the memory and snapshot of many warm keys.
+"""What a sample costs as series multiply, and the memory and snapshot of many warm series.
 
-    python -m benchmarks.many_keys [--fields 1] [--keys 10000]
+    python -m benchmarks.many_keys [--series 10000] [--step 15] [--warm 300]
 
-Keys report in turn, with incidents on. Each has 2,100 records before the clock starts.
+The series are ten metrics of each host, one sample a row, with incidents on. Times are the processor's.
 """
 
 import argparse
 import resource
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 import pyarrow as pa
 
 from streamens import Pipeline
 
-WARM_RECORDS = 2100  # enough to fill a key's past values and its week
-TIMED_RECORDS = 200_000
+METRICS = 10
+TIMED_SAMPLES = 600_000
+BATCH = 100_000
 
 
-def batches(keys, fields, first, rounds):
-    rng, step = np.random.default_rng(first), max(TIMED_RECORDS // keys, 1)
-    names = np.char.add("host-", np.arange(keys).astype(str))
-    for start in range(first, first + rounds, step):
-        turns = np.arange(start, min(start + step, first + rounds))
-        numbers = {f"x{field}": rng.normal(size=keys * len(turns)) for field in range(fields)}
-        yield pa.table({"at": 1.7e9 + 300 * turns.repeat(keys), "host": np.tile(names, len(turns))} | numbers)
+def batches(series, step, first, rounds):
+    rng, each = np.random.default_rng(first), max(BATCH // series, 1)
+    hosts = pa.array([f"host-{number // METRICS}" for number in range(series)])
+    metrics = pa.array([f"metric-{number % METRICS}" for number in range(series)])
+    for start in range(first, first + rounds, each):
+        turns = np.arange(start, min(start + each, first + rounds))
+        places = np.tile(np.arange(series), len(turns))
+        labels = {"host": hosts.take(places), "metric": metrics.take(places)}
+        yield pa.table(
+            {"at": 1.7e9 + step * turns.repeat(series), **labels, "value": rng.normal(50, 2, len(places))}
+        )
 
 
-def measure(keys, fields):
-    anomaly = {"per": "host", "max_keys": keys}
-    pipeline = Pipeline(time="at", anomaly=anomaly, incidents={"enabled": True})
-    for batch in batches(keys, fields, 0, WARM_RECORDS):
+def measure(series, step, warm):
+    pipeline = Pipeline(time="at", anomaly={"per": ["host", "metric"]}, incidents={"enabled": True})
+    for batch in batches(series, step, 0, warm):
         pipeline.process(batch)
-    (timed,) = batches(keys, fields, WARM_RECORDS, TIMED_RECORDS // keys)
-    began = perf_counter()
-    pipeline.process(timed)
-    return pipeline, (perf_counter() - began) / len(timed)
+    seconds = samples = 0
+    for batch in batches(series, step, warm, TIMED_SAMPLES // series):
+        began = process_time()
+        pipeline.process(batch)
+        seconds, samples = seconds + process_time() - began, samples + len(batch)
+    return pipeline, samples / seconds
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--fields", type=int, default=1)
-    parser.add_argument("--keys", type=int, default=10_000, help="the most")
-    options, costs = parser.parse_args(), []
-    print(f"{'keys':>8}{'records/s':>12}{'cost':>7}{'snapshot MB':>13}{'in seconds':>12}{'peak MB':>9}")
-    for keys in sorted({1, 1000, options.keys}):
-        pipeline, cost = measure(keys, options.fields)
-        costs.append(cost)
-        began = perf_counter()
+    parser.add_argument("--series", type=int, default=10_000, help="the most")
+    parser.add_argument("--step", type=float, default=15, help="seconds between a series' samples")
+    parser.add_argument(
+        "--warm", type=int, default=300, help="samples of each series before the clock starts"
+    )
+    options = parser.parse_args()
+    print(f"{'series':>8}{'samples/s':>12}{'of a core':>11}{'peak MB':>9}{'snapshot MB':>13}{'peak MB':>9}")
+    for series in sorted({1000, options.series}):
+        pipeline, speed = measure(series, options.step, options.warm)
+        line = f"{series:8,}{speed:12,.0f}{series / options.step / speed:11.1%}{peak_megabytes():9.0f}"
         _, (snapshot, _) = pipeline.__reduce__()
-        seconds, peak = perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-        speed = f"{keys:8,}{1 / cost:12,.0f}{cost / costs[0]:7.1f}"
-        print(f"{speed}{len(snapshot) / 1e6:13.1f}{seconds:12.2f}{peak:9.0f}")
+        print(f"{line}{len(snapshot) / 1e6:13.1f}{peak_megabytes():9.0f}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ SHORTEST_PAST = 0.5  # weeks; a shorter one is taken to be this long
 # The strongest findings are mostly real faults, so the bar is set from weaker ones, which are mostly not.
 COMMONER = 8.0  # it starts from the strength that is reached this many times as often as the budget allows,
 LEAST_TAIL = 0.6  # and rises by the tail, or by this, for each factor of e too many
+MOST_TAIL = 1.0  # for the highest bar, so that a wild series cannot silence a small fleet
 FALSE_FINDINGS = 1.0  # a week, at most, from one series; any more are real
 NOTABLE = 3.5  # the score from which a series adds to the strength of its target's finding
 PLAIN = 5.0  # the strength that always pages: one series at 520, three at 19, or seven at 7
@@ -19,7 +20,7 @@ MOST_KEPT = 4096
 
 
 def strength(score: float) -> float:
-    """Of one series. Strengths add up, so several that move together count for more than one that goes far."""
+    """Of one series. Strengths add up, so several that move together outweigh one that goes far."""
     return math.log(max(score / NOTABLE, 1.0))
 
 
@@ -52,7 +53,10 @@ class Budget:
         if count > allowed:
             start, middle = -self._findings[count - 1][0], -self._findings[count // 2][0]
             tail = max((middle - start) / math.log(2), LEAST_TAIL)
-            bar = max(bar, min(start + tail * math.log(count / allowed), self._least + tail * excess))
+            bar = max(
+                bar,
+                min(start + tail * math.log(count / allowed), self._least + min(tail, MOST_TAIL) * excess),
+            )
         return max(min(bar, PLAIN), self._least)
 
     def state(self) -> State:
