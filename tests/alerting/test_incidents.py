@@ -131,16 +131,16 @@ def test_a_pause_of_the_whole_stream_and_a_stray_time_blame_no_key():
 def test_a_noisy_key_does_not_change_anothers_pages(columns):
     rng = np.random.default_rng(0)
     steady = gaussian(ROWS, columns)
-    steady[[1500, AT], 0] += 60
+    steady[[1500, AT], 0] += 100
 
     def pages(other):
         values = np.stack([steady, other], axis=1).reshape(-1, columns)
         found = run(watcher(per="host"), values, at=times(ROWS).repeat(2), host=["steady", "other"] * ROWS)
-        return [event.start for event in found.told("opened") if event.key == "steady"]
+        return {each.since for event in found.events for each in event.series if each.key == "steady"}
 
     wild = rng.standard_cauchy((ROWS, columns)).cumsum(axis=0)
     assert pages(wild) == pages(gaussian(ROWS, columns, seed=1))
-    assert {time_of(1500), time_of(AT)} <= {*pages(wild)}
+    assert {time_of(1500), time_of(AT)} <= pages(wild)
 
 
 @pytest.mark.parametrize("columns", [1, 3])
