@@ -110,7 +110,7 @@ class Grouping:
         reach = max(NEAR, NEAR_STEPS * counted[0].step)
         near = self._near.get(counted[0].target, {}).items()
         scores = [(metric, score) for metric, (score, at) in near if abs(time - at) <= reach]
-        scores += [(each.metric, max(each.score, self._threshold)) for each in counted]
+        scores += [(each.metric, each.evidence(self._threshold)) for each in counted]
         return [(metric, strength(score)) for metric, score in scores]
 
     def _is_discounted(self, symptom: Symptom) -> bool:

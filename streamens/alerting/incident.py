@@ -63,7 +63,7 @@ class Incident(msgspec.Struct, eq=False):
             ours.labels.get(name) != theirs.labels.get(name) for name in apart
         ):
             return False
-        return abs(time - self.paged) <= max(ACROSS, ACROSS_STEPS * theirs.step)
+        return self.has_time and abs(time - self.paged) <= max(ACROSS, ACROSS_STEPS * theirs.step)
 
     def is_worse(self, threshold: float) -> bool:
         """Than at its latest event."""

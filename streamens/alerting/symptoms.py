@@ -7,6 +7,7 @@ import msgspec
 
 from streamens.alerting.turnover import UP
 from streamens.anomaly.labels import Labelled
+from streamens.anomaly.series.pauses import FEWEST_STEPS
 from streamens.outcome import Cause
 
 # From the vaguest to the plainest. The plainer names a symptom, and an incident.
@@ -98,6 +99,12 @@ class Symptom(msgspec.Struct):
     def is_slight(self) -> bool:
         """Whether it is a small change that enough peers could share."""
         return self.kind == "anomaly" and self.peers >= FEWEST_PEERS and self.peak.size < SLIGHT
+
+    def evidence(self, threshold: float) -> float:
+        """Its score. A frozen series has none, and counts for more the longer it outstays its usual pauses."""
+        overstay = max(self.signs - 1, 0) * self.step if self.kind == "frozen" else 0.0
+        patience = max(self.last - self.start - overstay, FEWEST_STEPS * self.step, 1.0)
+        return max(self.score, threshold * (1 + overstay / patience) ** 4)
 
     def is_plain(self, threshold: float) -> bool:
         """Whether it pages whatever the budget."""

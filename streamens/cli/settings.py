@@ -57,6 +57,7 @@ FLAGS = {
     "--votes": Flag("anomaly.votes", bool, None, ANOMALIES),
     "--consensus": Flag("anomaly.consensus", str, "NAME", ANOMALIES),
     "--false-pages": Flag("incidents.false_pages", float, "N", ANOMALIES),
+    "--apart": Flag("incidents.apart", list[str], "LABEL", ANOMALIES),
     "--min-duration": Flag(
         "incidents.min_duration",
         str,

@@ -26,7 +26,8 @@ class BatchRecords:
 
     @cached_property
     def keys(self) -> list[str | None]:
-        return keys_of(self.columns, self._config) or [None] * self.count
+        keys = None if self._outcome.records is None else keys_of(self.columns, self._config)
+        return keys or [None] * self.count
 
     @cached_property
     def times(self) -> Floats:

@@ -10,7 +10,7 @@ from streamens.run.partitions import incident_order
 from tests.cli.running import refusal, run, summary_of
 from tests.evaluation.faults import FAULT, HOSTS, in_fault, readings, stamp, written
 
-BY_HOST = "--time", "time", "--per", "host", "--anomaly-truth", "bad"
+BY_HOST = "--time", "time", "--per", "host", "--anomaly-truth", "bad", "--apart", "host"
 SPLIT = "--key", "host", "--partitions", 3
 KINDS = {"spike": "anomaly", "absent": "absent", "empty": "empty", "frozen": "frozen"}
 
@@ -99,7 +99,9 @@ def test_every_format_holds_the_same_events_and_a_key_stays_text(tmp_path):
 
 def test_python_gives_the_events_of_a_replay(data):
     summary_of(data, *BY_HOST, "--incidents", "i.jsonl")
-    pipeline = Pipeline(time="time", anomaly={"per": "host", "truth": "bad"}, incidents={"enabled": True})
+    pipeline = Pipeline(
+        time="time", anomaly={"per": "host", "truth": "bad"}, incidents={"enabled": True, "apart": ["host"]}
+    )
     records = list(readings())
     first = pipeline.process(records[:3700])
     assert (len(first.table), first.rejections) == (3700, [])

@@ -12,7 +12,7 @@ from tests.evaluation.faults import readings, stamp, written
 from tests.evaluation.report.browser import look_at
 from tests.evaluation.report.test_pages import assert_sound, headings, plotted_text, report
 
-BY_HOST = "--time", "time", "--per", "host", "--anomaly-truth", "bad"
+BY_HOST = "--time", "time", "--per", "host", "--anomaly-truth", "bad", "--apart", "host"
 
 
 def page(folder, records, *flags):
