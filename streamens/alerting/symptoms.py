@@ -101,7 +101,7 @@ class Symptom(msgspec.Struct):
         return self.kind == "anomaly" and self.peers >= FEWEST_PEERS and self.peak.size < SLIGHT
 
     def evidence(self, threshold: float) -> float:
-        """Its score. A frozen series has none, and counts for more the longer it outstays its usual pauses."""
+        """Its score. A frozen series has none, and counts for more the longer it lasts."""
         overstay = max(self.signs - 1, 0) * self.step if self.kind == "frozen" else 0.0
         patience = max(self.last - self.start - overstay, FEWEST_STEPS * self.step, 1.0)
         return max(self.score, threshold * (1 + overstay / patience) ** 4)
