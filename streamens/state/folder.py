@@ -11,9 +11,11 @@ from secrets import token_hex
 
 from streamens.errors import CheckpointError
 from streamens.state.blocks import Block
-from streamens.state.envelope import BLOCK_NAME, Checkpoint, Packed, read_whole
+from streamens.state.envelope import BLOCK_NAME, MAGIC, Checkpoint, Packed, read_whole
 
 FILE_NAME, BLOCKS = "checkpoint", "blocks"
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700  # a checkpoint holds raw records
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _OURS = re.compile(rf"{BLOCK_NAME}(\.partial)?")
 
 
@@ -44,6 +46,7 @@ def _stored_block(folder: Path, name: str) -> bytes:
 def write_checkpoint(path: Path, packed: Packed) -> None:
     """To a file, or into a folder that exists."""
     try:
+        _refuse_other_file(path / FILE_NAME if path.is_dir() else path)
         if path.is_dir():
             with closing(CheckpointFolder(path)) as folder:
                 folder.write(packed)
@@ -51,6 +54,16 @@ def write_checkpoint(path: Path, packed: Packed) -> None:
             _replace(path, path.with_name(f"{path.name}.{token_hex(4)}.partial"), packed.whole())
     except OSError as error:
         raise CheckpointError(f"{path}: {error.strerror}") from None
+
+
+def _refuse_other_file(path: Path) -> None:
+    """An empty one is let through, since that is how a temporary file is made."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if MAGIC.startswith(file.read(len(MAGIC))):
+                return
+    if path.exists():
+        raise CheckpointError(f"{path}: it is not a checkpoint, and will not be overwritten")
 
 
 class CheckpointFolder:
@@ -64,7 +77,7 @@ class CheckpointFolder:
         self.path, self._blocks = folder / FILE_NAME, folder / BLOCKS
         self._sound: set[str] = set()  # the blocks that have been read from here, or written
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
             self._descriptor = os.open(folder, os.O_RDONLY)
         except OSError as error:
             raise CheckpointError(f"{folder}: cannot be a folder for checkpoints: {error.strerror}") from None
@@ -88,7 +101,7 @@ class CheckpointFolder:
         """New blocks, then the checkpoint, and only then the deletions, so that a crash leaves one whole."""
         packed = Packed(packed, {}) if isinstance(packed, bytes) else packed
         if new := packed.blocks.keys() - self._sound:
-            self._blocks.mkdir(exist_ok=True)
+            self._blocks.mkdir(PRIVATE_FOLDER, exist_ok=True)
             for name in new:
                 _replace(self._blocks / name, self._blocks / f"{name}.partial", [packed.blocks[name].read()])
             _sync(self._blocks)
@@ -111,7 +124,8 @@ def _sync(folder: Path) -> None:
 
 def _replace(path: Path, partial: Path, pieces: Iterable[bytes]) -> None:
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # a crash may have left one that others can read
+        with os.fdopen(os.open(partial, _CREATE, PRIVATE_FILE), "wb") as file:
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
