@@ -122,12 +122,23 @@ _WRITERS: dict[str, type[Writer]] = {
 }
 
 
+def check_writable(path: Path) -> None:
+    """Refuses what `open_writer` would, and changes nothing."""
+    _kind_of(path)
+    if path.parent.is_dir() and not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise OutputError(f"{path}: cannot be written: Permission denied")
+
+
+def _kind_of(path: Path) -> type[Writer]:
+    if (kind := _WRITERS.get(path.suffix.lower())) is None:
+        raise ConfigError(f"{path}: the output's name must end in .csv, .jsonl or .parquet")
+    return kind
+
+
 def open_writer(path: str | os.PathLike[str], schema: pa.Schema, resume_at: int | None = None) -> Writer:
     """Starts the file afresh, or cuts it back to a size that `flush` gave."""
     path = Path(path)
-    kind = _WRITERS.get(path.suffix.lower())
-    if kind is None:
-        raise ConfigError(f"{path}: the output's name must end in .csv, .jsonl or .parquet")
+    kind = _kind_of(path)
     if resume_at and kind is _ParquetWriter:
         raise ConfigError(f"{path}: a Parquet file cannot be continued. Write .csv or .jsonl to resume a run")
     with _reporting(path):

@@ -9,6 +9,7 @@ from streamens.errors import InputError
 from streamens.run.sources.files import FileSource
 from streamens.run.sources.river import PREFIX, RiverSource
 from streamens.run.sources.source import FirstRows, Source
+from streamens.run.sources.time_order import InTimeOrder
 
 
 def open_source(names: Sequence[str], config: Config, limit: int | None = None) -> tuple[Source, Config]:
@@ -31,6 +32,8 @@ def open_source(names: Sequence[str], config: Config, limit: int | None = None) 
     elif not any(name.startswith(PREFIX) for name in names):
         source = files = FileSource(names, config)
         config = files.config
+        if config.time is not None:
+            source = InTimeOrder(files, names, config)
     elif len(names) > 1:
         raise InputError("a river: source is a stream of its own, and cannot be joined with another")
     else:

@@ -16,7 +16,8 @@ from streamens.state.state import State
 STEPS = 16  # a usual step is the median of so many, between successive records with different times
 TOLERANCE = 16.0  # usual steps, by which a time may be off the clock without being doubted
 LEAST_TOLERANCE = 60.0  # seconds: the producers of a fast stream are often this far apart
-FAR = 30 * 86_400.0  # a shorter pause, such as a holiday, is followed at once
+LONGEST_PAUSE = 4 * 86_400.0  # up to a long weekend, a leap is followed at once
+FAR = 30 * 86_400.0  # a record that is further behind has a wrong time, and is not merely late
 RUN_AHEAD = 4  # doubted records in a row that move the clock on
 RUN_BEHIND = 16  # and back, which takes more because late records come in bursts
 FALLS_TO_A_RISE = 4  # more, and the input is newest first; a shuffled one has as many of each
@@ -150,7 +151,7 @@ def _tick(clock: Struct, sightings: Structs, time: float, row: int) -> bool:
         _note(sightings[LEADER], row, time)
     gap, doubted = time - clock.now, sightings[DOUBTED]
     # Once it has had to go back, a leap of about that size is more likely to be wrong again than a pause.
-    reach = min(FAR, clock.rewound / 2) if clock.rewound else FAR
+    reach = min(LONGEST_PAUSE, clock.rewound / 2) if clock.rewound else LONGEST_PAUSE
     is_doubted = (gap < 0 or gap > reach) and _is_unusual(clock, abs(gap))
     if clock.run and not (is_doubted and (gap > 0) == (doubted.time > clock.now)):
         if doubted.time > max(clock.now, time) or doubted.time < clock.now - FAR:

@@ -49,7 +49,7 @@ def test_on_an_ordinary_stream_it_is_the_latest_time(steps):
     assert not warnings and not clock.is_stray.any()
 
 
-@pytest.mark.parametrize("stray", [YEAR_2099, YEAR_1, 0.0])
+@pytest.mark.parametrize("stray", [YEAR_2099, YEAR_1, 0.0, START + 20 * DAY])
 def test_strays_do_not_move_it(stray):
     times, rows = steady(), [100, 300, 301, 302]
     times[rows] = stray

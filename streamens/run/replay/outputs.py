@@ -15,7 +15,7 @@ from streamens.run.loop import Loop
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.sources.files import digest_of
 from streamens.state.state import State
-from streamens_connectors.writers import open_writer, refuse_overwriting
+from streamens_connectors.writers import check_writable, open_writer, refuse_overwriting
 
 OUTPUT, REJECTIONS, INCIDENTS = "--output", "--rejections", "--incidents"
 RESUMABLE = (".csv", ".jsonl", ".ndjson")
@@ -46,6 +46,7 @@ class Outputs:
         self._order = replay.engine.incident_order if isinstance(replay.engine, Partitioned) else None
         self._kept: dict[str, int] = {}  # the bytes of each file that a checkpoint covers
         self._writers: dict[str, Any] = {}
+        self._stack, self._has_rejections = ExitStack(), False
 
     def check_resumable(self) -> None:
         for flag, path in self._paths.items():
@@ -54,30 +55,52 @@ class Outputs:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
+        """An old file is replaced only once there is something to put in its place."""
+        for path in self._paths.values():
+            check_writable(path)
+        with self._stack:
+            try:
+                yield
+                if self._replay.evaluation.records or not self._has_rejections:
+                    self._open(self._paths)
+            finally:
+                # Held events come after the last checkpoint, so that a resumed run puts them in their place.
+                self._write_incidents(self._order.held() if self._order else ())
+
+    def _open(self, flags: Iterable[str]) -> None:
         results = self._replay.engine.output_schema
         schemas = {OUTPUT: results, REJECTIONS: REJECTION_SCHEMA, INCIDENTS: INCIDENT_SCHEMA}
-        with ExitStack() as stack:
-            for flag, path in self._paths.items():
-                writer = open_writer(path, schemas[flag], self._kept.get(flag))
-                self._writers[flag] = stack.enter_context(closing(writer))
-            # Held events come after the last checkpoint, so that a resumed run puts them in their place.
-            stack.callback(lambda: self._write_incidents(self._order.held() if self._order else ()))
-            yield
+        for flag in flags:
+            if flag in self._paths and flag not in self._writers:
+                writer = open_writer(self._paths[flag], schemas[flag], self._kept.get(flag))
+                self._writers[flag] = self._stack.enter_context(closing(writer))
 
     def __call__(self, outcome: Outcome) -> None:
-        if OUTPUT in self._writers:
-            self._writers[OUTPUT].write(outcome.table)
+        table, self._has_rejections = outcome.table, self._has_rejections or bool(outcome.rejections)
+        self._open(self._paths if len(table) else [REJECTIONS] if outcome.rejections else [])
+        if OUTPUT in self._writers and len(table):
+            rows = self._replay.source.numbers(table["row"].to_numpy())
+            at = table.column_names.index("row")
+            self._writers[OUTPUT].write(table.set_column(at, table.field(at), pa.array(rows)))
         if REJECTIONS in self._writers and outcome.rejections:
             rejected = msgspec.to_builtins(self._replay.rejected(outcome))
             self._writers[REJECTIONS].write(pa.Table.from_pylist(rejected, REJECTION_SCHEMA))
         self._write_incidents(self._order.take() if self._order else outcome.incidents)
 
     def _write_incidents(self, events: Sequence[IncidentEvent]) -> None:
-        if INCIDENTS in self._writers and events:
-            self._writers[INCIDENTS].write_objects([*map(as_json, events)])
+        if INCIDENTS in self._paths and events:
+            self._open([INCIDENTS])
+            self._writers[INCIDENTS].write_objects([self._numbered(as_json(event)) for event in events])
+
+    def _numbered(self, event: dict[str, Any]) -> dict[str, Any]:
+        record = event["peak_record"]
+        if not record or record.get("row") is None:
+            return event
+        return event | {"peak_record": record | {"row": self._replay.source.number(int(record["row"]))}}
 
     def state(self) -> State:
         """The files reach the disk first, so a checkpoint never covers a result that was lost."""
+        self._open(self._paths)
         return {flag: self._described(flag, writer.flush()) for flag, writer in self._writers.items()}
 
     def restore(self, state: State) -> None:

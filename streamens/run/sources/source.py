@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from streamens.arrays import Ints
 from streamens.state.state import State
 from streamens_connectors.batch import Batch
 
@@ -29,6 +30,10 @@ class Source(ABC):
     def number(self, row: int) -> int:
         """The row's number within the input that holds it."""
         return max(row, ~row)
+
+    def numbers(self, rows: Ints) -> Ints:
+        """`number`, for many rows of records."""
+        return rows
 
     @abstractmethod
     def place(self, row: int) -> str:
@@ -59,6 +64,9 @@ class Wrapper(Source):
 
     def number(self, row: int) -> int:
         return self._source.number(row)
+
+    def numbers(self, rows: Ints) -> Ints:
+        return self._source.numbers(rows)
 
     def place(self, row: int) -> str:
         return self._source.place(row)
