@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import fastavro
 
@@ -13,7 +13,6 @@ from streamens_connectors.limits import MAX_RECORD_BYTES
 from streamens_connectors.messages import decode_in_parts
 from streamens_connectors.records import respellings
 from streamens_connectors.schemas.avro import AvroSchema
-from streamens_connectors.schemas.layout import to_json
 
 
 class AvroSource(FileSource):
@@ -23,8 +22,10 @@ class AvroSource(FileSource):
         super().__init__()
         self._spellings = options.spellings
         with _reading("the header"):
-            self._records = fastavro.reader(stream)
-        kinds = AvroSchema(self._records.metadata["avro.schema"]).kinds
+            blocks: Any = fastavro.block_reader(stream)
+        schema = AvroSchema(blocks.metadata["avro.schema"])
+        self._records = (schema.read(block.bytes_) for block in blocks for _ in range(block.num_records))
+        kinds = schema.kinds
         spelt = dict(respellings(kinds, options.spellings))
         self._kinds = {spelt.get(name, name): kind for name, kind in kinds.items()}
 
@@ -39,7 +40,7 @@ class AvroSource(FileSource):
         payloads, size = [], 0
         with _reading(f"what follows record {done:,}"):
             for record in self._records:
-                payloads.append(to_json(record))
+                payloads.append(record)
                 size += len(payloads[-1])
                 if len(payloads) == BATCH_ROWS or size > MAX_RECORD_BYTES:
                     break

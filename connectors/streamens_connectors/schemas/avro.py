@@ -3,13 +3,16 @@
 import io
 import json
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import IO, Any
 
 import fastavro
 import pyarrow as pa
+from fastavro.read import LOGICAL_READERS
 
 from streamens.errors import ConfigError, InputError
+from streamens_connectors.schemas import connect
 from streamens_connectors.schemas.layout import Described, Kind, Layout, kinds_of, to_json
 
 _KINDS: dict[str, Kind] = {
@@ -20,6 +23,34 @@ _KINDS: dict[str, Kind] = {
 _TIMES = re.compile(r"date|(local-)?timestamp-\w+")
 _TYPES = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.string(): "string"}
 
+# Logical types are renamed with this, so that our readers do not replace those of other users of fastavro.
+_OURS = "streamens."
+
+
+def _or_missing(read: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return read(*arguments)
+    except (ArithmeticError, KeyError, TypeError, ValueError):
+        return None
+
+
+def _read_connect(value: Any, schema: Any, _: Any) -> Any:
+    return connect.converted(schema["connect.name"], value, schema.get("connect.parameters"))
+
+
+LOGICAL_READERS.update(
+    {name.replace("-", f"-{_OURS}", 1): partial(_or_missing, read) for name, read in LOGICAL_READERS.items()}
+    | {f"{kind}-{_OURS}connect": _read_connect for kind in ("int", "bytes", "record")}
+)
+
+
+def _with_our_readers(node: dict[str, Any]) -> dict[str, Any]:
+    if "logicalType" in node:
+        return node | {"logicalType": f"{_OURS}{node['logicalType']}"}
+    if str(node.get("connect.name")) in connect.KINDS:
+        return node | {"logicalType": f"{_OURS}connect"}
+    return node
+
 
 class AvroSchema:
     """`references` are the schemas that it names, each after those that it names in turn."""
@@ -29,7 +60,9 @@ class AvroSchema:
         self._is_empty: dict[str, bool] = {}
         try:
             for each in (*references, text):
-                self._parsed = fastavro.parse_schema(json.loads(each), self._named)
+                self._parsed = fastavro.parse_schema(
+                    json.loads(each, object_hook=_with_our_readers), self._named
+                )
             self._check(self._parsed, ())
         except InputError:
             raise
@@ -40,12 +73,17 @@ class AvroSchema:
     def layout(self) -> Layout:
         return Layout(self._as_json, self.kinds)
 
+    def read(self, stream: IO[bytes]) -> bytes:
+        """The next record, as JSON."""
+        return to_json(fastavro.schemaless_reader(stream, self._parsed))
+
     def _as_json(self, body: bytes) -> bytes:
         stream = io.BytesIO(body)
         try:
-            record = to_json(fastavro.schemaless_reader(stream, self._parsed))
+            record = self.read(stream)
         except Exception as error:  # likewise for damaged bytes
-            raise InputError(f"not Avro of this schema: {error!r}") from None
+            # Not its repr, which may hold the message's bytes.
+            raise InputError(f"not Avro of this schema: {type(error).__name__}: {error}") from None
         if stream.tell() < len(body):
             raise InputError(f"not Avro of this schema: {len(body) - stream.tell():,} bytes are left over")
         return record
@@ -77,9 +115,11 @@ class AvroSchema:
             return self._describe(branches[0]) if len(branches) == 1 else None
         if isinstance(node, str):
             return self._describe(self._named[node]) if node in self._named else _KINDS.get(node)
+        if kind := connect.KINDS.get(str(node.get("connect.name"))):
+            return kind
         if "fields" in node:
             return {field["name"]: field["type"] for field in node["fields"]}
-        if _TIMES.fullmatch(logical := str(node.get("logicalType"))):
+        if _TIMES.fullmatch(logical := str(node.get("logicalType")).removeprefix(_OURS)):
             return "time"
         return _KINDS.get(logical) or _KINDS.get(node["type"])
 

@@ -12,6 +12,7 @@ from streamens_connectors.batch import Batch, Rejection, with_kinds
 from streamens_connectors.limits import MAX_FIELDS, MAX_RECORD_BYTES, TOO_LARGE
 from streamens_connectors.messages import decode_in_parts
 from streamens_connectors.records import flat_record
+from streamens_connectors.schemas import connect
 from streamens_connectors.schemas.layout import Kind, Layout, to_json
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 MAGIC, BODY_AT = b"\0", 5
 NO_REGISTRY = "not JSON. It begins as a schema registry's messages do: if it is one, set kafka.registry.url"
 _NO_VALUE = re.compile("UNSPECIFIED$|UNKNOWN$")  # how an enum's zero is named, by Protobuf's style guide
+_CONNECT_TYPES = re.compile(rb'(Date|Decimal)"')
 _PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 
 
@@ -48,8 +50,14 @@ class Decoder:
     """`envelope` is the dotted path of the record in a message."""
 
     def __init__(
-        self, registry: "Registry | None", envelope: str | None, spellings: Sequence[str], roles: Roles
+        self,
+        registry: "Registry | None",
+        topic: str,
+        envelope: str | None,
+        spellings: Sequence[str],
+        roles: Roles,
     ) -> None:
+        self._subject = f"{topic}-value"
         self._registry, self._spellings, self._roles = registry, spellings, roles
         self._path = envelope.split(".") if envelope else []
         self._kinds: dict[str, Kind] = {}  # as the first schema that named each field had it
@@ -60,7 +68,7 @@ class Decoder:
             return {}
         starts = {value[:BODY_AT] for value in values if value}
         frames = [start for start in starts if len(start) == BODY_AT and start.startswith(MAGIC)]
-        return {start: self._registry.selector(int.from_bytes(start)) for start in frames}
+        return {start: self._registry.selector(int.from_bytes(start), self._subject) for start in frames}
 
     def decode(self, values: Sequence[bytes | None], first_row: int) -> Decoded:
         """A tombstone is skipped, but keeps its row."""
@@ -85,7 +93,7 @@ class Decoder:
                         seen.add(id(layout))
                         if self._note_kinds(layout.kinds):
                             kinds_from[index] = self._kinds
-                    value = layout.as_json(body)
+                    value = self._with_defaults(layout.as_json(body), layout)
                 value = self._opened(value) if value and self._path else value
                 payloads.append(self._without_unset(value, layout) if value and layout else value)
             except InputError as error:
@@ -111,6 +119,14 @@ class Decoder:
             self._kinds = self._kinds | new
         return bool(new)
 
+    def _with_defaults(self, payload: bytes, layout: Layout) -> bytes:
+        """A default is never a verdict."""
+        if layout.fill_defaults is None:
+            return payload
+        record, verdicts = msgspec.json.decode(payload), (self._roles.label, self._roles.feedback)
+        layout.fill_defaults(record, {".".join([*self._path, name]) for name in verdicts if name})
+        return to_json(record)
+
     def _opened(self, payload: bytes) -> bytes | None:
         for name in self._path:
             try:
@@ -120,11 +136,18 @@ class Decoder:
                 raise InputError(cause) from None
             if parts is None:
                 return None
+            if name == "after" and name not in parts and "op" in parts:
+                return None  # a deleted row, in a format that leaves nulls out
             if name not in parts:
                 raise InputError(f"the envelope has no {name!r} (kafka.envelope)")
             if name == "after" and self._roles.id is None and bytes(parts.get("op", b"")) == b'"u"':
                 raise InputError("it updates an earlier row, so set `id` to the field that tells which")
             payload = bytes(parts[name])
+            if name == "payload" and _CONNECT_TYPES.search(schema := bytes(parts.get("schema", b""))):
+                try:
+                    payload = to_json(connect.by_own_schema(*map(msgspec.json.decode, (schema, payload))))
+                except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+                    raise InputError(f"not a JSON envelope: {error}") from None
         return None if payload == b"null" else payload
 
     def _without_unset(self, payload: bytes, layout: Layout) -> bytes:

@@ -1,6 +1,6 @@
 """What the three schema languages have in common."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -23,6 +23,8 @@ class Layout(NamedTuple):
     kinds: dict[str, Kind]  # by dotted path
     # What stands for the field at a dotted path when it is unset, if the format cannot tell the two apart.
     unset_as: Callable[[str], Any] = lambda _: None
+    # Gives a record the schema's defaults for the fields that it lacks, but for those at these dotted paths.
+    fill_defaults: Callable[[dict[str, Any], Container[str]], None] | None = None
 
 
 def kinds_of(root: Node, describe: Callable[[Node], Described[Node]]) -> dict[str, Kind]:

@@ -1,7 +1,8 @@
 """Protobuf, by classes made from the registry's descriptors."""
 
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import confluent_kafka.schema_registry.protobuf  # noqa: F401
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
-from google.protobuf.message import Error
+from google.protobuf.message import Error, Message
 
 from streamens.errors import InputError
 from streamens_connectors.limits import MAX_DEPTH
@@ -22,6 +23,8 @@ _KINDS: dict[int, Kind] = {
     FieldDescriptor.CPPTYPE_ENUM: "category",
     FieldDescriptor.CPPTYPE_STRING: "string",
 }
+_LONGS = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)  # which JSON has as text
+_FAILURES = (Error, json_format.Error, TypeError, ValueError, RecursionError)
 _MAIN = "(the message's schema)"
 
 
@@ -31,6 +34,7 @@ class ProtobufSchema:
     def __init__(self, text: str, references: Mapping[str, str]) -> None:
         self._pool, self._texts = descriptor_pool.DescriptorPool(), {**references, _MAIN: text}
         self._added: set[str] = set()
+        self._has_defaults = False
         self._layouts: dict[tuple[int, ...], Layout] = {}
         try:
             self._file = self._add(_MAIN)
@@ -45,6 +49,7 @@ class ProtobufSchema:
             known = None
         file = FileDescriptorProto.FromString(known.serialized_pb if known else b64decode(self._texts[name]))
         file.name = name
+        self._has_defaults |= not known and file.syntax != "proto3"
         for imported in file.dependency:
             if imported not in self._added:
                 self._add(imported)
@@ -73,19 +78,55 @@ class ProtobufSchema:
             types = types[index].nested_type
         descriptor = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
         as_json = partial(self._as_json, message_factory.GetMessageClass(descriptor))
-        return Layout(as_json, kinds_of(descriptor, _describe), cache(partial(_unset_as, descriptor)))
+        fill = partial(_fill_defaults, descriptor, "") if self._has_defaults else None
+        return Layout(as_json, kinds_of(descriptor, _describe), cache(partial(_unset_as, descriptor)), fill)
 
     def _as_json(self, message_class: Any, body: bytes) -> bytes:
         try:
-            record = json_format.MessageToDict(
-                message_class.FromString(body),
-                always_print_fields_with_no_presence=True,  # a zero is not sent, and is no missing value
-                preserving_proto_field_name=True,
-                descriptor_pool=self._pool,
-            )
-            return to_json(record)
-        except (Error, json_format.Error, TypeError, ValueError, RecursionError) as error:
+            message = message_class.FromString(body)
+            with suppress(*_FAILURES):
+                return to_json(self._as_dict(message))
+            self._clear_unreadable(message)
+            return to_json(self._as_dict(message))
+        except _FAILURES as error:
             raise InputError(f"not Protobuf of this schema: {error}") from None
+
+    def _as_dict(self, message: Any) -> Any:
+        return json_format.MessageToDict(
+            message,
+            always_print_fields_with_no_presence=True,  # a zero is not sent, and is no missing value
+            preserving_proto_field_name=True,
+            descriptor_pool=self._pool,
+        )
+
+    def _clear_unreadable(self, message: Any) -> None:
+        """Such as an `Any` of an unknown type, or a `Timestamp` past the year 9999."""
+        for field, value in message.ListFields():
+            if field.message_type is None or field.is_extension:
+                continue
+            is_map = field.message_type.GetOptions().map_entry
+            for each in [*value.values()] if is_map else [*value] if field.is_repeated else [value]:
+                if not isinstance(each, Message):
+                    continue
+                if each.DESCRIPTOR.file.package != "google.protobuf":
+                    self._clear_unreadable(each)
+                    continue
+                try:
+                    self._as_dict(each)
+                except _FAILURES:
+                    message.ClearField(field.name)
+
+
+def _fill_defaults(message: Any, prefix: str, record: dict[str, Any], spared: Container[str]) -> None:
+    for field in message.fields:
+        path = prefix + field.name
+        if field.message_type and isinstance(record.get(field.name), dict) and not field.is_repeated:
+            _fill_defaults(field.message_type, f"{path}.", record[field.name], spared)
+        elif field.has_default_value and not field.containing_oneof and path not in spared:
+            default = field.default_value
+            if field.enum_type:
+                default = field.enum_type.values_by_number[default].name
+            record.setdefault(field.name, str(default) if field.cpp_type in _LONGS else default)
 
 
 def _unset_as(message: Any, path: str) -> Any:
@@ -100,8 +141,7 @@ def _unset_as(message: Any, path: str) -> Any:
         return None
     if field.enum_type:
         return field.enum_type.values[0].name
-    is_long = field.cpp_type in (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
-    return "0" if is_long else field.default_value
+    return "0" if field.cpp_type in _LONGS else field.default_value
 
 
 def _is_well_known(name: str) -> bool:

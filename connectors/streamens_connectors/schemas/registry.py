@@ -18,6 +18,7 @@ from streamens_connectors.schemas.protobuf import ProtobufSchema
 TIMEOUT_SECONDS = 10
 MOST_SCHEMAS_KEPT = 1000
 SCHEMA_NOT_FOUND = 40403  # a bare 404 may be a proxy's, or a wrong path's
+NOT_BY_SUBJECT = (40401, 40301)  # the subject does not exist, or may not be read
 
 # From a message's body to its layout, and the bytes which that reads. Raises InputError.
 Selector = Callable[[bytes], tuple[Layout, bytes]]
@@ -36,14 +37,20 @@ class Registry:
 
     def __init__(self, access: Callable[[], Access]) -> None:
         self._access = access
-        self._selectors: dict[int, Selector] = {}
+        self._selectors: dict[tuple[int, str], Selector] = {}
 
-    def selector(self, schema_id: int) -> Selector | None:
-        """None if the registry says that it has no such schema, which it may yet be given."""
-        if (selector := self._selectors.get(schema_id)) is None and (selector := self._fetch(schema_id)):
+    def selector(self, schema_id: int, subject: str) -> Selector | None:
+        """None if the registry says that it has no such schema, which it may yet be given.
+
+        An id is unique only within a context, which the registry finds by the subject. A producer may name
+        its subjects by record and not by topic, so the id is then asked for alone.
+        """
+        if (selector := self._selectors.get((schema_id, subject))) is None and (
+            selector := self._fetch(schema_id, subject) or self._fetch(schema_id, None)
+        ):
             if len(self._selectors) >= MOST_SCHEMAS_KEPT:
                 self._selectors.clear()
-            self._selectors[schema_id] = selector
+            self._selectors[schema_id, subject] = selector
         return selector
 
     def register_avro(self, subject: str, text: str) -> int:
@@ -54,17 +61,17 @@ class Registry:
         with self._client("listing the schema types") as client:
             client.get_schema_types()
 
-    def _fetch(self, schema_id: int) -> Selector | None:
+    def _fetch(self, schema_id: int, subject: str | None) -> Selector | None:
         with self._client(f"fetching the schema {schema_id}") as client:
             try:
-                schema = client.get_schema(schema_id)
+                schema = client.get_schema(schema_id, subject)
             except SchemaRegistryError as error:
-                if error.error_code == SCHEMA_NOT_FOUND:
+                if error.error_code == SCHEMA_NOT_FOUND or (subject and error.error_code in NOT_BY_SUBJECT):
                     return None
                 raise
             if form := "serialized" if schema.schema_type == "PROTOBUF" else None:
                 client.clear_caches()  # or it would give the text again
-                schema = client.get_schema(schema_id, fmt=form)
+                schema = client.get_schema(schema_id, subject, fmt=form)
             references: dict[str, str] = {}
             if schema.schema_type != "JSON":
                 _gather(client, schema, form, references, set())

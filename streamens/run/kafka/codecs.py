@@ -29,7 +29,7 @@ def decoder_for(config: Config, topic: str = "input") -> Decoder:
     envelope = settings.envelope if topic == "input" else None
     registry = registry_for(settings.registry) if settings.registry else None
     roles = Roles(config.id, config.event, config.label, config.anomaly.feedback, topic == "labels")
-    return Decoder(registry, envelope, named_fields(config), roles)
+    return Decoder(registry, settings.topics.get(topic, ""), envelope, named_fields(config), roles)
 
 
 @cache  # so that a process asks for each schema once

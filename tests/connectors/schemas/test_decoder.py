@@ -1,13 +1,16 @@
 """Messages in Confluent's wire format, and envelopes."""
 
+import io
 import json
 import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import fastavro
 import pytest
 from confluent_kafka.schema_registry import SchemaReference
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf.any_pb2 import DESCRIPTOR as ANY
 from google.protobuf.timestamp_pb2 import DESCRIPTOR as TIMESTAMP
 from google.protobuf.wrappers_pb2 import DESCRIPTOR as WRAPPERS
 
@@ -15,6 +18,7 @@ from streamens.config.loading import load_config
 from streamens.engine import Engine
 from streamens.run.kafka.codecs import decoder_for
 from streamens_connectors.batch import declared_kinds
+from streamens_connectors.files import read as read_files
 from streamens_connectors.kafka.interface import FatalError, RetriableError
 from streamens_connectors.schemas.decoder import frame
 from tests.broker.serializers import as_avro, as_json, as_protobuf, avro_record
@@ -51,13 +55,27 @@ message_type {
   }
 }
 """
+CHANGE = """
+name: "change.proto" dependency: ["google/protobuf/any.proto"]
+message_type {
+  name: "Row"
+  field { name: "limit" number: 1 type: TYPE_INT32 default_value: "500" }
+  field { name: "fraud" number: 2 type: TYPE_BOOL default_value: "false" }
+  field { name: "extra" number: 3 type: TYPE_MESSAGE type_name: ".google.protobuf.Any" }
+}
+message_type {
+  name: "Change"
+  field { name: "after" number: 1 type: TYPE_MESSAGE type_name: ".Row" }
+  field { name: "op" number: 2 type: TYPE_STRING }
+}
+"""
 
 
 def protobuf_class(name):
     pool = descriptor_pool.DescriptorPool()
-    for known in (TIMESTAMP, WRAPPERS):
+    for known in (ANY, TIMESTAMP, WRAPPERS):
         pool.AddSerializedFile(known.serialized_pb)
-    for text in (CARD, PAYMENT):
+    for text in (CARD, PAYMENT, CHANGE):
         pool.Add(text_format.Parse(text, descriptor_pb2.FileDescriptorProto()))
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
 
@@ -277,3 +295,52 @@ def test_kinds_are_those_inside_the_envelope(registry):
     schema = avro_record("Envelope", before=["null", avro_record(zip="string")], after=["null", "Payment"])
     values = as_avro(registry, schema, [{"before": {"zip": "1"}, "after": {"zip": "2"}}])
     assert read(config_for(registry, envelope="after"), values) == ([{"zip": "2"}], {}, {"zip": "string"})
+
+
+def test_protobuf_changes_with_a_delete_a_default_and_an_unknown_any(registry):
+    change = protobuf_class("Change")
+    rows = [{"extra": {"type_url": "shop/Unknown", "value": b"1"}}, {"limit": 3, "fraud": False}]
+    values = [as_protobuf(registry, each) for each in (change(op="d"), *(change(after=row) for row in rows))]
+    config = config_for(registry, envelope="after", top={"label": "fraud"})
+    assert read(config, values)[:2] == ([{"limit": 500}, {"limit": 3, "fraud": False}], {})
+
+
+def test_an_avro_value_that_cannot_be_converted_is_missing_in_a_topic_and_in_a_file(registry, tmp_path):
+    schema = avro_record(until=["null", {"type": "long", "logicalType": "timestamp-millis"}], n="long")
+    rows = [{"until": 2**63 - 1, "n": 1}]
+    assert read(config_for(registry), as_avro(registry, schema, rows))[:2] == ([{"n": 1}], {})
+    fastavro.writer(file := io.BytesIO(), schema, rows * 2)
+    (tmp_path / "a.avro").write_bytes(file.getvalue())
+    assert [batch.table["n"].to_pylist() for batch in read_files([tmp_path / "a.avro"])] == [[1, 1]]
+
+
+def test_the_types_of_debezium_in_avro_and_in_json(registry):
+    variable, day = "io.debezium.data.VariableScaleDecimal", "io.debezium.time.Date"
+    expected = {"rate": -1.5, "born": "1970-01-11"}
+    schema = avro_record(
+        rate=["null", avro_record("Variable", scale="int", value="bytes") | {"connect.name": variable}],
+        born={"type": "int", "connect.name": day},
+    )
+    values = as_avro(registry, schema, [{"rate": {"scale": 1, "value": b"\xf1"}, "born": 10}])
+    assert read(config_for(registry), values) == ([expected], {}, {"rate": "number", "born": "time"})
+
+    fields = [{"field": "rate", "name": variable}, {"field": "born", "name": day}]
+    fields += [
+        {"field": "sum", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+    ]
+    row = {"rate": {"scale": 1, "value": "8Q=="}, "born": 10, "sum": "BOI="}
+    message = {"schema": {"fields": [{"field": "after", "fields": fields}]}, "payload": {"after": row}}
+    records, _, _ = read(config_for(envelope="payload.after"), [json.dumps(message).encode()])
+    assert records == [expected | {"sum": 12.5}]
+
+
+def test_a_schema_is_fetched_in_the_context_of_its_topic(registry, monkeypatch):
+    as_avro(registry, avro_record(wrong="long"), [{"wrong": 1}])
+    (value,) = as_avro(registry, avro_record(right="long"), [{"right": 1}])
+    answer = registry.answer
+
+    def in_context(path, query, body):
+        return answer("/schemas/ids/2" if query.get("subject") == ["t-value"] else path, query, body)
+
+    monkeypatch.setattr(registry, "answer", in_context)
+    assert read(config_for(registry), [frame(1) + value[5:]])[0] == [{"right": 1}]
