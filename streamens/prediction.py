@@ -135,8 +135,7 @@ class Prediction:
         if tracer and results.examples is not None:
             results.examples.extend(self._offerer().offer(work, self._layout, tracer))
         results.pieces.append(self.decisions.advance(work, out, tracer, self.models.history.at))
-        last = work.operations[-1]
-        self._scored = int(last["scored"]) + int(last["kind"] == SCORE)
+        self._scored = work.operations["scored"].item(-1) + (work.operations["kind"].item(-1) == SCORE)
 
     def score(self, features: Features, seconds: Floats, unseen: Callable[[], Features]) -> Decided:
         """What each record would lead to if it came next. Changes nothing."""

@@ -60,7 +60,7 @@ class Addresses:
         return [name for field in self._among(fields) for name in _parts_of(field)]
 
     def added_to(self, columns: Columns) -> Columns:
-        for field in self._among(given := columns.names):
+        for field in self._among(given := columns.names) if self._is_on else ():
             values, places = columns.distinct(field)
             texts = [(columns.cells.text(value) or "")[:LONGEST].lower() for value in values]
             for name, part in _parts_of(field).items():

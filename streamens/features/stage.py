@@ -40,13 +40,14 @@ class FeatureStage:
         """The records with their computed fields, repeats too; and the features of the new ones."""
         is_record, is_new, windows = admitted.is_record, joined.is_new, {}
         events = self._addresses.added_to(events)
-        records = events if is_record.all() else events.where(is_record)
+        is_plain = np.count_nonzero(is_new) == len(is_new)  # all are new records
+        records = events if is_plain else events.where(is_record)
         if self._config.windows:
             windows = self.windows.observe(records, admitted.clock.at(is_record), is_new[is_record], joined)
             records = records.beside(windows)
         encoded = records = self._derived.added_to(records)
-        is_encoded = is_new | joined.is_example
-        if (is_encoded != is_record).any():
+        is_encoded = is_new if is_plain else is_new | joined.is_example
+        if not is_plain and (is_encoded != is_record).any():
             places = np.where(is_record, np.cumsum(is_record) - 1, -1)[is_encoded]
             spread = {name: np.append(values, np.nan)[places] for name, values in windows.items()}
             encoded = self._derived.added_to(events.where(is_encoded).beside(spread))
@@ -55,6 +56,8 @@ class FeatureStage:
             segments = [self.encoder.transform(encoded, times)]
         else:
             segments = self.encoder.observe(encoded, times)
+        if is_plain and len(segments) == 1 and len(is_new):
+            return records, [Part(slice(None), slice(None), segments[0], segments[0].at(slice(0)))]
         return records, _cut(is_new, is_encoded, segments, layout)
 
     def score(self, records: Columns, times: Floats | None, clock: ClockTimes) -> tuple[Columns, Features]:
@@ -80,8 +83,6 @@ def _cut(
 
     A label must meet the same layout however the stream is batched: that of the last row encoded before it.
     """
-    if len(segments) == 1 and len(segments[0].values) == np.count_nonzero(is_new) == len(is_new):
-        return [Part(slice(None), slice(None), segments[0], segments[0].at(slice(0)))]
     encoded = np.flatnonzero(is_encoded)
     if not segments or (len(encoded) and encoded[0] > 0 and len(segments[0].layout) > len(layout)):
         segments = [Features(np.empty((0, len(layout))), layout), *segments]

@@ -34,7 +34,7 @@ class ModelStage:
     def advance(self, work: Work, out: NDArray[Any], tracer: Tracer | None) -> None:
         """Fill in `out` for the records that are scored. The history must have been given the work first."""
         is_note = work.operations["kind"] == NOTE
-        if not is_note.any():
+        if not np.count_nonzero(is_note):
             self.model.advance(ModelBatch(work, self.history, tracer), out)
             return
         is_withdrawn, start = is_note & having(work.operations, TAUGHT), 0

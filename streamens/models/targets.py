@@ -149,7 +149,9 @@ class ClassTargets:
 
     def prior(self, work: Work, outputs: int) -> Singles:
         """What is predicted for want of a model."""
-        return np.full((len(work.operations), outputs), 1 / (outputs or 1), np.float32)
+        out = np.empty((len(work.operations), outputs), np.float32)
+        out.fill(1 / (outputs or 1))
+        return out
 
     def state(self) -> State:
         codes, tally = self.codes[: self.count], self._tally

@@ -53,6 +53,7 @@ GAUGES = struct(
     event="i8",
     cause="i8",  # the event that operations are put down to
     count="i8",  # of operations
+    is_done="?",
 )
 
 

@@ -105,7 +105,7 @@ class Join:
     def __init__(self, config: Config, rules: JoinRules, classes: Classes) -> None:
         labels, self._classes = config.labels, classes
         self._positive = config.predict.positive if rules.is_of_labels else None
-        is_timed = isinstance(labels.delay, str)
+        self._awaits_positive, is_timed = self._positive is not None, isinstance(labels.delay, str)
         delay = seconds(labels.delay, "labels.delay") if isinstance(labels.delay, str) else labels.delay
         final = np.inf if labels.final_after is None else seconds(labels.final_after, "labels.final_after")
         self._settings, self._gauges, self._delays = (
@@ -156,22 +156,23 @@ class Join:
         return dict(zip(OUTCOMES, self._outcomes.tolist(), strict=True))
 
     def advance(self, admitted: Admitted, labels: Floats) -> Joined:
-        count, now = len(labels), self._gauges[0]
-        if self._positive is not None and (code := self._classes.code_of(self._positive)) >= 0:
-            self._settings["positive"] = code
+        if self._awaits_positive and (code := self._classes.code_of(str(self._positive))) >= 0:
+            self._settings["positive"], self._awaits_positive = code, False
+        count = len(labels)
         truth = labels if admitted.truth is None else admitted.truth
         events = Events(
             admitted.is_record, admitted.ids, admitted.clock.elapsed, labels, truth, admitted.is_complete
         )
         operations = np.empty(2 * count + 2 * book.MOST_AT_ONCE, OPERATION)
         is_new, is_example = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-        now.event = now.cause = now.count = 0
-        while stop := plan(self._book(), events, operations, is_new, is_example):
+        while True:
+            stop, made, oldest = plan(self._book(), events, operations, is_new, is_example)
+            if stop == book.DONE:
+                return Joined(operations[:made], is_new, is_example, oldest)
             if stop == book.OPERATIONS_FULL:
                 operations = np.concatenate([operations.view(np.uint8)] * 2).view(OPERATION)
             else:
                 self._see_to(stop)
-        return Joined(operations[: now.count], is_new, is_example, self._waiting.serial_at(0, self.records))
 
     def hear_of(self, reports: Operations) -> None:
         """Other partitions' late positives show what silence means here too, and show it sooner."""

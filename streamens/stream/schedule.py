@@ -68,8 +68,27 @@ from streamens.stream.sampling import uniform
 
 
 @bare
-def plan(book: Book, events: Events, operations: Operations, is_new: Flags, is_example: Flags) -> int:
-    """Go on from the gauges' event. The flags get the records that are no repeats, and the carried labels."""
+def plan(
+    book: Book, events: Events, operations: Operations, is_new: Flags, is_example: Flags
+) -> tuple[int, int, int]:
+    """Take the events, or go on with them. The flags get the new records, and the carried labels.
+
+    Gives why it stopped, how many operations there are, and the serial of the oldest record that waits.
+    """
+    now, ring = book.gauges[0], book.waiting
+    if now.is_done:
+        now.event = now.cause = now.count = 0
+    stop = _take_events(book, events, operations, is_new, is_example)
+    now.is_done = stop == DONE
+    return (
+        stop,
+        now.count,
+        entry_at(ring, ring.ends[0])["serial"] if ring.ends[0] < ring.ends[1] else now.records,
+    )
+
+
+@bare
+def _take_events(book: Book, events: Events, operations: Operations, is_new: Flags, is_example: Flags) -> int:
     settings, now = book.settings[0], book.gauges[0]
     while True:
         stop, event = _settle(book, operations), now.event
