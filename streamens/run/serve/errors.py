@@ -6,6 +6,7 @@ from typing import Any
 MOST_HEADER_BYTES = 64 << 10
 MOST_BODY_BYTES = 1 << 20
 MOST_RECORDS = 1000
+HEADER_SECONDS = 10  # from a new connection, or from a later request's first byte
 BODY_SECONDS = 10  # from the end of the headers
 
 

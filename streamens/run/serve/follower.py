@@ -16,8 +16,9 @@ from streamens.run.kafka.range_reader import RangeReader
 from streamens.run.kafka.sharing import incoming_for
 from streamens.run.kafka.topics import Topics
 from streamens.run.partitions.router import configured_key
-from streamens.run.serve.models import Models, ModelSource
+from streamens.run.serve.models import NO_ROUTING, Models, ModelSource
 from streamens.run.serve.replica import Replica
+from streamens.run.serve.routing import RoutingLearner
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import PartitionReader, RetriableError, TopicPartition
@@ -37,7 +38,7 @@ class Follower(ModelSource):
         self._max_lag = seconds(max_lag, "max_lag") if max_lag else None
         self._current_at: dict[int, float] = {}
         self._trouble: str | None = None
-        self._backoff = Backoff()
+        self._backoff, self._routing = Backoff(), RoutingLearner(1)
         with first_contact(self._settings) as admin:
             if "input" in (topics := Topics(self._settings, admin, only_reads=True)).found:
                 self._resize(topics.partitions)
@@ -45,6 +46,8 @@ class Follower(ModelSource):
     def why_unready(self) -> str | None:
         if absent := [str(at) for at, served in enumerate(self.models.partitions) if served is None]:
             return self._trouble or f"waiting for the models of partitions: {', '.join(absent)}"
+        if self.models.routing is None:
+            return NO_ROUTING
         if self._max_lag and (lag := max(self.lags().values(), default=0)) > self._max_lag:
             return f"{lag:.1f} s behind the daemon, which is over serve.max_lag"
         return None
@@ -73,8 +76,11 @@ class Follower(ModelSource):
             reader, second = (opened.enter_context(closing(client.reader())) for _ in range(2))
             range_reader = RangeReader(second, 2 * connection.timeout)
             incoming = incoming_for(topics, range_reader) if "examples" in topics.names else None
-            sources = self._config, topics, range_reader, incoming
+            self._routing = RoutingLearner(topics.partitions)
+            sources = self._config, topics, range_reader, incoming, self._routing
             replicas = [Replica(*sources, at) for at in range(topics.partitions)]
+            for replica in replicas:
+                replica.sample_keys()
             reading: dict[TopicPartition, int] = {}
             self._trouble = None
             while not stopping.is_set():
@@ -104,10 +110,16 @@ class Follower(ModelSource):
         for replica in replicas:
             replica.receive(arrived)
             replica.advance()
+            self._update_routing()
             if replica.must_load:
                 self._load(replica, stopping)
             if (current_at := replica.current_at(polled_at)) is not None:
                 self._current_at = self._current_at | {replica.number: current_at}
+
+    def _update_routing(self) -> None:
+        before, self.models.routing = self.models.routing, self._routing.best()
+        if before and not self.models.routing:
+            logs.warn("wrong_key", key=self.models.key, cause=NO_ROUTING)
 
     def _load(self, replica: Replica, stopping: Event) -> None:
         loading, models = replica.load(), self.models
@@ -117,7 +129,7 @@ class Follower(ModelSource):
         except StopIteration as ended:
             partitions = list(models.partitions)
             partitions[replica.number] = ended.value
-            self.models = Models(models.config, models.key, partitions)
+            self.models = Models(models.config, models.key, partitions, models.routing)
             self.loads["loaded"] += 1
             logs.info("loaded", partition=replica.number)
         except CheckpointError as error:
@@ -127,5 +139,7 @@ class Follower(ModelSource):
 
     def _resize(self, count: int) -> None:
         partitions = [*self.models.partitions, *[None] * count][:count]
-        self.models = Models(self._config, configured_key(self._settings, count), partitions)
+        self.models = Models(
+            self._config, configured_key(self._settings, count), partitions, self.models.routing
+        )
         self._current_at = {number: at for number, at in self._current_at.items() if number < count}

@@ -9,13 +9,15 @@ from threading import Event, Lock
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import InputError
-from streamens.run.partitions.router import NO_PARTITION, Router
+from streamens.run.partitions.router import Router
 from streamens.run.serve.errors import RequestError
+from streamens.run.serve.routing import AS_PRODUCE, Routing
 from streamens.run.sources.files import named_fields
 from streamens.stream.parsing.cells import Cells
 from streamens_connectors.records import Record
 
 LONGEST_QUOTED = 40
+NO_ROUTING = "the input's records are not in the partitions that kafka.key leads to by any known partitioner"
 
 
 class Served:
@@ -67,17 +69,32 @@ class Served:
 class Models:
     """Replaced whole, so that a request sees one configuration. A partition is None until it is loaded."""
 
-    def __init__(self, config: Config, key: str | None, partitions: Sequence[Served | None]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        key: str | None,
+        partitions: Sequence[Served | None],
+        routing: Routing | None = AS_PRODUCE,
+    ) -> None:
         self.config, self.key, self.partitions = config, key, partitions
         self.spellings = (*named_fields(config), *filter(None, [key]))
-        self._router = Router(config, key, len(partitions))
+        self.routing = routing  # None while the input's is not understood
+        self._router, self._cells = Router(config, key, len(partitions)), Cells(config.fields)
 
     def route(self, record: Record) -> tuple[int, Served]:
-        if (number := self._router.route_one(record)) == NO_PARTITION:
-            raise RequestError(self._router.why_unrouted, self.key)
+        number = 0 if self.key is None else self._partition_of(self._cells.text(record.get(self.key)))
         if (served := self.partitions[number]) is None:
             raise RequestError(f"partition {number} is not loaded yet", status=HTTPStatus.SERVICE_UNAVAILABLE)
         return number, served
+
+    def _partition_of(self, text: str | None) -> int:
+        if text is None:
+            raise RequestError(self._router.why_unrouted, self.key)
+        if (routing := self.routing) is None:
+            raise RequestError(NO_ROUTING, status=HTTPStatus.SERVICE_UNAVAILABLE)
+        if (number := routing.partition(text, len(self.partitions))) is None:
+            raise RequestError(f"{self.key!r} must be an integer, as in the input's keys", self.key)
+        return number
 
 
 class ModelSource(ABC):

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
-from streamens.run import logs
+from streamens.run.kafka.codecs import decoder_for
+from streamens.run.kafka.connection import kafka_settings
 from streamens.run.kafka.offset_metadata import OffsetMetadata, SnapshotPointer, read_metadata
 from streamens.run.kafka.range_reader import RangeReader, Sliced
 from streamens.run.kafka.rebuild import Rebuild
-from streamens.run.kafka.scorer import Scored, Scorer
+from streamens.run.kafka.scorer import Scorer
 from streamens.run.kafka.state_topic import METADATA_KEY
 from streamens.run.kafka.topics import POINTED_INTO, Topics
-from streamens.run.partitions.router import partitions_of
 from streamens.run.serve.models import Served
+from streamens.run.serve.routing import RoutingLearner
 from streamens.run.sharing.incoming import Incoming
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import column
@@ -41,6 +42,7 @@ class Replica:
         topics: Topics,
         range_reader: RangeReader,
         incoming: Incoming | None,
+        routing: RoutingLearner,
         number: int,
     ) -> None:
         """`incoming` serves all the replicas, and partition 0's feeds it."""
@@ -55,7 +57,7 @@ class Replica:
         self._held: dict[str, Messages] = {}  # by the key that names the topic
         self._unloadable: SnapshotPointer | None = None
         self._fields_at = 0.0
-        self._has_checked_key = topics.partitions == 1
+        self._routing, self._decoder = routing, decoder_for(config)
 
     @property
     def must_load(self) -> bool:
@@ -159,9 +161,9 @@ class Replica:
     def _step(self, scorer: Scorer, served: Served, due: dict[str, Messages], row: int) -> None:
         for messages in _slices(due["input"]):
             with served.lock:
-                scored = scorer.score(messages, row)
+                scorer.score(messages, row)
             row += len(messages.offsets)
-            self._check_key(scored)
+            self._note_keys(messages)
         for messages in _slices(due.get("labels", no_messages(0))):
             with served.lock:
                 scorer.learn(messages)
@@ -170,14 +172,22 @@ class Replica:
                 served.note_fields()
             self._fields_at = time.monotonic() + FIELDS_SECONDS
 
-    def _check_key(self, scored: list[Scored]) -> None:
-        if self._has_checked_key or not scored or not self._config.kafka:
+    def sample_keys(self) -> None:
+        """From the input's latest messages, so that requests are routed rightly from the first."""
+        if self._routing.wants(self.number):
+            place = self._topics.locate("input", self.number)
+            _, end = self._range_reader.bounds(place)
+            for messages in self._range_reader.read(place, max(end - SLICE_MESSAGES, 0), end):
+                self._note_keys(messages)
+
+    def _note_keys(self, messages: Messages) -> None:
+        if not (messages.offsets and self._routing.wants(self.number)):
             return
-        self._has_checked_key, key = True, self._config.kafka.key
-        keys = Cells(self._config.fields).texts(column(scored[0].outcome.records, key))
-        if (partitions_of(keys, self._topics.partitions) != self.number).any():
-            cause = "the input's records are not where this key and murmur2 would send them, but requests are"
-            logs.warn("wrong_key", partition=self.number, key=key, cause=cause)
+        cells, field = Cells(self._config.fields), kafka_settings(self._config).key
+        for table, rows, _ in self._decoder.decode(messages.values, 0).batches:
+            for row, text in zip(rows.tolist(), cells.texts(column(table, field)).to_pylist(), strict=True):
+                if text is not None:
+                    self._routing.add(text, messages.keys[row], self.number)
 
 
 def _ends(commit: Commit) -> dict[str, int]:

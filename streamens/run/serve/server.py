@@ -1,7 +1,9 @@
 """Listening, and stopping."""
 
+import asyncio
 import gc
 import logging
+import resource
 import signal
 import socket
 import sys
@@ -10,7 +12,7 @@ from ipaddress import ip_address
 from threading import Event, Thread
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from streamens.compiled.ahead import compile_ahead
 from streamens.compiled.declared import packages_for
@@ -19,11 +21,12 @@ from streamens.errors import ConfigError
 from streamens.run import logs
 from streamens.run.secrets import read_secret
 from streamens.run.serve.app import make_app
-from streamens.run.serve.errors import MOST_HEADER_BYTES
+from streamens.run.serve.errors import HEADER_SECONDS, MOST_HEADER_BYTES
 from streamens.run.serve.models import ModelSource
 
 STOP_SECONDS = 15  # for the requests in hand, and again for the models' thread
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual minute, so that it is the one to hang up
+OPEN_FILES = 10_240  # the most that macOS grants
 SWITCH_SECONDS = 0.0005  # by default, a request would wait 5 ms for the interpreter, and more than once
 
 
@@ -40,7 +43,8 @@ def run_service(settings: ServeSettings, make_source: Callable[[], ModelSource])
         updater = Thread(target=source.run, args=[stopping], daemon=True)
         config = uvicorn.Config(
             make_app(source, token, updater.is_alive),
-            http=_BoundedHeaders,
+            http=_TimelyHeaders,
+            h11_max_incomplete_event_size=MOST_HEADER_BYTES,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -56,6 +60,7 @@ def run_service(settings: ServeSettings, make_source: Callable[[], ModelSource])
             signal.signal(number, server.handle_exit)
         sys.setswitchinterval(SWITCH_SECONDS)
         gc.freeze()  # or a full collection would walk all that was imported while a request waits
+        _allow_open_files()
         updater.start()
         listener.listen()
         host, port = listener.getsockname()[:2]
@@ -90,22 +95,37 @@ def _bound(settings: ServeSettings, has_token: bool) -> socket.socket:
     return listener
 
 
-class _BoundedHeaders(HttpToolsProtocol):
-    """The parser would hold headers of any size, before a token has been asked for."""
+def _allow_open_files() -> None:
+    """The usual limit of 1,024 is soon used up by connections that are waiting to time out."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:  # no limit at all may be written as -1
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < OPEN_FILES else OPEN_FILES, hard))
 
-    _header_bytes: int | None = None  # so far, while they are unfinished
 
-    def on_message_begin(self) -> None:
-        self._header_bytes = 0
-        super().on_message_begin()
+class _TimelyHeaders(H11Protocol):
+    """uvicorn times a connection only between a response and the next byte.
 
-    def on_headers_complete(self) -> None:
-        self._header_bytes = None
-        super().on_headers_complete()
+    The parser is h11, because httptools drops the body of a request that offers `Upgrade: h2c`.
+    """
 
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._header_bytes is not None and not self.transport.is_closing():
-            self._header_bytes += len(data)
-            if self._header_bytes > MOST_HEADER_BYTES:
-                self.send_400_response(f"The headers are over the limit of {MOST_HEADER_BYTES:,} bytes.")
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_headers(True)
+
+    def handle_events(self) -> None:
+        super().handle_events()
+        is_between_requests = self.cycle is None or self.cycle.response_complete
+        self._await_headers(is_between_requests and self.timeout_keep_alive_task is None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._await_headers(False)
+        super().connection_lost(exc)
+
+    def _await_headers(self, is_waiting: bool) -> None:
+        if is_waiting and self._deadline is None:
+            self._deadline = self.loop.call_later(HEADER_SECONDS, self.transport.close)
+        elif not is_waiting and self._deadline is not None:
+            self._deadline.cancel()
+            self._deadline = None

@@ -120,7 +120,24 @@ def test_endless_headers_are_cut_off(service):
     with service.connect() as connection:
         connection.connect()
         connection.sock.sendall(b"GET /healthz HTTP/1.1\r\nPadding: " + b"x" * 66_000)
-        assert b"headers are over the limit" in connection.sock.makefile("rb").read()
+        assert connection.sock.makefile("rb").read().startswith(b"HTTP/1.1 400")
+
+
+def test_an_offer_of_http2_is_declined_and_the_request_answered(service):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    assert service.score(PAYMENT, **offer) == service.score(PAYMENT)
+
+
+def test_a_silent_connection_is_closed_and_one_that_has_asked_is_kept(service):
+    with service.connect() as kept, service.connect() as silent, service.connect() as slow:
+        kept.request("GET", "/healthz")
+        kept.getresponse().read()
+        silent.connect()
+        slow.connect()
+        slow.sock.sendall(b"GET /hea")
+        assert silent.sock.recv(1) == slow.sock.recv(1) == b""
+        kept.request("GET", "/healthz")
+        assert kept.getresponse().status == 200
 
 
 def test_the_description_has_the_fields_of_the_answers(service):

@@ -93,3 +93,4 @@ def test_a_missing_key_is_refused_and_a_wrong_one_is_reported(site):
     service = site.closing(Service(site.directory / "log", config)).await_ready()
     site.send(RECORDS[:100])
     assert eventually(lambda: service.logged("wrong_key"))[0]["key"] == "card"
+    assert service.score(PROBES[0])[0] == service.ask("/readyz")[0] == 503
