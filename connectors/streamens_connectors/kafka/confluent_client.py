@@ -257,6 +257,8 @@ class ConfluentProducer:
         writing = {
             "enable.idempotence": True,
             "transactional.id": transactional_id,
+            # With several in flight, a change of leader can repeat a batch, unless a transaction aborts it.
+            "max.in.flight": 5 if transactional_id else 1,
             "transaction.timeout.ms": int(connection.timeout * 1000),
             "message.timeout.ms": int(connection.timeout * 1000),
             "queue.buffering.max.messages": 0,  # no limit: a step is bounded by its poll

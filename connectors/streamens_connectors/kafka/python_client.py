@@ -180,6 +180,8 @@ class PythonProducer:
             connection,
             enable_idempotence=True,
             transactional_id=transactional_id,
+            # With several in flight, a change of leader can repeat a batch, unless a transaction aborts it.
+            max_in_flight_requests_per_connection=5 if transactional_id else 1,
             transaction_timeout_ms=int(connection.timeout * 1000),
             max_block_ms=int(connection.timeout * 1000),
             batch_size=256 * 1024,

@@ -15,12 +15,13 @@ from streamens.engine import Engine
 from streamens.outcome import Outcome, Status
 from streamens.run.kafka.codecs import decoder_for
 from streamens.run.kafka.connection import kafka_settings
-from streamens.run.kafka.cooldown import Cooldown
+from streamens.run.kafka.cooldown import Alert, Cooldown
 from streamens.run.sources.label_events import as_label_events
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restore, restoring, snapshot_of
 from streamens.state.envelope import Checkpoint, Packed, pack_apart
 from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.columns import column
 from streamens_connectors.batch import Rejection
 from streamens_connectors.kafka.interface import Messages
 
@@ -81,7 +82,9 @@ class Scorer:
             rejections = [Rejection(row - first_row, cause) for row, cause in rejected]
             raised = _marked(outcome.table, "alert") if self._sends_alerts else []
             requests = _marked(outcome.table, "wants_label") if self._sends_requests else []
-            sent = [result for result in raised if self._may_alert(messages, sources[result])]
+            sent = [
+                result for result in raised if self._may_alert(messages, sources[result], outcome, result)
+            ]
             yield Scored(
                 messages,
                 outcome,
@@ -95,8 +98,15 @@ class Scorer:
             )
             began = time.perf_counter()
 
-    def _may_alert(self, messages: Messages, index: int) -> bool:
-        return self._cooldown.allows(messages.keys[index], messages.timestamps[index])
+    def _may_alert(self, messages: Messages, index: int, outcome: Outcome, result: int) -> bool:
+        score, own_time = column(outcome.table, "anomaly_score")[result].as_py(), np.nan
+        if outcome.records is not None and self._config.time is not None:
+            (text,) = self._cells.texts(
+                column(outcome.records.slice(result, 1), self._config.time)
+            ).to_pylist()
+            own_time = self.engine.read_time(text)
+        alert = Alert(messages.timestamps[index], own_time, np.nan if score is None else score)
+        return self._cooldown.allows(messages.keys[index], alert)
 
     def status(self) -> Status:
         status = self.engine.status()

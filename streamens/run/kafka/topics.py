@@ -92,7 +92,7 @@ def creation_settings(settings: KafkaSettings, key: str) -> dict[str, str]:
         name: str(value).lower() if isinstance(value, bool) else str(value)
         for name, value in settings.topic_settings.items()
     }
-    return SETTINGS.get(key, {}) | given
+    return {name: value for name, value in (SETTINGS.get(key, {}) | given).items() if value}
 
 
 def ensure_topics(settings: KafkaSettings, admin: Admin) -> Topics:

@@ -21,7 +21,7 @@ from streamens.run.kafka.offset_metadata import (
     read_metadata,
 )
 from streamens.run.kafka.partition import Partition
-from streamens.run.kafka.topics import POINTED_INTO
+from streamens.run.kafka.topics import POINTED_INTO, creation_settings
 from streamens_connectors.kafka.interface import Messages, TopicPartition, no_messages
 
 KAFKA = {"brokers": ["127.0.0.1:9"], "input": "payments"}
@@ -43,7 +43,26 @@ def warnings(monkeypatch):
 def test_a_cooldown_ends_and_a_wrong_clock_does_not_prolong_it():
     minute = cooldown.Cooldown(60)
     times = [0, 59_999, 60_000, 10**15, 61_000, 62_000]
-    assert [minute.allows(b"key", at) for at in times] == [True, False, True, True, True, False]
+    assert [minute.allows(b"key", cooldown.Alert(at)) for at in times] == [
+        True,
+        False,
+        True,
+        True,
+        True,
+        False,
+    ]
+
+
+def test_a_cooldown_goes_by_the_records_times_and_lets_a_worse_alert_through():
+    minute = cooldown.Cooldown(60)
+    backfill = [(0, 5), (30, 6), (3600, 5), (3610, 40), (3620, 50)]
+    allowed = [minute.allows(b"key", cooldown.Alert(0, *each)) for each in backfill]
+    assert allowed == [True, False, True, True, False]
+
+
+def test_a_topic_setting_can_be_left_out():
+    settings = KafkaSettings(brokers=("b:1",), input="t", topic_settings={"segment.bytes": ""})
+    assert creation_settings(settings, "state").keys() == {"cleanup.policy", "segment.ms"}
 
 
 def test_a_cooldown_is_bounded_and_a_restore_changes_nothing(monkeypatch):
@@ -52,7 +71,8 @@ def test_a_cooldown_is_bounded_and_a_restore_changes_nothing(monkeypatch):
     for at in range(0, 50_000, 50):
         state, broken, key = broken.state(), cooldown.Cooldown(1), b"%d" % draw.randrange(9)
         broken.restore(state)
-        assert broken.allows(key, at) == unbroken.allows(key, at)
+        alert = cooldown.Alert(at, at / 1000, draw.uniform(1, 3))
+        assert broken.allows(key, alert) == unbroken.allows(key, alert)
     assert len(broken.state()["sent_at"]) == 5
     assert broken.forgotten == unbroken.forgotten > 0
 
