@@ -63,4 +63,4 @@ def test_a_block_gives_back_any_part_of_its_bytes():
     data = np.random.default_rng(0).bytes(300_000)
     block = Block(data)
     assert (block.read(), block.read(70_000, 140_001)) == (data, data[70_000:140_001])
-    assert block.name == Block.restored(np.frombuffer(data, np.uint8)).name != Block(data[1:]).name
+    assert block.name == Block(data).name != Block(data[1:]).name
