@@ -17,6 +17,7 @@ from streamens.cli.check import check
 from streamens.cli.compare import compare
 from streamens.cli.compile import compile
 from streamens.cli.export import export
+from streamens.cli.incidents import incidents
 from streamens.cli.init import init
 from streamens.cli.inspect import inspect
 from streamens.cli.notify import notify
@@ -26,6 +27,7 @@ from streamens.cli.rules import rules
 from streamens.cli.run import run
 from streamens.cli.serve import serve
 from streamens.cli.terminal import LogHandler, printable
+from streamens.cli.watch import watch
 from streamens.errors import OutputError, StreamensError
 
 FAILED = 1
@@ -61,6 +63,8 @@ app = typer.Typer(
 )
 for command in (
     replay,
+    watch,
+    incidents,
     compare,
     rules,
     init,

@@ -10,7 +10,7 @@ from typing import Any
 from streamens.config.notify import NotifySettings
 from streamens.labelsets import NAME
 from streamens.run.delivery.endpoint import DeliveryError, Endpoint
-from streamens.run.delivery.events import Event, as_opened, summary_of
+from streamens.run.delivery.events import Event, opening_labels, summary_of
 from streamens.run.delivery.receiver import Notice
 
 # Alertmanager holds every alert in memory, and pagers refuse long texts.
@@ -59,12 +59,13 @@ class Alertmanager:
 
     def _alert(self, event: Event, is_firing: bool) -> dict[str, Any]:
         """Event time may be years from Alertmanager's clock, so it goes in annotations only."""
-        opened, now = as_opened(event), datetime.now(UTC)
-        labels = {_label_name(name): value for name, value in opened["labels"].items()}
+        now = datetime.now(UTC)
+        labels = {_label_name(name): value for name, value in opening_labels(event).items()}
         labels |= {"alertname": "StreamensIncident", "pipeline": self._pipeline, "incident": event["id"]}
-        labels |= {"key": opened["key"]} | {name: event[name] for name in ("partition", "kind", "severity")}
+        labels |= {name: event[name] for name in ("partition", "key", "kind", "severity")}
         annotations = {name: event.get(name) for name in ANNOTATED}
         annotations["summary"] = summary_of(event, self._pipeline)
+        annotations["description"] = _description(event)
         alert: dict[str, Any] = {"labels": _texts(labels), "annotations": _texts(annotations)}
         if url := event.get("url"):
             alert["generatorURL"] = url
@@ -76,6 +77,13 @@ class Alertmanager:
 def _member(url: str, settings: NotifySettings) -> Endpoint:
     route = url.rstrip("/").removesuffix("/api/v2/alerts") + "/api/v2/alerts"
     return Endpoint(url, lambda: route, settings)
+
+
+def _description(event: Event) -> str:
+    """The leading series, a line each."""
+    return "\n".join(
+        f"{each['key'] or each['field']}: {each['reasons']}" for each in event.get("series") or ()
+    )
 
 
 def _label_name(name: str) -> str:

@@ -34,17 +34,18 @@ def seconds_of(event: Event) -> float:
         return -math.inf
 
 
-def as_opened(event: Event) -> dict[str, Any]:
-    """The key and the shared labels that its incident opened with."""
-    return event.get("opened_as") or {"key": event["key"], "labels": event.get("labels") or {}}
+def opening_labels(event: Event) -> dict[str, str]:
+    """Those that its incident's series shared when it opened."""
+    return dict(event.get("opening_labels", event.get("labels")) or {})
 
 
 def following(previous: Event | None, event: Event) -> Event:
     """An incident shares fewer labels as it grows, and its alert must keep those that it began with."""
-    if previous is None or as_opened(previous) == as_opened(event):
+    if previous is None or opening_labels(previous) == opening_labels(event):
         return event
-    return event | {"opened_as": as_opened(previous)}
+    return event | {"opening_labels": opening_labels(previous)}
 
 
 def summary_of(event: Event, pipeline: str) -> str:
-    return f"{event['key'] or pipeline}: {event.get('reasons') or event['kind']}"
+    """An earlier release's events, which a topic may hold, have no summary."""
+    return event.get("summary") or f"{event['key'] or pipeline}: {event.get('reasons') or event['kind']}"

@@ -132,7 +132,9 @@ class Api:
         try:
             method, where, body = ("POST", url, form.encode()) if post else ("GET", f"{url}?{form}", None)
             reply = self._client.request(method, where, body, self._headers(), most=None)
-            if reply.headers.get("Content-Encoding") == "gzip":
+            if (
+                reply.headers.get("Content-Encoding") == "gzip"
+            ):  # if asked for, which doubles the server's work
                 reply = reply._replace(body=gzip.decompress(reply.body))
             if reply.is_ok:
                 return msgspec.json.decode(reply.body, type=kind)
@@ -155,9 +157,7 @@ class Api:
     def _headers(self) -> dict[str, str]:
         files = self._settings.header_files.items()
         secret = {name: read_secret(f"prometheus.header_files.{name}", None, file) for name, file in files}
-        headers = (
-            {"Accept-Encoding": "gzip"} | self._settings.headers | {n: v or "" for n, v in secret.items()}
-        )
+        headers = self._settings.headers | {n: v or "" for n, v in secret.items()}
         for name, value in headers.items():
             if not re.fullmatch(r"[ -~]*", value):
                 raise ConfigError(f"prometheus: the header {name} must be one line of ASCII")

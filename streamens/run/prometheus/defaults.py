@@ -10,7 +10,7 @@ from streamens.run.prometheus.queries import WINDOW, Planner, expression_for
 MOST_SERIES = 10_000  # two weeks of them are read in minutes
 MOST_OWN_METRICS = 200
 OWN = re.compile(
-    r"(?!prometheus_|promhttp_|go_|node_|net_conntrack_|alertmanager_|streamens_|container_|vm_)[^:]*"
+    r"(?!prometheus_|promhttp_|go_|node_|net_conntrack_|alertmanager_|streamens_|container_|vm_|scrape_)[^:]*"
     r"((requests|errors|failures|failed|exceptions|handled)_total|(duration|latency)_seconds(_bucket)?)"
 )
 _DISKS = 'fstype!~"tmpfs|ramfs|overlay|squashfs|nsfs"'

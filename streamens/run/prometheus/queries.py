@@ -10,6 +10,7 @@ import numpy as np
 from streamens.errors import ConfigError
 from streamens.labelsets import NAME, quoted
 from streamens.run.prometheus.api import Api, QueryError
+from streamens.state.state import State
 
 QUANTILES = {"p50": 0.5, "p99": 0.99}
 WINDOW = "$__rate_interval"  # as in Grafana
@@ -18,6 +19,7 @@ NAME_LABEL = "streamens_name"
 USUAL_SCRAPE_SECONDS = 60  # Prometheus's default, for series that have no `up` to measure
 MEASURED_SECONDS = 660  # enough for two scrapes of the slowest job that Prometheus can graph
 MOST_JOINED, MOST_PLAIN = 16, 200  # metrics in one request
+FEW_SAMPLES = 2000  # of a metric; with more, joining costs the server more than another request does
 # A selector with no name leaves these out: times of creation, and what alerting itself writes.
 LEFT_OUT = re.compile(r".*_created|ALERTS(_FOR_STATE)?|streamens_(observed|expected|band_.*|score)")
 
@@ -50,17 +52,25 @@ class Planner:
     def slowest_scrape(self) -> int | None:
         return max(self._scrape_seconds.values(), default=None)
 
+    def state(self) -> State:
+        """What only a target that is up can tell. A restart while it is down must plan the same queries."""
+        return {"types": self._types, "scrape_seconds": self._scrape_seconds, "native": sorted(self.native)}
+
+    def restore(self, state: State) -> None:
+        self._types, self._scrape_seconds = state["types"], state["scrape_seconds"]
+        self.native = set(state["native"])
+
     def survey(self, start: int, end: int) -> None:
         """Call before `metrics`, with the time that is to be read."""
         self._span = (start, end)
-        self._types |= self._api.types()  # a target that is down has no metadata
+        self._types = self._types | self._api.types()
         scrapes = self._api.raw("up", MEASURED_SECONDS, end)
         owners, times, _ = scrapes.samples()
         jobs = np.array([each.labels.get("job", "") for each in scrapes.series], object)
         is_gap = owners[1:] == owners[:-1]
         gaps, gap_jobs = np.diff(times)[is_gap], jobs[owners[1:][is_gap]]
-        for job in set(gap_jobs):
-            self._scrape_seconds[job] = max(round(float(np.median(gaps[gap_jobs == job]))), 1)
+        measured = {job: max(round(float(np.median(gaps[gap_jobs == job]))), 1) for job in set(gap_jobs)}
+        self._scrape_seconds = self._scrape_seconds | measured
 
     def metrics(self, query: str) -> list[Metric]:
         try:
@@ -112,11 +122,11 @@ class Planner:
         return f"{max(self._step, 2 * scrape) + scrape}s"
 
 
-def in_requests(metrics: Sequence[Metric]) -> list[list[Metric]]:
+def in_requests(metrics: Sequence[Metric], samples: int) -> list[list[Metric]]:
     """Metrics that can be asked for together, so that hundreds of them take a few requests."""
-    requests = []
+    requests, most_joined = [], MOST_JOINED if samples < FEW_SAMPLES * len(metrics) else 1
     for (is_plain, _), alike in groupby(sorted(metrics, key=_kind), _kind):
-        own, most = list(alike), MOST_PLAIN if is_plain else MOST_JOINED
+        own, most = list(alike), MOST_PLAIN if is_plain else most_joined
         requests += [own[start : start + most] for start in range(0, len(own), most)]
     return requests
 

@@ -12,6 +12,7 @@ from streamens.labelsets import NAME
 from streamens.run.prometheus.api import Api, Matrix, QueryError, Series
 from streamens.run.prometheus.queries import NAME_LABEL, Metric, expression_for, in_requests
 
+READINGS = 2
 MISSED_SCRAPES = 1.5  # with no scrape of any target for so many intervals, Prometheus itself was down
 
 
@@ -44,10 +45,22 @@ class Reader:
 
         `scrape` is the longest time between scrapes. Raises QueryError if the range should be shorter.
         """
+        scraped = self._scraped(start, end)
+        for _ in range(READINGS):
+            grid = self._grid(metrics, start, end, known)
+            before, scraped = scraped, self._scraped(start, end)
+            # If samples came meanwhile, the metrics that were asked for first would seem to be absent.
+            if np.array_equal(before, scraped, equal_nan=True):
+                break
+        if scrape:  # the server repeats old samples for a while after it stops, but has no rates
+            grid.present[grid.times - scraped > MISSED_SCRAPES * scrape + 1] = False
+        return grid
+
+    def _grid(self, metrics: Sequence[Metric], start: int, end: int, known: Sequence[str]) -> Grid:
         parts, doubts, refusals, native = [], [], [], set()
         doubted: set[str] = set()
         earlier, self._texts = self._texts, {}
-        for request in in_requests(metrics):
+        for request in in_requests(metrics, samples=len(earlier) * ((end - start) // self._step + 1)):
             for asked, answer in self._answers(request, start, end):
                 if isinstance(answer, str):
                     refusals.append(answer)
@@ -71,8 +84,6 @@ class Reader:
             present[steps[inside], own[inside]] = True
         values[np.isinf(values)] = np.nan
         present[:, [columns[each] for each in unsure]] = True
-        if scrape and series:
-            present[self._unscraped(start, end, scrape)] = False
         return Grid(times, series, values, present, doubts, refusals, native)
 
     def _answers(
@@ -93,12 +104,12 @@ class Reader:
                 yield from self._answers(metrics[: len(metrics) // 2], start, end)
                 yield from self._answers(metrics[len(metrics) // 2 :], start, end)
 
-    def _unscraped(self, start: int, end: int, scrape: int) -> NDArray[np.int64]:
-        """The steps at which the server only repeats old samples. Its rates would seem to have vanished."""
-        answer = self._api.range("max(timestamp(up))", start, end, self._step)
-        _, times, newest = answer.samples()
-        is_old = (times - newest > MISSED_SCRAPES * scrape + 1) & (times >= start) & (times <= end)
-        return np.rint((times[is_old] - start) / self._step).astype(np.int64)
+    def _scraped(self, start: int, end: int) -> NDArray[np.float64]:
+        """For each step, the time of the latest scrape of any target, or NaN."""
+        _, times, newest = self._api.range("max(timestamp(up))", start, end, self._step).samples()
+        scraped, inside = np.full((end - start) // self._step + 1, np.nan), (times >= start) & (times <= end)
+        scraped[np.rint((times[inside] - start) / self._step).astype(np.int64)] = newest[inside]
+        return scraped
 
     def _text(self, series: Series, earlier: dict[bytes, str]) -> str:
         raw = bytes(series.metric)

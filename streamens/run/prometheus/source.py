@@ -91,6 +91,7 @@ class PrometheusSource(Source):
         if position is not None:
             self._first = self._next = math.ceil(position["next"] / self.step) * self.step
             self._row, self._chosen, self._known = position["row"], position["chosen"], position["series"]
+            self._planner.restore(position["planner"])
             self._has_worked = self._row > 0  # so a restart during an outage waits it out
         self._mark()
 
@@ -131,7 +132,7 @@ class PrometheusSource(Source):
                 f"the queries give {len(grid.series):,} series, and prometheus.max_series is "
                 f"{settings.max_series:,}: narrow them, or raise it"
             )
-        self._width, self._has_worked = max(len(grid.series), 1), True
+        self._width, self._has_worked = len(grid.series) or defaults.MOST_SERIES, True
         return grid
 
     @property
@@ -224,7 +225,7 @@ class PrometheusSource(Source):
         if self.doubt:
             self.partial_answers += 1
             self._note(f"An answer may be partial, so no series was taken to be absent from it: {self.doubt}")
-        self._width = max(len(grid.series), self._width if len(grid.series) == 0 else 1)
+        self._width = len(grid.series) or self._width
         self._most_steps = min(self._most_steps * REGROWTH, MOST_STEPS)
 
     def _batches(self, grid: Grid) -> Iterator[Batch]:
@@ -251,7 +252,13 @@ class PrometheusSource(Source):
         return Batch(table, np.arange(self._row, self._row + len(steps)), [])
 
     def _mark(self) -> None:
-        self.position = {"next": self._next, "row": self._row, "chosen": self._chosen, "series": self._known}
+        self.position = {
+            "next": self._next,
+            "row": self._row,
+            "chosen": self._chosen,
+            "series": self._known,
+            "planner": self._planner.state(),
+        }
         end = self.newest + self.step
         self.progress = 1.0 if self._next >= end else (self._next - self._first) / (end - self._first)
 

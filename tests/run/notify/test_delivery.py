@@ -210,7 +210,7 @@ def test_an_alert_has_the_shared_labels_and_keeps_them_as_it_grows(alertmanager)
     expected = {"team": "pay", "metric": "up", "severity": "warning", "exported_severity": "low", "_1__": "x"}
     assert expected.items() <= first["labels"].items()
     assert first["generatorURL"] == "http://localhost/incidents/a"
-    tell(backlog, event("a", "worse", key="db") | {"labels": {"team": "pay"}})
+    tell(backlog, event("a", "worse") | {"labels": {"team": "pay"}})
     (grown,) = alertmanager.alerts()
     assert (grown["fingerprint"], grown["startsAt"]) == (first["fingerprint"], first["startsAt"])
     tell(backlog, event("a", "closed") | {"labels": {}})

@@ -62,8 +62,10 @@ class Prometheus:
         self.address = f"127.0.0.1:{free_ports(1)[0]}"
         self.url = f"http://{self.address}"
         (directory / "prometheus.yml").write_text(json.dumps(settings or {}))
-        if lines := list(history):
-            (text := directory / "history.txt").write_text("\n".join([*lines, "# EOF\n"]))
+        if history:
+            with (text := directory / "history.txt").open("w") as file:
+                file.writelines(f"{line}\n" for line in history)
+                file.write("# EOF\n")
             blocks = ["openmetrics", "--max-block-duration=1000h", text, directory / "data"]
             promtool("tsdb", "create-blocks-from", *blocks)
         self.start()

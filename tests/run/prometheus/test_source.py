@@ -175,6 +175,15 @@ def test_a_series_left_out_of_a_partial_answer_is_not_absent(proxy, monkeypatch,
     assert [value is None for value in values] == [False] * 30 + [True] * 10 + [False]
 
 
+def test_a_declared_type_is_remembered_when_its_target_is_down(proxy):
+    declared = {"data": {"queue_latency_seconds": [{"type": "counter"}]}}
+    proxy.spoil = lambda asked, answer: (200, answer if asked else declared)
+    table_of(first := source_for(proxy.url, "queue_latency_seconds", until=END - 300))
+    proxy.mend()
+    (second := source_for(proxy.url, "queue_latency_seconds")).seek(first.position)
+    assert names(table_of(second)["series"].to_pylist()) == {"queue_latency_seconds:rate"}
+
+
 def test_a_brief_failure_or_a_remark_changes_nothing(server, proxy):
     spoilt = iter([(503, "starting"), (200, {"data": {"result": []}, "warnings": ["away"]})])
 
@@ -238,6 +247,10 @@ def test_headers_and_secrets_are_sent_under_a_prefix(proxy, tmp_path, monkeypatc
     read(proxy.url, "up", token_env="TOKEN", headers={"X-Scope-OrgID": "a"}, header_files={"X-Key": str(key)})
     sent = {(each["Authorization"], each["X-Scope-Orgid"], each["X-Key"]) for _, each in proxy.requests}
     assert sent == {("Bearer hunter2", "a", "sesame")}
+
+
+def test_an_answer_may_be_compressed(server):
+    assert read(server.url, "up", headers={"Accept-Encoding": "gzip"}) == read(server.url, "up")
 
 
 def test_tls_with_a_private_authority(tmp_path):

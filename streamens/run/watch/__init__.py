@@ -1,0 +1,1 @@
+"""`streamens watch`: from Prometheus to a receiver in one process, with a page of its incidents."""
