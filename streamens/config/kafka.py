@@ -163,6 +163,9 @@ class KafkaSettings(Section, frozen=True):
     dead_letters: Annotated[
         str | None, Meta(description="The topic of bad messages. By default, `GROUP.dead-letters`.")
     ] = None
+    quote_dead_letters: Annotated[
+        bool, Meta(description="Copy a bad message's key and value into its dead letter, secrets and all.")
+    ] = False
     state: Annotated[
         str | None, Meta(description="The compacted topic of models. By default, `GROUP.state`.")
     ] = None

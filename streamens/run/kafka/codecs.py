@@ -52,6 +52,7 @@ class ResultFormat:
     def __init__(self, config: Config) -> None:
         self._settings: KafkaSettings = kafka_settings(config)
         self.encode: Callable[[pa.Table], list[bytes]] = encode
+        self.quotes = self._settings.quote_dead_letters
         self.quotes_bytes = self._settings.registry is not None  # in dead letters
         self._writer = None
         if self._settings.registry and self._settings.output_format == "avro":

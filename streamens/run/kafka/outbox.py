@@ -34,13 +34,13 @@ class Outbox:
 
     def add(self, scored: Scored, source: TopicPartition, results: ResultFormat) -> None:
         for index, cause in scored.rejections:
-            self._add_dead_letter(scored.messages, index, cause, source, in_base64=results.quotes_bytes)
+            self._add_dead_letter(scored.messages, index, cause, source, results)
         if len(scored.sources):
             self._add_results(scored, source, results)
         for incident in scored.outcome.incidents:
             if whole := self.add_incident(event_of(incident, source.partition)):
                 cause = f"the event of the incident {incident.id} is too large to send, and was shortened"
-                self._add_dead_letter(scored.messages, -1, cause, source, whole)
+                self._add_dead_letter(scored.messages, -1, cause, source, results, whole)
 
     def add_incident(self, event: Event) -> bytes | None:
         """Gives back one that is too large. A short form goes instead, or its incident might never close."""
@@ -83,7 +83,7 @@ class Outbox:
         if oversized := _oversized(keys, values):
             for result in sorted(oversized):
                 cause = "scored, but the key or the result is too large to send"
-                self._add_dead_letter(messages, sources[result], cause, source)
+                self._add_dead_letter(messages, sources[result], cause, source, results)
         copies = {"alerts": scored.alerts, "label_requests": scored.label_requests, "reviews": scored.reviews}
         for topic, chosen in copies.items():
             for result in chosen:
@@ -102,8 +102,8 @@ class Outbox:
         index: int,
         cause: str,
         source: TopicPartition,
+        results: ResultFormat,
         quoted: bytes | None = None,
-        in_base64: bool = False,
     ) -> None:
         key, value = messages.keys[index], quoted or messages.values[index] or b""
         letter = {
@@ -111,11 +111,12 @@ class Outbox:
             "partition": source.partition,
             "offset": messages.offsets[index],
             "cause": cause[:MOST_QUOTED_BYTES],
-            "value": value[:MOST_QUOTED_BYTES].decode(errors="replace"),
         }
-        if in_base64:
+        if results.quotes:
+            letter["value"] = value[:MOST_QUOTED_BYTES].decode(errors="replace")
+        if results.quotes and results.quotes_bytes and quoted is None:
             letter["value_base64"] = b64encode(value[:MOST_QUOTED_BYTES]).decode()
-        self.keys["dead_letters"].append(key and key[:MOST_KEY_BYTES])
+        self.keys["dead_letters"].append(key[:MOST_KEY_BYTES] if key and results.quotes else None)
         self.values["dead_letters"].append(msgspec.json.encode(letter))
 
 

@@ -92,7 +92,7 @@ def test_partitions_that_give_one_id_have_a_key_and_a_partition_each(site):
 def test_an_oversized_event_is_a_dead_letter_and_goes_on_in_short(site):
     site.create()
     site.send([readings(1, {"web": [0]})[0] | {"note": "x" * 950_000}])
-    run = Run(site, site.write_config(SETTINGS))
+    run = Run(site, site.write_config(SETTINGS, quote_dead_letters=True))
     run.until(lambda: run.total("dead_letters"))
 
     (event,) = (message.json for message in told(site))

@@ -36,13 +36,12 @@ def test_poison_is_a_dead_letter_and_a_tombstone_is_counted(either):
     assert without_position(either.read(either.results)) == replayed(config, events)
     assert [each.key for each in either.read(either.results)] == [b"0", b"5", b"6", b"7"]
     letters = either.read(either.dead_letters)
-    assert [(each.key, each.json["offset"]) for each in letters] == [(b"1", 1), (b"3", 3), (b"4", 4)]
+    assert [(each.key, each.json["offset"]) for each in letters] == [(None, 1), (None, 3), (None, 4)]
     assert letters[0].json | {"cause": ""} == {
         "topic": either.input,
         "partition": 0,
         "offset": 1,
         "cause": "",
-        "value": "\ufffd not json",
     }
     assert "not a JSON object" in letters[1].json["cause"]
     assert "no 'fraud'" in letters[2].json["cause"]

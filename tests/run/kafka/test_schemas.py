@@ -42,7 +42,10 @@ def test_evolving_avro_equals_its_json_through_a_crash_and_an_outage(site, regis
 
 def test_a_schema_that_is_registered_too_late_changes_no_result(site, registry):
     site.create()
-    config, records = site.write_config(ROLES, registry={"url": registry.url}), payments(600)
+    config, records = (
+        site.write_config(ROLES, registry={"url": registry.url}, quote_dead_letters=True),
+        payments(600),
+    )
     early = frame(1) + json.dumps(records[0] | {"id": "early"}).encode()
     site.send(records[:200])
     first = Run(site, config).scored(200)
