@@ -86,7 +86,7 @@ VOTER_FIRING = _gauge("voter_firing_ratio", "The share of records that it fires 
 
 # Incidents
 INCIDENTS_OPENED = _counter("incidents_opened_total", "Incidents, by their kind when they opened.", "kind")
-OPEN_INCIDENTS = _gauge("open_incidents", "Incidents that are open.", PARTITION, "key", "kind", "severity")
+OPEN_INCIDENTS = _gauge("open_incidents", "Incidents that are open.", PARTITION, "kind", "severity")
 
 # Clusters
 CLUSTER_RECORDS = _counter("cluster_records_total", "Scored records, by cluster.", PARTITION, "cluster")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from streamens.evaluation.judgements import judgements, without_repeats
 from streamens.outcome import NO_CLASS, IncidentEvent, Judged, JudgedNumbers, Outcome, Status
 from streamens.run.metrics import catalogue
-from streamens.run.metrics.store import MOST_VALUES, OTHER, Labels, Metric, MetricStore, tidy
+from streamens.run.metrics.store import Labels, Metric, MetricStore
 
 Totals = dict[tuple[Metric, Labels], int]
 
@@ -128,12 +128,8 @@ def record_condition(store: MetricStore, partition: str, status: Status) -> None
 
 
 def _open_incidents(incidents: Sequence[IncidentEvent]) -> Counter[Labels]:
-    """Critical ones are named first, and then the oldest, so that a series does not come and go."""
-    ranked = sorted(incidents, key=lambda each: (each.severity != "critical", each.start or 0))
-    return Counter(
-        (tidy(each.key or "") if place < MOST_VALUES else OTHER, each.kind, each.severity)
-        for place, each in enumerate(ranked)
-    )
+    """Not by key, which may be a person's address."""
+    return Counter((each.kind, each.severity) for each in incidents)
 
 
 def totals(status: Status) -> Totals:

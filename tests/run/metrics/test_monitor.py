@@ -161,19 +161,18 @@ def test_a_restore_is_counted_apart_from_scoring():
     assert scrape.by("outcome", "records_total") == {"scored": 0, "rejected": 0, "tombstone": 0, "lost": 9}
 
 
-def test_open_incidents_are_named_up_to_a_cap_and_give_up_their_places(clock):
+def test_open_incidents_are_counted_and_their_keys_not_shown(clock):
     rule = {"overload": {"when": "load > 100", "always_alert": True}}
     worker = Worker(anomaly={"per": "host"}, incidents={"enabled": True}, rules=rule)
     assert worker.scrape().by("kind", "incidents_opened_total")["absent"] == 0
     hosts = [f"h{number}" for number in range(103)]
     worker.feed([{"host": host, "load": 500} for host in hosts])
-    named = worker.scrape().by("key", "open_incidents", partition="0", kind="anomaly", severity="warning")
-    assert named == dict.fromkeys(hosts[:100], 1) | {"(other)": 3}
+    assert worker.scrape().total("open_incidents", partition="0", kind="anomaly", severity="warning") == 103
 
     clock[0] += 10
     worker.feed([{"host": host, "load": 1} for host in hosts * 60] + [{"host": "new\nhost", "load": 500}])
-    (key,) = worker.scrape().by("key", "open_incidents")
-    assert key.startswith("new?host~")
+    assert worker.scrape().total("open_incidents") == 1
+    assert worker.scrape().total("open_incidents", key="h0") is None
     assert worker.scrape().total("incidents_opened_total") == 104
     worker.monitor.revoked(0)
     assert worker.scrape().total("open_incidents") is None

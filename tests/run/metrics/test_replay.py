@@ -65,5 +65,5 @@ def test_a_replay_shows_its_open_incidents(tmp_path):
     replay = prepare(plan, load_config(None, settings))
     with watch(replay, 0, lambda: False) as watcher:
         play(replay, plan, None, [watcher.observe], watcher.stopped)
-        eventually(lambda: watcher.stopped() or Scrape.of(watcher.url).total("open_incidents", key="web"))
+        eventually(lambda: watcher.stopped() or Scrape.of(watcher.url).total("open_incidents"))
         assert Scrape.of(watcher.url).total("incidents_opened_total") == 1
