@@ -12,6 +12,7 @@ from streamens.evaluation.prequential import Evaluation
 from streamens.evaluation.summary import Rejected, Summary
 from streamens.outcome import Outcome
 from streamens.run.partitions.engines import Partitioned
+from streamens.run.partitions.router import refuse_split_windows
 from streamens.run.position import Position
 from streamens.run.sources.read_ahead import read_ahead
 from streamens.run.sources.source import Source, reach, without
@@ -56,6 +57,8 @@ class Loop:
 
     def warm_start(self) -> None:
         """Read the checkpoints to begin from, unless that is done or `restore` has brought the models."""
+        if isinstance(self.engine, Partitioned) and not self.rows:
+            refuse_split_windows(self.config, self.engine.router.key, len(self.engine.engines))
         self.engine.warm_start(read_sources)
 
     def seek(self, position: State | None) -> None:

@@ -23,9 +23,10 @@ from streamens.run.kafka.connection import first_contact, kafka_settings
 from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.other_groups import refuse_taken_topics
 from streamens.run.kafka.scorer import Scorer
-from streamens.run.kafka.topics import ensure_topics
+from streamens.run.kafka.topics import Topics, ensure_topics
 from streamens.run.kafka.worker import Worker
 from streamens.run.metrics.server import serve
+from streamens.run.partitions.router import refuse_split_windows
 from streamens_connectors.kafka import client_name
 from streamens_connectors.kafka.interface import RetriableError
 
@@ -45,6 +46,8 @@ def run_daemon(config: Config, workers: int, verbose: bool) -> None:
         refuse_taken_topics(settings, admin)
         partitions = workers
         with suppress(RetriableError):  # a broker may just have died. Each worker tries again, and says so
+            if "input" in (topics := Topics(settings, admin)).found and "state" not in topics.found:
+                refuse_split_windows(config, settings.key, topics.partitions)
             partitions = ensure_topics(settings, admin).partitions
     logs.info("started", group=settings.group_id, client=client_name(settings.client), topics=settings.topics)
     if workers > partitions:

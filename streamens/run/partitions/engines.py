@@ -25,7 +25,7 @@ from streamens.outcome import (
     VoterStatus,
 )
 from streamens.run.partitions.incident_order import IncidentOrder
-from streamens.run.partitions.router import NO_PARTITION, Router
+from streamens.run.partitions.router import NO_PARTITION, Router, split_windows
 from streamens.run.sharing.exchange import Exchange
 from streamens.state.state import State
 from streamens.stream.parsing.cells import Cells
@@ -69,8 +69,7 @@ class Partitioned:
         self._exchange = Exchange(self.engines) if config.shares and partitions > 1 else None
         self._undercounts = [
             f"The window {name!r} undercounts: a partition sees only its own values of {key!r}."
-            for name, window in config.windows.items()
-            if partitions > 1 and key not in ((window.per,) if isinstance(window.per, str) else window.per)
+            for name in split_windows(config, key, partitions)
         ]
         self.output_schema = self.engines[0].output_schema.append(pa.field("partition", pa.int64()))
 

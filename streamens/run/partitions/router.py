@@ -57,6 +57,26 @@ def configured_key(settings: KafkaSettings, partitions: int) -> str | None:
     return settings.key if partitions > 1 else None
 
 
+def split_windows(config: Config, key: str | None, partitions: int) -> list[str]:
+    """The windows of which each partition would see only a part."""
+    return [
+        name
+        for name, window in config.windows.items()
+        if partitions > 1
+        and key
+        and key not in ((window.per,) if isinstance(window.per, str) else window.per)
+    ]
+
+
+def refuse_split_windows(config: Config, key: str | None, partitions: int) -> None:
+    """For new models only: those that were stored with such a window must go on."""
+    if names := split_windows(config, key, partitions):
+        raise ConfigError(
+            f"windows.{names[0]} would undercount, since a partition sees only its own values of {key!r}. "
+            f"Add {key!r} to its `per`, use one partition, or count it upstream and send the count as a field"
+        )
+
+
 def partitions_of(keys: pa.StringArray, partitions: int) -> NDArray[np.int64]:
     """Where Kafka's default partitioner sends each key, or NO_PARTITION for a missing one."""
     coded = keys.dictionary_encode()

@@ -126,15 +126,15 @@ def test_init_leaves_it_at_its_default(shops):
     assert "\nshare =" not in run("init", shops, "--label", "y").out
 
 
-def test_a_window_that_is_not_per_the_key_is_warned_of(shops):
+def test_a_window_that_is_not_per_the_key_is_refused(shops):
     keys = {"of_card": ["card"], "of_both": ["shop", "card"], "of_shop": ["shop"]}
     tables = (
         f'[windows.{name}]\naggregate = "count"\nover = 9\nper = {json.dumps(per)}'
         for name, per in keys.items()
     )
     (config := shops.with_suffix(".toml")).write_text("\n".join(tables))
-    (warning,) = summary_of(shops, "-c", config, "--key", "card", "--partitions", 2)["warnings"]
-    assert warning.startswith("The window 'of_shop' undercounts")
+    said = refusal("replay", shops, "-c", config, "--key", "card", "--partitions", 2)
+    assert "windows.of_shop would undercount" in said
 
 
 def test_eight_partitions_rank_fraud_from_reports_alone():
