@@ -11,7 +11,7 @@ from streamens.config.loading import load_config, merged, read_settings
 from streamens.config.serve import ServeSettings
 from streamens.errors import ConfigError
 
-EXTRA = ("starlette", "uvicorn", "httptools")
+EXTRA = ("starlette", "uvicorn")
 
 
 def serve(
