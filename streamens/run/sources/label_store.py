@@ -1,4 +1,4 @@
-"""A file's labels, sorted in a scratch database, since there may be more than fit in memory."""
+"""A file's labels, or its records, sorted in a scratch database, since they may not fit in memory."""
 
 import sqlite3
 import weakref
@@ -81,5 +81,5 @@ def _on_disk() -> Iterator[None]:
         yield
     except sqlite3.OperationalError as error:
         raise OutputError(
-            f"cannot sort the labels on scratch disk: {error}. Set TMPDIR to a folder that has room"
+            f"cannot sort on scratch disk: {error}. Set TMPDIR to a folder that has room"
         ) from None
