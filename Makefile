@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-kafka test test-quick lint
+.PHONY: demo demo-kafka demo-prometheus test test-quick lint
 
 demo: .venv/installed
 	mkdir -p demo
@@ -14,6 +14,9 @@ demo: .venv/installed
 
 demo-kafka: .venv/installed
 	$(BIN)/python -m tests.broker.demo
+
+demo-prometheus: .venv/installed
+	$(BIN)/python -m tests.run.watch.demo
 
 # The first run fetches Kafka with Maven. -rs says what to install for any test that is skipped.
 test: .venv/installed
