@@ -7,7 +7,7 @@ from streamens.state.state import State
 
 WEEK = 604_800.0
 MEMORY = 4 * WEEK
-FIRST_GUESS = 0.6  # of the bar that so many series could need, at the start; it fades in a week
+FIRST_GUESS = 0.3  # of the bar that so many series could need, at the start; it fades in a week
 SHORTEST_PAST = 0.5  # weeks; a shorter one is taken to be this long
 # The strongest findings are mostly real faults, so the bar is set from weaker ones, which are mostly not.
 COMMONER = 8.0  # it starts from the strength that is reached this many times as often as the budget allows,

@@ -105,10 +105,10 @@ def test_an_oversized_event_is_a_dead_letter_and_goes_on_in_short(site):
 
 def test_discarded_models_leave_no_incident_open(site):
     site.create()
-    site.send(readings(50, {"db": [0], "web": [49]}))
-    Run(site, site.write_config(SETTINGS)).scored(100).stop()
+    site.send(readings(70, {"db": [0], "web": [69]}))
+    Run(site, site.write_config(SETTINGS)).scored(140).stop()
     before = told(site)
-    set_group_offsets(site, {site.input: (100, "")})
+    set_group_offsets(site, {site.input: (140, "")})
     run = Run(site, site.write_config(SETTINGS, orphaned_state="discard"))
     run.until(lambda: run.snapshots)
     site.send(readings(1, {}))
