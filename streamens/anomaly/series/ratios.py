@@ -25,7 +25,7 @@ from streamens.compiled.kernel import bare
 from streamens.keyed import Members, Struct
 
 STRONGEST = 5  # channels whose ratios are averaged: a real fault shows in several
-NOISE_WEIGHT = 1.3  # a logarithm leaves its peaks more slowly than a value does
+NOISE_WEIGHT = 1.15  # a logarithm leaves its peaks more slowly than a value does
 YOUNG = 1.25 * DAY  # until then only a sudden change counts, since a slow one may be the daily cycle
 STILL_OFF = 0.8  # the ratio above which a fault goes on
 SUDDEN = 1.5  # the ratio of the z-score that marks a new fault on top of a lasting one
