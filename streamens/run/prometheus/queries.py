@@ -20,8 +20,11 @@ USUAL_SCRAPE_SECONDS = 60  # Prometheus's default, for series that have no `up` 
 MEASURED_SECONDS = 660  # enough for two scrapes of the slowest job that Prometheus can graph
 MOST_JOINED, MOST_PLAIN = 16, 200  # metrics in one request
 FEW_SAMPLES = 2000  # of a metric; with more, joining costs the server more than another request does
-# A selector with no name leaves these out: times of creation, and what alerting itself writes.
-LEFT_OUT = re.compile(r".*_created|ALERTS(_FOR_STATE)?|streamens_(observed|expected|band_.*|score)")
+# A selector with no name leaves these out: times of creation, and the bookkeeping of scrapes and alerts.
+LEFT_OUT = re.compile(
+    r".*_created|scrape_(duration_seconds|series_added|samples_.*)|ALERTS(_FOR_STATE)?"
+    r"|streamens_(observed|expected|band_.*|score)"
+)
 
 _METRIC = r"[a-zA-Z_:][a-zA-Z0-9_:]*"
 _MATCHERS = r"""(?:[^{}"'`]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)*"""

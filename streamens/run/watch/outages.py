@@ -51,7 +51,9 @@ class Outages:
                 f"{kind}-{int(now)}", "opened", kind, None, now, now, None, None, SEVERITIES[kind],
                 None, None, {}, [], reasons,
             )  # fmt: skip
-            self.open = self.open | {kind: event_of(opened, partition=0) | {"url": self._url}}
+            self.open = self.open | {
+                kind: event_of(opened, partition=0) | {"url": self._url, "summary": reasons}
+            }
             return self.open[kind]
         if event is None or is_wrong or not self._is_over(kind, seconds_of(event)):
             return None

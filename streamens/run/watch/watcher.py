@@ -138,6 +138,7 @@ class Watcher:
         self._beat_at = time.monotonic()
         self._pager.take([], self._reached)
         if not self.has_caught_up and self.loop.progress == 1:
+            self._save(self._saver.save)  # or a crash now would mean reading the history again
             self.has_caught_up = True
             logs.info("following", series=self.board.bands(0)[0], samples=self.loop.rows)
         if time.monotonic() >= self._save_at:
@@ -146,7 +147,8 @@ class Watcher:
     def _save(self, save: Callable[[], None]) -> str | None:
         """A full disk is no reason to stop paging. Gives the cause of a failure."""
         try:
-            save()
+            if self.loop.rows:  # a first start that came to nothing must not fix where the next begins
+                save()
         except OSError as error:
             self._saves_failed, self._save_at = self._saves_failed + 1, time.monotonic() + SAVE_SECONDS
             logs.warn("not_saved", file=error.filename, cause=error.strerror)

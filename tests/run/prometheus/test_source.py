@@ -332,6 +332,7 @@ def test_all_of_a_real_node_exporter_by_its_declared_types(tmp_path):
         "go_gc_duration_seconds",
     } <= everything
     assert "go_gc_duration_seconds_count:rate" in everything and "node_cpu_seconds_total" not in everything
+    assert "scrape_series_added" not in everything | chosen  # it leaps whenever Prometheus restarts
     assert {"up", "node_cpu_busy_ratio", "node_memory_used_ratio"} <= chosen
 
 

@@ -70,7 +70,7 @@ def demo(directory, running):
     prometheus = running.enter_context(closing(Prometheus(directory, fleet.lines(until=now), settings)))
     (directory / "alerts").mkdir()
     alertmanager = running.enter_context(closing(Alertmanager(directory / "alerts", ROUTES.read_text())))
-    arguments = ["watch", prometheus.url, "--query", '{team=~".+",__name__!~"scrape_.*"}', "--step", "15s"]
+    arguments = ["watch", prometheus.url, "--query", '{team=~".+"}', "--step", "15s"]
     arguments += ["--alertmanager", alertmanager.url, "--checkpoint", str(directory / "state"), "--port", "0"]
     say(f"$ streamens {shlex.join(arguments)}")
     watch = running.enter_context(closing(Command(arguments, directory / "watch.log")))

@@ -65,6 +65,13 @@ def test_history_pages_nobody_and_then_it_pages_as_a_replay_says(start, hook, re
     assert pages(hook) == expected and len(expected) < len(replayed)
 
 
+def test_the_history_is_saved_as_soon_as_it_is_read(start, tmp_path):
+    read = start(minute(0)).at(minute(0)).watcher.loop.rows
+    shutil.copytree(tmp_path / "state", tmp_path / "crashed")
+    away = f"http://127.0.0.1:{free_ports(1)[0]}"
+    assert start(minute(0), checkpoint=str(tmp_path / "crashed"), url=away).watcher.loop.rows == read > 0
+
+
 def test_a_fault_that_is_still_there_when_history_ends_is_a_page(start, hook):
     watch = start(minute(30)).at(minute(30))
     watch.until(
@@ -275,3 +282,4 @@ def test_the_command_names_what_is_missing(tmp_path, capsys, monkeypatch):
         with pytest.raises(SystemExit, match="2"):
             main(arguments)
         assert message in capsys.readouterr().err
+    assert not list(tmp_path.glob("*/checkpoint"))
