@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.anomaly.labels import MOST_PEERS
-from streamens.anomaly.series import counters, faults, newborn, pauses, season
+from streamens.anomaly.series import channels, counters, faults, newborn, pauses, season
 from streamens.anomaly.series.judge import ACCEPTED, EMPTY, READING, SERIES, TRAITS, WORK, take
 from streamens.anomaly.series.migration import History
-from streamens.anomaly.series.pace import DAY, LONGEST_GAP
+from streamens.anomaly.series.pace import DAY, HOUR, LONGEST_GAP
 from streamens.anomaly.series.pauses import MISSING
 from streamens.anomaly.series.ratios import LEAST_CHANGE, TINY
 from streamens.arrays import Flags, Floats, Ints, Structs
@@ -179,6 +179,8 @@ def _read(
 def _accept(one: Structs) -> None:
     series = one[0]
     if series.fault_age:
+        if series.age - series.fault_age < HOUR:  # the recent mean still lags the new level
+            series.windows[0, channels.RECENT] = series.fault_level
         faults.accept(series, LEAST_CHANGE * abs(series.level) + TINY)
     series.is_filling, series.is_rest_accepted, series.peer_span = False, True, 0
 
