@@ -192,8 +192,13 @@ def description(key: str) -> str:
     """What the configuration says of a dotted key."""
     kind: Any = Config
     for name in key.split("."):
-        kind = _hints(kind)[name]
+        kind = _hints(_section_of(kind))[name]
     return str(get_args(kind)[-1].description)
+
+
+def _section_of(kind: Any) -> Any:
+    """An optional table is hinted as `Section | None`."""
+    return next(iter(get_args(kind)), kind)
 
 
 @functools.cache
