@@ -20,6 +20,7 @@ MEMORY = 12_000.0  # ticks, which is six weeks
 MEAN_MEMORY = 2000.0
 RETURN_PERIOD = 4000.0  # ticks, or two weeks: the reference is the level that is passed once in so long
 DOUBT = 72.0  # ticks; over the figure's age it widens the span, as a short past has not shown its peaks
+OUTLYING = 4.0  # spans from the mean, beyond which a peak is kept by its square root
 
 PEAKS: Members = {
     "block_start": "f8",  # in ticks
@@ -59,7 +60,11 @@ def is_block_over(series: Struct) -> bool:
 @bare
 def finish_block(series: Struct) -> None:
     for channel in range(CHANNELS):
-        keep(series.peaks[channel], series.dates[channel], series.block_peaks[channel], series.ticks)
+        peak, span = series.block_peaks[channel], series.spans[channel]
+        mean = series.means[channel] if channel < FIGURES else -series.means[channel - FIGURES]
+        if peak - mean > OUTLYING * span > 0:  # or one great fault would hide all the lesser ones after it
+            peak = mean + math.sqrt((peak - mean) * OUTLYING * span)
+        keep(series.peaks[channel], series.dates[channel], peak, series.ticks)
     begin_block(series)
 
 
