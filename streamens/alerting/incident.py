@@ -7,7 +7,7 @@ import msgspec
 
 from streamens.alerting import ranking
 from streamens.alerting.summary import summary
-from streamens.alerting.symptoms import KINDS, Symptom
+from streamens.alerting.symptoms import KINDS, MISSING, Symptom
 from streamens.outcome import IncidentEvent, Member
 
 WORSE = 4.0  # times the score that was last announced: twice as far out, for a series
@@ -54,7 +54,9 @@ class Incident(msgspec.Struct, eq=False):
         self.lasting += not symptom.resolution
 
     def began_with(self, symptom: Symptom) -> bool:
-        return abs(symptom.start - self.start) <= max(ON_A_TARGET, ON_A_TARGET_STEPS * symptom.step)
+        """Effects can take a while to show, but a target that falls silent is news of its own."""
+        reach = ACROSS if symptom.kind in MISSING or symptom.is_down else ON_A_TARGET
+        return abs(symptom.start - self.start) <= max(reach, ON_A_TARGET_STEPS * symptom.step)
 
     def paged_with(self, other: "Incident", time: float, apart: tuple[str, ...]) -> bool:
         """Whether `other`, which would page now, has the same cause. Labels in `apart` keep them apart."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime
 
-from streamens.alerting.symptoms import Symptom
+from streamens.alerting.symptoms import MISSING, Symptom
 from streamens.features.coders import shortened
 from streamens.features.quoting import quoted
 
@@ -15,7 +15,8 @@ def summary(ranked: list[Symptom], has_time: bool) -> str:
     first = ranked[0]
     text = f"{_name(first.target)}: " * bool(first.target) + _change(first)
     if has_time and first.kind != "limit":
-        text += f" since {datetime.fromtimestamp(first.start % DAY, UTC):%H:%M}"
+        since = first.peak.since if first.kind in MISSING else first.start
+        text += f" since {datetime.fromtimestamp(since % DAY, UTC):%H:%M}"
     own = {each.metric for each in ranked if each.target == first.target} - {first.metric}
     if own and first.kind != "absent":
         text += f", with {_name(*own) if len(own) == 1 else f'{len(own)} other metrics'}"

@@ -100,6 +100,11 @@ class Symptom(msgspec.Struct):
         """Whether it is a small change that enough peers could share."""
         return self.kind == "anomaly" and self.peers >= FEWEST_PEERS and self.peak.size < SLIGHT
 
+    @property
+    def is_down(self) -> bool:
+        """Whether it is Prometheus's word that a target cannot be scraped."""
+        return self.kind == "anomaly" and self.metric == UP and self.peak.size == 1
+
     def evidence(self, threshold: float) -> float:
         """Its score. A frozen series has none, and counts for more the longer it lasts."""
         overstay = max(self.signs - 1, 0) * self.step if self.kind == "frozen" else 0.0
@@ -109,12 +114,8 @@ class Symptom(msgspec.Struct):
     def is_plain(self, threshold: float) -> bool:
         """Whether it pages whatever the budget."""
         if self.kind == "anomaly":
-            is_down = self.metric == UP and self.peak.size == 1
-            return (
-                is_down
-                or self.field is None
-                or (self.is_critical and self.score >= PLAIN * threshold and self.signs > 1)
-            )
+            is_far_out = self.is_critical and self.score >= PLAIN * threshold and self.signs > 1
+            return self.is_down or self.field is None or is_far_out
         return self.kind in ("limit", "absent", "empty", "unwatched") and not self.is_expected
 
     def take(self, sign: Sign, time: float, threshold: float) -> None:

@@ -54,6 +54,12 @@ def test_a_second_fault_pages_while_the_first_is_open():
     ]
 
 
+def test_a_fault_does_not_hide_a_lesser_one_after_it():
+    day = days(0.5, 60)
+    latency = noisy(100, day) * (1 + 4 * during(day, 0.2, 50 * MINUTE) + 3.5 * during(day, 0.3, 20 * MINUTE))
+    assert paged_at(events(day, latency=latency)) == pytest.approx([0.2, 0.3], abs=3 * MINUTE)
+
+
 def test_the_minimum_duration_must_be_unbroken():
     day, settings = days(3, 60), {"min_duration": "10m"}
     blips = during(day, 2.5, 6 * MINUTE) | during(day, 2.5 + 7 * MINUTE, 6 * MINUTE)
@@ -129,3 +135,13 @@ def test_a_key_past_the_cap_is_refused_loudly():
     assert "anomaly.max_keys" in pipeline.status().warnings[-1]
     later = step(pipeline, **by_host(day + 1, **hosts(day, 2)))
     assert [each.event for each in later.incidents if each.kind == "unwatched"] == ["closed"]
+
+
+def test_a_target_that_goes_down_pages_though_an_earlier_incident_is_open():
+    day = days(1, 60)
+    series = {
+        'load{instance="a"}': noisy(100, day) * np.where(day >= 0.8, 5, 1),
+        'up{instance="a"}': 1.0 * (day < 0.8 + 20 * MINUTE),
+    }
+    found = paged_at(events(anomaly=PER_HOST, **by_host(day, **series)))
+    assert found == pytest.approx([0.8, 0.8 + 20 * MINUTE], abs=3 * MINUTE)
