@@ -143,5 +143,6 @@ def test_a_target_that_goes_down_pages_though_an_earlier_incident_is_open():
         'load{instance="a"}': noisy(100, day) * np.where(day >= 0.8, 5, 1),
         'up{instance="a"}': 1.0 * (day < 0.8 + 20 * MINUTE),
     }
-    found = paged_at(events(anomaly=PER_HOST, **by_host(day, **series)))
+    rows = by_host(day, **series)
+    found = paged_at(events(rows["day"], PER_HOST, host=rows["host"], value=rows["cpu"]))
     assert found == pytest.approx([0.8, 0.8 + 20 * MINUTE], abs=3 * MINUTE)

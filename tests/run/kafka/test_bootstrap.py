@@ -143,7 +143,8 @@ def test_what_cannot_work_is_refused_before_anything_is_written(site, files, tmp
 
     saved = tmp_path / "saved"
     flags = "--limit", 50, "--key", "channel", "--partitions", 2, "--checkpoint", saved
-    summary_of(files["today"], "--config", config, *flags)
+    windowless = site.write_config(PIPELINE.partition("[windows")[0], key="card")
+    summary_of(files["today"], "--config", windowless, *flags)
     assert "keyed by 'channel'" in refusal("bootstrap", "--checkpoint", saved, "--config", config)
     with Site(site.broker, tmp_path) as other:
         flags = "--config", other.write_config(PIPELINE), "--partitions", 1
