@@ -91,6 +91,7 @@ class Incident(msgspec.Struct, eq=False):
         first, is_closed = ranked[0], event == "closed"
         own = [each.peak for each in ranked if each.key == first.key]
         causes = {cause.field: cause for peak in own for cause in peak.causes if peak.causes}
+        reasons = [*dict.fromkeys(peak.reasons for peak in own)][:MOST_FIELDS]
         resolutions = {each.resolution for each in ranked}
         resolution = next((each for each in ("dismissed", "accepted") if each in resolutions), "ended")
         return IncidentEvent(
@@ -107,7 +108,7 @@ class Incident(msgspec.Struct, eq=False):
             peak_time=self._shown(first.peak.since),
             peak_record=first.peak.record,
             fields=[*causes.values()][:MOST_FIELDS],
-            reasons="; ".join([*dict.fromkeys(peak.reasons for peak in own)][:MOST_FIELDS]),
+            reasons="; ".join(dict.fromkeys(part for each in reasons for part in each.split("; "))),
             detectors=[*dict.fromkeys(name for each in ranked for name in each.peak.detectors)],
             labels={
                 name: value

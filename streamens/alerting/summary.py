@@ -17,7 +17,7 @@ def summary(ranked: list[Symptom], has_time: bool) -> str:
     if has_time and first.kind != "limit":
         since = first.peak.since if first.kind in MISSING else first.start
         text += f" since {datetime.fromtimestamp(since % DAY, UTC):%H:%M}"
-    own = {each.metric for each in ranked if each.target == first.target} - {first.metric}
+    own = {each.metric for each in ranked if each.target == first.target and each.field} - {first.metric}
     if own and first.kind != "absent":
         text += f", with {_name(*own) if len(own) == 1 else f'{len(own)} other metrics'}"
     if others := [each for each in ranked if each.target != first.target]:
