@@ -62,7 +62,8 @@ def finish_block(series: Struct) -> None:
     for channel in range(CHANNELS):
         peak, span = series.block_peaks[channel], series.spans[channel]
         mean = series.means[channel] if channel < FIGURES else -series.means[channel - FIGURES]
-        if peak - mean > OUTLYING * span > 0:  # or one great fault would hide all the lesser ones after it
+        # A young series' reference is its highest peak, so one great fault would hide all the lesser ones.
+        if peak - mean > OUTLYING * span > 0 and series.known[channel % FIGURES] < RETURN_PERIOD:
             peak = mean + math.sqrt((peak - mean) * OUTLYING * span)
         keep(series.peaks[channel], series.dates[channel], peak, series.ticks)
     begin_block(series)
