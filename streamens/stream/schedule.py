@@ -263,9 +263,10 @@ def _arrive(book: Book, operations: Operations, place: int, label: float, origin
             delays.reported += is_positive
         # A positive in its own record says how long reports take only if that is how all of them come.
         is_report = is_positive and not (origin and (now.is_named or delays.final < np.inf))
-        if observe(
-            delays, now.clock - entry["time"] if now.clock > entry["time"] else 0.0, is_positive, is_report
-        ):
+        delay = now.clock - entry["time"] if now.clock > entry["time"] else 0.0
+        if origin and settings.is_delay_timed:  # a pause in the stream does not make it slower
+            delay = settings.delay
+        if observe(delays, delay, is_positive, is_report):
             _review(book)
 
     entry["flags"] &= ~(HELD | ASSUMED) & 0xFF
