@@ -13,7 +13,7 @@ from tests.compiled.test_kernel import python
 FEW = """
 from streamens.compiled.ahead import compile_ahead
 from streamens.compiled.simd import aligned_zeros
-print(compile_ahead(["simd", "predict.review"]), aligned_zeros(3).tolist())
+print(compile_ahead(["compiled.simd", "decisions.review"]), aligned_zeros(3).tolist())
 """
 # Prints each kernel that a run has to load or compile for itself.
 WATCHED = """
@@ -55,7 +55,7 @@ def test_two_cold_processes_fill_one_cache_and_a_third_compiles_nothing(tmp_path
     with ThreadPoolExecutor() as pool:
         cold = [*pool.map(start, range(2))]
     warm = start()
-    assert {each.stdout for each in (*cold, warm)} == {"4 [0.0, 0.0, 0.0]\n"}
+    assert {each.stdout for each in (*cold, warm)} == {"3 [0.0, 0.0, 0.0]\n"}
     assert COMPILING in cold[0].stderr + cold[1].stderr
     assert warm.stderr == ""
 

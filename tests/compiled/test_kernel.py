@@ -36,9 +36,10 @@ def python(*arguments, cwd=None, **variables):
 def package(tmp_path):
     """A package of two kernels, one of which calls the other."""
     package = tmp_path / "streamens"
-    package.mkdir()
-    (package / "__init__.py").touch()
-    shutil.copy(Path(streamens.compiled.kernel.__file__), package)
+    for folder in (package, package / "compiled"):
+        folder.mkdir()
+        (folder / "__init__.py").touch()
+    shutil.copy(Path(streamens.compiled.kernel.__file__), package / "compiled")
     (package / "callee.py").write_text(f"{HEADER}@kernel\ndef one(): return 1")
     (package / "caller.py").write_text(
         f"{HEADER}from streamens.callee import one\n@kernel\ndef call(): return one()"
