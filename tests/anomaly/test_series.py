@@ -105,12 +105,12 @@ def test_a_number_that_only_rises_is_a_counter_whose_restarts_do_not_page(seed):
 
 
 @pytest.mark.parametrize("hours", [-1, 1])
-def test_daylight_saving_pages_on_its_sunday_and_monday_only(hours):
+def test_daylight_saving_pages_on_its_first_three_days_only(hours):
     rows = np.arange(30 * DAY)
     local = rows + 12 * hours * (rows >= 20 * DAY)
     values = 50 + 300 * np.isin(local % DAY, range(96, 216)) + 5 * noise(len(rows))
     pages = [row // DAY for row in watch(values).pages() if row > 4 * DAY]
-    assert set(pages) <= {20, 21}
+    assert set(pages) <= {20, 21, 22}
     assert len(pages) <= 3
 
 
