@@ -282,6 +282,7 @@ class Join:
     def _restore_silence(self, state: State | None) -> None:
         settings, now, delays = self._settings[0], self._gauges[0], self._delays[0]
         if not state or state["positive"] != self._positive:
+            delays.labels = self.outcomes["learnt"]  # or the stored records would all seem unlabelled
             positive = self._classes.code_of(self._positive or "")
             others = [code for code in range(len(self._classes.names)) if code != positive]
             if others and settings.reads_silence:
