@@ -63,15 +63,16 @@ def test_categories_and_classes_mean_the_same_whatever_order_they_came_in(task):
 def test_neither_batches_nor_a_checkpoint_change_the_results(case):
     table = table_from_dicts(events_for(case))
     rows, random = np.arange(len(table)), np.random.default_rng(2)
-    whole = split(CASES[case], "key", 3).step(table, rows).table
-    assert whole != split(CASES[case], "key", 3, share=False).step(table, rows).table
+    key = "flag" if case == "incidents" else "key"  # a series must stay in one partition
+    whole = split(CASES[case], key, 3).step(table, rows).table
+    assert whole != split(CASES[case], key, 3, share=False).step(table, rows).table
 
-    parts, engine = [], split(CASES[case], "key", 3)
+    parts, engine = [], split(CASES[case], key, 3)
     for own in np.split(rows, np.sort(random.choice(rows[1:], 9, replace=False))):
         parts.append(engine.step(table.take(own), own).table)
         engines = [each.snapshot() for each in engine.engines]
         stored = unpack(pack(engines, snapshot_of({"all": engine}), engine.engines[0].config), "test")
-        engine = split(CASES[case], "key", 3)
+        engine = split(CASES[case], key, 3)
         for each, snapshot in zip(engine.engines, stored.engines, strict=True):
             each.restore(snapshot)
         restore({"all": engine}, stored.run)

@@ -45,7 +45,8 @@ def test_two_files_give_what_one_stream_of_events_gives(files):
 
 def test_faults_in_the_labels_are_placed_in_their_file(files):
     records, labels = files
-    labels.write_text("order,time,arrival\no0001,2025-03-05,late\no0002,,late\no0003,2025-03-04,late\n")
+    header, first, *others = labels.read_text().splitlines(keepends=True)
+    labels.write_text("".join([header, first, "o0002,,late\n", *others]))
     summary = summary_of(records, "--labels", labels, *ROLES, "--no-anomaly")
     assert [(each["row"], each["cause"]) for each in summary["rejections"]] == [
         (1, "the label has no readable time")
