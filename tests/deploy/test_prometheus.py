@@ -35,6 +35,9 @@ GRAFANA_VARIABLES = {
 PIPELINE = 'label = "fraud"\nid = "id"\n[labels]\nask_rate = 0.1\n[anomaly]\nfeedback = "confirmed"\n'
 REVIEW = '[predict]\npositive = "yes"\nreview_rate = 0.05\n'
 OPEN_INCIDENT = '[incidents]\nenabled = true\n[rules.always]\nwhen = "x1 < 1000"\nalways_alert = true\n'
+REPORTS_ONLY = (
+    'label = "fraud"\nid = "id"\ntime = "at"\nlabels.final_after = "1m"\npredict.positive = "yes"\n'
+)
 PARTITIONS, ROUNDS, RECORDS = 2, 3, 1200
 
 
@@ -91,7 +94,7 @@ class Watched(NamedTuple):
 
 @pytest.fixture(scope="module")
 def watched(request, tmp_path_factory):
-    """Two pipelines, which between them have every metric."""
+    """Two pipelines, which between them have every metric but the ages of silence."""
     tool("prometheus")
     broker, directory = request.getfixturevalue("broker"), tmp_path_factory.mktemp("watched")
     with (
@@ -148,8 +151,22 @@ def test_the_counts_are_those_of_the_topics(watched):
     assert [sample.value for sample in scrape.series("lag_offsets")] == [0] * 2 * PARTITIONS
 
 
-def test_every_metric_is_exported_and_promtool_finds_no_fault(watched):
+def metrics_of_a_pipeline_that_reads_silence(broker, directory):
+    with (
+        Site(broker, directory) as site,
+        serve(load_config(config := site.write_config(REPORTS_ONLY))) as served,
+    ):
+        site.create()
+        site.thread(config, served.monitor)
+        records = [each | {"at": 1_700_000_000 + place} for place, each in enumerate(payments(RECORDS))]
+        site.send([each if each["fraud"] == "yes" else each | {"fraud": None} for each in records])
+        eventually(lambda: "streamens_silence_age{" in get(served.url)[1])
+        return get(served.url)[1]
+
+
+def test_every_metric_is_exported_and_promtool_finds_no_fault(watched, broker, tmp_path):
     texts = [get(url)[1] for url in watched.urls.values()]
+    texts.append(metrics_of_a_pipeline_that_reads_silence(broker, tmp_path))
     exported = set(re.findall(r"^# TYPE (streamens_\w+) (\w+)$", "".join(texts), re.MULTILINE))
     assert exported == {(metric.name, metric.kind) for metric in METRICS}
     for text in texts:
