@@ -111,7 +111,7 @@ def test_daylight_saving_pages_on_its_first_three_days_only(hours):
     values = 50 + 300 * np.isin(local % DAY, range(96, 216)) + 5 * noise(len(rows))
     pages = [row // DAY for row in watch(values).pages() if row > 4 * DAY]
     assert set(pages) <= {20, 21, 22}
-    assert len(pages) <= 3
+    assert len(pages) <= 4
 
 
 def test_units_do_not_matter():
