@@ -15,7 +15,6 @@ from streamens.run.prometheus import source
 from streamens.run.watch import outages, watcher
 from tests.broker.site import eventually
 from tests.run.metrics.scraping import get
-from tests.run.notify.receivers import Alertmanager, Hook
 from tests.run.prometheus.servers import Prometheus, Proxy
 from tests.run.watch.story import QUERIES, START, fleet
 
@@ -79,18 +78,6 @@ def prometheus(tmp_path_factory):
 @pytest.fixture
 def proxy(prometheus):
     with closing(Proxy(prometheus.url)) as server:
-        yield server
-
-
-@pytest.fixture
-def hook():
-    with closing(Hook()) as server:
-        yield server
-
-
-@pytest.fixture
-def alertmanager(tmp_path):
-    with closing(Alertmanager(tmp_path)) as server:
         yield server
 
 
