@@ -56,12 +56,16 @@ class Shell:
         return printed
 
 
+def steps_of(page):
+    """A guide's walk-through, which ends at its first heading with no number."""
+    return re.split(r"^## \D", page, maxsplit=1, flags=re.MULTILINE)[0]
+
+
 def test_two_tables_lead_to_a_reviewed_case(site):
     tool("curl", package="curl")
     service_port, metrics_port = free_ports(2)
     page = (
-        (ROOT / "docs/fraud.md")
-        .read_text()
+        steps_of((ROOT / "docs/fraud.md").read_text())
         .replace("localhost:9092", site.broker.address)
         .replace("8080", str(service_port))
     )
@@ -108,7 +112,7 @@ def test_a_metrics_file_leads_to_a_page(site):
     shutil.copy(ROOT / "replay_data/host_metrics.csv", site.directory / "history.csv")
     scraping = shutil.copytree(ROOT / "deploy", site.directory / "deploy") / "prometheus/localhost.yml"
     scraping.write_text(here(scraping).replace("15s", "1s"))
-    page = here(ROOT / "docs/paging.md")
+    page = steps_of(here(ROOT / "docs/paging.md"))
     (config,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     (site.directory / "hosts.toml").write_text(f"{config}[metrics]\nport = {ports['9464']}\n")
 

@@ -1,4 +1,4 @@
-"""Which records go to review: the highest scores, within a budget. docs/review.md has the rule."""
+"""Which records go to review: the highest scores, within a budget. docs/fraud.md has the rule."""
 
 import math
 from typing import NamedTuple

@@ -60,7 +60,7 @@ def test_random_labels_give_no_rule(tmp_path, seed, share):
 
 def test_the_manual_shows_what_is_printed():
     output = printed(SAMPLES / "payments.csv", "--config", SAMPLES / "payments.toml")
-    assert output in (SAMPLES.parent / "docs/finding-rules.md").read_text()
+    assert output in (SAMPLES.parent / "docs/rules.md").read_text()
 
 
 def labels_by_row(name):

@@ -1,1 +1,1 @@
-"""Why a record got its prediction. docs/explanations.md has the method."""
+"""Why a record got its prediction. docs/fraud.md has the method."""

@@ -60,7 +60,7 @@ def test_the_manifest_fits_its_configuration(start):
 
 
 def test_the_manual_lists_every_metric_and_rule(start):
-    manual = (ROOT / "docs/watch.md").read_text() + (ROOT / "docs/notify.md").read_text()
+    manual = (ROOT / "docs/watch.md").read_text() + (ROOT / "docs/paging.md").read_text()
     scrape = Scrape.of(f"{start(minute(0)).at(minute(0)).url}metrics")
     names = {
         sample.name for family in scrape.families for sample in family.samples if "streamens" in sample.name
