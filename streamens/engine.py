@@ -15,6 +15,7 @@ from streamens.cluster.stage import ClusterStage
 from streamens.compiled.kernel import clock
 from streamens.config.predict import DEFAULT_METHOD
 from streamens.config.schema import Config
+from streamens.decisions.rules import Rulebook
 from streamens.errors import ConfigError, suggest
 from streamens.features.stage import FeatureStage, Part
 from streamens.methods.choice import make_model
@@ -140,11 +141,11 @@ class Engine:
         if self._detector and self._is_worth_two_threads(records):
             with ThreadPoolExecutor(1) as second_core:
                 detecting = second_core.submit(timed, "detect", self._detect, admitted, joined, step, rows)
-                timed("predict", self._predict, admitted, joined, step)
+                timed("predict", self._predict, admitted, joined, step, rows)
                 detecting.result()
         else:
             if self.prediction:
-                timed("predict", self._predict, admitted, joined, step)
+                timed("predict", self._predict, admitted, joined, step, rows)
                 step = step._replace(records=self.prediction.entity_fields.added_to(records))
             if self._detector:
                 timed("detect", self._detect, admitted, joined, step, rows)
@@ -153,10 +154,14 @@ class Engine:
         step.fields.update(self._identify(step.records, rows))
         return step
 
-    def _predict(self, admitted: Admitted, joined: Joined, step: Step) -> Fields:
+    def _predict(self, admitted: Admitted, joined: Joined, step: Step, rows: Ints) -> Fields:
         assert self.prediction
+        decisions = self.prediction.decisions
+        if decisions.actions:
+            decisions.actions.expect(step.records.where(step.is_new), rows[step.is_new])
         self.prediction.advance(admitted, joined, step.parts, step.results)
-        return self.prediction.decisions.fields(step.results.pieces, step.records, step.is_new)
+        times = None if admitted.times is None else admitted.times[admitted.is_record]
+        return decisions.fields(step.results.pieces, step.records, step.is_new, times)
 
     def _detect(self, admitted: Admitted, joined: Joined, step: Step, rows: Ints) -> Fields:
         """It sees no repeats."""
@@ -212,8 +217,10 @@ class Engine:
         now = self.intake.clock.transform(np.full(given.rows, np.nan) if times is None else times)
         records, features = self.features.score(given, times, now)
         if prediction := self.prediction:
+            if prediction.decisions.actions:
+                prediction.decisions.actions.expect(records, rows)
             decided = prediction.score(features, now.elapsed, lambda: self.features.encoder.unseen(records))
-            fields |= prediction.decisions.fields([decided], records, np.ones(records.rows, np.bool_))
+            fields |= prediction.decisions.fields([decided], records, np.ones(records.rows, np.bool_), times)
             records = prediction.entity_fields.added_to(records)
         if self._detector:
             fields |= self._detector.score(features, records, times, now)
@@ -254,6 +261,16 @@ class Engine:
         changes = [each.divide(partitions) for each in (review, incidents) if each]
         return any(changes)
 
+    def follow_rules(self, book: Rulebook) -> bool:
+        """Decide by these lists and rules from the next record on. Returns whether they are any different."""
+        actions = self.prediction.decisions.actions if self.prediction else None
+        return bool(actions and actions.follow(book))
+
+    def take_blocks_as(self, fate: int) -> None:
+        """For a history, in which nothing was really blocked. `fate` is one of `decisions/blocked.py`."""
+        if self.prediction and self.prediction.decisions.actions:
+            self.prediction.decisions.actions.after_block = fate
+
     def judge_incident(self, name: str, verdict: str) -> list[IncidentEvent]:
         """A person's word on an open incident, `not-a-problem` or `accept-as-normal`. Gives its closing."""
         return self._detector.judge_incident(name, verdict) if self._detector else []
@@ -270,13 +287,14 @@ class Engine:
         """Refuse a configuration that names a field which is not among `names`."""
         config = self.config
         known = self.features.check_fields(given := list(names))
-        known += self.prediction.entity_fields.known_among(known) if self.prediction else []
+        known += (history := self.prediction.entity_fields.known_among(known) if self.prediction else [])
         listed = {key: getattr(config.fields, key) for key in ("category", "number", "text", "ignore")}
         wanted = [
             *config.roles.items(),
             *(("anomaly.per", name) for name in config.anomaly.key_fields),
             *(("keep", name) for name in config.keep),
             *config.metric_fields(given),
+            *config.decision_fields(),
             *(("predict.predictions", name) for name in config.predict.predictions),
             *(("predict.cluster_ids", name) for name in config.predict.cluster_ids),
             *(("predict.views", name) for view in config.predict.views for name in view),
@@ -286,6 +304,8 @@ class Engine:
             if name is not None and name not in known:
                 raise ConfigError(f"{key}: there is no field {name!r}. {suggest(name, known)}")
         Rules(config).check_fields(known)
+        if self.prediction:
+            self.prediction.decisions.check_fields([name for name in known if name not in history])
 
     def status(self) -> Status:
         encoder, join = self.features.encoder, self._join

@@ -11,6 +11,17 @@ from streamens_connectors.batch import Rejection
 
 NO_CLASS = -1
 
+ACTIONS = ("allow", "review", "block")
+ALLOW, REVIEW, BLOCK = range(3)
+# What was at stake with a record, and what was done. `reason` is the code of `decided_by`, and `label` says
+# what becomes of its label. All are NaN for a record that was scored before these were kept.
+RECORD_ACTION = np.dtype(
+    [
+        (name, "f8")
+        for name in ("row", "amount", "fraud_cost", "false_block_cost", "action", "reason", "label")
+    ]
+)
+
 
 class Judged(NamedTuple):
     """Predictions beside the true classes, as codes into `classes`.
@@ -29,6 +40,7 @@ class Judged(NamedTuple):
     positive: int  # the code of the positive class, or NO_CLASS while there is none
     reviewed: NDArray[np.bool_] | None = None  # under a review budget
     times: NDArray[np.float64] | None = None  # the stream's clock at each record, or its serial with no time
+    actions: NDArray[Any] | None = None  # of RECORD_ACTION, with an amount or with `[decisions]`
 
 
 class JudgedNumbers(NamedTuple):

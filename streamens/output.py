@@ -38,8 +38,14 @@ def output_schema(config: Config) -> pa.Schema:
         fields += [("prediction", pa.string()), ("probability", pa.float64())]
         if config.predict.positive is not None:
             fields += [("score", pa.float64())]
+        if config.weighs_losses:
+            fields += [("expected_loss", pa.float64())]
+        if config.decisions:
+            fields += [("action", pa.string()), ("decided_by", pa.string())]
         if config.reviews:
             fields += [("review", pa.bool_())]
+        if config.predict.case_by is not None:
+            fields += [("case", pa.string())]
         if config.labels.ask_rate is not None:
             fields += [("wants_label", pa.bool_())]
     if config.predicts and config.predict.explain:

@@ -21,6 +21,7 @@ from streamens.run.incident_events import as_json
 from streamens.run.partitions import router
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.position import Position
+from streamens.run.rule_files import RuleFiles
 from streamens.run.sources.files import named_fields
 from streamens.run.sources.tables import as_table
 from streamens.run.warm_start import read_sources
@@ -69,7 +70,12 @@ class Pipeline:
         self._engines = engine.engines if isinstance(engine, Partitioned) else [engine]
         self._spellings = named_fields(config)
         self._position = Position()
+        self._rule_files = RuleFiles(config) if config.decisions else None
         self._lock = Lock()
+
+    def _follow_rules(self) -> None:
+        if self._rule_files:
+            self._rule_files.apply_to(self._engines)
 
     def process(self, events: Events) -> Results:
         """Take the stream's next rows: a frame of Arrow, pandas or polars, or a list of dicts."""
@@ -89,6 +95,7 @@ class Pipeline:
         """`process` for one row. A label or feedback event gives `{}`, and a rejected row raises."""
         record = record_from_dict(event, self._spellings)
         with self._lock:
+            self._follow_rules()
             if not (row := self._position.rows):
                 self._refuse_misspellings(list(record))
             result = self._engine.step_one(record, row)
@@ -100,6 +107,7 @@ class Pipeline:
         """`score` for one row, with a result like that of `process_one`."""
         record = record_from_dict(event, self._spellings)
         with self._lock:
+            self._follow_rules()
             return _accepted(self._engine.score_one(record, self._position.rows))
 
     def open_incidents(self) -> list[dict[str, Any]]:
@@ -149,6 +157,7 @@ class Pipeline:
 
     def _packed(self) -> Packed:
         with self._lock:
+            self._follow_rules()
             run = snapshot_of({"position": self._position})
             if isinstance(self._engine, Partitioned):
                 run |= snapshot_of({router.COMPONENT: self._engine.router, "partitions": self._engine})
@@ -166,6 +175,7 @@ class Pipeline:
         return outcome.table, outcome.rejections
 
     def _in_batches(self, table: pa.Table, take: Callable[..., tuple[pa.Table, list[Rejection]]]) -> Results:
+        self._follow_rules()
         tables, rejections, first = [self._engine.output_schema.empty_table()], [], self._position.rows
         for start in range(0, table.num_rows, BATCH_ROWS):
             count = min(BATCH_ROWS, table.num_rows - start)

@@ -86,7 +86,7 @@ class Prediction:
 
     def advance(self, admitted: Admitted, joined: Joined, parts: list[Part], results: Results) -> None:
         """The results get at least one piece."""
-        requests = self.decisions.requests
+        requests, blocked = self.decisions.requests, self.decisions.blocked
         self.warm_start.watch(admitted.labels)
         for part in parts:
             self.grow(part.features.layout)
@@ -94,7 +94,8 @@ class Prediction:
                 for asked in (
                     requests.answered(work, self._look_ahead, self._sure_for) if requests else (work,)
                 ):
-                    self._take(asked, admitted.foreign, results)
+                    for run in blocked.runs(asked) if blocked else (asked,):
+                        self._take(run, admitted.foreign, results)
             self.decisions.task.watch(part.features, admitted.labels[part.events][joined.is_new[part.events]])
         if not results.pieces:
             nothing = parts[-1].features.at(slice(0))
@@ -250,7 +251,8 @@ class Prediction:
     def describe(self, status: Status) -> Status:
         model, faults = self.models.model, self.warm_start.faults(self._layout, status.records, ended=False)
         warnings = self.decisions.task.warnings(self.models.history.now()) + faults + model.warnings()
-        return self.decisions.describe(status)._replace(
+        status = self.decisions.describe(status)
+        return status._replace(
             expert_weights=model.expert_weights(),
             member_weights=model.member_weights(),
             over_cap=status.over_cap | self._entities.over_cap(),

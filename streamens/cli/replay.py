@@ -76,6 +76,12 @@ PartitionsFlag = Annotated[
 NoShareFlag = Annotated[
     bool, typer.Option("--no-share", help="Let each partition learn alone.", rich_help_panel=AS_ON_KAFKA)
 ]
+AsRunFlag = Annotated[
+    bool,
+    typer.Option(
+        "--as-run", help="The blocks were really made: learn every label.", rich_help_panel=AS_ON_KAFKA
+    ),
+]
 
 
 @takes_settings()
@@ -99,6 +105,7 @@ def replay(
     key: KeyFlag = None,
     partitions: PartitionsFlag = None,
     no_share: NoShareFlag = False,
+    as_run: AsRunFlag = False,
 ) -> None:
     """Run a file through the pipeline, and see what it would have done.
 
@@ -132,12 +139,13 @@ def replay(
 
     named = {OUTPUT: output, REJECTIONS: rejections, INCIDENTS: incidents}
     outputs = {flag: path for flag, path in named.items() if path}
-    check_paths(outputs | ({"--report": report} if report else {}), [*sources, labels, settings.path])
+    inputs = [*sources, labels, settings.path, *(config.decisions.files if config.decisions else ())]
+    check_paths(outputs | ({"--report": report} if report else {}), inputs)
     if report:
         from streamens.run.replay import reporting  # slow to import
 
         reporting.check_report(report, [])
-    plan = Plan(sources, outputs, file, limit, key, partitions or 1, verdicts_after)
+    plan = Plan(sources, outputs, file, limit, key, partitions or 1, verdicts_after, as_run)
     run = prepare(plan, config)
     if not run.config.predicts and (
         idle := [f for f in settings.given if FLAGS[f].key.startswith(ABOUT_LABELS)]

@@ -46,6 +46,8 @@ FLAGS = {
     "--share": Flag("labels.share", bool, None, PREDICTION),
     "--threshold": Flag("predict.threshold", float, "P", PREDICTION),
     "--review-rate": Flag("predict.review_rate", str, "F|N/TIME", PREDICTION),
+    "--amount": Flag("predict.amount", str, "COL", PREDICTION),
+    "--case-by": Flag("predict.case_by", str, "COL", PREDICTION),
     "--explain": Flag("predict.explain", bool, None, PREDICTION),
     "--class-weight": Flag("predict.class_weight", str, "NAME", PREDICTION),
     "--seed": Flag("seed", int, "N", PREDICTION),

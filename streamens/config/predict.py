@@ -10,7 +10,7 @@ from streamens.config.section import Section
 DEFAULT_METHOD = "adaptive"
 CLASSIFICATION_KEYS = (
     "warm_start", "predictions", "cluster_ids", "views", "positive", "threshold", "class_weight",
-    "review_rate",
+    "review_rate", "amount", "case_by",
 )  # fmt: skip
 
 
@@ -65,6 +65,12 @@ class PredictSettings(Section, frozen=True):
     review_rate: Annotated[
         Annotated[float, Meta(gt=0, le=1)] | str | None,
         Meta(description="Mark the top scores `review`: this share of records, or a count like `200/1d`."),
+    ] = None
+    amount: Annotated[
+        str | None, Meta(description="The field with the money at stake. Reviews then go by expected loss.")
+    ] = None
+    case_by: Annotated[
+        str | None, Meta(description="Give one `case` to a day's reviews that share this field's value.")
     ] = None
     explain: Annotated[
         bool, Meta(description="Add `because`: the fields that raised each prediction, or each reviewed one.")

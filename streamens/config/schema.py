@@ -7,6 +7,7 @@ from msgspec.structs import force_setattr, replace
 
 from streamens.config.anomaly import AnomalySettings
 from streamens.config.cluster import ClusterSettings
+from streamens.config.decisions import DecisionSettings
 from streamens.config.duration import seconds
 from streamens.config.incidents import IncidentSettings
 from streamens.config.kafka import KafkaSettings
@@ -43,6 +44,7 @@ class Config(Section, frozen=True):
     fields: FieldSettings = field(default_factory=FieldSettings)
     labels: LabelSettings = field(default_factory=LabelSettings)
     predict: PredictSettings = field(default_factory=PredictSettings)
+    decisions: DecisionSettings | None = None
     anomaly: AnomalySettings = field(default_factory=AnomalySettings)
     incidents: IncidentSettings = field(default_factory=IncidentSettings)
     clusters: ClusterSettings = field(default_factory=ClusterSettings)
@@ -100,6 +102,13 @@ class Config(Section, frozen=True):
             raise ValueError("predict.threshold needs a class: set predict.positive (--positive)")
         if self.predict.review_rate is not None and self.predict.positive is None:
             raise ValueError("predict.review_rate needs a class: set predict.positive (--positive)")
+        if self.acts and not (self.predicts and self.predict.positive is not None):
+            raise ValueError(
+                f"{'[decisions]' if self.decisions else 'predict.amount'} needs a class to look out for: "
+                "set `label` (--label) and predict.positive (--positive)"
+            )
+        if self.predict.case_by is not None and not self.reviews:
+            raise ValueError("predict.case_by groups reviews: set predict.review_rate (--review-rate)")
         if isinstance(self.predict.review_rate, str) and self.time is None:
             raise ValueError("predict.review_rate has a period, so name the time field with `time` (--time)")
         if self.predict.explain and not self.predicts:
@@ -114,6 +123,11 @@ class Config(Section, frozen=True):
             raise ValueError("kafka.reviews needs a budget: set predict.review_rate")
         if self.label is not None and self.label in (self.id, self.time, self.event):
             raise ValueError(f"the label {self.label!r} cannot also be the id, the time or the event field")
+        for key, name in self.decision_fields():
+            if name in (self.label, self.labels.truth):
+                raise ValueError(
+                    f"{key}: {name!r} holds the answer, which is not known when a record is scored"
+                )
         unusable = {*self.roles.values(), *self.fields.ignore} - {self.time}
         if named := [name for view in self.predict.views for name in view if name in unusable]:
             raise ValueError(f"predict.views names {', '.join(map(repr, named))}, which cannot be features")
@@ -141,7 +155,24 @@ class Config(Section, frozen=True):
 
     @property
     def reviews(self) -> bool:
-        return self.predicts and self.predict.review_rate is not None
+        return self.predicts and (self.predict.review_rate is not None or self.decisions is not None)
+
+    @property
+    def acts(self) -> bool:
+        """Whether what is done with each record is kept, with what was at stake."""
+        return self.decisions is not None or self.predict.amount is not None
+
+    @property
+    def weighs_losses(self) -> bool:
+        """Whether some frauds cost more than others."""
+        return self.predict.amount is not None or bool(self.decisions and self.decisions.fraud_cost)
+
+    def decision_fields(self) -> list[tuple[str, str]]:
+        """The fields that settings name for decisions, each with its key."""
+        named = [("predict.amount", self.predict.amount), ("predict.case_by", self.predict.case_by)]
+        for key in ("block_lists", "allow_lists") if self.decisions else ():
+            named += [(f"decisions.{key}", name) for name in getattr(self.decisions, key)]
+        return [(key, name) for key, name in named if name is not None]
 
     def check_partition_key(self, key: str, setting: str) -> None:
         """A series that is spread over partitions would miss some faults, and page for others in each."""

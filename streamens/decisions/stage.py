@@ -1,15 +1,18 @@
-"""The decisions stage: from predictions to classes or intervals, reviews, requests and reasons."""
+"""The decisions stage: from predictions to classes or intervals, actions, requests and reasons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.arrays import Flags, Ints
+from streamens.arrays import Flags, Floats, Ints, Structs
 from streamens.config.budget import budget_of
 from streamens.config.schema import Config
-from streamens.decisions.classification import POSITIVE_SCORE
+from streamens.decisions.actions import Actions
+from streamens.decisions.blocked import BlockedLabels
+from streamens.decisions.cases import cases_of
+from streamens.decisions.classification import POSITIVE_SCORE, Classification
 from streamens.decisions.drift import DriftDetector, moved_features
 from streamens.decisions.explain.because import explanation_fields
 from streamens.decisions.explain.explainer import Explainer
@@ -17,14 +20,15 @@ from streamens.decisions.explain.facts import Contribution
 from streamens.decisions.requests import LabelRequests
 from streamens.decisions.review import ReviewBudget
 from streamens.decisions.task import Predictions, Task
+from streamens.errors import ConfigError
 from streamens.features.matrix import Features
 from streamens.features.work import Work
 from streamens.models.history import History
 from streamens.models.long_term.trace import Tracer
-from streamens.outcome import Drift, Judged, JudgedNumbers, Status
+from streamens.outcome import ALLOW, REVIEW, Drift, Judged, JudgedNumbers, Status
 from streamens.output import Fields
 from streamens.state.components import Component
-from streamens.stream.operations import ASSUMED, COUNTED, JUDGED, NO_SLOT, REPEATED, SCORE, having
+from streamens.stream.operations import ASSUMED, COUNTED, JUDGED, NO_SLOT, REPEATED, SCORE, Operations, having
 from streamens.stream.parsing.columns import Columns
 from streamens.stream.pending import Pending
 
@@ -34,6 +38,7 @@ class Decided(NamedTuple):
 
     predictions: Predictions
     reviewed: Flags | None  # by operation: whether its record went to review
+    actions: Structs | None  # by operation: what was at stake with its record, and what was done
     wanted: Flags | None  # by new record: whether its label is asked for
     contributions: Sequence[Sequence[Contribution]]  # by new record, with `predict.explain`
     drifts: list[Drift]
@@ -55,7 +60,11 @@ class DecisionStage:
         settings, self._config, self.task = config.predict, config, task
         self._drift = DriftDetector(task.least_growth)
         rate, ask_rate = settings.review_rate, config.labels.ask_rate
-        self.review = None if rate is None else ReviewBudget(budget_of(rate), pending)
+        self.review = None if rate is None else ReviewBudget(budget_of(rate), pending, config.weighs_losses)
+        self.actions = Actions(config, self.review, pending) if config.acts else None
+        self.blocked = None
+        if config.decisions and self.actions and isinstance(task, Classification):
+            self.blocked = BlockedLabels(self.actions.at, task.positive_code)
         self.requests = None if ask_rate is None else LabelRequests(ask_rate, config.seed, pending)
         self.explainer = Explainer(pending, settings.positive) if settings.explain else None
 
@@ -65,22 +74,17 @@ class DecisionStage:
 
     def score(self, work: Work, out: NDArray[Any], tracer: Tracer | None, unseen: Features | None) -> Decided:
         """What each record would lead to if it came next. Changes nothing."""
-        predictions, reviewed = self.task.decide(work, out), None
-        if self.review:
-            reviewed = self.review.would_choose(predictions.results[:, POSITIVE_SCORE], self._times(work))
+        predictions = self.task.decide(work, out)
+        reviewed, actions = self._act(work, predictions, spends=False)
         wanted = self.requests.would_choose(out) if self.requests else None
-        return Decided(predictions, reviewed, wanted, self._explain(work, out, reviewed, tracer, unseen), [])
+        contributions = self._explain(work, out, _flagged(reviewed, actions), tracer, unseen)
+        return Decided(predictions, reviewed, actions, wanted, contributions, [])
 
     def advance(
         self, work: Work, out: NDArray[Any], tracer: Tracer | None, history_at: Callable[[np.void], History]
     ) -> Decided:
-        operations, predictions, reviewed = work.operations, self.task.decide(work, out), None
-        if self.review:
-            is_score = operations["kind"] == SCORE
-            scores = predictions.results[is_score[is_score | having(operations, REPEATED)], POSITIVE_SCORE]
-            reviewed = self.review.by_operation(
-                operations, self.review.choose(scores, self._times(work)[is_score])
-            )
+        operations, predictions = work.operations, self.task.decide(work, out)
+        reviewed, actions = self._act(work, predictions, spends=True)
         wanted = self.requests.choose(operations, out) if self.requests else None
         drifts = [
             Drift(
@@ -88,38 +92,59 @@ class DecisionStage:
             )
             for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors)
         ]
-        return Decided(
-            predictions, reviewed, wanted, self._explain(work, out, reviewed, tracer, None), drifts
-        )
+        contributions = self._explain(work, out, _flagged(reviewed, actions), tracer, None)
+        return Decided(predictions, reviewed, actions, wanted, contributions, drifts)
 
-    def _times(self, work: Work) -> NDArray[np.float64]:
-        times = work.operations["time"]
-        return np.where((times > -np.inf) & (self._config.time is not None), times, np.nan)
+    def _act(self, work: Work, predictions: Predictions, spends: bool) -> tuple[Flags | None, Structs | None]:
+        """By operation: whether its record went to review, and all that was done with it."""
+        if not (self.review or self.actions):
+            return None, None
+        operations, is_score = work.operations, work.operations["kind"] == SCORE
+        results, times = predictions.results[is_score[_has_result(operations)]], operations["time"][is_score]
+        times = np.where((times > -np.inf) & (self._config.time is not None), times, np.nan)
+        if not self.actions:
+            assert self.review
+            reviewed = self.review.choose(results[:, POSITIVE_SCORE], times, spends)
+            return self.review.by_operation(operations, reviewed) if spends else reviewed, None
+        serials = operations["serial"][is_score]
+        chosen = self.actions.choose(serials if spends else serials[:1], results, times, spends)
+        actions = self.actions.by_operation(operations, chosen)
+        if self.review:  # it also knows of reviews from before actions were kept
+            return self.review.by_operation(operations, chosen["action"] == REVIEW), actions
+        return actions["action"] == REVIEW if self._config.reviews else None, actions
 
     def _explain(
         self,
         work: Work,
         out: NDArray[Any],
-        reviewed: Flags | None,
+        flagged: Flags | None,
         tracer: Tracer | None,
         unseen: Features | None,
     ) -> list[Sequence[Contribution]]:
-        """Under a review budget, only the records that went to review."""
+        """Where records are reviewed or blocked, only those."""
         if not (self.explainer and tracer):
             return []
         is_score = work.operations["kind"] == SCORE
-        is_chosen = is_score if reviewed is None else is_score & reviewed
+        is_chosen = is_score if flagged is None else is_score & flagged
         found = iter(self.explainer.explain(work, np.flatnonzero(is_chosen), out, tracer, unseen))
         return [next(found) if each else () for each in is_chosen[is_score].tolist()]
 
-    def fields(self, pieces: list[Decided], records: Columns, is_new: Flags) -> Fields:
-        """A record that is not new gets its first prediction again, and is not queued a second time."""
+    def fields(self, pieces: list[Decided], records: Columns, is_new: Flags, times: Floats | None) -> Fields:
+        """A record that is not new gets its first answer again, and is not queued a second time."""
         results = [piece.predictions.results for piece in pieces]
         fields = self.task.fields(results[0] if len(pieces) == 1 else np.concatenate(results))
         if self.requests:
             fields["wants_label"] = _false_for_repeats([piece.wanted for piece in pieces], is_new)
-        if self.review:
-            fields["review"] = _false_for_repeats([piece.reviews_of_records() for piece in pieces], is_new)
+        if self._config.reviews:
+            fields["review"] = reviewed = _false_for_repeats(
+                [each.reviews_of_records() for each in pieces], is_new
+            )
+            if self._config.predict.case_by is not None:
+                fields["case"] = cases_of(records, self._config.predict.case_by, times, reviewed)
+        if self.actions:
+            has_result = np.concatenate([_has_result(piece.predictions.operations) for piece in pieces])
+            scores = np.concatenate(results)[:, POSITIVE_SCORE]
+            fields |= self.actions.fields(_all_actions(pieces)[has_result], scores)
         if self.explainer:
             found = iter([each for piece in pieces for each in piece.contributions])
             contributions = [next(found) if each else () for each in is_new.tolist()]
@@ -138,13 +163,22 @@ class DecisionStage:
         def judged_by(truth: NDArray[np.float64]) -> Judged | JudgedNumbers:
             chosen = (effects & JUDGED != 0) & ~np.isnan(truth)
             judged = self.task.judged(predictions, chosen, truth[chosen], time[chosen])
-            if self.review and isinstance(judged, Judged):
+            if self.actions and isinstance(judged, Judged):
+                judged = judged._replace(actions=_all_actions(pieces)[chosen])
+            if self._config.reviews and isinstance(judged, Judged):
                 return judged._replace(reviewed=np.concatenate([piece.reviewed for piece in pieces])[chosen])
             return judged
 
         overturned = None if np.isnan(replaced).all() else judged_by(replaced)
         has_arrived = (effects & (COUNTED | ASSUMED) == COUNTED) & (slot != NO_SLOT) & ~np.isnan(label)
         return Verdicts(judged_by(label), overturned, wait[has_arrived].astype(np.int64))
+
+    def check_fields(self, names: Collection[str]) -> None:
+        """Refuse a cost or a rule that reads any other field."""
+        if self.actions:
+            self.actions.costs.check_fields(names)
+            for fault in self.actions.rules.faults(names):
+                raise ConfigError(fault)
 
     def describe(self, status: Status) -> Status:
         outcomes = status.label_outcomes
@@ -154,7 +188,19 @@ class DecisionStage:
                 outcomes["withheld"] + self.requests.withheld,
             )
             outcomes = outcomes | {"learnt": learnt, "withheld": withheld}
+        if self.blocked:
+            unlearnt = self.blocked.unlearnt
+            outcomes = outcomes | {name: outcomes[name] - count for name, count in unlearnt.items()}
+            outcomes["blocked"] = sum(unlearnt.values())
+        known = [
+            *(field.name for field in status.fields),
+            *self._config.roles.values(),
+            *self._config.computed,
+        ]
+        known += self._config.fields.ignore
+        faults = self.actions.rules.faults(known) if self.actions and status.records else ()
         return status._replace(
+            warnings=status.warnings + [fault.partition("\n")[0] for fault in faults],
             drifts=self._drift.count,
             review_budget=self.review.earned if self.review else 0,
             review_threshold=self.review.threshold() if self.review else None,
@@ -166,7 +212,26 @@ class DecisionStage:
 
     def optional_components(self) -> dict[str, Component]:
         """Those whose setting may have been added since a snapshot."""
-        return {name: each for name, each in {"review": self.review, "query": self.requests}.items() if each}
+        own: dict[str, Component | None] = {
+            "review": self.review,
+            "query": self.requests,
+            "blocked": self.blocked,
+        }
+        actions = self.actions.components() if self.actions else {}
+        return {name: each for name, each in own.items() if each} | actions
+
+
+def _has_result(operations: Operations) -> Flags:
+    return np.asarray((operations["kind"] == SCORE) | having(operations, REPEATED))
+
+
+def _flagged(reviewed: Flags | None, actions: Structs | None) -> Flags | None:
+    return reviewed if reviewed is None or actions is None else actions["action"] > ALLOW
+
+
+def _all_actions(pieces: list[Decided]) -> Structs:
+    actions = [piece.actions for piece in pieces if piece.actions is not None]
+    return actions[0] if len(actions) == 1 else np.concatenate(actions)
 
 
 def _false_for_repeats(pieces: list[Flags | None], is_new: Flags) -> Flags:

@@ -69,7 +69,7 @@ class Evaluation:
                 self.regression.add(judged, sign)
             else:
                 self.prediction.add(judged, sign)
-        if self._config.reviews:
+        if self._config.predict.review_rate is not None:
             self.review.add(outcome)
         if self._config.labels.ask_rate is not None:
             self._label_requests += sum(chunk.true_count for chunk in table["wants_label"].chunks)
@@ -116,7 +116,9 @@ class Evaluation:
             warnings=list(status.warnings),
             rejections=list(self._rejections),
             incidents=self.incidents.figures(status) if config.incidents.enabled else None,
-            review=self.review.figures(status, self.prediction.ranking) if config.reviews else None,
+            review=self.review.figures(status, self.prediction.ranking)
+            if config.predict.review_rate
+            else None,
         )
         summary.repeats, summary.silence = status.repeats, status.silence and SilenceFigures(*status.silence)
         if self.records:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from streamens.compiled.kernel import clock
 from streamens.config.schema import Config
+from streamens.decisions.blocked import HIDDEN
 from streamens.engine import Engine
 from streamens.errors import ConfigError
 from streamens.evaluation.prequential import Evaluation
@@ -14,6 +15,7 @@ from streamens.outcome import Outcome
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.partitions.router import refuse_split_windows
 from streamens.run.position import Position
+from streamens.run.rule_files import RuleFiles
 from streamens.run.sources.read_ahead import read_ahead
 from streamens.run.sources.source import Source, reach, without
 from streamens.run.warm_start import read_sources
@@ -47,6 +49,8 @@ class Loop:
         self.batches = 0  # dealt with by this process
         self._seconds = 0.0
         self._names_seen: set[str] = set()
+        self.rule_files = RuleFiles(config)
+        self.rule_files.apply_to(self.engines())
         if source.fields:
             self.engine.check_fields(list(source.fields))
 
@@ -60,6 +64,12 @@ class Loop:
         if isinstance(self.engine, Partitioned) and not self.rows:
             refuse_split_windows(self.config, self.engine.router.key, len(self.engine.engines))
         self.engine.warm_start(read_sources)
+        self.rule_files.apply_to(self.engines())  # a checkpoint brings those that it was taken with
+
+    def simulate_blocks(self) -> None:
+        """Withhold the labels of the records that it blocks, since they would never have come."""
+        for engine in self.engines() if self.config.decisions and self.config.decisions.enforced else ():
+            engine.take_blocks_as(HIDDEN)
 
     def seek(self, position: State | None) -> None:
         self.source.seek(position)

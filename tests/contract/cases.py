@@ -106,6 +106,12 @@ CASES = {
     "review with events": EVERYTHING
     | {"event": "kind", "labels": {"max_waiting": 50}}
     | {"predict": EVERYTHING["predict"] | {"review_rate": "6/1h"}},
+    "review by amount": predicting(positive="up", review_rate=0.1, amount="x", case_by="colour"),
+    "decisions by cost": predicting(positive="up", amount="x", explain=True)
+    | {"decisions": {"false_block_cost": "1 + abs(y)", "review_cost": 0.2, "let_through": 0.2}},
+    "entities in reports with decisions": REPORTED
+    | {"predict": REPORTED["predict"] | {"review_rate": 0.2, "amount": "x", "case_by": "shop"}}
+    | {"decisions": {"max_false_blocks": 0.02, "false_block_cost": 0.1}},
     "explained": predicting(explain=True),
     "explained warm": predicting(explain=True, method="bgcm", warm_start=SOURCES),
     "explained numbers": regressing(explain=True),

@@ -70,7 +70,7 @@ def test_the_threshold_of_a_checkpoint_does_not_fall_as_it_ages():
     review, probes = budget("200/1d"), scores(20_000, 1)
     review.choose(scores(50_000), np.linspace(0, 10 * DAY, 50_000))
     for age in (60, 30 * DAY):
-        chosen = review.would_choose(probes, np.full(len(probes), 10.0 * DAY + age))
+        chosen = review.choose(probes, np.full(len(probes), 10.0 * DAY + age), spends=False)
         assert probes[chosen].min() == pytest.approx(review.threshold(), rel=0.02)
 
 

@@ -23,6 +23,7 @@ STREAMS = {path.name: path for path in sorted(SAMPLES.iterdir()) if path.suffix 
 # A rotation forest's trees follow LAPACK's choice of eigenvectors, which differs between processors.
 # So may a score's last bit, and one review that it tips moves the threshold for all that follow.
 UNPINNED = ("member rotation-forest", "review of a share", "review with events")
+UNPINNED += ("review by amount", "decisions by cost", "entities in reports with decisions")
 # Explanations order and round figures that may be all but equal.
 UNPINNED += tuple(name for name in CASES if "explained" in name)
 NAMES = [name for name in (*CASES, *STREAMS) if name not in UNPINNED]

@@ -102,7 +102,9 @@ def run_one(job: Job, show: Progress) -> CandidateRun:
 
 def _replay(job: Job) -> Loop:
     source, config = open_stream(*job)
-    return Loop(config, source, make_engine(config))
+    replay = Loop(config, source, make_engine(config))
+    replay.simulate_blocks()
+    return replay
 
 
 def _check_sources(sources: Sequence[str]) -> None:

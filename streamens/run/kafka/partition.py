@@ -22,6 +22,7 @@ from streamens.run.kafka.scorer import Scored, Scorer
 from streamens.run.kafka.steps import Steps
 from streamens.run.kafka.topics import Topics
 from streamens.run.metrics.observer import Step
+from streamens.run.rule_files import RuleFiles
 from streamens.run.sharing.outgoing import Outgoing
 from streamens_connectors.kafka.interface import Messages, Offset
 
@@ -108,6 +109,11 @@ class Partition:
             outbox.add(scored, topics.locate(topic, self.number), results)
         tombstones = messages.values.count(None) + labels.values.count(None) + self.scorer.emptied - emptied
         return PendingStep(outbox, [scored for scored, _ in parts], tombstones, time.perf_counter() - began)
+
+    def follow(self, files: RuleFiles) -> None:
+        """New lists or rules go into a snapshot with the step's commit, so no replay crosses a change."""
+        if files.apply_to([self.scorer.engine]):
+            self.offered, self.snapshot, self._serial = None, None, randbits(SERIAL_BITS)
 
     def learn_shared(self, examples: pa.Table, end: int) -> None:
         """The last thing in a step. `end` is how far the examples topic has been read."""

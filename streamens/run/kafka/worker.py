@@ -18,6 +18,7 @@ from streamens.run.kafka.partition import Partition, PendingStep
 from streamens.run.kafka.sharing import Sharing
 from streamens.run.kafka.transaction import commit
 from streamens.run.metrics.observer import Observer
+from streamens.run.rule_files import RuleFiles
 from streamens_connectors.kafka.interface import (
     Assignment,
     Messages,
@@ -41,7 +42,7 @@ class Worker:
         self._settings = kafka_settings(config)
         self._observer = observer
         self._ownership = Ownership(with_label_events(config), observer)
-        self._advice = Advice(config)
+        self._advice, self._rule_files = Advice(config), RuleFiles(config)
         self._decoder, self._results = decoder_for(config), ResultFormat(config)
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
@@ -122,6 +123,7 @@ class Worker:
         for partition in sorted(
             self._ownership.ready.values(), key=lambda each: each.position.example_offset
         ):
+            partition.follow(self._rule_files)
             if work := self._advance(clients, partition, arrived):
                 steps[partition] = work
         snapshots = {partition: partition.scorer.pack() for partition in self._due_snapshots()}

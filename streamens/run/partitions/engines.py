@@ -192,6 +192,8 @@ class Partitioned:
         judged = judged._replace(
             times=np.concatenate([part.times for part in parts if part.times is not None])
         )
+        if actions := [part.actions for part in parts if part.actions is not None]:
+            judged = judged._replace(actions=np.concatenate(actions))
         reviewed = [part.reviewed for part in parts if part.reviewed is not None]
         return judged._replace(reviewed=np.concatenate(reviewed)) if reviewed else judged
 

@@ -33,6 +33,7 @@ class Plan(NamedTuple):
     key: str | None = None
     partitions: int = 1
     verdicts_after: str | None = None
+    as_run: bool = False  # the labels are those that followed these very decisions
 
 
 def open_input(plan: Plan, config: Config) -> tuple[Source, Config]:
@@ -53,8 +54,12 @@ def prepare(plan: Plan, config: Config) -> Loop:
             source, config = WithEventField(source, EVENT_FIELD), replace(config, event=EVENT_FIELD)
     engine = None if plan.key is None else Partitioned(config, plan.key, plan.partitions)
     if plan.verdicts_after is None:
-        return Loop(config, source, engine)
-    return LoopWithVerdicts(config, source, engine, Verdicts(config, plan.verdicts_after, plan.key))
+        replay = Loop(config, source, engine)
+    else:
+        replay = LoopWithVerdicts(config, source, engine, Verdicts(config, plan.verdicts_after, plan.key))
+    if not plan.as_run:
+        replay.simulate_blocks()
+    return replay
 
 
 def play(
@@ -74,7 +79,14 @@ def play(
             saver.resume()
         replay.warm_start()
         stack.enter_context(outputs.opened())
-        summary = replay.run([outputs, *sinks], stopped, [saver.save_if_due] if saver else [])
+
+        def follow_rules() -> None:
+            if replay.rule_files.apply_to(replay.engines()) and saver:
+                saver.save()  # or a resumed run would apply the change to earlier records
+
+        summary = replay.run(
+            [outputs, *sinks], stopped, [follow_rules, *([saver.save_if_due] if saver else [])]
+        )
         if saver:
             saver.save()
         return summary
@@ -94,4 +106,5 @@ def _fixed(plan: Plan, config: Config) -> dict[str, Any]:
         "predict.positive": config.predict.positive,
         "labels.truth": config.labels.truth,
         "--verdicts-after": plan.verdicts_after,
+        "--as-run": plan.as_run,
     }

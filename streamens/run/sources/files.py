@@ -96,6 +96,7 @@ def named_fields(config: Config) -> tuple[str, ...]:
     fields = config.fields
     names: list[str | None] = [*config.roles.values(), *fields.category, *fields.number, *fields.text]
     names += [*fields.ignore, *config.anomaly.key_fields, *config.predict.opinions]
+    names += [name for _, name in config.decision_fields()]
     conditions = [*(rule.when for rule in config.rules.values()), *config.derived.values()]
     for window in config.windows.values():
         names += [window.field, *([window.per] if isinstance(window.per, str) else window.per)]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamens.config.schema import Config
+from streamens.decisions.blocked import AS_USUAL
 from streamens.errors import CheckpointError, ConfigError, InputError, suggest
 from streamens.evaluation.summary import Summary
 from streamens.run.checkpoints import stored_key
@@ -54,6 +55,8 @@ class History:
         if isinstance(self._source, WithLabels):
             self._source.key = key
         replay = Loop(config, self._source, None if key is None else Partitioned(config, key, partitions))
+        for engine in replay.engines():
+            engine.take_blocks_as(AS_USUAL)
         summary = replay.run([lambda _: self._show(replay.rows, replay.progress)])
         if not summary.records:
             first = "".join(f": {each.place}: {each.cause}" for each in summary.rejections[:1])
