@@ -1,8 +1,6 @@
 """The decorator for compiled functions."""
 
-import hashlib
 import logging
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +13,8 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+
+from streamens.compiled.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,9 +29,6 @@ _NO_CACHE = (
 
 # Called when a kernel is about to be compiled into the cache.
 before_compiling: list[Callable[[], None]] = []
-
-_ROOT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(r"^from (streamens\.[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -72,9 +69,7 @@ def _enable_caching(dispatcher: Any) -> bool:
             raise
         return False
     stored = dispatcher._cache
-    # numba stamps its cache with the function's own file, and so misses an edit to a callee elsewhere.
-    stored._cache_file._source_stamp = _fingerprint(Path(dispatcher.py_func.__code__.co_filename))
-    stored._cache_file._load_index = partial(_load_index, stored._cache_file._load_index)
+    stored._cache_file._load_index = partial(_load_index, dispatcher, stored._cache_file._load_index)
     stored.load_overload = partial(_load, stored)
     stored.save_overload = partial(_save, stored._cache_file, stored.save_overload)
     dispatcher.compile = partial(_alone, dispatcher, dispatcher.compile)
@@ -116,8 +111,9 @@ def _locked(dispatcher: Any, wait: bool) -> Iterator[None]:
         yield
 
 
-def _load_index(load: Callable[[], dict[Any, str]]) -> dict[Any, str]:
+def _load_index(dispatcher: Any, load: Callable[[], dict[Any, str]]) -> dict[Any, str]:
     """numba unpickles an index before checking its stamp, and a stale one may name a class that is gone."""
+    dispatcher._cache._cache_file._source_stamp = fingerprint(dispatcher)  # only now are its callees defined
     try:
         return load()
     except (AttributeError, ImportError):
@@ -141,18 +137,6 @@ def _save(files: Any, save: Callable[..., None], *arguments: Any) -> None:
         save(*arguments)
     except OSError:  # a full disk, say: the code is still good in memory
         _warn_once(_NO_CACHE)
-
-
-@cache
-def _fingerprint(path: Path) -> str:
-    """A hash of a source file and of every module of ours that it imports, however indirectly."""
-    source = path.read_text(encoding="utf-8")
-    imported = []
-    for module, names in _OWN_IMPORT.findall(source):
-        home = _ROOT / module.replace(".", "/")
-        imported += [home.with_suffix(".py"), *(home / f"{name}.py" for name in re.findall(r"\w+", names))]
-    parts = [source, *(_fingerprint(module) for module in imported if module.exists())]
-    return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
 def _compile(compile_function: Callable[..., Any], is_kept: bool, *arguments: Any) -> Any:

@@ -39,7 +39,8 @@ def package(tmp_path):
     for folder in (package, package / "compiled"):
         folder.mkdir()
         (folder / "__init__.py").touch()
-    shutil.copy(Path(streamens.compiled.kernel.__file__), package / "compiled")
+    for name in ("kernel.py", "fingerprint.py", "simd.py"):
+        shutil.copy(Path(streamens.compiled.kernel.__file__).with_name(name), package / "compiled")
     (package / "callee.py").write_text(f"{HEADER}@kernel\ndef one(): return 1")
     (package / "caller.py").write_text(
         f"{HEADER}from streamens.callee import one\n@kernel\ndef call(): return one()"
@@ -58,6 +59,24 @@ def test_compiling_is_announced_once_and_repeated_when_a_callee_in_another_file_
         return int(done.stdout), done.stderr.count("Compiling")
 
     assert [run(1), run(1), run(2)] == [(1, 1), (1, 0), (2, 1)]
+
+
+def test_a_kernel_is_compiled_again_only_when_something_that_it_uses_changes(package):
+    (package / "user.py").write_text(
+        f"{HEADER}from streamens import facts\nfrom streamens.facts import Box, SCALE\n"
+        "@kernel\ndef size_of(box: Box): return box.size * SCALE + facts.EXTRA"
+    )
+
+    def run(fields="size: int; age: int", scale=1, extra=0, unused=0):
+        (package / "facts.py").write_text(
+            f"from typing import NamedTuple\nclass Box(NamedTuple): {fields}\n"
+            f"SCALE, EXTRA, UNUSED = {scale}, {extra}, {unused}"
+        )
+        done = beside(package, "from streamens.user import *; print(size_of(Box(size=7, age=3)))")
+        return int(done.stdout), done.stderr.count("Compiling")
+
+    assert [run(), run(unused=1), run(scale=2), run(scale=2, extra=1)] == [(7, 1), (7, 0), (14, 1), (15, 1)]
+    assert run("age: int; size: int", scale=2, extra=1) == (15, 1)
 
 
 def test_a_cache_that_names_a_class_since_renamed_is_replaced(package):
