@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
-from typing import Any, NamedTuple
+from copy import copy, deepcopy
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,14 @@ from streamens.compiled.kernel import clock
 from streamens.config.predict import DEFAULT_METHOD
 from streamens.config.schema import Config
 from streamens.decisions.rules import Rulebook
+from streamens.erasure.person import blank_records
+from streamens.erasure.traces import remove_traces
 from streamens.errors import ConfigError, suggest
 from streamens.features.stage import FeatureStage, Part
 from streamens.methods.choice import make_model
 from streamens.methods.transfer.warm_start import SourceReader
 from streamens.models.model import ModelMaker
-from streamens.outcome import Band, IncidentEvent, Insight, Outcome, Status
+from streamens.outcome import Band, Erasure, IncidentEvent, Insight, Outcome, Status, in_sequence
 from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema, spread
 from streamens.prediction import PREFIX, Prediction, Results
 from streamens.state import checks
@@ -62,9 +64,14 @@ class Engine:
     def __init__(
         self, config: Config, make_model: ModelMaker = make_model, by_labels_alone: bool = False
     ) -> None:
-        self.config = config
+        self.config, self._make_model, self._by_labels_alone = config, make_model, by_labels_alone
         self.output_schema = output_schema(config)
         self._names: list[str] = self.output_schema.names
+        self._partitions = 1
+        self._build_stages()
+
+    def _build_stages(self) -> None:
+        config, make_model, by_labels_alone = self.config, self._make_model, self._by_labels_alone
         self._records = 0
         self.intake = Intake(config)
         classes, detects = self.intake.classes, config.anomaly.enabled
@@ -89,6 +96,16 @@ class Engine:
 
     def step(self, table: pa.Table, rows: Ints, shares: bool = False) -> Outcome:
         """Take a batch of events. `rows` says where each stands in the input. `shares` asks for examples."""
+        outcomes, start = [], 0
+        for index, erasure in self.intake.erasures(TableColumns(table, self.intake.cells)).items():
+            before = self._step(table[start:index], rows[start:index], shares)
+            done, closed = self.erase(erasure)
+            outcomes.append(before._replace(erasures=[done], incidents=[*before.incidents, *closed]))
+            start = index + 1
+        last = self._step(table[start:] if start else table, rows[start:], shares)
+        return cast(Outcome, in_sequence([*outcomes, last])) if outcomes else last
+
+    def _step(self, table: pa.Table, rows: Ints, shares: bool) -> Outcome:
         self.features.encoder.declare(declared_kinds(table))
         screened = self.intake.screen(TableColumns(table, self.intake.cells), rows)
         admitted = self.intake.admit(screened)
@@ -121,6 +138,9 @@ class Engine:
         screened = self.intake.screen(DictColumns([record], self.intake.cells), np.array([row]))
         if screened.rejections:
             return screened.rejections[0]
+        if screened.kinds is not None and (erasures := self.intake.erasures(screened.columns)):
+            self.erase(erasures[0])
+            return {}
         return as_dict(self.advance(screened, self.intake.admit(screened)).fields, self._names)
 
     def advance(self, screened: Screened, admitted: Admitted, shares: bool = False) -> Step:
@@ -181,6 +201,22 @@ class Engine:
             return scoring(0)
         operations = self._feedback.advance(admitted, admitted.feedback).operations
         return taken(operations, (operations["kind"] == LEARN) & np.isnan(operations["replaced"]))
+
+    def erase(self, erasure: Erasure) -> tuple[Erasure, list[IncidentEvent]]:
+        """Forget a person. Gives the erasure with its count of records, and any incidents that it closes.
+
+        Components that these settings have no use for cannot be searched, so they are dropped.
+        """
+        snapshot, layout = deepcopy(snapshot_of(self._components())), self.features.encoder.layout
+        person = blank_records(snapshot, layout, self.config, erasure.field, erasure.key)
+        values = person.keys(layout)
+        remove_traces(snapshot, layout, self.config, person)
+        self._build_stages()
+        self.divide_budget(self._partitions)
+        self.restore(snapshot)
+        now = self.intake.clock.transform(np.full(1, np.nan)).now.item()
+        closed = self._detector.erase(values, now) if self._detector else []
+        return erasure._replace(records=person.records), closed
 
     def learn_shared(self, examples: pa.Table) -> None:
         """Learn what other partitions' steps have offered. Unlike events, they must be batched alike."""
@@ -256,6 +292,7 @@ class Engine:
 
     def divide_budget(self, partitions: int) -> bool:
         """Take a partition's share of the budgets for reviews and pages. Returns whether it has changed."""
+        self._partitions = partitions
         review = self.prediction.decisions.review if self.prediction else None
         incidents = self._detector.incidents if self._detector else None
         changes = [each.divide(partitions) for each in (review, incidents) if each]

@@ -129,6 +129,14 @@ class Band(NamedTuple):
     high: NDArray[np.float64]
 
 
+class Erasure(NamedTuple):
+    """A request to forget the person whose records have this value."""
+
+    field: str
+    key: str
+    records: int = 0  # once it is done: how many of theirs were found
+
+
 class Outcome(NamedTuple):
     """Everything that one batch of events led to."""
 
@@ -147,6 +155,38 @@ class Outcome(NamedTuple):
     overturned: Judged | JudgedNumbers | None = None  # earlier judgements, whose labels have been replaced
     is_new: NDArray[np.bool_] | None = None  # for each row of `table`: false if its id had come before
     notices: Sequence[IncidentEvent] = ()  # the closing of each finding that was too weak to page
+    erasures: Sequence[Erasure] = ()
+
+
+def in_sequence(parts: Sequence[Any]) -> Any:
+    """The outcomes of one engine's consecutive batches, or the same member of each, as one."""
+    known = [part for part in parts if part is not None]
+    last = known[-1] if known else None
+    if isinstance(last, Outcome):
+        seconds = {name: sum(part.seconds.get(name, 0) for part in known) for name in last.seconds}
+        whole = Outcome._make(in_sequence(each) for each in zip(*known, strict=True))
+        return whole._replace(seconds=seconds, bands=all_bands(known))
+    if isinstance(last, Judged | JudgedNumbers):
+        joined = last._make(in_sequence(each) for each in zip(*known, strict=True))
+        return joined._replace(classes=last.classes) if isinstance(last, Judged) else joined
+    if isinstance(last, pa.Table):
+        return pa.concat_tables(known, promote_options="default")
+    if isinstance(last, np.ndarray) and last.ndim == 2:  # classes may have been added
+        return np.vstack([np.pad(part, [(0, 0), (0, last.shape[1] - part.shape[1])]) for part in known])
+    if isinstance(last, np.ndarray):
+        return np.concatenate(known)
+    return [each for part in known for each in part] if isinstance(last, list | tuple) else last
+
+
+def all_bands(parts: Sequence[Outcome]) -> dict[str, Band]:
+    """Nothing is expected of a number in a part that does not watch it."""
+    bands = {}
+    for name in dict.fromkeys(name for part in parts for name in part.bands):
+        own = [
+            part.bands.get(name) or np.full((len(Band._fields), len(part.table)), np.nan) for part in parts
+        ]
+        bands[name] = Band(*np.hstack(own))
+    return bands
 
 
 class FieldStatus(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamens.alerting.grouping import Told
 from streamens.alerting.tracker import Incidents
-from streamens.anomaly.labels import keys_of
+from streamens.anomaly.labels import keys_of, labelled
 from streamens.anomaly.migration import from_version_1, from_version_2
 from streamens.anomaly.stage import AnomalyStage, Detections, Times
 from streamens.arrays import Floats
@@ -132,6 +132,19 @@ class Detector:
                 self._stage.dismissals.dismiss(symptom.key, symptom.peak.causes[0], symptom.score)
             elif symptom.field is not None and symptom.resolution == RESOLUTIONS[verdict]:
                 self._stage.detectors.accept(symptom.slot, symptom.field)
+        return told.events
+
+    def erase(self, values: set[tuple[str, str]], now: float) -> list[IncidentEvent]:
+        """Forget each key that has one of these values, each with its field. Gives its incidents' closing."""
+        stage, told = self._stage, Told([], [])
+        keys = {
+            slot: key
+            for slot, key in enumerate(stage.keys.names)
+            if labelled(key, self._config).labels.items() & values
+        }
+        stage.dismissals.erase({*keys.values()}, values)
+        if (gone := stage.forget(stage.keys.remove([*keys]))) and self.incidents:
+            self.incidents.forget(gone, now, told)
         return told.events
 
     def describe(self, status: Status) -> Status:

@@ -1,5 +1,7 @@
 """A pattern that a person has dismissed counts as usual from then on, until it comes back clearly worse."""
 
+from collections.abc import Collection
+
 import msgspec
 
 from streamens.anomaly.keys import Key
@@ -93,6 +95,14 @@ class Dismissals:
             pattern.is_dismissed = not is_real
             others = [each for each in self._dismissed.get(pattern.key, ()) if each is not pattern]
             self._dismissed[pattern.key] = others if is_real else [*others, pattern]
+
+    def erase(self, keys: Collection[Key], values: Collection[tuple[str, str]]) -> None:
+        """Forget these keys' patterns, and these categories, each with its field."""
+        self._patterns = [pattern for pattern in self._patterns if pattern.key not in keys]
+        for pattern in self._patterns:
+            for field, extent in pattern.fields.items():
+                extent.categories = [each for each in extent.categories if (field, each) not in values]
+        self._index()
 
     def _forget(self) -> None:
         older = [pattern for pattern in self._patterns[:-MOST_WAITING] if pattern.is_dismissed]

@@ -74,7 +74,9 @@ class Keys:
         if not self.is_full:
             return []
         since = serial - max(self._horizon, IDLE_ROUNDS * len(self._slots))
-        gone = sorted(slot for slot in self._slots.values() if self._seen[slot] < since)
+        return self.remove(sorted(slot for slot in self._slots.values() if self._seen[slot] < since))
+
+    def remove(self, gone: list[int]) -> list[int]:
         for slot in gone:
             del self._slots[self.names[slot] or ""]
             self.names[slot], self._counts[slot] = None, 0

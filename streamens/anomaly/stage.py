@@ -195,7 +195,9 @@ class AnomalyStage:
 
     def evict(self) -> list[int]:
         """At the end of a block, forget the keys that have gone. Gives their slots."""
-        gone = [] if self._block else self.keys.evict(self._count)
+        return self.forget([] if self._block else self.keys.evict(self._count))
+
+    def forget(self, gone: list[int]) -> list[int]:
         for slot in gone:
             self._calibrations.pop(slot, None)
         if gone:

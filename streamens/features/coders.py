@@ -20,6 +20,7 @@ from streamens.stream.parsing.times import Times
 
 LONGEST_KEPT = 200  # characters of a cell that go into the state
 FEWEST_FOR_ARROW = 128  # cells
+HASH_BITS = 2**52 - 1  # as many as a float holds
 DAY = 86_400
 AGE = 2  # its place among a date's features
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -151,7 +152,7 @@ class CategoryCoder(Coder):
     def codes_of_hashes(self, hashes: NDArray[np.float64]) -> NDArray[np.float64]:
         """A value that was past the cap elsewhere may be numbered here."""
         if len(self._hashes) < len(self.categories):
-            self._hashes = pa.array(_hash_codes(*bytes_of_list([*self.categories])))
+            self._hashes = pa.array(hash_codes(*bytes_of_list([*self.categories])))
         known = pc.index_in(hashes, self._hashes).to_numpy(zero_copy_only=False)
         return np.asarray(np.fmin(known, np.where(hashes >= MAX_CATEGORIES, hashes, np.nan)))
 
@@ -163,7 +164,7 @@ class CategoryCoder(Coder):
         if pc.any(pc.greater(pc.binary_length(keys), LONGEST_KEPT)).as_py():
             return None
         codes = pc.index_in(keys, pa.array(self.categories)).fill_null(MAX_CATEGORIES).to_numpy()
-        codes = np.where(codes < MAX_CATEGORIES, codes, _hash_codes(*bytes_of_column(keys)))
+        codes = np.where(codes < MAX_CATEGORIES, codes, hash_codes(*bytes_of_column(keys)))
         return np.where(keys.is_valid().to_numpy(zero_copy_only=False), codes, np.nan)
 
     def _find(self, value: Any) -> tuple[float, str | None]:
@@ -174,7 +175,7 @@ class CategoryCoder(Coder):
             return math.nan, None
         key = shortened(key)
         code = self._codes.get(key, len(self.categories))
-        return code if code < MAX_CATEGORIES else _hash_codes(*bytes_of_list([key])).item(), key
+        return code if code < MAX_CATEGORIES else hash_codes(*bytes_of_list([key])).item(), key
 
     def _code(self, value: Any) -> float:
         code, key = self._find(value)
@@ -195,8 +196,8 @@ class CategoryCoder(Coder):
         self._codes = {key: code for code, key in enumerate(self.categories) if self._cells.text(key)}
 
 
-def _hash_codes(starts: NDArray[np.int32], text: NDArray[np.uint8]) -> NDArray[np.float64]:
-    return np.asarray(MAX_CATEGORIES + (hashed_keys(starts, text) & (2**52 - 1)), np.float64)
+def hash_codes(starts: NDArray[np.int32], text: NDArray[np.uint8]) -> NDArray[np.float64]:
+    return np.asarray(MAX_CATEGORIES + (hashed_keys(starts, text) & HASH_BITS), np.float64)
 
 
 class TextCoder(Coder):

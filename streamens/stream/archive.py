@@ -44,22 +44,32 @@ class _Segment(NamedTuple):
             yield _CODEC.decompress(page, PAGE * self.row.itemsize, asbytes=True)
 
 
+def seal(columns: Mapping[str, NDArray[Any]], is_kept: Flags) -> Block:
+    """The columns hold a row for each record of a segment."""
+    layout = [(name, rows.dtype.str, rows.shape[1:]) for name, rows in columns.items() if rows.size]
+    table = np.hstack(
+        [columns[name].reshape(SEGMENT, -1).view(np.uint8) for name, *_ in layout]
+        or [np.empty((SEGMENT, 0), np.uint8)]
+    )
+    table[~is_kept] = 0
+    pages = [_CODEC.compress(page.tobytes(), asbytes=True) for page in np.split(table, SEGMENT // PAGE)]
+    header = json.dumps([layout, [*accumulate(map(len, pages))]]).encode()
+    return Block(b"".join([len(header).to_bytes(4, "little"), header, *pages]))
+
+
+def unseal(block: Block) -> dict[str, NDArray[Any]]:
+    """The columns that `seal` was given, with zeros for the records that were not kept."""
+    segment = _Segment.of(block)
+    data = b"".join(segment.pages([*range(SEGMENT // PAGE)]))
+    return {name: np.frombuffer(data, segment.row)[name].copy() for name in segment.row.names or ()}
+
+
 class Archive:
     def __init__(self) -> None:
         self._segments: dict[int, _Segment] = {}  # by number, oldest first
 
     def seal(self, number: int, columns: Mapping[str, NDArray[Any]], is_kept: Flags) -> None:
-        """The columns hold a row for each record of that segment."""
-        layout = [(name, rows.dtype.str, rows.shape[1:]) for name, rows in columns.items() if rows.size]
-        table = np.hstack(
-            [columns[name].reshape(SEGMENT, -1).view(np.uint8) for name, *_ in layout]
-            or [np.empty((SEGMENT, 0), np.uint8)]
-        )
-        table[~is_kept] = 0
-        pages = [_CODEC.compress(page.tobytes(), asbytes=True) for page in np.split(table, SEGMENT // PAGE)]
-        header = json.dumps([layout, [*accumulate(map(len, pages))]]).encode()
-        block = Block(b"".join([len(header).to_bytes(4, "little"), header, *pages]))
-        self._segments[number] = _Segment.of(block)
+        self._segments[number] = _Segment.of(seal(columns, is_kept))
 
     def read(self, serials: Ints) -> Iterator[tuple[Ints, NDArray[Any]]]:
         """For each layout that these records were sealed in: their places in `serials`, and their rows."""

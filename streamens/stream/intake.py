@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats, Ints
 from streamens.config.schema import Config
+from streamens.outcome import Erasure
 from streamens.state import checks
 from streamens.state.state import State
 from streamens.stream.clock import Clock, ClockTimes
@@ -18,8 +19,9 @@ from streamens.stream.parsing.columns import Columns
 from streamens.stream.parsing.times import Times
 from streamens_connectors.batch import Rejection
 
-RECORD, LABEL, FEEDBACK, WITHDRAWAL = range(4)
-KINDS = {"label": LABEL, "feedback": FEEDBACK, "withdrawal": WITHDRAWAL}  # by the event field's word
+RECORD, LABEL, FEEDBACK, WITHDRAWAL, ERASURE = range(5)
+# By the event field's word.
+KINDS = {"label": LABEL, "feedback": FEEDBACK, "withdrawal": WITHDRAWAL, "erasure": ERASURE}
 WITHDRAWN = -np.inf  # in place of a label
 OTHER_CLASS = -1.0  # in place of a truth that says only that the record is not positive
 
@@ -201,7 +203,28 @@ class Intake:
         if (is_withdrawal := kinds == WITHDRAWAL).any():
             no_id = np.flatnonzero(is_withdrawal & ~columns.present(config.id)).tolist()
             causes |= dict.fromkeys(no_id, f"a withdrawal with no {config.id!r}")
+        for index, named in self._named_by_erasures(columns, kinds).items():
+            if len(named) != 1:
+                fields = ", ".join(map(repr, named)) or "none"
+                causes[index] = f"an erasure must give a value for one field, and this gives {fields}"
         return causes
+
+    def erasures(self, columns: Columns) -> dict[int, Erasure]:
+        """By their index among the rows. One that makes no sense is left for `screen` to reject."""
+        named = self._named_by_erasures(columns, self._kinds(columns))
+        return {index: Erasure(*each.popitem()) for index, each in named.items() if len(each) == 1}
+
+    def _named_by_erasures(
+        self, columns: Columns, kinds: NDArray[np.int8] | None
+    ) -> dict[int, dict[str, str]]:
+        if kinds is None or not (is_erasure := kinds == ERASURE).any():
+            return {}
+        events, names = columns.where(is_erasure), {*columns.names} - {self._config.event, self._config.time}
+        keys = {name: events.keys(name) for name in sorted(names)}
+        return {
+            index: {name: key for name in keys if (key := keys[name][place]) is not None}
+            for place, index in enumerate(np.flatnonzero(is_erasure).tolist())
+        }
 
     def warnings(self) -> list[str]:
         return self.clock.warnings()

@@ -1,6 +1,7 @@
 """The records that wait, oldest first: the id and time of each, and what is known of its label."""
 
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from streamens.state import checks
 from streamens.state.blocks import Block
 from streamens.state.state import State
 from streamens.stream.hashing import NOTHING, find, remove
+from streamens.stream.operations import COUNTED, JUDGED, TAUGHT
 
 # Packed, since there may be twenty million. `label` is the one that has arrived, and `own` the one that the
 # record carried. The flags are the effects that its label has had, and those below.
@@ -19,7 +21,7 @@ ENTRY = np.dtype(
     [("serial", "i8"), ("id", "i8"), ("time", "f8"), ("label", "f8"), ("own", "f8"), ("flags", "u1")]
 )
 HELD = 8  # its own label is being held back
-CLOSED = 16  # it was labelled under a release that then forgot the record, so its label cannot change
+CLOSED = 16  # the record itself is gone, erased or not kept by an old release, so no label counts for it
 PLACE = np.dtype([("hash", "i8"), ("entry", "i4")])
 NOWHERE = -1
 FIRST_ROOM = 64
@@ -120,6 +122,28 @@ class Ledger:
         _update(self.ring, changed, True)
         if len(self) != count:
             raise ValueError("its waiting records do not add up")
+
+
+def serials_with_id(state: State, key: int) -> Ints:
+    """In a ledger's state."""
+    parts = chain(map(_entries_in, state["blocks"]), [state["changed"]])
+    serials = np.unique(np.concatenate([part["serial"][part["id"] == key] for part in parts]))
+    return np.asarray(serials[serials >= state["first"]])
+
+
+def close(state: State, serials: Ints) -> None:
+    """In a ledger's state, forget these records' labels. Their ids stay, so that a repeat is still known."""
+
+    def closed(entries: Any) -> bool:
+        chosen = np.isin(entries["serial"], serials)
+        entries["label"][chosen] = entries["own"][chosen] = np.nan
+        entries["flags"][chosen] = CLOSED | COUNTED | TAUGHT | JUDGED
+        return bool(chosen.any())
+
+    closed(state["changed"])
+    for place, entries in enumerate(map(_entries_in, state["blocks"] if len(serials) else ())):
+        if closed(entries):
+            state["blocks"][place] = _block_of(entries)
 
 
 def _block_of(entries: Structs) -> Block:

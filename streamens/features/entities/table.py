@@ -164,6 +164,11 @@ class EntityHistory:
 
 
 @bare
+def entity_key(field: int, code: int) -> int:
+    return mixed(mixed(field, 0), code)
+
+
+@bare
 def _index(entities: Structs, places: Structs) -> None:
     for row in range(len(entities)):
         place = places[find(places, entities[row].hash)]
@@ -180,7 +185,7 @@ def _visit(table: Table, visits: Visits, learns: bool, met: Met, features: Singl
         for field in range(len(met.keys)):
             met.keys[field], met.rows[field] = NOTHING, -1
             if not math.isnan(visits.codes[step, field]):
-                met.keys[field] = mixed(mixed(field, 0), int(visits.codes[step, field]))
+                met.keys[field] = entity_key(field, int(visits.codes[step, field]))
                 place = table.places[find(table.places, met.keys[field])]
                 met.rows[field] = -1 if place["hash"] == NOTHING else place["row"]
         if visits.is_new[step]:
