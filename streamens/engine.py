@@ -68,6 +68,7 @@ class Engine:
         self.output_schema = output_schema(config)
         self._names: list[str] = self.output_schema.names
         self._partitions = 1
+        self._blocks_as: int | None = None
         self._build_stages()
 
     def _build_stages(self) -> None:
@@ -213,6 +214,8 @@ class Engine:
         remove_traces(snapshot, layout, self.config, person)
         self._build_stages()
         self.divide_budget(self._partitions)
+        if self._blocks_as is not None:
+            self.take_blocks_as(self._blocks_as)
         self.restore(snapshot)
         now = self.intake.clock.transform(np.full(1, np.nan)).now.item()
         closed = self._detector.erase(values, now) if self._detector else []
@@ -305,6 +308,7 @@ class Engine:
 
     def take_blocks_as(self, fate: int) -> None:
         """For a history, in which nothing was really blocked. `fate` is one of `decisions/blocked.py`."""
+        self._blocks_as = fate
         if self.prediction and self.prediction.decisions.actions:
             self.prediction.decisions.actions.after_block = fate
 

@@ -227,6 +227,15 @@ class Silence(NamedTuple):
     young: int  # how many records are not yet so old
 
 
+class BrokenField(NamedTuple):
+    """A stretch in which a field was unlike its past. Records are counted from 1."""
+
+    field: str
+    is_missing: bool  # or else its values have changed
+    since: int
+    until: int | None  # None while it lasts
+
+
 class Status(NamedTuple):
     """The pipeline's condition between batches."""
 
@@ -246,6 +255,7 @@ class Status(NamedTuple):
     review_threshold: float | None = None
     repeats: int = 0  # records whose id had come before. They are not among `records`
     silence: Silence | None = None
+    broken_fields: Sequence[BrokenField] = ()  # the latest fault of each field that has had one
 
 
 class Insight(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamens.arrays import Floats, Ints
+from streamens.arrays import Floats, Ints, Singles
 from streamens.config.schema import Config
 from streamens.decisions.classification import Classification
 from streamens.decisions.regression import Regression
@@ -17,6 +17,7 @@ from streamens.errors import CheckpointError
 from streamens.features.entities.fields import EntityFields
 from streamens.features.entities.stage import EntityFeatures
 from streamens.features.matrix import Feature, Features
+from streamens.features.monitor import NO_SCORES, InputMonitor, warning_of
 from streamens.features.portable import numbers_in
 from streamens.features.stage import Part
 from streamens.features.work import Work
@@ -80,6 +81,7 @@ class Prediction:
             )
         else:
             self.decisions = DecisionStage(config, Regression(pending), pending)
+        self.monitor = InputMonitor({*config.computed, *config.fields.ignore})
         self._layout: tuple[Feature, ...] = ()
         self._scored = self._restarts = 0
         self._grow()
@@ -135,6 +137,7 @@ class Prediction:
         self.models.advance(work, out, tracer)
         if tracer and results.examples is not None:
             results.examples.extend(self._offerer().offer(work, self._layout, tracer))
+        work = self.monitor.advance(work, self._positive_scores(out))
         results.pieces.append(self.decisions.advance(work, out, tracer, self.models.history.at))
         self._scored = work.operations["scored"].item(-1) + (work.operations["kind"].item(-1) == SCORE)
 
@@ -150,7 +153,11 @@ class Prediction:
             unseen() if self.warm_start.has_sources else None,
         )
         self.models.score(work, out, tracer, news)
-        return self.decisions.score(work, out, tracer, news)
+        return self.decisions.score(self.monitor.score(work), out, tracer, news)
+
+    def _positive_scores(self, out: NDArray[Any]) -> Singles:
+        number = self._positive_number
+        return np.ascontiguousarray(out[:, number]) if 0 <= number < out.shape[1] > 1 else NO_SCORES
 
     def _look_ahead(self, work: Work) -> NDArray[Any]:
         """The model's predictions, for records that are about to be taken."""
@@ -215,6 +222,7 @@ class Prediction:
             self._grow(afresh=True)
 
     def grow(self, layout: tuple[Feature, ...]) -> None:
+        self.monitor.follow(layout)
         if len(layout) != len(self._layout):
             self._layout = layout
             self._grow()
@@ -247,6 +255,7 @@ class Prediction:
         self.models.grow(schema)
         self.decisions.task.grow(schema)
         self._shaped_for = self._found()
+        self._positive_number = schema.class_of(self._config.predict.positive or "")
 
     def describe(self, status: Status) -> Status:
         model, faults = self.models.model, self.warm_start.faults(self._layout, status.records, ended=False)
@@ -256,7 +265,8 @@ class Prediction:
             expert_weights=model.expert_weights(),
             member_weights=model.member_weights(),
             over_cap=status.over_cap | self._entities.over_cap(),
-            warnings=status.warnings + warnings,
+            warnings=status.warnings + warnings + [*map(warning_of, self.monitor.faults())],
+            broken_fields=self.monitor.faults(),
         )
 
     def insight(self) -> Insight:
@@ -268,12 +278,7 @@ class Prediction:
         return Insight(shares, list(members), task.as_labels(predictions), truth)
 
     def components(self) -> dict[str, Component]:
-        parts = (
-            self._outline()
-            | {"pending": self._pending}
-            | self._bookkeeping()
-            | self.decisions.optional_components()
-        )
+        parts = self._outline() | {"pending": self._pending} | self._bookkeeping() | self._optional()
         return prefixed(
             PREFIX, parts | prefixed("model", self.models.model.components()) | self._explaining()
         )
@@ -287,6 +292,9 @@ class Prediction:
     def _bookkeeping(self) -> dict[str, Component]:
         return {"entities": self._entities, "history": self.models.history, **self.decisions.components()}
 
+    def _optional(self) -> dict[str, Component]:
+        return {"monitor": self.monitor, **self.decisions.optional_components()}
+
     def _explaining(self) -> dict[str, Component]:
         return (
             prefixed("explainer", self.decisions.explainer.components()) if self.decisions.explainer else {}
@@ -297,16 +305,13 @@ class Prediction:
             return prefixed(PREFIX, components)
 
         self._layout = layout
+        self.monitor.follow(layout)
         restore(stored(self._outline()), snapshot)
         self.models.model = self.warm_start.mixed_with(self.models.model)
         self._make_room()
         restore(stored({"pending": self._pending}), snapshot)
         self._make_room()
-        optional = {
-            name: each
-            for name, each in stored(self.decisions.optional_components()).items()
-            if name in snapshot
-        }
+        optional = {name: each for name, each in stored(self._optional()).items() if name in snapshot}
         restore(stored(self._bookkeeping()) | optional, snapshot)
         self._make_room()
         self._scored = self._pending.scored

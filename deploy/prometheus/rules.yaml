@@ -106,14 +106,18 @@ groups:
           summary: "{{ $labels.job }}: {{ $value | humanizePercentage }} of messages go to the dead-letter topic"
           runbook: docs/operating.md#streamensrecordsrejected
 
+      # The second test is for a pipeline that predicts nothing, and so has no streamens_field_broken.
       - alert: StreamensFieldBroken
         expr: |
-          job_field:streamens_unusable_cells:ratio_rate5m > 0.5
-          and avg_over_time(job_field:streamens_unusable_cells:ratio_rate5m[1d] offset 30m) < 0.1
+          max by (job, field) (streamens_field_broken) > 0
+          or (
+            job_field:streamens_unusable_cells:ratio_rate5m > 0.5
+            and avg_over_time(job_field:streamens_unusable_cells:ratio_rate5m[1d] offset 30m) < 0.1
+          )
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}: a field that used to be there is now mostly missing or unreadable"
+          summary: "{{ $labels.job }}: {{ $labels.field }} is missing, or unlike its earlier values"
           runbook: docs/operating.md#streamensfieldbroken
 
       # Two points over a thousand labels: less than that is within chance.

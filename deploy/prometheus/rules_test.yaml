@@ -130,6 +130,18 @@ tests:
           - {labels: '{alertname="StreamensFieldBroken"}', value: 1}
           - {labels: '{alertname="StreamensAnomalyBurst"}', value: 1}
 
+  - name: amounts come in cents, and another field was soon mended
+    interval: 1m
+    input_series:
+      - {series: 'streamens_field_broken{job="streamens", partition="0", field="amount"}', values: 1x20}
+      - {series: 'streamens_field_broken{job="streamens", partition="0", field="card"}', values: 1x3 0x16}
+    promql_expr_test:
+      - expr: ALERTS{alertname="StreamensFieldBroken", alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="StreamensFieldBroken", alertstate="firing", field="amount", job="streamens", severity="warning"}'
+            value: 1
+
   - name: labels stop finding their records
     interval: 1m
     input_series:

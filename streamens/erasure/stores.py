@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats, Ints, grown
+from streamens.outcome import RECORD_ACTION
 from streamens.state.components import Snapshot
 from streamens.state.state import State
 from streamens.stream.archive import SEGMENT, seal, unseal
@@ -23,7 +24,7 @@ TABLES = (
     ("block", "values"),
     ("forecaster", "history"),
 )
-PERSONAL = ("features", "codes", "text", "history", "amounts")  # among the columns of a waiting record
+PERSONAL = ("features", "codes", "text", "history")  # among the columns of a waiting record
 
 
 class Store(NamedTuple):
@@ -57,6 +58,8 @@ def tables_in(state: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
 def _waiting(snapshot: Snapshot, is_category: Flags) -> Iterator[Store]:
     pending, first = snapshot["predict/pending"].state, snapshot["predict/join"].state["waiting"]["first"]
     columns = {"features": pending["features"], **snapshot["predict/entities"].state.get("pending", {})}
+    if "predict/actions" in snapshot:
+        columns["actions"] = snapshot["predict/actions"].state["kept"]
     yield Store(_with_own_codes(columns, is_category), pending["serials"], partial(_blank_waiting, columns))
     blocks = pending["archive"]["blocks"]
     for place, number in enumerate(pending["archive"]["numbers"].tolist()):
@@ -89,6 +92,9 @@ def _blank_examples(table: State, rows: Flags) -> None:
 def _blank_waiting(columns: Mapping[str, NDArray[Any]], rows: Flags) -> None:
     for name in columns.keys() & {*PERSONAL}:
         columns[name][rows] = np.nan if columns[name].dtype.kind == "f" else 0
+    if "actions" in columns:
+        for name in ("amount", "fraud_cost", "false_block_cost"):
+            columns["actions"].view(RECORD_ACTION)[name][rows] = np.nan
 
 
 def _blank_sealed(

@@ -36,13 +36,14 @@ class Encoder:
         self._roles = set(config.roles.values()) - {config.time}
         self._skipped = self._roles | set(config.fields.ignore)
         self._fields: dict[str, StreamField] = {}
+        self._placed: dict[str, range] = {}  # the present columns of the fields that have any
         self._empty: set[str] = set()  # named, but with no value so far
         self._typed: dict[str, str] = {}  # the kinds that schemas have declared
         self._records = 0
         self._cells_over_cap = 0
 
     def observe(self, columns: Columns, seconds: Floats | None = None) -> list[Features]:
-        """Take on what is new in the rows, and give them in segments, cut wherever the layout gains a column.
+        """Take on what is new in the rows, and give them in segments, cut wherever the layout changes.
 
         `seconds` are the values of the configured time field, if the caller has read them already.
         """
@@ -111,7 +112,7 @@ class Encoder:
                 if (key := (feature.name, feature.categories is None)) not in found:
                     blank = feature._replace(categories=None if feature.categories is None else [])
                     found[key] = blank, np.full(len(values), np.nan)
-                (_, texts, _), column = found[key]
+                (_, texts, *_), column = found[key]
                 if texts is not None and feature.categories and not math.isnan(cell):
                     texts.append(feature.categories[int(cell)])
                     cell = len(texts) - 1
@@ -133,7 +134,7 @@ class Encoder:
             if name in self._fields
         }
         self._records += table.num_rows
-        widths = self._place_new(stretches)
+        layouts = self._place_new(stretches)
         matrix = np.full((table.num_rows, len(self.layout)), np.nan)
         texts: dict[str, list[str | None]] = {}
         for name, own in stretches.items():
@@ -144,7 +145,9 @@ class Encoder:
                     found = self._cells.texts(columns[name][start:stop]).to_pylist()
                     texts.setdefault(name, [None] * table.num_rows)[start:stop] = found
         whole = self._features(matrix, texts, seconds)
-        return [whole.at(slice(*rows)).first(widths[rows[0]]) for rows in pairwise([*widths, table.num_rows])]
+        return [
+            whole.at(slice(*rows)).under(layouts[rows[0]]) for rows in pairwise([*layouts, table.num_rows])
+        ]
 
     def _observe_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
         fields, skipped = self._fields, self._skipped
@@ -166,10 +169,13 @@ class Encoder:
                     unplaced.append((_by_name(name), field.coder, values))
                 else:
                     row[first : first + len(values)] = values
-            elif isinstance(field.coder, TextCoder):
-                texts[name] = [self._cells.text(value)]
-        for _, coder, values in sorted(unplaced):
-            self._place(coder)
+            elif values is not None:
+                if name in self._placed:
+                    unplaced.append((_by_name(name), field.coder, values))
+                if isinstance(field.coder, TextCoder):
+                    texts[name] = [self._cells.text(value)]
+        for (_, name), coder, values in sorted(unplaced):
+            self._place(name, coder)
             row += values
         return self._features(np.array([row], np.float64), texts, seconds)
 
@@ -202,25 +208,31 @@ class Encoder:
         if max(len(self._empty), len(self._fields)) < MAX_FIELDS:
             self._empty.add(name)
 
-    def _place_new(self, stretches: dict[str, list[Stretch]]) -> dict[int, int]:
-        """Extends the layout, and returns its width from each row at which that changes."""
-        widths = {0: len(self.layout)}
+    def _place_new(self, stretches: dict[str, list[Stretch]]) -> dict[int, tuple[Feature, ...]]:
+        """Extends the layout, and returns it as it stands from each row at which it changes."""
+        layouts = {0: self.layout}
         unplaced = [
-            (stretch, name)
+            (stretch.start, _by_name(name), stretch.coder)
             for name in stretches
             for stretch in stretches[name]
             if stretch.coder.first_column is None
         ]
-        for stretch, _ in sorted(unplaced, key=lambda pair: (pair[0].start, _by_name(pair[1]))):
-            if stretch.values and stretch.coder.first_column is None:
-                self._place(stretch.coder)
-                widths[stretch.start] = len(self.layout)
-        return widths
+        for start, (_, name), coder in sorted(unplaced, key=lambda each: each[:2]):
+            if coder.first_column is None and (coder.features or name in self._placed):
+                self._place(name, coder)
+                layouts[start] = self.layout
+        return layouts
 
-    def _place(self, coder: Coder) -> None:
+    def _place(self, name: str, coder: Coder) -> None:
+        """The field's earlier columns are retired."""
+        old = self._placed.pop(name, ())
+        layout = (
+            each._replace(is_retired=True) if at in old else each for at, each in enumerate(self.layout)
+        )
         if features := coder.features:
             coder.first_column = len(self.layout)
-            self._set_layout(self.layout + features)
+            self._placed[name] = range(len(self.layout), len(self.layout) + len(features))
+        self._set_layout((*layout, *features))
 
     def _set_layout(self, layout: tuple[Feature, ...]) -> None:
         self.layout = layout
@@ -251,7 +263,7 @@ class Encoder:
         } | ({"typed": dict(self._typed)} if self._typed else {})
 
     def restore(self, state: State) -> None:
-        layout = [Feature(*feature) for feature in state["layout"]]
+        layout = [Feature(*feature)._replace(is_retired=True) for feature in state["layout"]]
         self._typed = dict(state.get("typed", {}))
         for name in state["order"]:
             field = self._fields[name] = StreamField(name, self._config, self._cells, self._typed.get(name))
@@ -261,12 +273,9 @@ class Encoder:
                 if column < 0 or (layout[column].categories is None) != (feature.categories is None):
                     raise ValueError(f"the field {name!r} does not fit its column")
                 layout[column] = feature
+                self._placed[name] = range(field.coder.first_column or 0, column + 1)
         self._set_layout(tuple(layout))
-        placed = [
-            column
-            for field in self._fields.values()
-            for column, _ in enumerate(field.coder.features, field.coder.first_column or 0)
-        ]
+        placed = [column for columns in self._placed.values() for column in columns]
         if len(set(placed)) < len(placed):
             raise ValueError("two fields share a column")
         self._empty = set(state["empty"])

@@ -19,6 +19,11 @@ class Feature(NamedTuple):
     name: str
     categories: list[str] | None = None  # the text of each code, for a category; the list only ever grows
     from_time: bool = False  # the hour or the weekday of the time field
+    is_retired: bool = False  # its field has since turned out to be of another kind
+
+    @property
+    def field(self) -> str:
+        return self.name.rpartition(".")[0] if self.from_time else self.name
 
 
 class Features(NamedTuple):
@@ -38,11 +43,10 @@ class Features(NamedTuple):
         text = None if self.text is None else self.text[rows]
         return Features(self.values[rows], self.layout, codes, text)
 
-    def first(self, columns: int) -> "Features":
-        codes = None if self.codes is None else self.codes[:, :columns]
-        return Features(
-            np.ascontiguousarray(self.values[:, :columns]), self.layout[:columns], codes, self.text
-        )
+    def under(self, layout: tuple[Feature, ...]) -> "Features":
+        """With the columns of an earlier layout."""
+        codes = None if self.codes is None else self.codes[:, : len(layout)]
+        return Features(np.ascontiguousarray(self.values[:, : len(layout)]), layout, codes, self.text)
 
     def followed_by(self, other: "Features") -> "Features":
         """Both must be cut from the same features."""

@@ -1,5 +1,6 @@
 """A run of operations with the features of their records: what models and decisions work on."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +32,10 @@ class Work(NamedTuple):
     recalled: Recalled | None = None  # by row, for another partition's examples
     baselines: Floats | None = None  # [operation, 2], for a number: the labels' mean so far, and the last
     entities: EntityRows | None = None
+    broken: Mapping[str, Flags] = {}  # by field and operation: whether it was broken when the record came
 
     def at(self, steps: slice | Flags) -> "Work":
-        operations, values, given, recalled, baselines, entities = self
+        operations, values, given, recalled, baselines, entities, broken = self
         return Work(
             taken(operations, steps) if isinstance(steps, np.ndarray) else operations[steps],
             values,
@@ -41,6 +43,7 @@ class Work(NamedTuple):
             recalled,
             None if baselines is None else baselines[steps],
             entities and entities.at(steps),
+            broken and {field: flags[steps] for field, flags in broken.items()},
         )
 
     def split(self, count: int) -> tuple["Work", "Work | None"]:

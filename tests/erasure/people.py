@@ -37,7 +37,9 @@ def plain_bytes(state):
     """All of a state, with its blocks decompressed."""
     if isinstance(state, dict):
         # A series keeps its first and latest numbers, with nothing to say whose they were.
-        return b"|".join(plain_bytes(pair) for pair in state.items() if pair[0] not in ("first_values", "ring"))
+        return b"|".join(
+            plain_bytes(pair) for pair in state.items() if pair[0] not in ("first_values", "ring")
+        )
     if isinstance(state, list | tuple):
         return b"|".join(map(plain_bytes, state))
     if isinstance(state, Block):

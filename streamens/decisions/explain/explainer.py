@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamens.arrays import TYPICAL, Flags, Floats, Ints, typical_rows
 from streamens.decisions.explain.facts import Contribution, Facts
-from streamens.features.matrix import Feature, Features
+from streamens.features.matrix import Features
 from streamens.features.work import Work
 from streamens.models.history import History, HistoryBuffer
 from streamens.models.long_term.trace import Probes, Trace, Tracer
@@ -46,7 +46,7 @@ class Explainer:
         self._model = _frozen(model.short_term, self._pending)
         self._typical, self._medians = typical_rows(history.values), _medians(history.values)
         self._due = history.learnt + min(int(GROWTH * history.learnt), LONGEST_WAIT)
-        names = [*map(_field_of, model.schema.layout), None]
+        names = [*(each.field for each in model.schema.layout), None]
         self._fields = list(dict.fromkeys(names))
         self._columns = np.array([[name == field for name in names] for field in self._fields])
 
@@ -118,7 +118,7 @@ class Explainer:
         out = np.full((len(probed), schema.outputs), 1 / schema.outputs, float if schema.is_numeric else "f4")
         if unseen:  # what only a warm start's sources know of a field goes when the field is replaced
             fields = [
-                self._fields.index(name) if (name := _field_of(each)) in self._fields else None
+                self._fields.index(each.field) if each.field in self._fields else None
                 for each in unseen.layout
             ]
             is_gone = np.array(
@@ -162,10 +162,6 @@ def _frozen(model: Model, pending: Pending) -> Model:
             if isinstance(column, PendingColumn):
                 copies[id(column.values)] = column.values[: blank.slots].copy()
     return deepcopy(model, copies)
-
-
-def _field_of(feature: Feature) -> str:
-    return feature.name.rpartition(".")[0] if feature.from_time else feature.name
 
 
 def _medians(values: Floats) -> Floats:

@@ -100,7 +100,7 @@ class SourceModel:
         return {
             "name": self.name,
             "classes": self.classes,
-            "layout": [list(feature) for feature in self.layout],
+            "layout": [list(feature[:3]) for feature in self.layout],
             "records": {"values": self.records.values, "labels": self.records.labels},
             "trees": {"forest": self._trees.forest._asdict(), "shares": self._trees.shares},
             "class_weights": self.class_weights,

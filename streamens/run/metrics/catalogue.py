@@ -43,6 +43,7 @@ LAG = _gauge("lag_offsets", "Offsets still to be read.", PARTITION, "topic")
 LATENCY = _histogram("latency_seconds", "From an input's timestamp to its result's commit.", LATENCY_BUCKETS)
 STAGE = _histogram("stage_seconds", "Time that one batch spent in a stage.", STAGE_BUCKETS, "stage")
 UNUSABLE_CELLS = _counter("unusable_cells_total", "Cells that were missing or unreadable.", "field", "cause")
+BROKEN_FIELD = _gauge("field_broken", "1 while a field is unlike its past.", PARTITION, "field")
 OVER_CAP = _counter("over_cap_total", "What a bounded table had no room for.", "table")
 
 # Partitions and their state

@@ -118,6 +118,7 @@ def record_condition(store: MetricStore, partition: str, status: Status) -> None
     named = {
         catalogue.EXPERT_WEIGHT: status.expert_weights,
         catalogue.MEMBER_WEIGHT: status.member_weights,
+        catalogue.BROKEN_FIELD: {each.field: float(each.until is None) for each in status.broken_fields},
         catalogue.VOTER_WEIGHT: {voter.name: voter.weight for voter in status.voters},
         catalogue.VOTER_FIRING: {voter.name: voter.firing_rate for voter in status.voters},
         catalogue.COHESION: {str(each.id): each.cohesion for each in status.clusters if each.cohesion},
