@@ -167,7 +167,7 @@ def in_sequence(parts: Sequence[Any]) -> Any:
         whole = Outcome._make(in_sequence(each) for each in zip(*known, strict=True))
         return whole._replace(seconds=seconds, bands=all_bands(known))
     if isinstance(last, Judged | JudgedNumbers):
-        joined = last._make(in_sequence(each) for each in zip(*known, strict=True))
+        joined = type(last)(*(in_sequence(each) for each in zip(*known, strict=True)))
         return joined._replace(classes=last.classes) if isinstance(last, Judged) else joined
     if isinstance(last, pa.Table):
         return pa.concat_tables(known, promote_options="default")

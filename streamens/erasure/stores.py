@@ -39,7 +39,7 @@ def stores(snapshot: Snapshot, is_category: Flags) -> Iterator[Store]:
     for name, (_, state) in snapshot.items():
         for path, table in tables_in(state, (name,)):
             for owner, key in TABLES:
-                if path[-1].endswith(owner) and np.ndim(table.get(key)) == 2:
+                if path[-1].endswith(owner) and np.ndim(table.get(key, ())) == 2:
                     values = _widened(table[key], len(is_category))
                     yield Store(values, None, partial(_blank_examples, table))
 

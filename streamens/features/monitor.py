@@ -30,9 +30,7 @@ LATELY = 32  # records
 FULLER, LEAST_SHARE = 8, 0.02
 USUAL_ODD, ENOUGH_ODD = 0.2, 20  # the share of odd values that is let pass, and how many more break a field
 ACCEPTING = 0.1  # the weight with which a broken field's values join the past
-FEWEST_MOVES = (
-    0.05  # a field that changes bin more seldom, like a month, comes in runs, and can only go missing
-)
+FEWEST_MOVES = 0.05  # a field that changes bin more seldom comes in runs, and can only go missing
 NEIGHBOURS = 4  # records. One that shares a rare category with these is part of a burst, and is not counted
 
 UNWATCHED, PRESENCE, NUMBER, CATEGORY = range(4)

@@ -8,6 +8,8 @@ from streamens.stream import archive, ledger
 
 PERSON, DEVICE, NOTE = "person-to-forget", "device-of-theirs", "leave it behind the xylophone"
 AMOUNTS = [73.8125 + step / 1021 for step in range(5)]
+# A series that is shared with others keeps its first and latest numbers, with nothing to say whose they were.
+ANONYMOUS = ("first_values", "reading", "windows")
 
 
 def orders(count, customers, theirs, seed=0):
@@ -36,10 +38,7 @@ def orders(count, customers, theirs, seed=0):
 def plain_bytes(state):
     """All of a state, with its blocks decompressed."""
     if isinstance(state, dict):
-        # A series keeps its first and latest numbers, with nothing to say whose they were.
-        return b"|".join(
-            plain_bytes(pair) for pair in state.items() if pair[0] not in ("first_values", "ring")
-        )
+        return b"|".join(plain_bytes(pair) for pair in state.items() if pair[0] not in ANONYMOUS)
     if isinstance(state, list | tuple):
         return b"|".join(map(plain_bytes, state))
     if isinstance(state, Block):

@@ -26,6 +26,7 @@ EVERYTHING = FRAUD | {
 CASES = {
     "the default": FRAUD,
     "everything": EVERYTHING,
+    "decisions": FRAUD | {"predict": FRAUD["predict"] | {"amount": "amount"}, "decisions": {}},
     "no id": FRAUD | {"id": None, "event": None, "fields": {"ignore": ["order"]}},
     "a series each": SHOP | {"anomaly": {"per": "customer"}, "incidents": {"enabled": True}},
     "bgcm": SHOP | {"predict": {"method": "bgcm", "chunk_size": 100}},

@@ -69,7 +69,7 @@ def test_amounts_in_cents_stay_broken_while_the_scores_are_wrong():
 
 
 def test_a_lasting_change_that_does_not_move_the_scores_becomes_usual():
-    faults, _ = faults_after(BREAKS["respelt"][2], events=payments(2 * HEALTHY))
+    faults, _ = faults_after(BREAKS["respelt"][2], events=payments(3 * HEALTHY))
     assert faults["country"].until
 
 

@@ -11,7 +11,7 @@ KEPT_KINDS = pa.array(["withdrawal", "erasure"])
 
 
 def as_label_events(table: pa.Table, config: Config, cells: Cells) -> pa.Table:
-    """Mark each row as a label, unless it says that it is a withdrawal or an erasure, or holds only feedback."""
+    """Mark each row as a label, unless it is a withdrawal or an erasure, or holds only feedback."""
     said = pc.utf8_lower(cells.texts(column(table, config.event))).fill_null("")
     has_label = cells.texts(column(table, config.label)).is_valid()
     has_feedback = cells.texts(column(table, config.anomaly.feedback)).is_valid()
