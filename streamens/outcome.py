@@ -167,8 +167,8 @@ def in_sequence(parts: Sequence[Any]) -> Any:
         whole = Outcome._make(in_sequence(each) for each in zip(*known, strict=True))
         return whole._replace(seconds=seconds, bands=all_bands(known))
     if isinstance(last, Judged | JudgedNumbers):
-        joined = type(last)(*(in_sequence(each) for each in zip(*known, strict=True)))
-        return joined._replace(classes=last.classes) if isinstance(last, Judged) else joined
+        joined = [in_sequence(each) for each in zip(*known, strict=True)]
+        return Judged(last.classes, *joined[1:]) if isinstance(last, Judged) else JudgedNumbers(*joined)
     if isinstance(last, pa.Table):
         return pa.concat_tables(known, promote_options="default")
     if isinstance(last, np.ndarray) and last.ndim == 2:  # classes may have been added
