@@ -301,6 +301,11 @@ class Engine:
         changes = [each.divide(partitions) for each in (review, incidents) if each]
         return any(changes)
 
+    def rulebook(self) -> Rulebook:
+        """The lists and rules in force."""
+        actions = self.prediction.decisions.actions if self.prediction else None
+        return actions.rules.book if actions else Rulebook({}, {}, {})
+
     def follow_rules(self, book: Rulebook) -> bool:
         """Decide by these lists and rules from the next record on. Returns whether they are any different."""
         actions = self.prediction.decisions.actions if self.prediction else None

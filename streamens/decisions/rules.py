@@ -45,6 +45,10 @@ class Rules:
         self._book = Rulebook({}, {}, {})
         self._conditions: dict[str, Condition] = {}
 
+    @property
+    def book(self) -> Rulebook:
+        return self._book
+
     def follow(self, book: Rulebook) -> bool:
         """Returns whether anything has changed. Raises ConfigError, and changes nothing, for a bad rule."""
         if book is self._book:

@@ -37,10 +37,15 @@ class RuleFiles:
 
     def apply_to(self, engines: Iterable[Engine]) -> bool:
         """Bring these engines up to date. If that changes any, take a snapshot before more is made public."""
+        book = self.latest()
+        changes = [engine.follow_rules(book) for engine in engines]
+        return any(changes)
+
+    def latest(self) -> Rulebook:
+        """The same object until the files change."""
         if self._paths:
             self._look()
-        changes = [engine.follow_rules(self._book) for engine in engines]
-        return any(changes)
+        return self._book
 
     def _look(self) -> None:
         identities = self._identities()
