@@ -34,6 +34,8 @@ from streamens.stream.intake import Admitted, Intake, Screened
 from streamens.stream.join import Join, Joined, JoinRules
 from streamens.stream.operations import LEARN, Operations, scoring, taken
 from streamens.stream.parsing.columns import Columns, DictColumns, TableColumns
+from streamens.version import COMPONENT as VERSION
+from streamens.version import ModelVersion
 from streamens_connectors.batch import Rejection, declared_kinds
 
 FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time
@@ -74,6 +76,7 @@ class Engine:
     def _build_stages(self) -> None:
         config, make_model, by_labels_alone = self.config, self._make_model, self._by_labels_alone
         self._records = 0
+        self.version = ModelVersion(config)
         self.intake = Intake(config)
         classes, detects = self.intake.classes, config.anomaly.enabled
         self._join = Join(config, JoinRules.for_labels(config), classes)
@@ -153,6 +156,9 @@ class Engine:
         self._records += int(np.count_nonzero(is_new))
         step = Step({}, records, is_new, parts, results, Alerting([], {}, []), {"encode": clock() - began})
         rows = screened.rows[admitted.is_record]
+        self.version.advance(admitted)
+        if self.config.model_version:
+            step.fields["model_version"] = self.version.of_latest(admitted.is_record, is_new)
 
         def timed(name: str, stage: Callable[..., Fields], *arguments: Any) -> None:
             began = clock()
@@ -226,6 +232,7 @@ class Engine:
         encoder = self.features.encoder
         if self.prediction and examples.num_rows and encoder.layout:
             self.prediction.learn_shared(examples, encoder.adopt(examples), self._join)
+            self.version.events += examples.num_rows
 
     def score(self, table: pa.Table, rows: Ints) -> tuple[pa.Table, list[Rejection]]:
         """What each record would get if it came next, and were new. Changes nothing.
@@ -265,6 +272,8 @@ class Engine:
             fields |= self._detector.score(features, records, times, now)
         if self._clusters:
             fields |= self._clusters.score(features)
+        if config.model_version:
+            fields["model_version"] = [str(self.version)] * records.rows
         return fields | self._identify(records, rows)
 
     def _identify(self, records: Columns, rows: Ints) -> Fields:
@@ -402,6 +411,9 @@ class Engine:
         if self._detector and self._feedback:
             self._feedback.resume(snapshot, "feedback", self._detector.records)
         self.intake.clock.start(max(self.features.windows.time, self._join.time))
+        self.version.events = self._records  # all that a checkpoint from before versions can say
+        if VERSION in snapshot:
+            restore({VERSION: self.version}, snapshot)
         used = self._components()
         self.unused = {name: stored for name, stored in snapshot.items() if name not in used}
 
@@ -425,7 +437,7 @@ class Engine:
             "feedback": self._feedback,
             "anomaly": self._detector,
         }
-        stages |= {"incidents": incidents, "clusters": self._clusters}
+        stages |= {"incidents": incidents, "clusters": self._clusters, VERSION: self.version}
         prediction = self.prediction.components() if self.prediction else {}
         return self._front() | prediction | {name: stage for name, stage in stages.items() if stage}
 

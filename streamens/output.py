@@ -58,6 +58,8 @@ def output_schema(config: Config) -> pa.Schema:
         fields += [("incident", pa.string())]
     if config.clusters.count:
         fields += [("cluster", pa.int64())]
+    if config.model_version:
+        fields += [("model_version", pa.string())]
     if taken := [name for name in kept(config) if name in {*dict(fields), *RESERVED}]:
         raise ConfigError(f"keep: the results have a field {taken[0]!r} of their own (--keep)")
     return pa.schema(fields + [(name, pa.string()) for name in kept(config)])

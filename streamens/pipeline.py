@@ -26,7 +26,7 @@ from streamens.run.rule_files import RuleFiles
 from streamens.run.sources.files import named_fields
 from streamens.run.sources.tables import as_table
 from streamens.run.warm_start import read_sources
-from streamens.state.components import restore, restoring, snapshot_of
+from streamens.state.components import Component, restore, restoring, snapshot_of
 from streamens.state.envelope import Checkpoint, Packed, pack_apart, unpack
 from streamens.state.folder import read_checkpoint, write_checkpoint
 from streamens.stream.parsing.cells import Cells
@@ -154,13 +154,14 @@ class Pipeline:
         pipeline = cls.__new__(cls)
         pipeline._prepare(stored_config(checkpoint.config, settings, place), key, len(checkpoint.engines))
         with restoring(place, "cannot load it"):
-            for engine, snapshot in zip(pipeline._engines, checkpoint.engines, strict=True):
-                engine.restore(snapshot)
+            for each, snapshot in zip(pipeline._engines, checkpoint.engines, strict=True):
+                each.restore(snapshot)
             pipeline._position.rows = pipeline._engine.status().records  # a daemon's rows are in its offsets
             if "position" in checkpoint.run:
                 restore({"position": pipeline._position}, checkpoint.run)
-            if isinstance(pipeline._engine, Partitioned) and "partitions" in checkpoint.run:
-                restore({"partitions": pipeline._engine}, checkpoint.run)
+            if isinstance(engine := pipeline._engine, Partitioned):
+                stored: dict[str, Component] = {"partitions": engine, router.COMPONENT: engine.router}
+                restore({name: stored[name] for name in stored.keys() & checkpoint.run}, checkpoint.run)
         pipeline._engine.warm_start(read_sources)  # if prediction has been turned on since
         return pipeline
 

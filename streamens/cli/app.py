@@ -23,6 +23,7 @@ from streamens.cli.inspect import inspect
 from streamens.cli.notify import notify
 from streamens.cli.produce import produce
 from streamens.cli.replay import replay
+from streamens.cli.rollback import rollback
 from streamens.cli.rules import rules
 from streamens.cli.run import run
 from streamens.cli.serve import serve
@@ -76,6 +77,7 @@ for command in (
     bootstrap,
     export,
     inspect,
+    rollback,
     compile,
 ):
     app.command(cls=_Command)(command)

@@ -73,6 +73,7 @@ FLAGS = {
     "--time": Flag("time", str, "COL", FIELDS),
     "--event": Flag("event", str, "COL", FIELDS),
     "--keep": Flag("keep", list[str], "COL", FIELDS),
+    "--model-version": Flag("model_version", bool, None, FIELDS),
     "--category": Flag("fields.category", list[str], "COL", FIELDS),
     "--text": Flag("fields.text", list[str], "COL", FIELDS),
     "--number": Flag("fields.number", list[str], "COL", FIELDS),

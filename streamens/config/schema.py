@@ -38,6 +38,9 @@ class Config(Section, frozen=True):
         tuple[str, ...],
         Meta(description="Input fields to copy, as text, into results, alerts and incidents."),
     ] = ()
+    model_version: Annotated[
+        bool, Meta(description="Say in each result which version of the models gave it.")
+    ] = False
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="The seed of every random choice.")] = 0
 
     file: FileSettings = field(default_factory=FileSettings)

@@ -7,9 +7,12 @@ from typing import Any
 
 import msgspec
 
+from streamens.config.schema import Config
 from streamens.errors import CheckpointError
+from streamens.run.kept import Kept
 from streamens.run.loop import Loop
 from streamens.run.partitions import router
+from streamens.run.partitions.routing import NO_ROUTING
 from streamens.run.sources.river import PREFIX
 from streamens.state.components import Component, Snapshot, read, restore, restoring, snapshot_of
 from streamens.state.envelope import Checkpoint, pack_apart
@@ -19,6 +22,7 @@ from streamens.state.state import State
 LEAST_SECONDS_APART = 1.0
 WORK_PER_SAVE = 20  # a large state is saved less often, so that saving takes a twentieth of the time at most
 COMPONENT = "resume"
+EXPORTED = "origin"  # the component that marks an export
 
 log = logging.getLogger("streamens")
 
@@ -34,7 +38,8 @@ class Checkpoints:
     """Restores a loop from a folder, and saves it there as it goes. Give `save_if_due` to it as a chore.
 
     `sinks.state()` must make lasting all that the sinks have been given, or hold it. `names` are those of
-    the sources, for a person, and `fixed` are the settings that may not change between runs.
+    the sources, for a person, and `fixed` are the settings that may not change between runs. If it
+    `keeps`, the checkpoint that it went on from is kept, for a user to go back to.
     """
 
     migrations = (_with_position,)
@@ -47,11 +52,12 @@ class Checkpoints:
         names: Sequence[str],
         fixed: Mapping[str, Any],
         seconds_apart: float = 0.0,
+        keeps: bool = True,
     ) -> None:
         self._folder, self._loop, self._sinks = folder, loop, sinks
         self._names, self._fixed = list(names), dict(fixed)
         self._seconds_apart = max(seconds_apart, LEAST_SECONDS_APART)
-        self._due = 0.0
+        self._due, self._keeps = 0.0, keeps
         self._saved: tuple[Any, ...] = ()  # how far the loop had come
 
     def resume(self) -> None:
@@ -71,7 +77,11 @@ class Checkpoints:
     def save(self) -> None:
         started, loop = monotonic(), self._loop
         run = snapshot_of(loop.components() | {COMPONENT: self})
-        self._folder.write(pack_apart([engine.snapshot() for engine in loop.engines()], run, loop.config))
+        engines = [engine.snapshot() for engine in loop.engines()]
+        if self._keeps and loop.batches:
+            keep_current(self._folder, engines)
+            self._keeps = False
+        self._folder.write(pack_apart(engines, run, loop.config))
         self._saved = self._reached()
         self._due = monotonic() + max(self._seconds_apart, WORK_PER_SAVE * (monotonic() - started))
 
@@ -110,9 +120,29 @@ def _refuse(changed: list[str]) -> None:
         raise CheckpointError(f"{' and '.join(changed)} changed since it was made")
 
 
+def keep_current(folder: CheckpointFolder, engines: list[Snapshot]) -> None:
+    """Keep the folder's checkpoint, which these engines' is about to replace."""
+    Kept(folder.path.parent).add_current()
+
+
 def stored_sources(run: Snapshot) -> list[str]:
     """The names of the sources that a checkpoint was made from, if a loop made it."""
     return list(read(run, COMPONENT, Checkpoints)["sources"]) if COMPONENT in run else []
+
+
+def stored_router(checkpoint: Checkpoint, config: Config) -> router.Router:
+    """Never guessed: under the wrong routing, every record would quietly meet another partition's past."""
+    found, run = router.Router(config, stored_key(checkpoint), len(checkpoint.engines)), checkpoint.run
+    if found.key is not None and router.COMPONENT in run:
+        restore({router.COMPONENT: found}, run)
+        if EXPORTED in run and run[router.COMPONENT].version == 1:
+            raise CheckpointError(
+                "it was exported by an earlier release, and does not say how the input's keys lead to "
+                "partitions. Export it again."
+            )
+        if found.routing is None:
+            raise CheckpointError(f"when it was exported, the input was empty, or {NO_ROUTING}")
+    return found
 
 
 def stored_key(checkpoint: Checkpoint) -> str | None:

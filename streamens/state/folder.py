@@ -85,7 +85,7 @@ class CheckpointFolder:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(self._descriptor)
-            raise CheckpointError(f"{folder}: another replay is using this folder") from None
+            raise CheckpointError(f"{folder}: another replay or service is using this folder") from None
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -104,7 +104,7 @@ class CheckpointFolder:
             self._blocks.mkdir(PRIVATE_FOLDER, exist_ok=True)
             for name in new:
                 _replace(self._blocks / name, self._blocks / f"{name}.partial", [packed.blocks[name].read()])
-            _sync(self._blocks)
+            sync(self._blocks)
             os.fsync(self._descriptor)
         _replace(self.path, self.path.with_suffix(".partial"), [packed.blob])
         os.fsync(self._descriptor)
@@ -114,7 +114,8 @@ class CheckpointFolder:
                 (self._blocks / name).unlink()
 
 
-def _sync(folder: Path) -> None:
+def sync(folder: Path) -> None:
+    """Make lasting the names that it holds."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

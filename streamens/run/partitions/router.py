@@ -1,9 +1,9 @@
 """Which partition a record belongs to. Replays, pipelines and the service choose as Kafka does."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from streamens.config.kafka import KafkaSettings
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
+from streamens.run.partitions.routing import AS_PRODUCE, NO_ROUTING, Routing
 from streamens.state.state import State
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import column
@@ -22,29 +23,35 @@ NO_PARTITION = -1
 class Router:
     """A record with no value in `key` goes to NO_PARTITION. With no key, every record goes to partition 0."""
 
+    migrations = (lambda state: state | {"routing": msgspec.to_builtins(AS_PRODUCE)},)
+
     def __init__(self, config: Config, key: str | None, partitions: int) -> None:
+        self.routing: Routing | None = AS_PRODUCE  # an export has its input's, or None if that is unknown
         self.key, self._partitions = key, partitions
         self._cells = Cells(config.fields)
 
     @property
     def why_unrouted(self) -> str:
-        return f"no value in {self.key!r}, the partition key"
+        if self.routing is None:
+            return NO_ROUTING
+        wanted = "integer" if self.routing.encoding.endswith("integer") else "value"
+        return f"no {wanted} in {self.key!r}, the partition key"
 
     def route(self, table: pa.Table) -> NDArray[np.int64]:
         if self.key is None:
             return np.zeros(len(table), np.int64)
-        return partitions_of(self._cells.texts(column(table, self.key)), self._partitions)
+        return partitions_of(self._cells.texts(column(table, self.key)), self._partitions, self.routing)
 
     def route_one(self, record: Mapping[str, Any]) -> int:
         if self.key is None:
             return 0
-        return partition_of(self._cells.text(record.get(self.key)), self._partitions)
+        return partition_of(self._cells.text(record.get(self.key)), self._partitions, self.routing)
 
     def state(self) -> State:
-        return {"key": self.key}
+        return {"key": self.key, "routing": msgspec.to_builtins(self.routing)}
 
     def restore(self, state: State) -> None:
-        self.key = state["key"]
+        self.key, self.routing = state["key"], msgspec.convert(state["routing"], Routing | None)
 
 
 def configured_key(settings: KafkaSettings, partitions: int) -> str | None:
@@ -77,21 +84,17 @@ def refuse_split_windows(config: Config, key: str | None, partitions: int) -> No
         )
 
 
-def partitions_of(keys: pa.StringArray, partitions: int) -> NDArray[np.int64]:
-    """Where Kafka's default partitioner sends each key, or NO_PARTITION for a missing one."""
+def partitions_of(
+    keys: pa.StringArray, partitions: int, routing: Routing | None = AS_PRODUCE
+) -> NDArray[np.int64]:
+    """Where each key is sent, by default as by Kafka's own partitioner. NO_PARTITION for a missing one."""
     coded = keys.dictionary_encode()
-    hashes = np.array([*map(_hash, coded.dictionary.to_pylist())], dtype=np.int64)
-    chosen: NDArray[np.int64] = np.append(hashes % partitions, NO_PARTITION)
+    texts = [*coded.dictionary.to_pylist(), None]
+    chosen = np.array([partition_of(text, partitions, routing) for text in texts], np.int64)
     return chosen[coded.indices.fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
 
 
-def partition_of(key: str | None, partitions: int) -> int:
+def partition_of(key: str | None, partitions: int, routing: Routing | None = AS_PRODUCE) -> int:
     """`partitions_of`, for one."""
-    return NO_PARTITION if key is None else _hash(key) % partitions
-
-
-@lru_cache(maxsize=1 << 16)
-def _hash(key: str) -> int:
-    from kafka.partitioner import murmur2
-
-    return int(murmur2(key.encode())) & 0x7FFFFFFF
+    chosen = None if key is None or routing is None else routing.partition(key, partitions)
+    return NO_PARTITION if chosen is None else chosen

@@ -9,7 +9,7 @@ from streamens.config.stored import stored_config
 from streamens.engine import Engine
 from streamens.errors import StreamensError
 from streamens.run import logs
-from streamens.run.checkpoints import stored_key
+from streamens.run.checkpoints import stored_router
 from streamens.run.serve.models import Models, ModelSource, Served
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restoring
@@ -53,10 +53,10 @@ class CheckpointSource(ModelSource):
         checkpoint, place, partitions = read_checkpoint(self._path, keep=None), str(self._path), []
         config = stored_config(checkpoint.config, self._overrides, place)
         with restoring(place, "cannot serve it"):
-            key = stored_key(checkpoint)
+            router = stored_router(checkpoint, config)
             for snapshot in checkpoint.engines:
                 engine = Engine(config)
                 engine.restore(without_waiting(snapshot))
                 engine.warm_start(read_sources)  # if prediction has been turned on since
                 partitions.append(Served(engine))
-        return Models(config, key, partitions)
+        return Models(config, router.key, partitions, router.routing)

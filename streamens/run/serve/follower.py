@@ -11,14 +11,15 @@ from streamens.errors import CheckpointError, StreamensError
 from streamens.run import logs
 from streamens.run.backoff import Backoff
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
+from streamens.run.kafka.key_sample import KeySample
 from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.range_reader import RangeReader
 from streamens.run.kafka.sharing import incoming_for
 from streamens.run.kafka.topics import Topics
 from streamens.run.partitions.router import configured_key
-from streamens.run.serve.models import NO_ROUTING, Models, ModelSource
+from streamens.run.partitions.routing import NO_ROUTING
+from streamens.run.serve.models import Models, ModelSource
 from streamens.run.serve.replica import Replica
-from streamens.run.serve.routing import RoutingLearner
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import PartitionReader, RetriableError, TopicPartition
@@ -38,7 +39,7 @@ class Follower(ModelSource):
         self._max_lag = seconds(max_lag, "max_lag") if max_lag else None
         self._current_at: dict[int, float] = {}
         self._trouble: str | None = None
-        self._backoff, self._routing = Backoff(), RoutingLearner(1)
+        self._backoff, self._keys = Backoff(), KeySample(self._config, 1)
         with first_contact(self._settings) as admin:
             if "input" in (topics := Topics(self._settings, admin, only_reads=True)).found:
                 self._resize(topics.partitions)
@@ -76,11 +77,10 @@ class Follower(ModelSource):
             reader, second = (opened.enter_context(closing(client.reader())) for _ in range(2))
             range_reader = RangeReader(second, 2 * connection.timeout)
             incoming = incoming_for(topics, range_reader) if "examples" in topics.names else None
-            self._routing = RoutingLearner(topics.partitions)
-            sources = self._config, topics, range_reader, incoming, self._routing
+            self._keys = KeySample(self._config, topics.partitions)
+            self._keys.read_latest(topics, range_reader)
+            sources = self._config, topics, range_reader, incoming, self._keys
             replicas = [Replica(*sources, at) for at in range(topics.partitions)]
-            for replica in replicas:
-                replica.sample_keys()
             reading: dict[TopicPartition, int] = {}
             self._trouble = None
             while not stopping.is_set():
@@ -117,7 +117,7 @@ class Follower(ModelSource):
                 self._current_at = self._current_at | {replica.number: current_at}
 
     def _update_routing(self) -> None:
-        before, self.models.routing = self.models.routing, self._routing.best()
+        before, self.models.routing = self.models.routing, self._keys.best()
         if before and not self.models.routing:
             logs.warn("wrong_key", key=self.models.key, cause=NO_ROUTING)
 

@@ -10,14 +10,13 @@ from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import InputError
 from streamens.run.partitions.router import Router
+from streamens.run.partitions.routing import AS_PRODUCE, NO_ROUTING, Routing
 from streamens.run.serve.errors import RequestError
-from streamens.run.serve.routing import AS_PRODUCE, Routing
 from streamens.run.sources.files import named_fields
 from streamens.stream.parsing.cells import Cells
 from streamens_connectors.records import Record
 
 LONGEST_QUOTED = 40
-NO_ROUTING = "the input's records are not in the partitions that kafka.key leads to by any known partitioner"
 
 
 class Served:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
-from streamens.run.kafka.codecs import decoder_for
-from streamens.run.kafka.connection import kafka_settings
+from streamens.run.kafka.key_sample import KeySample
 from streamens.run.kafka.offset_metadata import OffsetMetadata, SnapshotPointer, read_metadata
 from streamens.run.kafka.range_reader import RangeReader, Sliced
 from streamens.run.kafka.rebuild import Rebuild
@@ -16,10 +15,7 @@ from streamens.run.kafka.scorer import Scorer
 from streamens.run.kafka.state_topic import METADATA_KEY
 from streamens.run.kafka.topics import POINTED_INTO, Topics
 from streamens.run.serve.models import Served
-from streamens.run.serve.routing import RoutingLearner
 from streamens.run.sharing.incoming import Incoming
-from streamens.stream.parsing.cells import Cells
-from streamens.stream.parsing.columns import column
 from streamens_connectors.kafka.interface import Messages, TopicPartition, no_messages
 
 MOST_COMMITS = 2000  # about 100 s of a busy daemon; any further behind, its snapshot is the quicker way
@@ -42,7 +38,7 @@ class Replica:
         topics: Topics,
         range_reader: RangeReader,
         incoming: Incoming | None,
-        routing: RoutingLearner,
+        keys: KeySample,
         number: int,
     ) -> None:
         """`incoming` serves all the replicas, and partition 0's feeds it."""
@@ -57,7 +53,7 @@ class Replica:
         self._held: dict[str, Messages] = {}  # by the key that names the topic
         self._unloadable: SnapshotPointer | None = None
         self._fields_at = 0.0
-        self._routing, self._decoder = routing, decoder_for(config)
+        self._keys = keys
 
     @property
     def must_load(self) -> bool:
@@ -163,7 +159,7 @@ class Replica:
             with served.lock:
                 scorer.score(messages, row)
             row += len(messages.offsets)
-            self._note_keys(messages)
+            self._keys.note(messages, self.number)
         for messages in _slices(due.get("labels", no_messages(0))):
             with served.lock:
                 scorer.learn(messages)
@@ -171,23 +167,6 @@ class Replica:
             with served.lock:
                 served.note_fields()
             self._fields_at = time.monotonic() + FIELDS_SECONDS
-
-    def sample_keys(self) -> None:
-        """From the input's latest messages, so that requests are routed rightly from the first."""
-        if self._routing.wants(self.number):
-            place = self._topics.locate("input", self.number)
-            _, end = self._range_reader.bounds(place)
-            for messages in self._range_reader.read(place, max(end - SLICE_MESSAGES, 0), end):
-                self._note_keys(messages)
-
-    def _note_keys(self, messages: Messages) -> None:
-        if not (messages.offsets and self._routing.wants(self.number)):
-            return
-        cells, field = Cells(self._config.fields), kafka_settings(self._config).key
-        for table, rows, _ in self._decoder.decode(messages.values, 0).batches:
-            for row, text in zip(rows.tolist(), cells.texts(column(table, field)).to_pylist(), strict=True):
-                if text is not None:
-                    self._routing.add(text, messages.keys[row], self.number)
 
 
 def _ends(commit: Commit) -> dict[str, int]:

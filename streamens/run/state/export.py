@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
+from streamens.run.checkpoints import keep_current
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
+from streamens.run.kafka.key_sample import KeySample
 from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.offset_metadata import OffsetMetadata
 from streamens.run.kafka.range_reader import RangeReader, finished
@@ -14,6 +16,7 @@ from streamens.run.kafka.rebuild import Rebuild
 from streamens.run.kafka.state_topic import last_metadata
 from streamens.run.kafka.topics import Topics
 from streamens.run.partitions import router
+from streamens.run.partitions.routing import Routing
 from streamens.run.position import Position
 from streamens.run.state import origin
 from streamens.state.components import Snapshot, snapshot_of
@@ -54,9 +57,20 @@ def export(config: Config, folder: Path) -> Exported:
             where.partitions.append(origin.PartitionOrigin(metadata.topic_ids, metadata.position))
             position.rows += metadata.position.row
         routing = router.Router(config, key, topics.partitions)
+        if key is not None:
+            routing.routing = _routing(config, topics, range_reader, where)
         run = snapshot_of({origin.COMPONENT: where, router.COMPONENT: routing, "position": position})
+        keep_current(checkpoints, engines)
         checkpoints.write(pack_apart(engines, run, config))
     return Exported(len(engines), records)
+
+
+def _routing(config: Config, topics: Topics, reader: RangeReader, where: origin.Origin) -> Routing | None:
+    """None if it cannot be told, as when all that the models learnt from has left the topic."""
+    sample = KeySample(config, topics.partitions)
+    sample.read_latest(topics, reader)
+    has_read = any(each.position.offset for each in where.partitions)
+    return None if has_read and not sample.keys_seen else sample.best()
 
 
 def _taken(rebuild: Rebuild, metadata: OffsetMetadata) -> tuple[Snapshot, int]:

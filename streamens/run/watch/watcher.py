@@ -54,7 +54,7 @@ class Watcher:
             self._outages = Outages(self._source, *waits, self.server.url)
             self._pager = Pager(receiver, folder.path.parent, self._outages)
             names, fixed = [PROMETHEUS_PREFIX + self._source.api.url], {"the command": "watch"}
-            self._saver = Checkpoints(folder, self.loop, self.board, names, fixed, SAVE_SECONDS)
+            self._saver = Checkpoints(folder, self.loop, self.board, names, fixed, SAVE_SECONDS, keeps=False)
             self._saver.resume()
             opened.callback(self._source.close)
             self._opened = opened.pop_all()

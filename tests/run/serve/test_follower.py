@@ -1,5 +1,8 @@
 """`streamens serve CONFIG`, beside a daemon on a real broker."""
 
+import json
+from zlib import crc32
+
 from streamens import Pipeline
 from streamens.run.kafka.state_topic import METADATA_KEY
 from tests.broker.cards import PIPELINE, card_payments, outcomes, unlabelled, write_csv
@@ -94,3 +97,23 @@ def test_a_missing_key_is_refused_and_a_wrong_one_is_reported(site):
     site.send(RECORDS[:100])
     assert eventually(lambda: service.logged("wrong_key"))[0]["key"] == "card"
     assert service.score(PROBES[0])[0] == service.ask("/readyz")[0] == 503
+
+
+def test_an_export_routes_keys_as_the_input_did_or_is_not_served(site):
+    site.create(partitions=2)
+    config, folder = site.write_config(PIPELINE, key="card"), site.directory / "exported"
+    keys = {each["card"]: json.dumps({"card": each["card"]}).encode() for each in RECORDS}
+    for partition in range(2):
+        own = [each for each in RECORDS[:200] if crc32(keys[each["card"]]) % 2 == partition]
+        site.send(own, [keys[each["card"]] for each in own], partition)
+    daemon = Run(site, config)
+    daemon.until(lambda: daemon.learnt() == 200)
+    expected = [crc32(keys[each["card"]]) % 2 for each in PROBES]
+    assert [each["partition"] for each in daemon_s_answers(site, config)[1]] == expected
+    service = site.closing(Service(site.directory / "log", "--checkpoint", folder))
+    assert [each["partition"] for each in service.score(PROBES)[1]] == expected
+
+    daemon.stop()
+    site.send(RECORDS[200:500])  # whatever their cards
+    assert run("export", folder, "--config", config).status == 0
+    assert "any known partitioner" in refusal("serve", "--checkpoint", folder, "--port", 0)

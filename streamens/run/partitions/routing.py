@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from json import dumps
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 from zlib import crc32
 
-from kafka.partitioner import murmur2
+Hash: TypeAlias = Literal["murmur2", "CRC32"]
 
 SAMPLE = 50  # distinct keys from each partition
 LEAST_AGREEMENT = 0.9  # a few stray messages do not change how the rest are routed
@@ -32,14 +33,23 @@ ENCODINGS: dict[str, Callable[[str], bytes]] = {
     "Avro integer": lambda text: _zigzag(int.from_bytes(int(text).to_bytes(8, signed=True), signed=True)),
     "Protobuf integer": lambda text: _varint(int.from_bytes(int(text).to_bytes(8, signed=True))),
 }
+
+
+@lru_cache(maxsize=1 << 16)
+def murmur2(key: bytes) -> int:
+    from kafka import partitioner
+
+    return int(partitioner.murmur2(key)) & 0x7FFFFFFF
+
+
 # The defaults of Java's producer and of librdkafka.
-HASHES: dict[str, Callable[[bytes], int]] = {"murmur2": lambda key: murmur2(key) & 0x7FFFFFFF, "CRC32": crc32}
+HASHES: dict[Hash, Callable[[bytes], int]] = {"murmur2": murmur2, "CRC32": crc32}
 
 
 class Routing(NamedTuple):
     """A message's key is the field's encoded value, between bytes that are always the same."""
 
-    hash: str = "murmur2"
+    hash: Hash = "murmur2"
     encoding: str = "text"
     before: bytes = b""
     after: bytes = b""
@@ -54,6 +64,7 @@ class Routing(NamedTuple):
 
 
 AS_PRODUCE = Routing()
+NO_ROUTING = "the input's records are not in the partitions that kafka.key leads to by any known partitioner"
 
 
 class RoutingLearner:
@@ -62,6 +73,10 @@ class RoutingLearner:
     def __init__(self, partitions: int) -> None:
         self._seen: list[set[str]] = [set() for _ in range(partitions)]
         self._agreed = Counter({AS_PRODUCE: 0})
+
+    @property
+    def keys_seen(self) -> int:
+        return sum(map(len, self._seen))
 
     def wants(self, partition: int) -> bool:
         return len(self._seen) > 1 and len(self._seen[partition]) < SAMPLE
@@ -84,7 +99,7 @@ class RoutingLearner:
     def best(self) -> Routing | None:
         """None if no routing explains where the records are."""
         ((routing, agreed),) = self._agreed.most_common(1)
-        return routing if agreed >= LEAST_AGREEMENT * sum(map(len, self._seen)) else None
+        return routing if agreed >= LEAST_AGREEMENT * self.keys_seen else None
 
 
 def _candidates(text: str, key: bytes) -> Iterator[Routing]:

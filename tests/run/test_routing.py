@@ -8,7 +8,7 @@ import fastavro
 import pytest
 from kafka.partitioner import murmur2
 
-from streamens.run.serve.routing import Routing, RoutingLearner
+from streamens.run.partitions.routing import Routing, RoutingLearner
 
 
 def avro(kind, value):
