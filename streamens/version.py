@@ -1,5 +1,6 @@
 """The model's version: a name for the state that gave a result, such as `5f0c2a91-48210`."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
@@ -8,6 +9,7 @@ import msgspec
 from streamens.arrays import Flags
 from streamens.config.schema import Config
 from streamens.state import checks
+from streamens.state.components import Snapshot, read
 from streamens.state.state import State
 from streamens.stream.intake import Admitted
 
@@ -25,7 +27,7 @@ class ModelVersion:
         settings = {key: value for key, value in changed.items() if key not in PLUMBING}
         self._settings = _hash(msgspec.json.encode(settings, order="sorted").decode())
         self._begin("")
-        self.events = 0
+        self.events = self.erasures = 0
 
     def __str__(self) -> str:
         return f"{self._lineage}-{self.events}"
@@ -42,6 +44,11 @@ class ModelVersion:
         pairs = zip(numbers.tolist(), is_new.tolist(), strict=True)
         return [f"{self._lineage}-{number}" if scored else None for number, scored in pairs]
 
+    def count_erasure(self) -> None:
+        """Whoever keeps earlier checkpoints drops them once this count has risen."""
+        self.events += 1
+        self.erasures += 1
+
     def fork(self, cause: str) -> None:
         """Take another lineage, so that numbers which have been given out do not name other models."""
         self._begin(_hash(f"{self._origin} {cause}"))
@@ -50,11 +57,15 @@ class ModelVersion:
         self._origin, self._lineage = origin, _hash(self._settings + origin)
 
     def state(self) -> State:
-        return {"origin": self._origin, "events": self.events}
+        return {"origin": self._origin, "events": self.events, "erasures": self.erasures}
 
     def restore(self, state: State) -> None:
         self._begin(str(state["origin"]))
-        self.events = checks.count(state, "events")
+        self.events, self.erasures = checks.count(state, "events"), checks.count(state, "erasures")
+
+
+def erasures_in(engines: Iterable[Snapshot]) -> int:
+    return sum(int(read(each, COMPONENT, ModelVersion)["erasures"]) for each in engines if COMPONENT in each)
 
 
 def _changed(settings: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from streamens.state.components import Component, Snapshot, read, restore, resto
 from streamens.state.envelope import Checkpoint, pack_apart
 from streamens.state.folder import CheckpointFolder
 from streamens.state.state import State
+from streamens.version import erasures_in
 
 LEAST_SECONDS_APART = 1.0
 WORK_PER_SAVE = 20  # a large state is saved less often, so that saving takes a twentieth of the time at most
@@ -57,7 +58,7 @@ class Checkpoints:
         self._folder, self._loop, self._sinks = folder, loop, sinks
         self._names, self._fixed = list(names), dict(fixed)
         self._seconds_apart = max(seconds_apart, LEAST_SECONDS_APART)
-        self._due, self._keeps = 0.0, keeps
+        self._due, self._keeps, self._erasures = 0.0, keeps, 0
         self._saved: tuple[Any, ...] = ()  # how far the loop had come
 
     def resume(self) -> None:
@@ -78,9 +79,9 @@ class Checkpoints:
         started, loop = monotonic(), self._loop
         run = snapshot_of(loop.components() | {COMPONENT: self})
         engines = [engine.snapshot() for engine in loop.engines()]
-        if self._keeps and loop.batches:
-            keep_current(self._folder, engines)
-            self._keeps = False
+        if (erasures := erasures_in(engines)) > self._erasures or (self._keeps and loop.batches):
+            Kept(self._folder.path.parent).make_way_for(engines)
+            self._erasures, self._keeps = erasures, False
         self._folder.write(pack_apart(engines, run, loop.config))
         self._saved = self._reached()
         self._due = monotonic() + max(self._seconds_apart, WORK_PER_SAVE * (monotonic() - started))
@@ -110,6 +111,7 @@ class Checkpoints:
         for engine, snapshot in zip(self._loop.engines(), checkpoint.engines, strict=True):
             engine.restore(snapshot)
         restore(self._loop.components(), checkpoint.run)
+        self._erasures = erasures_in(checkpoint.engines)
 
     def _reached(self) -> tuple[Any, ...]:
         return self._loop.batches, self._loop.source_position
@@ -118,11 +120,6 @@ class Checkpoints:
 def _refuse(changed: list[str]) -> None:
     if changed:
         raise CheckpointError(f"{' and '.join(changed)} changed since it was made")
-
-
-def keep_current(folder: CheckpointFolder, engines: list[Snapshot]) -> None:
-    """Keep the folder's checkpoint, which these engines' is about to replace."""
-    Kept(folder.path.parent).add_current()
 
 
 def stored_sources(run: Snapshot) -> list[str]:

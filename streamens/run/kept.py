@@ -10,9 +10,10 @@ from typing import NamedTuple
 from streamens.errors import CheckpointError
 from streamens.run.position import Position
 from streamens.state.blocks import Block
-from streamens.state.components import read, restoring
+from streamens.state.components import Snapshot, read, restoring
 from streamens.state.envelope import Packed
 from streamens.state.folder import BLOCKS, FILE_NAME, PRIVATE_FOLDER, CheckpointFolder, read_checkpoint, sync
+from streamens.version import erasures_in
 
 KEPT, MOST_KEPT = "kept", 5
 _NAME = re.compile(r"([0-9]+)-row-([0-9]+)")
@@ -42,6 +43,16 @@ class Kept:
 
     def next_number(self) -> int:
         return max((each.number for each in self.all()), default=0) + 1
+
+    def make_way_for(self, engines: list[Snapshot]) -> None:
+        """Before these are saved: keep the folder's checkpoint, or drop all if someone was erased since."""
+        if self._current.exists() and (erasures := erasures_in(engines)):
+            with restoring(str(self._current)):
+                before = erasures_in(read_checkpoint(self._current, keep=None).engines)
+            if erasures != before:
+                self.clear()
+                return
+        self.add_current()
 
     def add_current(self) -> None:
         """Keep the folder's checkpoint, if it has one that is not kept yet, and drop the oldest."""

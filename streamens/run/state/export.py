@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
-from streamens.run.checkpoints import keep_current
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
 from streamens.run.kafka.key_sample import KeySample
 from streamens.run.kafka.labels import with_label_events
@@ -15,6 +14,7 @@ from streamens.run.kafka.range_reader import RangeReader, finished
 from streamens.run.kafka.rebuild import Rebuild
 from streamens.run.kafka.state_topic import last_metadata
 from streamens.run.kafka.topics import Topics
+from streamens.run.kept import Kept
 from streamens.run.partitions import router
 from streamens.run.partitions.routing import Routing
 from streamens.run.position import Position
@@ -60,7 +60,7 @@ def export(config: Config, folder: Path) -> Exported:
         if key is not None:
             routing.routing = _routing(config, topics, range_reader, where)
         run = snapshot_of({origin.COMPONENT: where, router.COMPONENT: routing, "position": position})
-        keep_current(checkpoints, engines)
+        Kept(folder).make_way_for(engines)
         checkpoints.write(pack_apart(engines, run, config))
     return Exported(len(engines), records)
 
