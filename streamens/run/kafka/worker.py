@@ -12,6 +12,7 @@ from streamens.run.kafka.advice import Advice
 from streamens.run.kafka.clients import Clients
 from streamens.run.kafka.codecs import ResultFormat, decoder_for
 from streamens.run.kafka.connection import kafka_settings
+from streamens.run.kafka.keying import Keying
 from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.ownership import Ownership
 from streamens.run.kafka.partition import Partition, PendingStep
@@ -42,7 +43,7 @@ class Worker:
         self._settings = kafka_settings(config)
         self._observer = observer
         self._ownership = Ownership(with_label_events(config), observer)
-        self._advice, self._rule_files = Advice(config), RuleFiles(config)
+        self._advice, self._keying, self._rule_files = Advice(config), Keying(config), RuleFiles(config)
         self._decoder, self._results = decoder_for(config), ResultFormat(config)
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
@@ -167,7 +168,11 @@ class Worker:
             self._observer.lag(partition.number, max(high_offset - messages.end, 0), high_label - labels.end)
         work, sharing = PendingStep.nothing(), self._sharing
         if (messages.end, labels.end) != (position.offset, position.label_offset):
-            self._advice.look_at(messages, clients.topics.partitions)
+            self._advice.look_at(messages, partition.scorer.status)
+            if clients.topics.partitions > 1:
+                self._keying.look_at(messages)
+                if not self._ownership.is_restoring:  # a restore has the reader
+                    self._keying.settle(clients.topics, clients.range_reader, partition.number)
             work = partition.advance(
                 clients.topics, messages, labels, self._results, sharing.quota if sharing else 0
             )

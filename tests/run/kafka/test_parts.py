@@ -2,6 +2,7 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -110,21 +111,38 @@ def test_version_1_offset_metadata_still_opens():
     assert read_metadata("another program's note", TopicPartition("payments", 0)) is None
 
 
-@pytest.mark.parametrize(("partitions", "warned"), [(1, []), (2, ["shop", "all"])])
-def test_a_window_that_is_not_keyed_like_the_topic_is_warned_of_once(warnings, partitions, warned):
-    keys = {"card": "c", "shop": "s", "both": ["s", "c"], "all": []}
-    windows = {name: {"aggregate": "count", "over": 100, "per": per} for name, per in keys.items()}
-    adviser = advice.Advice(load_config(None, {"windows": windows, "kafka": KAFKA}))
-    for _ in range(2):
-        adviser.look_at(messages([{"c": 1, "s": 1}, {"c": 2, "s": 1}, {}], [b"1", b"2", b"3"]), partitions)
-    assert [warning["window"] for warning in warnings] == warned
+def advised(settings, records, known=()):
+    adviser = advice.Advice(load_config(None, settings | {"kafka": KAFKA}))
+    fields = [SimpleNamespace(name=name) for name in known]
+    adviser.look_at(messages(records), lambda: SimpleNamespace(fields=fields, records=len(fields)))
 
 
-@pytest.mark.parametrize(("name", "causes"), [("order_id", 0), ("orderid", 1)])
-def test_a_field_that_never_comes_is_warned_of(warnings, name, causes):
-    adviser = advice.Advice(load_config(None, {"id": name, "label": "comes_later", "kafka": KAFKA}))
-    adviser.look_at(messages([{"order_id": 1}] * advice.SAMPLE), 1)
-    assert ["Did you mean 'order_id'" in warning["cause"] for warning in warnings] == [True] * causes
+@pytest.mark.parametrize(
+    ("settings", "count", "cause"),
+    [
+        ({"id": "orderid"}, 1, "'orderid'.*Did you mean 'order_id'"),
+        ({"anomaly": {"per": "host"}}, advice.SAMPLE, "'host'"),
+        ({"label": "frauds"}, advice.SAMPLE, "Did you mean 'fraud'"),
+        ({"windows": {"n": {"aggregate": "sum", "field": "amout", "over": 9}}}, advice.SAMPLE, "'amount'"),
+    ],
+)
+def test_a_field_that_is_surely_misnamed_stops_the_worker(settings, count, cause):
+    with pytest.raises(ConfigError, match=cause):
+        advised(settings, [{"order_id": 1, "fraud": 0, "amount": 5}] * count)
+
+
+@pytest.mark.parametrize(
+    ("settings", "known", "warned"),
+    [
+        ({"id": "order_id", "label": "comes_later", "keep": ["email.domain"]}, [], 0),
+        ({"id": "order_id", "label": "emails", "event": "kind"}, [], 0),
+        ({"fields": {"category": ["email2"]}}, [], 1),
+        ({"fields": {"category": ["email2"]}}, ["email2"], 0),
+    ],
+)
+def test_a_field_that_may_only_be_rare_does_not(warnings, settings, known, warned):
+    advised(settings, [{"order_id": 1, "email": "a@b.example"}] * advice.SAMPLE, known)
+    assert len(warnings) == warned
 
 
 @pytest.mark.parametrize(
