@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pyarrow as pa
 
+from streamens.alerting.tracker import Incidents
 from streamens.anomaly.detector import Alerting, Detector
 from streamens.anomaly.rules import Rules
 from streamens.arrays import Flags, Ints
@@ -325,6 +326,11 @@ class Engine:
         self._blocks_as = fate
         if self.prediction and self.prediction.decisions.actions:
             self.prediction.decisions.actions.after_block = fate
+
+    @property
+    def incidents(self) -> Incidents | None:
+        """For a group of partitions, whose clock must reach one that has no records."""
+        return self._detector.incidents if self._detector else None
 
     def judge_incident(self, name: str, verdict: str) -> list[IncidentEvent]:
         """A person's word on an open incident, `not-a-problem` or `accept-as-normal`. Gives its closing."""

@@ -95,6 +95,31 @@ class Member(NamedTuple):
     reasons: str
 
 
+class Opening(NamedTuple):
+    """When an incident paged, and the series that it began with."""
+
+    time: float | None  # None if nothing can join it
+    step: float
+    labels: dict[str, str]
+
+
+class Rank(NamedTuple):
+    target: str
+    metric: str
+    weight: float  # how likely the target is to be the cause
+
+
+class Standing(NamedTuple):
+    """What it takes to merge an incident with those of other partitions."""
+
+    row: int  # of the input, that gave the event
+    opening: Opening
+    headline: str  # the summary, less the other targets
+    noun: str  # for what a target is
+    targets: int
+    series: list[Rank]  # one for each of the event's
+
+
 class IncidentEvent(NamedTuple):
     """An incident as it stood when it opened, grew clearly worse or closed. Times are seconds since 1970."""
 
@@ -118,6 +143,7 @@ class IncidentEvent(NamedTuple):
     series: Sequence[Member] = ()  # the likeliest cause first
     series_total: int = 0  # of which `series` has the first few
     strength: float = 0.0  # what the budget judged it by; infinite for a plain fault
+    standing: Standing | None = None
 
 
 class Band(NamedTuple):

@@ -65,9 +65,7 @@ class Pipeline:
         self._engine.warm_start(read_sources)
 
     def _prepare(self, config: Config, key: str | None = None, partitions: int = 1) -> None:
-        engine = (
-            Engine(config) if key is None else Partitioned(config, key, partitions, orders_incidents=False)
-        )
+        engine = Engine(config) if key is None else Partitioned(config, key, partitions)
         self._engine = engine
         self._engines = engine.engines if isinstance(engine, Partitioned) else [engine]
         self._spellings = named_fields(config)

@@ -8,7 +8,7 @@ import msgspec
 
 from streamens.alerting import ranking
 from streamens.alerting.budget import Budget, strength
-from streamens.alerting.incident import Incident
+from streamens.alerting.incident import Incident, has_one_cause
 from streamens.alerting.symptoms import FEWEST_PEERS, Symptom
 from streamens.config.incidents import IncidentSettings
 from streamens.outcome import IncidentEvent
@@ -33,6 +33,7 @@ class Grouping:
         self._settings, self._threshold = settings, threshold
         self.budget = Budget(settings.false_pages, threshold)
         self.series = 1  # how many there are, which the caller keeps up to date
+        self.row = 0  # of the input, likewise
         self.incidents: dict[str, Incident] = {}  # by id, oldest first
         self._by_target: dict[str, list[Incident]] = {}
         self._near: dict[str, dict[str, tuple[float, float]]] = {}  # by target and metric: a score, and when
@@ -78,7 +79,7 @@ class Grouping:
         ):
             incident.reviewed = time
             if is_renewed or incident.is_worse(self._threshold):
-                told.events.append(incident.announce("worse", time))
+                told.events.append(incident.announce("worse", time, self.row))
 
     def _consider(self, finding: Incident, time: float, told: Told) -> None:
         """Whether it should page."""
@@ -93,14 +94,14 @@ class Grouping:
         )
         if is_weak or all(self._is_muted(each, time) for each in showing):
             return
-        apart = self._settings.apart
+        opening, apart = finding.opening(time), self._settings.apart
         for incident in reversed(self.incidents.values()):
-            if incident.latest and incident.paged_with(finding, time, apart):
+            if incident.latest and has_one_cause(incident.opening(incident.paged), opening, apart):
                 self._merge(finding, incident)
                 self.review(incident, time, False, told)
                 return
         finding.paged = finding.reviewed = time
-        told.events.append(finding.announce("opened", time))
+        told.events.append(finding.announce("opened", time, self.row))
 
     def _strengths(self, finding: Incident, time: float) -> list[tuple[str, float]]:
         """By metric: of its symptoms, and of its target's series that are near their threshold too."""
@@ -138,7 +139,9 @@ class Grouping:
         if incident.has_time and 0 < incident.strength < math.inf:
             self.budget.note(incident.strength, time)
         if incident.latest or incident.strength:
-            (told.events if incident.latest else told.notices).append(incident.event("closed", time))
+            (told.events if incident.latest else told.notices).append(
+                incident.event("closed", time, self.row)
+            )
 
     def _remove(self, incident: Incident) -> None:
         del self.incidents[incident.id]

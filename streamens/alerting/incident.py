@@ -1,14 +1,15 @@
 """Symptoms that began together, and the events that announce them."""
 
 import math
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import blake2b
 
 import msgspec
 
 from streamens.alerting import ranking
-from streamens.alerting.summary import summary
+from streamens.alerting.summary import headline, summary
 from streamens.alerting.symptoms import KINDS, MISSING, Symptom
-from streamens.outcome import IncidentEvent, Member
+from streamens.outcome import IncidentEvent, Member, Opening, Rank, Standing
 
 WORSE = 4.0  # times the score that was last announced: twice as far out, for a series
 WORST = 200.0  # times the threshold, beyond which a higher score is no news
@@ -18,6 +19,22 @@ ON_A_TARGET, ON_A_TARGET_STEPS = 1800.0, 3  # from its start, within which a tar
 ACROSS, ACROSS_STEPS = 600.0, 2  # from its page, within which another target's finding joins it
 MOST_FIELDS = 3
 MOST_SERIES = 20
+
+
+def has_one_cause(page: Opening, other: Opening, apart: tuple[str, ...]) -> bool:
+    """Whether `other` should join the page. Labels in `apart` keep them apart."""
+    if page.time is None or other.time is None:
+        return False
+    is_near = abs(other.time - page.time) <= max(ACROSS, ACROSS_STEPS * other.step)
+    return is_near and all(page.labels.get(name) == other.labels.get(name) for name in apart)
+
+
+def shared_labels(sets: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    return {name: value for name, value in sets[0].items() if all(each.get(name) == value for each in sets)}
+
+
+def resolution_of(resolutions: Collection[str | None]) -> str:
+    return next((each for each in ("dismissed", "accepted") if each in resolutions), "ended")
 
 
 class Incident(msgspec.Struct, eq=False):
@@ -58,14 +75,9 @@ class Incident(msgspec.Struct, eq=False):
         reach = ACROSS if symptom.kind in MISSING or symptom.is_down else ON_A_TARGET
         return abs(symptom.start - self.start) <= max(reach, ON_A_TARGET_STEPS * symptom.step)
 
-    def paged_with(self, other: "Incident", time: float, apart: tuple[str, ...]) -> bool:
-        """Whether `other`, which would page now, has the same cause. Labels in `apart` keep them apart."""
-        ours, theirs = self.symptoms[0], other.symptoms[0]
-        if "unwatched" in (ours.kind, theirs.kind) or any(
-            ours.labels.get(name) != theirs.labels.get(name) for name in apart
-        ):
-            return False
-        return self.has_time and abs(time - self.paged) <= max(ACROSS, ACROSS_STEPS * theirs.step)
+    def opening(self, time: float) -> Opening:
+        first = self.symptoms[0]
+        return Opening(None if first.kind == "unwatched" else self._shown(time), first.step, first.labels)
 
     def is_worse(self, threshold: float) -> bool:
         """Than at its latest event."""
@@ -80,20 +92,20 @@ class Incident(msgspec.Struct, eq=False):
             or max(weights.values()) > OVERTAKES * weights[self.cause]
         )
 
-    def announce(self, event: str, time: float) -> IncidentEvent:
-        self.latest = self.event(event, time)
+    def announce(self, event: str, time: float, row: int) -> IncidentEvent:
+        self.latest = self.event(event, time, row)
         weights = ranking.causes(self.symptoms)
         self.cause, self.targets = max(weights, key=weights.__getitem__), len(weights)
         return self.latest
 
-    def event(self, event: str, time: float) -> IncidentEvent:
+    def event(self, event: str, time: float, row: int) -> IncidentEvent:
         ranked = ranking.ranked(self.symptoms)
         first, is_closed = ranked[0], event == "closed"
         own = [each.peak for each in ranked if each.key == first.key]
         causes = {cause.field: cause for peak in own for cause in peak.causes if peak.causes}
         reasons = [*dict.fromkeys(peak.reasons for peak in own)][:MOST_FIELDS]
-        resolutions = {each.resolution for each in ranked}
-        resolution = next((each for each in ("dismissed", "accepted") if each in resolutions), "ended")
+        weights, opening = ranking.causes(ranked), self.opening(self.paged)
+        ranks = [Rank(each.target, each.metric, weights[each.target]) for each in ranked[:MOST_SERIES]]
         return IncidentEvent(
             id=self.id,
             event=event,
@@ -102,7 +114,7 @@ class Incident(msgspec.Struct, eq=False):
             time=self._shown(time),
             start=self._shown(min(each.start for each in ranked)),
             end=self._shown(max(each.last for each in ranked)) if is_closed else None,
-            resolution=resolution if is_closed else None,
+            resolution=resolution_of({each.resolution for each in ranked}) if is_closed else None,
             severity="critical" if any(each.is_critical for each in ranked) else "warning",
             peak_score=max(each.score for each in ranked) or None,
             peak_time=self._shown(first.peak.since),
@@ -110,15 +122,12 @@ class Incident(msgspec.Struct, eq=False):
             fields=[*causes.values()][:MOST_FIELDS],
             reasons="; ".join(dict.fromkeys(part for each in reasons for part in each.split("; "))),
             detectors=[*dict.fromkeys(name for each in ranked for name in each.peak.detectors)],
-            labels={
-                name: value
-                for name, value in first.labels.items()
-                if all(each.labels.get(name) == value for each in ranked)
-            },
+            labels=shared_labels([each.labels for each in ranked]),
             summary=summary(ranked, self.has_time),
             series=[*map(self._member, ranked[:MOST_SERIES])],
             series_total=len(ranked),
             strength=self.strength,
+            standing=Standing(row, opening, headline(ranked, self.has_time), first.noun, len(weights), ranks),
         )
 
     def _member(self, symptom: Symptom) -> Member:

@@ -72,14 +72,6 @@ class Signs:
         scores = self._found.series_scores[row]
         return [(self._fields[number], scores.item(number)) for number in np.flatnonzero(self._is_near[row])]
 
-    def missing(self, overdue: Overdue, is_absent: bool) -> Observation:
-        field = self._fields[overdue.number]
-        if is_absent:
-            sign = Sign("absent", overdue.since, math.nan, {}, [], "it has stopped reporting")
-        else:
-            sign = _empty(field, overdue.since, {})
-        return Observation(field, overdue.step, sign, overdue.is_accepted)
-
     def _sign(self, row: int, number: int) -> Sign | None:
         found, field, time = self._found, self._fields[number], self.times.item(row)
         reading = found.evidence.readings[row, number]
@@ -136,6 +128,14 @@ class Signs:
             name: each.item(row) if isinstance(each, np.ndarray) else each[row]
             for name, each in self._identity.items()
         }
+
+
+def missing(overdue: Overdue, field: str, is_absent: bool) -> Observation:
+    if is_absent:
+        sign = Sign("absent", overdue.since, math.nan, {}, [], "it has stopped reporting")
+    else:
+        sign = _empty(field, overdue.since, {})
+    return Observation(field, overdue.step, sign, overdue.is_accepted)
 
 
 def _empty(field: str, since: float, record: dict[str, Any]) -> Sign:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from streamens.alerting.symptoms import MISSING, Symptom
 from streamens.features.coders import shortened
@@ -10,8 +11,23 @@ from streamens.features.quoting import quoted
 DAY = 86_400
 
 
+class Effect(NamedTuple):
+    """A series of another target than the likeliest cause."""
+
+    metric: str
+    kind: str
+    start: float
+
+
 def summary(ranked: list[Symptom], has_time: bool) -> str:
     """Such as `checkout: cpu 4 times usual since 14:02; then latency on 11 other services`."""
+    first = ranked[0]
+    others = [Effect(each.metric, each.kind, each.start) for each in ranked if each.target != first.target]
+    count = len({each.target for each in ranked}) - 1
+    return headline(ranked, has_time) + effects(others, count, first.noun, first.start)
+
+
+def headline(ranked: list[Symptom], has_time: bool) -> str:
     first = ranked[0]
     text = f"{_name(first.target)}: " * bool(first.target) + _change(first)
     if has_time and first.kind != "limit":
@@ -20,13 +36,16 @@ def summary(ranked: list[Symptom], has_time: bool) -> str:
     own = {each.metric for each in ranked if each.target == first.target and each.field} - {first.metric}
     if own and first.kind != "absent":
         text += f", with {_name(*own) if len(own) == 1 else f'{len(own)} other metrics'}"
-    if others := [each for each in ranked if each.target != first.target]:
-        ((metric, _),) = Counter(each.metric for each in others).most_common(1)
-        count = len({each.target for each in others})
-        order = "then" if min(each.start for each in others) > first.start else "also"
-        what = "silence" if all(each.kind == "absent" for each in others) else _name(metric)
-        text += f"; {order} {what} on {count} other {first.noun}{'s' * (count > 1)}"
     return text
+
+
+def effects(others: list[Effect], targets: int, noun: str, cause_start: float) -> str:
+    if not others:
+        return ""
+    ((metric, _),) = Counter(each.metric for each in others).most_common(1)
+    order = "then" if min(each.start for each in others) > cause_start else "also"
+    what = "silence" if all(each.kind == "absent" for each in others) else _name(metric)
+    return f"; {order} {what} on {targets} other {noun}{'s' * (targets > 1)}"
 
 
 def _change(symptom: Symptom) -> str:

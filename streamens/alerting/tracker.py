@@ -9,14 +9,14 @@ import msgspec
 
 from streamens.alerting.grouping import Grouping, Told
 from streamens.alerting.migration import from_version_1
-from streamens.alerting.signs import Observation, Signs
+from streamens.alerting.signs import Observation, Signs, missing
 from streamens.alerting.symptoms import MISSING, QUIET, Sign, Symptom
 from streamens.alerting.turnover import Turnover
 from streamens.anomaly.evidence import Detectors
 from streamens.anomaly.keys import BLANK, Key
 from streamens.anomaly.labels import Labelled, labelled, metric_of
 from streamens.anomaly.scale import threshold
-from streamens.anomaly.series.detector import Overdue
+from streamens.anomaly.series.detector import Overdue, Waiting
 from streamens.anomaly.stage import Detections
 from streamens.config.duration import seconds
 from streamens.config.schema import Config
@@ -71,7 +71,9 @@ class Incidents:
         for late in found.evidence.overdue:
             overdue.setdefault(late.row, []).append(late)
         ids: list[str | None] = [None] * len(slots)
-        for row, (slot, has_sign) in enumerate(zip(slots, signs.has_sign, strict=True)):
+        for row, (slot, has_sign, self._grouping.row) in enumerate(
+            zip(slots, signs.has_sign, identity["row"].tolist(), strict=True)
+        ):
             if slot == BLANK or BLANK in symptoms:
                 self._take_refusal(signs, row, slot == BLANK, told)
             if is_new[row] and slot != BLANK:
@@ -82,8 +84,17 @@ class Incidents:
                 self._take_record(signs, row, slot, told)
                 ids[row] = self._incident_of(slot)
             if row in overdue:
-                self._take_overdue(signs, overdue[row], found.records.now.item(row), told)
+                self._take_overdue(overdue[row], found.records.now.item(row), told)
         return ids
+
+    def waiting(self) -> Waiting:
+        return self._detectors.series.waiting()
+
+    def pass_time(self, time: float, gap: float, row: int) -> Told:
+        """No record has come, but other partitions have reached `time`, after `gap` seconds with none."""
+        told, self._grouping.row = Told([], []), row
+        self._take_overdue(self._detectors.series.pass_time(time, gap), time, told)
+        return told
 
     def forget(self, slots: list[int], time: float, told: Told) -> None:
         """Their keys have made room for others."""
@@ -126,11 +137,11 @@ class Incidents:
         sign = Sign("unwatched", time, math.nan, {}, [], REFUSED) if is_refused else None
         self._take([(BLANK, Observation(None, 0.0, sign))], time, signs.has_time.item(row), told)
 
-    def _take_overdue(self, signs: Signs, overdue: list[Overdue], time: float, told: Told) -> None:
+    def _take_overdue(self, overdue: list[Overdue], time: float, told: Told) -> None:
         seen = []
         for late in overdue:
             is_absent = late.is_key_silent and self._detectors.names[late.slot] is not None
-            seen.append((late.slot, signs.missing(late, is_absent)))
+            seen.append((late.slot, missing(late, self._detectors.field(late.number), is_absent)))
             seen += [(late.slot, Observation(None, late.step, None, True))] * late.is_accepted
         self._take(seen, time, True, told)
 

@@ -77,6 +77,13 @@ class Detectors:
         baseline = BYTES_PER_FEATURE * len(self._layout) * self.judges_records
         return BYTES_PER_SERIES * len(self.watched) + baseline
 
+    @property
+    def series(self) -> Series:
+        return self._series
+
+    def field(self, number: int) -> str:
+        return self._layout[self.watched[number]].name
+
     def metric(self, slot: int, number: int) -> str:
         """The name by which settings and conventions know a series."""
         field, key = self._layout[self.watched[number]].name, self.keys[slot]

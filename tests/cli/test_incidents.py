@@ -6,7 +6,6 @@ import pyarrow.parquet
 import pytest
 
 from streamens import Pipeline
-from streamens.run.partitions import incident_order
 from tests.cli.running import refusal, run, summary_of
 from tests.evaluation.faults import FAULT, HOSTS, in_fault, readings, stamp, written
 
@@ -18,7 +17,6 @@ KINDS = {"spike": "anomaly", "absent": "absent", "empty": "empty", "frozen": "fr
 @pytest.fixture
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(incident_order, "ROUND", 700)
     return written(tmp_path / "hosts.csv", readings())
 
 

@@ -54,7 +54,7 @@ def test_partitions_resume(tmp_path):
 def test_a_state_from_before_incidents_is_restored():
     split = Partitioned(load_config(None, {"incidents": {"enabled": True}}), "card", 2)
     restore({"partitions": split}, {"partitions": Stored(1, {"classes": [["a", "A"]], "positive": 0})})
-    assert split.state()["classes"] == [["a", "A"]] and split.incident_order.held() == []
+    assert split.state()["classes"] == [["a", "A"]] and split.pages.take_unwritten() == []
 
 
 def test_a_row_with_no_key_is_rejected(tmp_path):

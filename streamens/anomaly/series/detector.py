@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamens.anomaly.keys import BLANK
 from streamens.anomaly.labels import MOST_PEERS
 from streamens.anomaly.series import channels, counters, faults, newborn, pauses, season
 from streamens.anomaly.series.judge import ACCEPTED, EMPTY, READING, SERIES, TRAITS, WORK, take
@@ -52,6 +53,14 @@ class Overdue(NamedTuple):
     is_accepted: bool  # whether it has been away for so long that it is taken to be retired
 
 
+class Waiting(NamedTuple):
+    """For values that have yet to come. The last two are infinite if none is awaited."""
+
+    now: float
+    soonest: float  # nothing is due earlier
+    stride: float  # the clock may move so far at once without any series taking that for a gap
+
+
 class _Arrays(NamedTuple):
     """By [slot, number]."""
 
@@ -94,6 +103,20 @@ class Series:
         trial, work = np.empty(1, SERIES), np.empty(1, WORK)
         overdue = _read(arrays, samples, self._accept_after, learns, trial, work, readings)
         return readings, [Overdue(*each) for each in overdue]
+
+    def waiting(self) -> Waiting:
+        (now, soonest), deadlines = self._clock.array[0].tolist(), self._deadlines.array
+        if not (is_awaited := deadlines["phase"] != _UNWATCHED).any():
+            return Waiting(now, math.inf, math.inf)
+        waits = deadlines["wait"][is_awaited]
+        waits = np.where(np.isinf(waits), pauses.FEWEST_STEPS * self._series.array["step"][is_awaited], waits)
+        return Waiting(now, soonest, max(waits.min().item(), pauses.SHORTEST) / 4)
+
+    def pass_time(self, now: float, gap: float) -> list[Overdue]:
+        """Other streams have reached `now`, after `gap` seconds in which they too had no records."""
+        self._clock.array["now"], times = now - gap, np.array([now])
+        nothing = np.full((1, self._series.array.shape[1]), np.nan)
+        return self.read(Samples(np.array([BLANK]), times, times, nothing, np.zeros(1, np.bool_)), True)[1]
 
     def relearn(self, history: History) -> None:
         """Begin a series from values that an earlier version kept."""

@@ -30,6 +30,15 @@ class SnapshotPointer(msgspec.Struct, frozen=True):
     position: Position
 
 
+class Progress(msgspec.Struct, frozen=True, array_like=True):
+    """In seconds since 1970."""
+
+    time: float  # the partition's clock, at its latest record
+    sent: float  # that record's timestamp in Kafka
+    resumed: float  # the time since which its records have had no gap
+    is_live: bool  # whether they come at the pace of their times, unlike a backfill's
+
+
 class OffsetMetadata(msgspec.Struct, frozen=True):
     streamens: int  # the version of this format
     topic_ids: dict[str, str]
@@ -43,6 +52,7 @@ class OffsetMetadata(msgspec.Struct, frozen=True):
     writes: tuple[int, ...] | None = None  # a digest of each topic's name, for which there is no room
     example_steps: tuple[int, ...] | None = None  # after each label step, so many offsets of the examples
     began_with: int | None = None  # how many partitions the input had when these models began
+    progress: Progress | None = None  # for the clocks of the other partitions, with incidents
 
 
 class _Versioned(msgspec.Struct):

@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from streamens.run.delivery.events import Event, event_of, key_of
+from streamens.run.delivery.events import Event, key_of
 from streamens.run.kafka.codecs import ResultFormat
+from streamens.run.kafka.incidents_topic import STANDING, message_of
 from streamens.run.kafka.offset_metadata import Position
 from streamens.run.kafka.scorer import Scored
 from streamens.run.kafka.steps import Steps
@@ -38,7 +39,7 @@ class Outbox:
         if len(scored.sources):
             self._add_results(scored, source, results)
         for incident in scored.outcome.incidents:
-            if whole := self.add_incident(event_of(incident, source.partition)):
+            if whole := self.add_incident(message_of(incident, source.partition)):
                 cause = f"the event of the incident {incident.id} is too large to send, and was shortened"
                 self._add_dead_letter(scored.messages, -1, cause, source, results, whole)
 
@@ -52,7 +53,7 @@ class Outbox:
                 if event.get(name)
             }
             value = msgspec.json.encode(
-                event | cut | {"peak_record": {}, "fields": [], "labels": {}, "series": []}
+                event | cut | {"peak_record": {}, "fields": [], "labels": {}, "series": [], STANDING: None}
             )
         self.keys["incidents"].append(key_of(event))
         self.values["incidents"].append(value)

@@ -9,15 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from streamens.run.kafka.codecs import ResultFormat
+from streamens.run.kafka.incidents_topic import message_of
 from streamens.run.kafka.labels import HeldLabels
 from streamens.run.kafka.offset_metadata import (
     LABEL_STEPS_BYTES,
     VERSION,
     OffsetMetadata,
     Position,
+    Progress,
     SnapshotPointer,
 )
 from streamens.run.kafka.outbox import Outbox
+from streamens.run.kafka.progress import progressed
 from streamens.run.kafka.scorer import Scored, Scorer
 from streamens.run.kafka.steps import Steps
 from streamens.run.kafka.topics import Topics
@@ -71,6 +74,7 @@ class Partition:
         self.unsaved = 0  # messages since the snapshot
         self.steps = Steps(position)
         self.began_with: int | None = None
+        self.progress: Progress | None = None
         self.outgoing = Outgoing()
         self.offered: Offset | None = None  # what the group has committed, if these models are current
         self.corrections = Outbox()  # to go ahead of the next step's messages
@@ -87,13 +91,14 @@ class Partition:
         """
         self.offered = None
         if self.scorer.engine.divide_budget(topics.partitions):
-            # A replay from the last snapshot would go by the old share, and so would a follower.
-            self.snapshot, self._serial = None, randbits(SERIAL_BITS)
+            self._break_with_snapshot()
         parts, emptied, unknown = [], self.scorer.emptied, self.scorer.unknown_schemas
         if messages.offsets:
             parts += [
                 (scored, "input") for scored in self.scorer.score(messages, self.position.row, quota > 0)
             ]
+        for scored, _ in parts:
+            self.progress = progressed(self.progress, self.scorer, scored)
         if labels.offsets:
             parts += [(scored, "labels") for scored in self.scorer.learn(labels, quota > 0)]
         self.outgoing.add([each for scored, _ in parts for each in scored.outcome.examples], quota)
@@ -113,7 +118,18 @@ class Partition:
     def follow(self, files: RuleFiles) -> None:
         """New lists or rules go into a snapshot with the step's commit, so no replay crosses a change."""
         if files.apply_to([self.scorer.engine]):
-            self.offered, self.snapshot, self._serial = None, None, randbits(SERIAL_BITS)
+            self._break_with_snapshot()
+
+    def pass_time(self, now: float, gap: float, work: PendingStep) -> None:
+        """The other partitions have reached `now`."""
+        self._break_with_snapshot()
+        work.scored.append(scored := self.scorer.pass_time(now, gap, self.position))
+        for incident in scored.outcome.incidents:
+            work.outbox.add_incident(message_of(incident, self.number))
+
+    def _break_with_snapshot(self) -> None:
+        """For a change that no message holds, and that a replay or a follower would therefore miss."""
+        self.offered, self.snapshot, self._serial = None, None, randbits(SERIAL_BITS)
 
     def learn_shared(self, examples: pa.Table, end: int) -> None:
         """The last thing in a step. `end` is how far the examples topic has been read."""
@@ -141,7 +157,7 @@ class Partition:
         label_steps, example_steps = self.steps.stored()
         self._serial += 1
         self.began_with = self.began_with or topics.partitions
-        more = self._serial, topics.writes, example_steps, self.began_with
+        more = self._serial, topics.writes, example_steps, self.began_with, self.progress
         metadata = OffsetMetadata(VERSION, topics.ids, self.position, self.snapshot, label_steps, *more)
         self.offered = Offset(self.position.offset, msgspec.json.encode(metadata).decode())
         return self.offered

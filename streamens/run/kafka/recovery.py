@@ -73,6 +73,7 @@ class Recovery:
         partition = Partition(self._number, scorer, self._with_examples(position, metadata))
         partition.block_keys = self._rebuild.block_keys
         partition.began_with, position = metadata.began_with, partition.position
+        partition.progress = metadata.progress
         is_unbroken = position == metadata.position and not self._rebuild.missing
         if is_unbroken and metadata.topic_ids == self._topics.ids:  # otherwise it needs a new snapshot
             partition.snapshot, partition.steps = metadata.snapshot, Steps.of(metadata)

@@ -16,6 +16,7 @@ from streamens.outcome import Outcome, Status
 from streamens.run.kafka.codecs import decoder_for
 from streamens.run.kafka.connection import kafka_settings
 from streamens.run.kafka.cooldown import Alert, Cooldown
+from streamens.run.kafka.offset_metadata import Position
 from streamens.run.sources.label_events import as_label_events
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restore, restoring, snapshot_of
@@ -23,7 +24,7 @@ from streamens.state.envelope import Checkpoint, Packed, pack_apart
 from streamens.stream.parsing.cells import Cells
 from streamens.stream.parsing.columns import column
 from streamens_connectors.batch import Rejection
-from streamens_connectors.kafka.interface import Messages
+from streamens_connectors.kafka.interface import Messages, no_messages
 
 
 class Scored(NamedTuple):
@@ -67,6 +68,16 @@ class Scorer:
     def learn(self, messages: Messages, shares: bool = False) -> list[Scored]:
         """Take messages of the labels topic."""
         return list(self._steps(messages, 0, answers=True, shares=shares))
+
+    def pass_time(self, now: float, gap: float, position: Position) -> Scored:
+        assert self.engine.incidents
+        events, nothing = (
+            self.engine.incidents.pass_time(now, gap, position.row).events,
+            np.empty(0, np.int64),
+        )
+        table = self.engine.output_schema.empty_table()
+        outcome = Outcome(table, [], None, [], nothing, None, {}, incidents=events)
+        return Scored(no_messages(position.offset), outcome, nothing, [], [], 0, [], [], 0.0)
 
     def _steps(self, messages: Messages, first_row: int, answers: bool, shares: bool) -> Iterator[Scored]:
         began = time.perf_counter()

@@ -12,6 +12,7 @@ from streamens.run.kafka.advice import Advice
 from streamens.run.kafka.clients import Clients
 from streamens.run.kafka.codecs import ResultFormat, decoder_for
 from streamens.run.kafka.connection import kafka_settings
+from streamens.run.kafka.group_clock import GroupClock
 from streamens.run.kafka.keying import Keying
 from streamens.run.kafka.labels import with_label_events
 from streamens.run.kafka.ownership import Ownership
@@ -48,6 +49,7 @@ class Worker:
         self._snapshot_interval = seconds(self._settings.snapshot_interval, "snapshot_interval")
         self._transactional_id = f"{self._settings.group_id}.{uuid.uuid4()}"
         self._sharing: Sharing | None = None
+        self._clock: GroupClock | None = None
         self._reading: set[TopicPartition] | None = None
         self._step_at = self._snapshot_at = 0.0  # the earliest for the next of each
         self._failures = 0
@@ -110,7 +112,9 @@ class Worker:
         clients.check_topics(now=True)
         logs.info("assigned", partitions=assignment.partitions)
         self._ownership.assign(assignment.partitions)
-        self._reading = None
+        self._reading, topics = None, clients.topics
+        is_timed = "incidents" in topics.names and topics.partitions > 1
+        self._clock = GroupClock(topics, clients.member.committed) if is_timed else None
         self._observer.joined(clients.topics.partitions)
 
     def _step(self, clients: Clients, assignment: Assignment) -> None:
@@ -119,7 +123,7 @@ class Worker:
             self._sharing.receive(arrived.pop(clients.topics.locate("examples", 0), None))
         for messages in arrived.values():  # before any model moves, so a registry's outage costs no restore
             self._decoder.fetch_schemas(messages.values)
-        steps = {}
+        steps: dict[Partition, PendingStep] = {}
         # The furthest behind the others' examples goes first, since there may not be time for all.
         for partition in sorted(
             self._ownership.ready.values(), key=lambda each: each.position.example_offset
@@ -127,6 +131,9 @@ class Worker:
             partition.follow(self._rule_files)
             if work := self._advance(clients, partition, arrived):
                 steps[partition] = work
+        if self._clock:
+            for partition, now, gap in self._clock.look(self._ownership.ready):
+                partition.pass_time(now, gap, steps.setdefault(partition, PendingStep.nothing()))
         snapshots = {partition: partition.scorer.pack() for partition in self._due_snapshots()}
         if steps or snapshots:
             steps = dict.fromkeys(snapshots, PendingStep.nothing()) | steps
@@ -163,7 +170,10 @@ class Worker:
             if labels_partition in arrived:
                 partition.labels.add(arrived[labels_partition])
             high_label = max(clients.reader.high_offset(labels_partition) or 0, partition.labels.end)
-        labels = partition.labels.release(messages, high_offset is not None and messages.end >= high_offset)
+        is_caught_up = high_offset is not None and messages.end >= high_offset
+        labels = partition.labels.release(messages, is_caught_up)
+        if self._clock and (messages.offsets or not is_caught_up):
+            self._clock.note_unread(partition.number)
         if high_offset is not None:
             self._observer.lag(partition.number, max(high_offset - messages.end, 0), high_label - labels.end)
         work, sharing = PendingStep.nothing(), self._sharing

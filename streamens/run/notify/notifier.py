@@ -24,6 +24,7 @@ class Notifier:
     def __init__(self, config: Config) -> None:
         self._settings = kafka_settings(config)
         self._receiver = receiver_for(config, self._settings.group_id)
+        self._apart = config.incidents.apart
         self._group = f"{self._settings.group_id}.notify"
         self._transactional_id = f"{self._group}.{uuid.uuid4()}"
         self._backlog = Backlog(self._receiver)  # it outlives the clients, and so an outage of Kafka
@@ -77,7 +78,7 @@ class Notifier:
 
     def _load(self, topic: Subscription, assignment: Assignment) -> None:
         backlog = Backlog(self._receiver)
-        for _ in topic.load(assignment, backlog):
+        for _ in topic.load(assignment, backlog, self._apart):
             if self._stopping:
                 return
         backlog.dropped = self._backlog.dropped
@@ -86,7 +87,8 @@ class Notifier:
 
     def _step(self, topic: Subscription, assignment: Assignment) -> None:
         if not self._backlog.is_full:
-            topic.read(self._backlog, POLL_SECONDS)
+            topic.read(POLL_SECONDS)
+            topic.commit(self._backlog, assignment)  # so that a successor would merge these alike
         elif not self._backlog.is_due:
             time.sleep(POLL_SECONDS)
         self._has_caught_up = topic.has_caught_up

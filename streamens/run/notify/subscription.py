@@ -5,24 +5,25 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+import msgspec
+
 from streamens.config.kafka import KafkaSettings
 from streamens.run import logs
-from streamens.run.delivery.backlog import Backlog
+from streamens.run.delivery.backlog import MOST_NOTICES, Backlog
 from streamens.run.kafka.connection import connection_for
-from streamens.run.kafka.incidents_topic import decode
 from streamens.run.kafka.range_reader import RangeReader
+from streamens.run.notify.pages import Choices, Message, Pages, readable
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin, are_unchanged
 from streamens_connectors.kafka.interface import (
     NO_OFFSET,
     Assignment,
-    Messages,
     Offset,
     RetriableError,
     TopicPartition,
 )
 
-# An offset's metadata, until the incidents that were already open at that offset have been delivered.
+# It begins an offset's metadata until the incidents that were open at that offset have been delivered.
 UNANNOUNCED = "unannounced"
 
 
@@ -47,6 +48,8 @@ class Subscription:
         self._committed: dict[TopicPartition, Offset] = {}
         self._positions: dict[TopicPartition, int] = {}
         self._ends: dict[TopicPartition, int] = {}  # as they were at the assignment
+        self._unannounced: set[int] = set()
+        self._pages: Pages | None = None
 
     @property
     def has_caught_up(self) -> bool:
@@ -59,11 +62,16 @@ class Subscription:
                 raise RetriableError(f"{self._topic} was deleted, recreated or given more partitions")
             self._check_at = time.monotonic() + self._connection.session_seconds
 
-    def load(self, assignment: Assignment, backlog: Backlog) -> Iterator[None]:
-        """Read what was delivered before, a slice at a time, to learn which incidents are open."""
+    def load(self, assignment: Assignment, backlog: Backlog, apart: tuple[str, ...]) -> Iterator[None]:
+        """Read what was delivered before, a slice at a time, to learn which incidents are open.
+
+        One cause can span partitions, so the owner of the first reads them all.
+        """
+        count = self._found[self._topic].partitions * (0 in assignment.partitions)
         self._committed, self._positions, self._ends = {}, {}, {}
-        history = RangeReader(self._reader, 2 * self._connection.timeout)
-        for number in assignment.partitions:
+        history, choices, firsts = RangeReader(self._reader, 2 * self._connection.timeout), {}, {}
+        self._unannounced = set()
+        for number in range(count):
             each = TopicPartition(self._topic, number)
             while (committed := self.member.committed(each)) is None:
                 yield
@@ -73,27 +81,48 @@ class Subscription:
                 cause = f"offsets {committed.offset} to {first - 1} were deleted before they were read"
                 logs.warn("records_lost", topic=self._topic, partition=number, cause=cause)
             self._positions[each], self._ends[each] = end if is_new else max(committed.offset, first), end
+            firsts[each], choices[number] = first, Choices() if is_new else _choices_in(committed)
+            if is_new or committed.metadata.startswith(UNANNOUNCED):
+                self._unannounced.add(number)
+        self._pages = Pages(backlog, apart, choices)
+        for each, first in firsts.items():
             for messages in history.read(each, first, self._positions[each]):
-                take(backlog, number, messages, is_new=False)
+                self._pages.remember(each.partition, messages)
                 yield
-            if is_new or committed.metadata == UNANNOUNCED:
-                # Before anything is sent, or a crash might leave an incident firing that closed meanwhile.
-                self._commit({each: Offset(self._positions[each], UNANNOUNCED)}, assignment)
-                backlog.announce(number)
+        self._pages.recall()
+        for number in self._unannounced:
+            backlog.announce(number)
+        undelivered: list[list[Message]] = []
+        for each, start in self._positions.items():  # together, so that they are merged by their times
+            until = max(choices[each.partition].until, start + MOST_NOTICES // count)
+            self._positions[each] = min(until, self._ends[each])
+            undelivered.append([])
+            for messages in history.read(each, start, self._positions[each]):
+                undelivered[-1] += readable(each.partition, messages)
+                yield
+        self._pages.take(undelivered)
+        # Before anything is sent, or a crash might leave an incident firing that closed meanwhile.
+        self.commit(backlog, assignment)
         self._reader.assign(self._positions)
 
-    def read(self, backlog: Backlog, seconds: float) -> None:
-        for each, messages in self._reader.poll(seconds).items():
-            take(backlog, each.partition, messages, is_new=True)
-            self._positions[each] = messages.end
+    def read(self, seconds: float) -> None:
+        if not (self._pages and self._positions):
+            time.sleep(seconds)
+            return
+        arrived = self._reader.poll(seconds)
+        self._pages.take(readable(each.partition, messages) for each, messages in arrived.items())
+        self._positions |= {each: messages.end for each, messages in arrived.items()}
 
     def commit(self, backlog: Backlog, assignment: Assignment) -> None:
-        """Up to the first event that is still to be delivered."""
-        offsets = {}
+        """Up to the first event that is still to be delivered, with the pages that later ones have joined."""
+        assert self._pages
+        self._unannounced = {number for number in self._unannounced if None in backlog.waiting(number)}
+        firsts, offsets = self._pages.first_unsettled(), {}
         for each, position in self._positions.items():
-            waiting = backlog.waiting(each.partition)
-            if None not in waiting or self._committed[each].metadata != UNANNOUNCED:
-                offsets[each] = Offset(min([position, *(at for at in waiting if at is not None)]), "")
+            offset, joined = firsts.get(each.partition, position), self._pages.choices[each.partition].joined
+            choices = msgspec.json.encode(Choices(position, joined)).decode()
+            flag = UNANNOUNCED * (each.partition in self._unannounced)
+            offsets[each] = Offset(offset, flag + choices * bool(joined or offset < position))
         self._commit(offsets, assignment)
 
     def _commit(self, offsets: dict[TopicPartition, Offset], assignment: Assignment) -> None:
@@ -106,16 +135,8 @@ class Subscription:
         self._opened.close()
 
 
-def take(backlog: Backlog, partition: int, messages: Messages, is_new: bool) -> None:
-    """Messages that are not new only say which incidents are open."""
-    for offset, key, value in zip(messages.offsets, messages.keys, messages.values, strict=True):
-        try:
-            event = None if value is None else decode(value)
-        except ValueError as error:
-            if is_new:
-                logs.warn("event_unreadable", partition=partition, offset=offset, cause=str(error))
-            continue
-        if is_new:
-            backlog.add(partition, key, event, offset)
-        else:
-            backlog.recall(partition, key, event)
+def _choices_in(committed: Offset) -> Choices:
+    try:
+        return msgspec.json.decode(committed.metadata.removeprefix(UNANNOUNCED), type=Choices)
+    except msgspec.DecodeError:  # there were none to note
+        return Choices(until=committed.offset)

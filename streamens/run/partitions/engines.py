@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamens.alerting.grouping import Told
 from streamens.config.schema import Config
 from streamens.engine import Engine
 from streamens.errors import ConfigError, suggest
@@ -24,7 +25,8 @@ from streamens.outcome import (
     Status,
     VoterStatus,
 )
-from streamens.run.partitions.incident_order import IncidentOrder
+from streamens.run.partitions.group_clock import GroupClock
+from streamens.run.partitions.pages import Pages, held_in
 from streamens.run.partitions.router import NO_PARTITION, Router, split_windows
 from streamens.run.sharing.exchange import Exchange
 from streamens.state.state import State
@@ -40,20 +42,24 @@ def _with_rounds(state: State) -> State:
     return state | {"exchange": state["exchange"] and state["exchange"] | {"rounds": 1 << 20}}
 
 
+def _with_pages(state: State) -> State:
+    return state | {"pages": held_in(state["incident_order"]), "clock": None}
+
+
 class Partitioned:
     """Stands in for an `Engine`. The output keeps the input's order, and gains the field `partition`.
 
-    Partitions exchange labels after fixed rounds of rows. With `orders_incidents`, they merge their incident
-    events so too, which is for a caller that reads `incident_order`.
+    Partitions exchange labels after fixed rounds of rows. Incidents that have one cause are merged.
     """
 
     migrations = (
         lambda state: state | {"incident_order": None},
         lambda state: state | {"exchange": None},
         _with_rounds,
+        _with_pages,
     )
 
-    def __init__(self, config: Config, key: str, partitions: int, orders_incidents: bool = True) -> None:
+    def __init__(self, config: Config, key: str, partitions: int) -> None:
         self.config, self._key, self.router = config, key, Router(config, key, partitions)
         if partitions > 1:
             config.check_partition_key(key, "--key")
@@ -63,9 +69,9 @@ class Partitioned:
             engine.divide_budget(partitions)
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
-        self.incident_order = (
-            IncidentOrder(partitions) if orders_incidents and config.incidents.enabled else None
-        )
+        self.pages = Pages(config.incidents.apart)
+        trackers = [engine.incidents for engine in self.engines if engine.incidents]
+        self._clock = GroupClock(config, trackers) if len(trackers) > 1 and config.time is not None else None
         self._exchange = Exchange(self.engines) if config.shares and partitions > 1 else None
         self._undercounts = [
             f"The window {name!r} undercounts: a partition sees only its own values of {key!r}."
@@ -91,13 +97,13 @@ class Partitioned:
     def step(self, events: pa.Table, rows: NDArray[np.int64]) -> Outcome:
         chosen = self.router.route(events)
         keyless = [*map(self._keyless, rows[chosen == NO_PARTITION].tolist())]
-        used: list[int] = []
-        parts: list[Outcome] = []
-        ends = {end for each in (self.incident_order, self._exchange) if each for end in each.ends(len(rows))}
+        steps: list[tuple[int, Outcome]] = []
+        told: list[tuple[int, Told]] = []
+        ends = {end for each in (self._clock, self._exchange) if each for end in each.ends(len(rows))}
         for piece in starmap(slice, pairwise([0, *sorted(ends), len(rows)])):
-            outcomes = self._step_each(events[piece], rows[piece], chosen[piece])
-            used += outcomes
-            parts += outcomes.values()
+            steps += self._step_each(events[piece], rows[piece], chosen[piece], told)
+        used, parts = [each for each, _ in steps], [part for _, part in steps]
+        told += [(each, Told([*part.incidents], [*part.notices])) for each, part in steps]
 
         table = pa.concat_tables(part.table for part in parts)
         order = np.argsort(table["row"].to_numpy())
@@ -108,8 +114,9 @@ class Partitioned:
         times = [part.times for part in parts if part.times is not None]
         judged = [part.judged for part in parts if part.judged is not None]
         overturned = [part.overturned for part in parts if part.overturned is not None]
+        table, (incidents, notices) = self.pages.take(told, table.take(order))
         return Outcome(
-            table=table.take(order),
+            table=table,
             rejections=[*keyless, *(rejection for part in parts for rejection in part.rejections)],
             judged=self._joined(judged) if judged else None,
             overturned=self._joined(overturned) if overturned else None,
@@ -119,8 +126,8 @@ class Partitioned:
             anomaly_truth=np.concatenate(truths)[order] if truths else None,
             seconds=_summed(part.seconds for part in parts),
             records=pa.concat_tables(part.records for part in parts).take(order),
-            incidents=[event for part in parts for event in part.incidents],
-            notices=[event for part in parts for event in part.notices],
+            incidents=incidents,
+            notices=notices,
             bands=_all_bands(parts, order),
             times=np.concatenate(times)[order] if times else None,
         )
@@ -133,12 +140,12 @@ class Partitioned:
             results, rejected = self.engines[each].score(table.filter(chosen == each), rows[chosen == each])
             parts.append(results.append_column("partition", pa.repeat(each, len(results))))
             rejections += rejected
-        return pa.concat_tables(parts).sort_by("row"), sorted(rejections)
+        return self.pages.renamed(pa.concat_tables(parts).sort_by("row")), sorted(rejections)
 
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
         if (each := self.router.route_one(record)) == NO_PARTITION:
             return self._keyless(row)
-        if self._exchange:  # examples are made of tables
+        if self._exchange or self.config.incidents.enabled:  # examples and pages come of whole steps
             outcome = self.step(table_from_dicts([record]), np.array([row]))
             results: list[dict[str, Any] | Rejection] = [*outcome.rejections, *outcome.table.to_pylist(), {}]
             return results[0]
@@ -147,24 +154,41 @@ class Partitioned:
     def score_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
         if (each := self.router.route_one(record)) == NO_PARTITION:
             return self._keyless(row)
-        return _with_partition(self.engines[each].score_one(record, row), each)
+        result = _with_partition(self.engines[each].score_one(record, row), each)
+        if isinstance(result, dict) and result.get("incident"):
+            result["incident"] = self.pages.id_of(each, result["incident"])
+        return result
 
     def _keyless(self, row: int) -> Rejection:
         return Rejection(row, self.router.why_unrouted)
 
     def _step_each(
-        self, events: pa.Table, rows: NDArray[np.int64], chosen: NDArray[np.int64]
-    ) -> dict[int, Outcome]:
-        shares = self._exchange is not None
-        outcomes = {
-            each: self.engines[each].step(events.filter(chosen == each), rows[chosen == each], shares)
-            for each in np.unique(chosen[chosen != NO_PARTITION]).tolist() or [0]
-        }
-        if self.incident_order:
-            self.incident_order.add(len(rows), {each: own.incidents for each, own in outcomes.items()})
+        self,
+        events: pa.Table,
+        rows: NDArray[np.int64],
+        chosen: NDArray[np.int64],
+        told: list[tuple[int, Told]],
+    ) -> list[tuple[int, Outcome]]:
+        steps: list[tuple[int, Outcome]] = []
+
+        def take(partition: int, span: slice, even_if_empty: bool = False) -> None:
+            if (is_own := chosen[span] == partition).any() or even_if_empty:
+                own = events[span].filter(is_own), rows[span][is_own]
+                steps.append((partition, self.engines[partition].step(*own, self._exchange is not None)))
+
+        if clock := self._clock:
+            clock.read(events, chosen != NO_PARTITION)
+        for each in range(len(self.engines)):
+            done = 0
+            for place, silence in clock.silences(each, chosen, rows) if clock else ():
+                take(each, slice(done, done := place))
+                told += [(each, own) for own in silence]
+            take(each, slice(done, None))
+        if not steps:
+            take(0, slice(None), even_if_empty=True)
         if self._exchange:
-            self._exchange.add(len(rows), {each: own.examples for each, own in outcomes.items()})
-        return outcomes
+            self._exchange.add(len(rows), [(each, own.examples) for each, own in steps])
+        return steps
 
     def _joined(self, parts: Sequence[Judged | JudgedNumbers]) -> Judged | JudgedNumbers:
         if numbers := [part for part in parts if isinstance(part, JudgedNumbers)]:
@@ -214,7 +238,7 @@ class Partitioned:
             over_cap=_summed(part.over_cap for part in parts),
             warnings=[*self._undercounts, *dict.fromkeys(each for part in parts for each in part.warnings)],
             clusters=[each._replace(partition=at) for at, part in enumerate(parts) for each in part.clusters],
-            incidents=[event for part in parts for event in part.incidents],
+            incidents=self.pages.open([part.incidents for part in parts]),
             review_budget=sum(part.review_budget for part in parts),
             repeats=sum(part.repeats for part in parts),
             silence=_all_silence(parts),
@@ -224,14 +248,16 @@ class Partitioned:
         return {
             "classes": [list(pair) for pair in self._classes.items()],
             "positive": self._positive,
-            "incident_order": self.incident_order and self.incident_order.state(),
+            "pages": self.pages.state(),
+            "clock": self._clock and self._clock.state(),
             "exchange": self._exchange and self._exchange.state(),
         }
 
     def restore(self, state: State) -> None:
         self._classes, self._positive = dict(state["classes"]), state["positive"]
-        if self.incident_order and state["incident_order"]:
-            self.incident_order.restore(state["incident_order"])
+        self.pages.restore(state["pages"])
+        if self._clock and state["clock"]:
+            self._clock.restore(state["clock"])
         if self._exchange and state["exchange"]:
             self._exchange.restore(state["exchange"])
 

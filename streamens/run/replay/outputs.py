@@ -22,7 +22,7 @@ RESUMABLE = (".csv", ".jsonl", ".ndjson")
 TAIL_BYTES = 1 << 16  # how much of an output is compared, to see that it is the same file
 REJECTION_SCHEMA = pa.schema({"row": pa.int64(), "place": pa.string(), "cause": pa.string()})
 INCIDENT_SCHEMA = pa.schema(
-    {name: pa.string() for name in IncidentEvent._fields if name != "strength"}
+    {name: pa.string() for name in IncidentEvent._fields if name not in ("strength", "standing")}
     | {"peak_score": pa.float64(), "series_total": pa.int64()}
 )
 
@@ -43,7 +43,6 @@ class Outputs:
 
     def __init__(self, replay: Loop, paths: Mapping[str, Path]) -> None:
         self._replay, self._paths = replay, paths
-        self._order = replay.engine.incident_order if isinstance(replay.engine, Partitioned) else None
         self._kept: dict[str, int] = {}  # the bytes of each file that a checkpoint covers
         self._writers: dict[str, Any] = {}
         self._stack, self._has_rejections = ExitStack(), False
@@ -59,13 +58,11 @@ class Outputs:
         for path in self._paths.values():
             check_writable(path)
         with self._stack:
-            try:
-                yield
-                if self._replay.evaluation.records or not self._has_rejections:
-                    self._open(self._paths)
-            finally:
-                # Held events come after the last checkpoint, so that a resumed run puts them in their place.
-                self._write_incidents(self._order.held() if self._order else ())
+            if isinstance(self._replay.engine, Partitioned):
+                self._write_incidents(self._replay.engine.pages.take_unwritten())
+            yield
+            if self._replay.evaluation.records or not self._has_rejections:
+                self._open(self._paths)
 
     def _open(self, flags: Iterable[str]) -> None:
         results = self._replay.engine.output_schema
@@ -85,7 +82,7 @@ class Outputs:
         if REJECTIONS in self._writers and outcome.rejections:
             rejected = msgspec.to_builtins(self._replay.rejected(outcome))
             self._writers[REJECTIONS].write(pa.Table.from_pylist(rejected, REJECTION_SCHEMA))
-        self._write_incidents(self._order.take() if self._order else outcome.incidents)
+        self._write_incidents(outcome.incidents)
 
     def _write_incidents(self, events: Sequence[IncidentEvent]) -> None:
         if INCIDENTS in self._paths and events:

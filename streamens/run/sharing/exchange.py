@@ -34,9 +34,9 @@ class Exchange:
         ends = accumulate(map(self._length, count(self._rounds)), initial=-self._rows)
         return takewhile(lambda end: end < rows, islice(ends, 1, None))
 
-    def add(self, rows: int, examples: dict[int, Sequence[pa.Table]]) -> None:
+    def add(self, rows: int, examples: Sequence[tuple[int, Sequence[pa.Table]]]) -> None:
         """Take the examples of some rows within one round, by partition."""
-        for partition, own in examples.items():
+        for partition, own in examples:
             self._outgoing[partition].add(own, self._quota)
         self._rows = (self._rows + rows) % self._length(self._rounds)
         if rows and not self._rows:

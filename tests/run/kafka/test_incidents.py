@@ -9,8 +9,8 @@ import pytest
 from streamens.config.loading import load_config
 from streamens.engine import Engine
 from streamens.errors import ConfigError
-from streamens.run.incident_events import as_json
 from streamens.run.kafka.connection import kafka_settings
+from streamens.run.kafka.incidents_topic import message_of
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.messages import table_from_dicts
 from tests.broker.raw import set_group_offsets
@@ -64,7 +64,7 @@ def test_incidents_equal_a_replay_s_across_a_stop_and_a_crash(either):
     replay = Engine(load_config(config)).step(table_from_dicts(records), np.arange(len(records)))
     events = [message.json for message in told(either)]
     assert run.restored[0].replayed == 300
-    assert events == [as_json(event) | {"partition": 0} for event in replay.incidents]
+    assert events == [json.loads(json.dumps(message_of(event, 0))) for event in replay.incidents]
     assert {event["event"] for event in events} >= {"opened", "closed"}
     assert [message.json["note"] for message in either.read(either.results)] == [
         record["note"] for record in records

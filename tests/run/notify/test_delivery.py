@@ -21,7 +21,7 @@ from streamens.run.delivery.backlog import Backlog
 from streamens.run.delivery.events import key_of
 from streamens.run.delivery.webhook import Webhook
 from streamens.run.notify.notifier import Notifier
-from streamens.run.notify.subscription import take
+from streamens.run.notify.pages import Choices, Pages, readable
 from streamens.state.envelope import pack, unpack
 from streamens_connectors.kafka.interface import Messages
 from tests.broker.server import make_certificate
@@ -47,7 +47,8 @@ def to_webhook(**settings):
 
 
 def read(backlog, keys, values):
-    take(backlog, 0, Messages([*range(len(keys))], keys, values, [0] * len(keys), len(keys)), is_new=True)
+    messages = Messages([*range(len(keys))], keys, values, [0] * len(keys), len(keys))
+    Pages(backlog, (), {0: Choices()}).take([readable(0, messages)])
 
 
 def tell(backlog, *events):
