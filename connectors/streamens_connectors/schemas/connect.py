@@ -39,6 +39,18 @@ def _decimal(unscaled: str | bytes, scale: str | int) -> Decimal | None:
     return Decimal(int.from_bytes(digits, signed=True)).scaleb(-int(scale))
 
 
+def by_shape(value: Any) -> Any:
+    """With no schema, only a variable-scale decimal shows what it is."""
+    if isinstance(value, list):
+        return [*map(by_shape, value)]
+    if not isinstance(value, dict):
+        return value
+    is_decimal = value.keys() == {"scale", "value"} and type(value["scale"]) is int
+    if is_decimal and isinstance(value["value"], str):
+        return converted(VARIABLE_DECIMAL, value)
+    return {name: by_shape(each) for name, each in value.items()}
+
+
 def by_own_schema(schema: Any, value: Any) -> Any:
     """The `payload` of Connect's JSON, converted as the `schema` beside it says."""
     if value is None or not isinstance(schema, dict):

@@ -143,11 +143,13 @@ class Decoder:
             if name == "after" and self._roles.id is None and bytes(parts.get("op", b"")) == b'"u"':
                 raise InputError("it updates an earlier row, so set `id` to the field that tells which")
             payload = bytes(parts[name])
-            if name == "payload" and _CONNECT_TYPES.search(schema := bytes(parts.get("schema", b""))):
-                try:
+            try:
+                if name == "payload" and _CONNECT_TYPES.search(schema := bytes(parts.get("schema", b""))):
                     payload = to_json(connect.by_own_schema(*map(msgspec.json.decode, (schema, payload))))
-                except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-                    raise InputError(f"not a JSON envelope: {error}") from None
+                elif name == "after" and "op" in parts and b'"scale"' in payload:
+                    payload = to_json(connect.by_shape(msgspec.json.decode(payload)))
+            except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+                raise InputError(f"not a JSON envelope: {error}") from None
         return None if payload == b"null" else payload
 
     def _without_unset(self, payload: bytes, layout: Layout) -> bytes:

@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Container, Mapping
 from contextlib import suppress
+from datetime import date
 from functools import cache, partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from google.protobuf.message import Error, Message
 
 from streamens.errors import InputError
 from streamens_connectors.limits import MAX_DEPTH
+from streamens_connectors.schemas import connect
 from streamens_connectors.schemas.layout import Described, Kind, Layout, kinds_of, to_json
 
 _KINDS: dict[int, Kind] = {
@@ -25,6 +27,9 @@ _KINDS: dict[int, Kind] = {
 }
 _LONGS = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)  # which JSON has as text
 _FAILURES = (Error, json_format.Error, TypeError, ValueError, RecursionError)
+# Messages that stand for one value, as Kafka Connect's converter writes them. Debezium's is a nested type.
+_DATE, _DECIMAL, _VARIABLE_DECIMAL = "google.type.Date", "confluent.type.Decimal", "VariableScaleDecimal"
+_VALUE_FILES = ("google/type/date.proto", "confluent/type/decimal.proto")
 _MAIN = "(the message's schema)"
 
 
@@ -34,7 +39,7 @@ class ProtobufSchema:
     def __init__(self, text: str, references: Mapping[str, str]) -> None:
         self._pool, self._texts = descriptor_pool.DescriptorPool(), {**references, _MAIN: text}
         self._added: set[str] = set()
-        self._has_defaults = False
+        self._has_defaults = self._has_values = False
         self._layouts: dict[tuple[int, ...], Layout] = {}
         try:
             self._file = self._add(_MAIN)
@@ -50,6 +55,7 @@ class ProtobufSchema:
         file = FileDescriptorProto.FromString(known.serialized_pb if known else b64decode(self._texts[name]))
         file.name = name
         self._has_defaults |= not known and file.syntax != "proto3"
+        self._has_values |= name in _VALUE_FILES or _VARIABLE_DECIMAL.encode() in file.SerializeToString()
         for imported in file.dependency:
             if imported not in self._added:
                 self._add(imported)
@@ -92,12 +98,13 @@ class ProtobufSchema:
             raise InputError(f"not Protobuf of this schema: {error}") from None
 
     def _as_dict(self, message: Any) -> Any:
-        return json_format.MessageToDict(
+        record = json_format.MessageToDict(
             message,
             always_print_fields_with_no_presence=True,  # a zero is not sent, and is no missing value
             preserving_proto_field_name=True,
             descriptor_pool=self._pool,
         )
+        return _with_values(message.DESCRIPTOR, record) if self._has_values else record
 
     def _clear_unreadable(self, message: Any) -> None:
         """Such as an `Any` of an unknown type, or a `Timestamp` past the year 9999."""
@@ -115,6 +122,33 @@ class ProtobufSchema:
                     self._as_dict(each)
                 except _FAILURES:
                     message.ClearField(field.name)
+
+
+def _value_kind(message: Any) -> Kind | None:
+    if message.full_name == _DECIMAL or message.name == _VARIABLE_DECIMAL:
+        return "number"
+    return "time" if message.full_name == _DATE else None
+
+
+def _with_values(message: Any, given: Any) -> Any:
+    """A message as JSON has it, or a list of them, with each decimal and date as one value."""
+    if isinstance(given, list):
+        return [_with_values(message, each) for each in given]
+    if message is None or not isinstance(given, dict) or message.file.package == "google.protobuf":
+        return given
+    if kind := _value_kind(message):
+        if kind == "number":
+            return connect.converted(connect.VARIABLE_DECIMAL, {"scale": 0} | given)
+        with suppress(ValueError):  # such as a birthday with no year
+            return date(**given)
+        return None
+    fields = message.fields_by_name
+    if message.GetOptions().map_entry:
+        return {key: _with_values(fields["value"].message_type, each) for key, each in given.items()}
+    return {
+        name: _with_values(fields[name].message_type, each) if name in fields else each
+        for name, each in given.items()
+    }
 
 
 def _fill_defaults(message: Any, prefix: str, record: dict[str, Any], spared: Container[str]) -> None:
@@ -157,7 +191,7 @@ def _describe(node: Any) -> Described[Any]:
         return _describe(node.fields[0])
     if node.file.package == "google.protobuf":  # each has a JSON form of its own
         return "time" if node.name == "Timestamp" else None
-    return {field.name: field for field in node.fields}
+    return _value_kind(node) or {field.name: field for field in node.fields}
 
 
 def _varint(data: bytes, start: int) -> tuple[int, int]:

@@ -9,10 +9,12 @@ from decimal import Decimal
 import fastavro
 import pytest
 from confluent_kafka.schema_registry import SchemaReference
+from confluent_kafka.schema_registry.confluent.type.decimal_pb2 import DESCRIPTOR as DECIMAL
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 from google.protobuf.any_pb2 import DESCRIPTOR as ANY
 from google.protobuf.timestamp_pb2 import DESCRIPTOR as TIMESTAMP
 from google.protobuf.wrappers_pb2 import DESCRIPTOR as WRAPPERS
+from google.type.date_pb2 import DESCRIPTOR as DATE
 
 from streamens.config.loading import load_config
 from streamens.engine import Engine
@@ -69,13 +71,27 @@ message_type {
   field { name: "op" number: 2 type: TYPE_STRING }
 }
 """
+ORDER = """
+name: "order.proto" syntax: "proto3" dependency: ["confluent/type/decimal.proto", "google/type/date.proto"]
+message_type {
+  name: "Order"
+  nested_type {
+    name: "VariableScaleDecimal"
+    field { name: "scale" number: 1 type: TYPE_INT32 }
+    field { name: "value" number: 2 type: TYPE_BYTES }
+  }
+  field { name: "amount" number: 1 type: TYPE_MESSAGE type_name: ".confluent.type.Decimal" }
+  field { name: "rates" number: 2 label: LABEL_REPEATED type_name: ".Order.VariableScaleDecimal" }
+  field { name: "due" number: 3 type: TYPE_MESSAGE type_name: ".google.type.Date" }
+}
+"""
 
 
 def protobuf_class(name):
     pool = descriptor_pool.DescriptorPool()
-    for known in (ANY, TIMESTAMP, WRAPPERS):
+    for known in (ANY, TIMESTAMP, WRAPPERS, DECIMAL, DATE):
         pool.AddSerializedFile(known.serialized_pb)
-    for text in (CARD, PAYMENT, CHANGE):
+    for text in (CARD, PAYMENT, CHANGE, ORDER):
         pool.Add(text_format.Parse(text, descriptor_pb2.FileDescriptorProto()))
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
 
@@ -132,6 +148,24 @@ def test_protobuf_with_nested_types_an_import_and_zeros(registry):
     }
     assert (records, causes) == ([expected, {"n": 3}], {})
     assert [kinds[name] for name in expected] == ["number", "category", "string", "time", "number"]
+
+
+def test_connect_s_decimals_and_dates_in_protobuf(registry):
+    order = protobuf_class("Order")
+    amount, rates = {"value": (-1250).to_bytes(2, signed=True), "scale": 2}, [{"value": b"\7"}]
+    messages = [
+        order(amount=amount, rates=rates, due={"year": 2024, "month": 2, "day": 1}),
+        order(amount={"value": b"\0"}, due={"month": 2, "day": 1}),
+    ]
+    records, causes, kinds = read(config_for(registry), [as_protobuf(registry, each) for each in messages])
+    assert records == [{"amount": -12.5, "rates.0": 7, "due": "2024-02-01"}, {"amount": 0}]
+    assert not causes and kinds == {"amount": "number", "due": "time"}
+
+
+def test_a_variable_scale_decimal_needs_no_schema():
+    after = {"amount": {"scale": 2, "value": "BOI="}, "map": {"scale": 2, "value": 5}}
+    records, _, _ = read(config_for(envelope="after"), [json.dumps({"op": "c", "after": after}).encode()])
+    assert records == [{"amount": 12.5, "map.scale": 2, "map.value": 5}]
 
 
 def test_an_unset_proto3_label_is_no_label_unless_the_message_is_one(registry):
