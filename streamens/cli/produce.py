@@ -1,7 +1,6 @@
 """`streamens produce`."""
 
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -52,6 +51,7 @@ def produce(
     from streamens.run.inputs import open_source
     from streamens.run.kafka import produce as sending
     from streamens.run.kafka.connection import kafka_settings
+    from streamens.run.kafka.produce_progress import Progress
     from streamens.run.produce import feed
     from streamens.run.sources.label_columns import LabelsFile
     from streamens.run.sources.labels_file import OnlyLabels, WithLabels
@@ -71,22 +71,24 @@ def produce(
             source = OnlyLabels(WithLabels(records, file, config, sources, None if key == config.id else key))
         sending.check_labels(source, config, key)
         sends.append((sending.produce_labels, source, kafka.topics["labels"]))
+    progress = Progress(kafka, [*(sources or ()), labels or "", str(follow or "")])
     if follow is not None:
         with stop_on_signal() as stopped:
             count = feed(
                 config,
                 follow,
-                partial(
-                    sending.produce, config=config, key=key, partitions=partitions, rate=rate, stopped=stopped
-                ),
+                lambda reading: sending.produce(reading, config, key, partitions, rate, progress, stopped),
+                progress,
                 stopped,
             )
         print(f"Sent {count:,} messages to {kafka.input}.", file=sys.stderr)
         return
     for send, source, topic in sends:
         with stop_on_signal() as stopped:
-            sent = send(source, config, key, partitions, rate, stopped)
+            sent = send(source, config, key, partitions, rate, progress, stopped)
         rejected = f"; {sent.rejected:,} rows could not be read" if sent.rejected else ""
-        print(f"Sent {sent.messages:,} messages to {topic}{rejected}.", file=sys.stderr)
+        already = f"; an unfinished run had sent {sent.already:,} more" if sent.already else ""
+        print(f"Sent {sent.messages:,} messages to {topic}{already}{rejected}.", file=sys.stderr)
         if stopped():
             raise typer.Exit(1)
+    progress.finish()

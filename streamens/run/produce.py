@@ -7,6 +7,7 @@ from pathlib import Path
 from streamens.config.schema import Config
 from streamens.errors import CheckpointError
 from streamens.run.kafka.produce import Sent
+from streamens.run.kafka.produce_progress import Progress
 from streamens.run.prometheus.source import PrometheusSource
 from streamens.run.sources.source import Source, Wrapper
 from streamens.state.components import restore, restoring, snapshot_of
@@ -38,8 +39,14 @@ class _Readings(Wrapper):
         self.seek(state["position"])
 
 
-def feed(config: Config, path: Path, send: Callable[[Source], Sent], stopped: Callable[[], bool]) -> int:
-    """The place is saved once `send` has had a reading taken, so a crash repeats at most that one."""
+def feed(
+    config: Config,
+    path: Path,
+    send: Callable[[Source], Sent],
+    progress: Progress,
+    stopped: Callable[[], bool],
+) -> int:
+    """The place is saved once `send` has had a reading taken. `progress` covers a crash before that."""
     sent = 0
     with closing(CheckpointFolder(path)) as folder, closing(PrometheusSource(config, follow=True)) as source:
         readings = _Readings(source)
@@ -52,4 +59,5 @@ def feed(config: Config, path: Path, send: Callable[[Source], Sent], stopped: Ca
             sent += send(readings).messages
             if not stopped():
                 folder.write(pack([], snapshot_of({COMPONENT: readings}), config))
+                progress.finish()
     return sent

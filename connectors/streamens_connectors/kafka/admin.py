@@ -2,15 +2,16 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.protocol.api_key import ApiKey
 
 from streamens_connectors.kafka.interface import RETRY_BACKOFF_MS, Connection, FatalError, RetriableError
+from streamens_connectors.kafka.interface import TopicPartition as Place
 from streamens_connectors.kafka.python_base import METADATA_END, connect, translated
 
 APPEAR_SECONDS = 60
@@ -119,6 +120,25 @@ class Admin:
             found = self._admin.list_group_offsets({group: [asked]})[group].get(asked)
             return str((found and found.metadata) or "").rstrip(METADATA_END)
         return ""
+
+    def ends(self, places: Sequence[Place]) -> dict[Place, int]:
+        with translated("asking where partitions end"):
+            asked = {TopicPartition(*place): OffsetSpec.LATEST for place in places}
+            return {Place(*at): end.offset for at, end in self._admin.list_partition_offsets(asked).items()}
+
+    def offsets(self, group: str, places: Sequence[Place]) -> dict[Place, int]:
+        """Those that the group has."""
+        with translated(f"reading the offsets of the group {group}"):
+            found = self._admin.list_group_offsets({group: [TopicPartition(*at) for at in places]})[group]
+        return {Place(*at): each.offset for at, each in found.items() if each and each.offset >= 0}
+
+    def set_offsets(self, group: str, offsets: Mapping[Place, int]) -> None:
+        """Of a group that has no members."""
+        wanted = {TopicPartition(*at): OffsetAndMetadata(offset, "", -1) for at, offset in offsets.items()}
+        with translated(f"setting the offsets of the group {group}"):
+            for error in self._admin.alter_group_offsets(group, wanted).values():
+                if error is not errors.NoError:
+                    raise error
 
     def create(
         self, name: str, partitions: int, settings: dict[str, str], replicas: int | None = None

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamens.config.schema import Config
 from streamens.errors import ConfigError, InputError, suggest
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
 from streamens.run.kafka.labels import with_label_events
+from streamens.run.kafka.produce_progress import Progress, Written
 from streamens.run.kafka.topics import creation_settings
 from streamens.run.partitions.router import NO_PARTITION, partitions_of
 from streamens.run.sources.read_ahead import read_ahead
@@ -40,6 +42,7 @@ log = logging.getLogger("streamens")
 class Sent(NamedTuple):
     messages: int
     rejected: int
+    already: int  # rows that an unfinished run had sent
 
 
 def produce(
@@ -48,13 +51,16 @@ def produce(
     key: str | None,
     partitions: int | None,
     rate: int | None,
+    progress: Progress,
     stopped: Callable[[], bool] = lambda: False,
 ) -> Sent:
     """Each row as a JSON message, in the partition that Java's producer would choose for its key."""
     settings = kafka_settings(config)
     if key is not None and source.fields is not None and key not in source.fields:
         raise ConfigError(f"no field {key!r} to key the messages by. {suggest(key, source.fields)}")
-    return _send_all(source, config, "input", key, ensure_input(settings, partitions), rate, stopped)
+    return _send_all(
+        source, config, "input", key, ensure_input(settings, partitions), rate, progress, stopped
+    )
 
 
 def check_labels(source: Source, config: Config, key: str | None) -> None:
@@ -76,6 +82,7 @@ def produce_labels(
     key: str | None,
     partitions: int | None,
     rate: int | None,
+    progress: Progress,
     stopped: Callable[[], bool] = lambda: False,
 ) -> Sent:
     """Each row to the partition of the labels topic that matches its record's."""
@@ -86,7 +93,7 @@ def produce_labels(
     if partitions is None:
         raise FatalError(f"the topic {settings.input} does not exist, so send the records first")
     count = _ensure_topic(settings, settings.topics["labels"], ensure_input(settings, partitions))
-    return _send_all(source, config, "labels", key, count, rate, stopped)
+    return _send_all(source, config, "labels", key, count, rate, progress, stopped)
 
 
 def _send_all(
@@ -96,13 +103,15 @@ def _send_all(
     key: str | None,
     partitions: int,
     rate: int | None,
+    progress: Progress,
     stopped: Callable[[], bool],
 ) -> Sent:
     settings, cells = kafka_settings(config), Cells(config.fields)
     read = read_ahead(source, stopped)
     batches = read if role == "input" else (_keyed(batch, cells, key) for batch in read)
     burst = min(rate // BURSTS_A_SECOND + 1, MOST_MESSAGES_A_POLL) if rate else MOST_MESSAGES_A_POLL
-    sent = rejected = 0
+    sent = rejected = already = 0
+    written = progress.begin(settings.topics[role], partitions)
     try:
         with closing(open_client(settings.client, connection_for(settings)).producer(None)) as producer:
             began = time.monotonic()
@@ -117,24 +126,28 @@ def _send_all(
                 keys = cells.texts(column(table, key))
                 chosen = partitions_of(keys, partitions)
                 chosen = np.where(chosen == NO_PARTITION, rows % partitions, chosen)
+                new = 0
                 for partition in np.unique(chosen).tolist():
-                    own = chosen == partition
-                    _send(
-                        producer,
-                        TopicPartition(settings.topics[role], partition),
-                        keys.filter(own),
-                        table.filter(own),
-                    )
+                    own, place = chosen == partition, TopicPartition(settings.topics[role], partition)
+                    new += _send(producer, place, keys.filter(own), table.filter(own), written)
                 producer.flush()
-                sent += len(rows)
+                sent, already = sent + new, already + len(rows) - new
     except (RetriableError, FatalError, InputError) as error:
-        raise type(error)(f"{error}. At least the first {sent:,} messages were sent.") from None
-    return Sent(sent, rejected)
+        raise type(error)(
+            f"{error}. At least the first {sent + already:,} messages were sent. "
+            "Give the same command again to send the rest."
+        ) from None
+    return Sent(sent, rejected, already)
 
 
-def _send(producer: Producer, place: TopicPartition, keys: pa.StringArray, table: pa.Table) -> None:
+def _send(
+    producer: Producer, place: TopicPartition, keys: pa.StringArray, table: pa.Table, written: Written
+) -> int:
     values = encode(table) if table.num_columns else [b"{}"] * len(keys)
-    producer.send(place, keys.cast(pa.binary()).to_pylist(), values)
+    names = keys.cast(pa.binary()).to_pylist()
+    is_new = (~written.take(names, values)).tolist()
+    producer.send(place, [*compress(names, is_new)], [*compress(values, is_new)])
+    return sum(is_new)
 
 
 def _bursts(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
