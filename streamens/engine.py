@@ -266,7 +266,9 @@ class Engine:
         if prediction := self.prediction:
             if prediction.decisions.actions:
                 prediction.decisions.actions.expect(records, rows)
-            decided = prediction.score(features, now.elapsed, lambda: self.features.encoder.unseen(records))
+            decided = prediction.score(
+                features, now.elapsed + now.lead, lambda: self.features.encoder.unseen(records)
+            )
             fields |= prediction.decisions.fields([decided], records, np.ones(records.rows, np.bool_), times)
             records = prediction.entity_fields.added_to(records)
         if self._detector:
@@ -381,7 +383,7 @@ class Engine:
             label_outcomes=join.outcomes if self.prediction else {},
             feedback_outcomes=self._feedback.outcomes if self._feedback else {},
             over_cap=over_cap | join.over_cap(),
-            warnings=self.intake.warnings() + join.warnings(),
+            warnings=self.intake.warnings() + join.warnings() + self.features.windows.warnings(),
             repeats=join.repeats,
             silence=join.silence(),
         )

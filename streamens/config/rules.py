@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from streamens.config.section import Section
 
-MAX_WINDOW_RECORDS = 1_000_000  # held by one window, at about 50 bytes each
+MAX_WINDOW_RECORDS = 16_000_000  # held by one window, at about 50 bytes each
 
 
 class RuleSettings(Section, frozen=True):
@@ -43,4 +43,4 @@ class WindowSettings(Section, frozen=True):
             le=MAX_WINDOW_RECORDS,
             description="The most keys held. Past it, the oldest records leave the window early.",
         ),
-    ] = 100_000
+    ] = MAX_WINDOW_RECORDS

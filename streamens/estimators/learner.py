@@ -114,7 +114,8 @@ class Learner:
 
     def _advance(self, columns: Columns, ids: Ints, label: float, is_record: bool) -> Step:
         unknown, labels = np.full(len(ids), np.nan), np.full(len(ids), label)
-        clock, is_complete = ClockTimes(unknown, unknown, unknown, unknown > 0), np.ones(len(ids), np.bool_)
+        clock = ClockTimes(unknown, unknown, unknown, np.zeros(len(ids)), unknown > 0)
+        is_complete = np.ones(len(ids), np.bool_)
         # Counted ids would crowd the join's hash table, so an odd multiplier spreads them.
         admitted = Admitted(
             is_complete & is_record, ids * _ODD, is_complete, clock, None, labels, None, None, None

@@ -63,6 +63,7 @@ class Events(NamedTuple):
     is_record: Flags
     ids: Ints  # hashes
     seconds: Floats  # the clock's elapsed time, or NaN
+    leads: Floats  # how far past that the latest record seems to be
     labels: Floats  # a class's code, a number, WITHDRAWN or NaN. As feedback, 1 confirms and 0 dismisses
     truth: Floats  # what a record is judged against
     is_complete: Flags  # whether a label could be learnt without its record

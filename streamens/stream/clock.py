@@ -16,7 +16,7 @@ from streamens.state.state import State
 STEPS = 16  # a usual step is the median of so many, between successive records with different times
 TOLERANCE = 16.0  # usual steps, by which a time may be off the clock without being doubted
 LEAST_TOLERANCE = 60.0  # seconds: the producers of a fast stream are often this far apart
-LONGEST_PAUSE = 4 * 86_400.0  # up to a long weekend, a leap is followed at once
+LONGEST_PAUSE = 4 * 86_400.0  # up to a long weekend, a leap may well be a pause
 FAR = 30 * 86_400.0  # a record that is further behind has a wrong time, and is not merely late
 RUN_AHEAD = 4  # doubted records in a row that move the clock on
 RUN_BEHIND = 16  # and back, which takes more because late records come in bursts
@@ -45,10 +45,13 @@ class ClockTimes(NamedTuple):
     elapsed: Floats  # never goes back, so ages are measured by this. It equals `now` until `now` goes back
     now: Floats
     lag: Floats  # how far the event's own time is behind `now`; NaN if it has none
+    # How far the latest record has leapt past `now`, if that may be a pause. A record counts as having come
+    # then, but nothing may fall due by it, since the next record can take it back.
+    lead: Floats
     is_stray: Flags  # whether its own time is too far off to be believed
 
     def at(self, events: Flags | slice) -> "ClockTimes":
-        return ClockTimes(self.elapsed[events], self.now[events], self.lag[events], self.is_stray[events])
+        return ClockTimes._make(each[events] for each in self)
 
 
 class Clock:
@@ -115,7 +118,8 @@ def _named(sighting: Struct) -> str:
 
 
 def _blank(events: int) -> ClockTimes:
-    return ClockTimes(np.empty(events), np.empty(events), np.empty(events), np.empty(events, np.bool_))
+    elapsed, now, lag, lead = np.empty((4, events))
+    return ClockTimes(elapsed, now, lag, lead, np.empty(events, np.bool_))
 
 
 @bare
@@ -140,6 +144,8 @@ def _take(clock: Struct, sightings: Structs, time: float, row: int, out: ClockTi
     out.elapsed[event] = clock.elapsed if is_set else np.nan
     out.now[event] = clock.now if is_set else np.nan
     out.lag[event] = clock.now - time
+    leap = clock.previous - clock.now
+    out.lead[event] = leap if clock.run and 0 < leap <= _reach(clock) else 0.0
 
 
 @inlined
@@ -150,9 +156,7 @@ def _tick(clock: Struct, sightings: Structs, time: float, row: int) -> bool:
         _note(sightings[FIRST], row, time)
         _note(sightings[LEADER], row, time)
     gap, doubted = time - clock.now, sightings[DOUBTED]
-    # Once it has had to go back, a leap of about that size is more likely to be wrong again than a pause.
-    reach = min(LONGEST_PAUSE, clock.rewound / 2) if clock.rewound else LONGEST_PAUSE
-    is_doubted = (gap < 0 or gap > reach) and _is_unusual(clock, abs(gap))
+    is_doubted = _is_unusual(clock, abs(gap))
     if clock.run and not (is_doubted and (gap > 0) == (doubted.time > clock.now)):
         if doubted.time > max(clock.now, time) or doubted.time < clock.now - FAR:
             _note_first(sightings[STRAY], doubted)
@@ -163,7 +167,7 @@ def _tick(clock: Struct, sightings: Structs, time: float, row: int) -> bool:
             _note(doubted, row, time)
         clock.run += 1
         if clock.run < (RUN_AHEAD if gap > 0 else RUN_BEHIND):
-            return bool(gap > 0 or gap < -FAR)
+            return bool(gap > _reach(clock) or gap < -FAR)
         clock.run = 0
         if gap < 0:
             _note_first(sightings[WENT_BACK], sightings[LEADER] if sightings[LEADER].seen else doubted)
@@ -177,6 +181,12 @@ def _tick(clock: Struct, sightings: Structs, time: float, row: int) -> bool:
         clock.now, clock.elapsed = time, max(clock.elapsed, time + clock.rewound)
         _note(sightings[LEADER], row, time)
     return False
+
+
+@inlined
+def _reach(clock: Struct) -> float:
+    """Once it has had to go back, a leap of about that size is more likely to be wrong again than a pause."""
+    return float(min(LONGEST_PAUSE, clock.rewound / 2) if clock.rewound else LONGEST_PAUSE)
 
 
 @inlined

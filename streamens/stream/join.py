@@ -160,8 +160,9 @@ class Join:
             self._settings["positive"], self._awaits_positive = code, False
         count = len(labels)
         truth = labels if admitted.truth is None else admitted.truth
+        clock = admitted.clock
         events = Events(
-            admitted.is_record, admitted.ids, admitted.clock.elapsed, labels, truth, admitted.is_complete
+            admitted.is_record, admitted.ids, clock.elapsed, clock.lead, labels, truth, admitted.is_complete
         )
         operations = np.empty(2 * count + 2 * book.MOST_AT_ONCE, OPERATION)
         is_new, is_example = np.zeros(count, np.bool_), np.zeros(count, np.bool_)

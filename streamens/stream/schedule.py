@@ -42,6 +42,7 @@ from streamens.stream.ledger import (
     CLOSED,
     HELD,
     NOWHERE,
+    Ring,
     append,
     drop_oldest,
     entry_at,
@@ -121,6 +122,16 @@ def _move_clock(book: Book, seconds: float) -> None:
 
 
 @bare
+def _take_back_leap(ring: Ring, time: float) -> None:
+    """The latest records are no later than the one that follows them."""
+    number = ring.ends[1] - 1
+    while number >= ring.ends[0] and entry_at(ring, number)["time"] > time:
+        place = place_at(ring, number)
+        ring.entries[place]["time"], ring.is_changed[place] = time, True
+        number -= 1
+
+
+@bare
 def _take_record(book: Book, operations: Operations, events: Events, event: int) -> int:
     settings, now, delays, ring = book.settings[0], book.gauges[0], book.delays[0], book.waiting
     serial, own = now.records, _own_label(book, events.labels[event])
@@ -143,14 +154,16 @@ def _take_record(book: Book, operations: Operations, events: Events, event: int)
     if not settings.has_time:
         age(delays, 1.0)
         now.clock = serial
+    time = now.clock + events.leads[event]
+    _take_back_leap(ring, time)
     effects = WAITS * waits | JUDGED * (not math.isnan(truth)) | OWN * (waits and not math.isnan(own))
-    _emit(book, operations, serial, now.clock, effects, truth, np.nan)["kind"] = SCORE
+    _emit(book, operations, serial, time, effects, truth, np.nan)["kind"] = SCORE
     now.records += 1
     if not waits:
         book.outcomes[EXPIRED] += 1
         return DONE
 
-    place = append(ring, serial, events.ids[event], now.clock)
+    place = append(ring, serial, events.ids[event], time)
     entry = ring.entries[place]
     entry["own"], entry["flags"] = own, 0 if settings.has_truth else effects & JUDGED
     if not math.isnan(own):

@@ -9,7 +9,7 @@ import pytest
 from streamens.config.loading import load_config
 from streamens.config.reading import FieldSettings
 from streamens.errors import ConfigError
-from streamens.features.windows import Windows, window
+from streamens.features.windows import Windows, shelf, window
 from streamens.state.state import size_in_bytes
 from streamens.stream.clock import Clock, ClockTimes
 from streamens.stream.parsing.cells import Cells
@@ -36,9 +36,9 @@ def run(subject, seconds=None, **columns):
 
 
 def clock_at(seconds):
-    """[record, (elapsed, lag)]"""
+    """[record, (elapsed, lag, lead)]"""
     clock = Clock().observe(seconds, np.arange(len(seconds)))
-    return np.column_stack([clock.elapsed, clock.lag])
+    return np.column_stack([clock.elapsed, clock.lag, clock.lead])
 
 
 def observe(subject, table, clock):
@@ -46,7 +46,7 @@ def observe(subject, table, clock):
 
 
 def times_of(clock):
-    return ClockTimes(clock[:, 0], clock[:, 0], clock[:, 1], None)
+    return ClockTimes(clock[:, 0], clock[:, 0], clock[:, 1], clock[:, 2].copy(), None)
 
 
 def payments(rows=1200):
@@ -84,10 +84,11 @@ def test_agrees_with_looking_back(aggregate, over):
 
 @pytest.mark.parametrize("max_keys", [7, 1000])
 @pytest.mark.parametrize("aggregate", AGGREGATES)
-def test_batches_and_restores_change_no_bit(aggregate, max_keys):
+def test_batches_and_restores_change_no_bit(aggregate, max_keys, monkeypatch):
+    monkeypatch.setattr(shelf, "BLOCK", 8)
     table, seconds = payments()
     seconds += np.random.default_rng(1).choice([0, -50, -500, np.nan], len(table), p=[0.7, 0.1, 0.1, 0.1])
-    seconds[600] = 1e12
+    seconds[[600, 700]] = 1e12, 5000
     clock = clock_at(seconds)
 
     def fresh():
@@ -111,7 +112,7 @@ def test_a_transform_changes_nothing_and_foretells_every_bit(aggregate, over, ma
     monkeypatch.setattr(window, "MAX_WINDOW_RECORDS", 70)
     table, seconds = payments(400)
     seconds += np.random.default_rng(1).choice([0, -50, -500, np.nan], len(table), p=[0.7, 0.1, 0.1, 0.1])
-    seconds[300] = 1e12
+    seconds[[200, 300]] = 5000, 1e12
     clock = clock_at(seconds)
     subject = windows(aggregate, over, per="card", where="ok", max_keys=max_keys)
     everyone, foretold, observed = TableColumns(table, CELLS), [], []
@@ -153,10 +154,37 @@ def test_a_time_far_ahead_counts_as_now():
     assert run(windows(over="10s"), seconds, x=seconds)[19:23] == [10, 11, 11, 11]
 
 
+def test_a_wrong_time_within_days_does_not_empty_it():
+    seconds = [*range(20), 3600, *range(20, 40)]
+    assert run(windows(over="10s"), seconds, x=seconds)[19:] == [10, 1, *[11] * 10, *[10] * 10]
+
+
+@pytest.mark.parametrize("over", [10, 3605])
+def test_after_a_pause_it_is_exact_at_once(over):
+    seconds = [*range(20), *range(3600, 3620)]
+    expected = [sum(now - over < each <= now for each in seconds) for now in seconds]
+    assert run(windows(over=f"{over}s"), seconds, x=seconds) == expected
+
+
+def test_by_default_it_holds_millions_of_records_and_keys():
+    subject, cards = windows(over="1h", per="card"), np.arange(1_200_000) % 200_000
+    assert run(subject, np.zeros(len(cards)), card=cards)[-1] == 6
+    assert not subject.warnings()
+
+
+def test_a_snapshot_repeats_the_blocks_of_the_last():
+    subject, blocks = windows("sum", 200_000, per="card"), []
+    for rows in (250_000, 20_000):
+        run(subject, card=np.arange(rows) % 999, amount=np.random.default_rng(rows).random(rows))
+        blocks.append({each.name for each in subject.state()["w"]["queue"]["entries"]["blocks"]})
+    assert len(blocks[1]) >= 11 and len(blocks[1] - blocks[0]) <= 2
+
+
 def test_past_the_cap_on_keys_the_oldest_records_leave():
     subject = windows(over=1000, per="card", max_keys=2)
     assert run(subject, card=list("aabbcbca")) == [1, 2, 1, 2, 1, 3, 2, 1]
     assert subject.over_cap() == {"windows.w.keys": 6, "windows.w.records": 0, "windows.w.late": 0}
+    assert "'w' has reached its `max_keys`" in subject.warnings()[0]
 
 
 def test_the_cap_on_records_bounds_a_window_of_time(monkeypatch):
@@ -183,7 +211,7 @@ def test_a_restore_keeps_what_the_change_allows(change, expected):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"over": 0}, "windows.w.over: expected 1 to 1,000,000 records"),
+        ({"over": 0}, "windows.w.over: expected 1 to 16,000,000 records"),
         ({"over": "5 minutes"}, "windows.w.over: '5 minutes' is neither"),
         ({"over": "0s"}, "windows.w.over: a window of no time"),
         ({"field": "amount"}, "windows.w.field: a count takes no field"),

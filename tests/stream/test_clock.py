@@ -45,7 +45,9 @@ def records(times):
 def test_on_an_ordinary_stream_it_is_the_latest_time(steps):
     times = START + np.cumsum(steps(np.random.default_rng(0)))
     clock, warnings = watched(times)
-    np.testing.assert_array_equal([clock.elapsed, clock.now], [np.maximum.accumulate(times)] * 2)
+    np.testing.assert_array_equal(
+        [clock.elapsed + clock.lead, clock.now + clock.lead], [np.maximum.accumulate(times)] * 2
+    )
     assert not warnings and not clock.is_stray.any()
 
 
@@ -70,6 +72,27 @@ def test_labels_are_learnt_after_wrong_times(wrong, rows):
     assert status.label_outcomes["learnt"] == len(times) - 30
     if (wrong, rows) != (YEAR_1, [1]):  # too early to be judged, and too far back to move the clock
         assert any(f"row {row} " in " ".join(status.warnings) for row in (rows[0] - 1, *rows))
+
+
+@pytest.mark.parametrize("ahead", [600, DAY, 3.9 * DAY])
+@pytest.mark.parametrize("count", [1, RUN_AHEAD - 1])
+def test_wrong_times_release_no_label(ahead, count):
+    times = steady(200)
+    times[100 : 100 + count] += ahead
+    engine, learnt = engine_for(DELAYED), []
+    for row, record in enumerate(records(times)):
+        feed(engine, [record], row)
+        learnt.append(engine.status().label_outcomes["learnt"])
+    due = np.maximum(np.arange(200) - 29, 0)
+    assert (learnt <= due).all() and learnt[-1] == due[-1]
+
+
+def test_after_a_pause_the_old_labels_come_and_the_new_ones_wait():
+    engine = engine_for(DELAYED)
+    events = records(steady(131) + DAY * (np.arange(131) >= 100))
+    for start, stop, learnt in [(0, 100 + RUN_AHEAD, 100), (100 + RUN_AHEAD, 130, 100), (130, 131, 101)]:
+        feed(engine, events[start:stop], start)
+        assert engine.status().label_outcomes["learnt"] == learnt
 
 
 def test_labels_are_learnt_from_a_file_that_is_newest_first():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamens.arrays import Flags, Floats
-from streamens.features.windows.sliding import Arrivals
+from streamens.features.windows.store import Arrivals
 from streamens.state.state import State
 from streamens.stream.hashing import NOTHING
 from streamens.stream.join import Joined
@@ -38,11 +38,12 @@ class LabelArrivals:
             start += len(run)
 
         stamps = np.full(len(keys), -np.inf)  # a label takes the time of the record before it
-        keys[is_record], stamps[is_record] = records.keys, records.stamps
+        leads = np.zeros(len(keys))
+        keys[is_record], stamps[is_record], leads[is_record] = records.keys, records.stamps, records.leads
         labels: Floats = np.where(is_record, np.nan, operations["label"])
         values = labels if positive is None else np.where(np.isnan(labels), np.nan, labels == positive)
         marks = (operations["serial"] + 1) * np.where(np.isnan(operations["replaced"]), 1, -1)
-        return Arrivals(keys, marks, values, stamps), is_record
+        return Arrivals(keys, marks, values, stamps, leads), is_record
 
     def state(self) -> State:
         return {"pending": self._pending.state(), "keys": self._keys.stored()}

@@ -4,27 +4,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.compiled.kernel import inlined, kernel
-from streamens.features.windows.sliding import DISTINCT, MEAN, Arrivals, Store, WindowSpec, paired
+from streamens.features.windows.store import DISTINCT, MEAN, Arrivals, Store, WindowSpec, paired
 from streamens.stream.hashing import NOTHING, find
 
 
 @kernel
 def look_up(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[np.float64]) -> None:
-    """If the record's time would push entries out, it costs a walk over those of its key."""
     for row in range(len(results)):
-        key, value, item = arrivals.keys[row], arrivals.values[row], arrivals.items[row]
-        if np.isnan(arrivals.stamps[row]) or key == NOTHING:
-            results[row] = np.nan
-            continue
-        expired = max(store.gauges[0]["clock"], arrivals.stamps[row]) - shape.span
-        first = _first_kept(store, expired, shape.max_entries - (not np.isnan(value)))
-        if shape.aggregate == DISTINCT:
-            results[row] = _distinct(store, key, NOTHING if np.isnan(value) else item, first)
-        else:
-            count, folded, added = _sums(store, key, first)
-            if not np.isnan(value):
-                count, added = count + 1, added + value
-            results[row] = (folded + added) / count if shape.aggregate == MEAN else folded + added
+        results[row] = foreseen(store, shape, arrivals, row)
+
+
+@kernel
+def foreseen(store: Store, shape: WindowSpec, arrivals: Arrivals, row: int) -> float:
+    """If the record's time would push entries out, it costs a walk over those of its key."""
+    key, value, item = arrivals.keys[row], arrivals.values[row], arrivals.items[row]
+    if np.isnan(arrivals.stamps[row]) or key == NOTHING:
+        return np.nan
+    expired = max(store.gauges[0]["clock"], arrivals.stamps[row]) + arrivals.leads[row] - shape.span
+    first = _first_kept(store, expired, shape.max_entries - (not np.isnan(value)))
+    if shape.aggregate == DISTINCT:
+        return float(_distinct(store, key, NOTHING if np.isnan(value) else item, first))
+    count, folded, added = _sums(store, key, first)
+    if not np.isnan(value):
+        count, added = count + 1, added + value
+    return (folded + added) / count if shape.aggregate == MEAN else folded + added
 
 
 @inlined

@@ -5,7 +5,19 @@ from numpy.typing import NDArray
 
 from streamens.features.windows import sliding
 from streamens.features.windows.lookup import look_up
-from streamens.features.windows.sliding import COUNTERS, DISTINCT, STORED, Arrivals, Store, WindowSpec
+from streamens.features.windows.shelf import Shelf
+from streamens.features.windows.store import (
+    COUNTERS,
+    DISTINCT,
+    ENTRY,
+    GAUGES,
+    KEY,
+    PAIR,
+    STORED,
+    Arrivals,
+    Store,
+    WindowSpec,
+)
 from streamens.state import checks
 from streamens.state.state import State
 
@@ -13,9 +25,10 @@ from streamens.state.state import State
 class Queue:
     def __init__(self, shape: WindowSpec) -> None:
         self._shape = shape
-        self._gauges = np.zeros(1, dtype=sliding.GAUGES)
+        self._gauges = np.zeros(1, dtype=GAUGES)
         self._gauges["clock"] = -np.inf
         self._store = self._allocated(entries=1, keys=1)
+        self._shelf, self._gone = Shelf(), 0  # entries that left before the ring was last built
 
     @property
     def latest(self) -> float:
@@ -47,17 +60,20 @@ class Queue:
 
     def state(self) -> State:
         counters = {name: self._gauge(name) for name in COUNTERS}
-        return {"entries": self._entries(), "clock": self._gauges["clock"].copy(), **counters}
+        first = self._gone + self._gauge("oldest")
+        entries = self._shelf.stored(self._entries(), first)
+        return {"entries": entries, "first": first, "clock": self._gauges["clock"].copy(), **counters}
 
     def restore(self, state: State) -> None:
         self._gauges["clock"] = checks.array(state, "clock", np.float64, 1)
         for name in COUNTERS:
             self._gauges[name] = checks.count(state, name)
-        keys = checks.array(state["entries"], "key", np.int64, None)
-        entries = {name: checks.array(state["entries"], name, kind, len(keys)) for name, kind in STORED}
+        entries = self._shelf.restored(state["entries"])
+        keys = entries["key"]
         if self._shape.aggregate == DISTINCT and not (keys.all() and entries["item"].all()):
             raise ValueError("a window holds an entry that it could not have made")
         self._rebuild(entries, len(keys), len(np.unique(keys)))
+        self._gone = checks.count(state, "first")
 
     def _gauge(self, name: str) -> int:
         return int(self._gauges[name][0])
@@ -67,7 +83,7 @@ class Queue:
         return {name: self._store.entries[name][places] for name, _ in STORED}
 
     def _rebuild(self, stored: State, entries: int, keys: int) -> None:
-        self._store = self._allocated(entries, keys)
+        self._store, self._gone = self._allocated(entries, keys), self._gone + self._gauge("oldest")
         for name, column in stored.items():
             self._store.entries[name][: len(column)] = column
         for name in ("oldest", "next", "keys"):
@@ -77,9 +93,9 @@ class Queue:
     def _allocated(self, entries: int, keys: int) -> Store:
         ring = _power_of_two(entries)
         return Store(
-            np.zeros(ring, dtype=sliding.ENTRY),
-            np.zeros(2 * _power_of_two(keys), dtype=sliding.KEY),
-            np.zeros(2 * ring if self._shape.aggregate == DISTINCT else 1, dtype=sliding.PAIR),
+            np.zeros(ring, dtype=ENTRY),
+            np.zeros(2 * _power_of_two(keys), dtype=KEY),
+            np.zeros(2 * ring if self._shape.aggregate == DISTINCT else 1, dtype=PAIR),
             self._gauges,
         )
 

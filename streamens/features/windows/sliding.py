@@ -5,47 +5,14 @@ Each key's sum has two parts. The newer entries are added up as they come. When 
 leave, they are all *folded*: each notes the sum of those after it, which is what remains once it goes.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.arrays import Flags, Floats, Ints
 from streamens.compiled.kernel import inlined, kernel
-from streamens.stream.hashing import NOTHING, Hashes, Table, find, mixed, remove
-
-SUM, MEAN, DISTINCT = range(3)
-
-# `item` is the hash of the value, for distinct counts; for a label, it marks the record. `rest` is NaN until
-# the entry is folded. A label that has been replaced leaves an entry with no key.
-STORED = [("key", "i8"), ("item", "i8"), ("value", "f8"), ("stamp", "f8"), ("rest", "f8")]
-ENTRY = np.dtype([*STORED, ("previous", "i8")])
-KEY = np.dtype(
-    [("hash", "i8"), ("count", "i4"), ("distinct", "i4"), ("newest", "i8"), ("folded", "f8"), ("added", "f8")]
-)
-PAIR = np.dtype([("hash", "i8"), ("count", "i8")])
-COUNTERS = ("late", "over_keys", "over_records")
-GAUGES = np.dtype([("clock", "f8"), *((name, "i8") for name in ("oldest", "next", "keys", *COUNTERS))])
-
-
-class WindowSpec(NamedTuple):
-    aggregate: int
-    span: float
-    max_keys: int
-    max_entries: int
-
-
-class Store(NamedTuple):
-    entries: Table  # a ring, a power of two long
-    keys: Table
-    pairs: Table  # how often each key holds each item
-    gauges: Table  # one element
-
-
-class Arrivals(NamedTuple):
-    keys: Hashes
-    items: Hashes  # a label's mark is negated if it replaces the record's earlier one
-    values: NDArray[np.float64]  # NaN for a record that does not count
-    stamps: NDArray[np.float64]  # the stream's clock, or record numbers; NaN for a record that is left out
+from streamens.features.windows.lookup import foreseen
+from streamens.features.windows.store import DISTINCT, MEAN, Arrivals, Store, WindowSpec, paired
+from streamens.stream.hashing import NOTHING, Table, find, remove
 
 
 @kernel
@@ -57,8 +24,10 @@ def slide(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[
         results[row] = np.nan
         if np.isnan(arrivals.stamps[row]):
             continue
-        _advance(store, shape.span, arrivals.stamps[row])
-        key = arrivals.keys[row]
+        key, lead = arrivals.keys[row], arrivals.leads[row]
+        if lead:  # the leap may yet be taken back, so nothing leaves by it
+            results[row] = foreseen(store, shape, arrivals, row)
+        _advance(store, shape.span, arrivals.stamps[row], lead)
         if key == NOTHING:
             continue
         item = arrivals.items[row]
@@ -69,17 +38,21 @@ def slide(store: Store, shape: WindowSpec, arrivals: Arrivals, results: NDArray[
             _make_room(store, shape, key)
             entry = entries[gauges["next"] & mask]
             entry["key"], entry["item"], entry["value"] = key, item, arrivals.values[row]
-            entry["stamp"], entry["rest"] = gauges["clock"], np.nan
+            entry["stamp"], entry["rest"] = gauges["clock"] + lead, np.nan
             enter(store, np.int64(1))
-        results[row] = _aggregate(store.keys, key, shape.aggregate)
+        if not lead:
+            results[row] = _aggregate(store.keys, key, shape.aggregate)
 
 
 @inlined
-def _advance(store: Store, span: float, stamp: float) -> None:
-    """Drop what has expired."""
+def _advance(store: Store, span: float, stamp: float, lead: float) -> None:
+    """Drop what has expired, and take back any leap that this record has not made."""
     gauges, mask = store.gauges[0], len(store.entries) - 1
     gauges["clock"] = max(gauges["clock"], stamp)
-    expired = gauges["clock"] - span
+    expired, latest, position = gauges["clock"] - span, gauges["clock"] + lead, gauges["next"] - 1
+    while position >= gauges["oldest"] and store.entries[position & mask]["stamp"] > latest:
+        store.entries[position & mask]["stamp"] = latest
+        position -= 1
     while gauges["oldest"] < gauges["next"] and store.entries[gauges["oldest"] & mask]["stamp"] <= expired:
         _drop_oldest(store)
 
@@ -160,6 +133,16 @@ def _fold(store: Store, slot: int) -> None:
 
 
 @kernel
+def refold(keys: Ints, values: Floats, is_folded: Flags, rests: Floats) -> None:
+    """Writes the `rest` of each folded entry, to the same bits as it had. `keys` are numbered from 0."""
+    sums = np.zeros(len(keys))
+    for at in range(len(keys) - 1, -1, -1):
+        if is_folded[at]:
+            rests[at] = sums[keys[at]]
+            sums[keys[at]] += values[at]
+
+
+@kernel
 def _strike(store: Store, key: int, mark: int) -> None:
     """Take a record's label out, if it is still in the window."""
     slot, mask = find(store.keys, key), len(store.entries) - 1
@@ -180,11 +163,6 @@ def _strike(store: Store, key: int, mark: int) -> None:
                 store.gauges[0]["keys"] -= 1
             return
         position, later = entry["previous"], position
-
-
-@inlined
-def paired(key: int, item: int) -> int:
-    return mixed(mixed(key, 0), item)
 
 
 @inlined

@@ -12,7 +12,8 @@ from streamens.errors import ConfigError
 from streamens.features.conditions.condition import Condition, target_in, unknown_field
 from streamens.features.windows.labels import LabelArrivals
 from streamens.features.windows.queue import Queue
-from streamens.features.windows.sliding import DISTINCT, MEAN, SUM, Arrivals, WindowSpec
+from streamens.features.windows.shelf import Shelf
+from streamens.features.windows.store import DISTINCT, MEAN, SUM, Arrivals, WindowSpec
 from streamens.state import checks
 from streamens.state.state import State
 from streamens.stream.archive import SEGMENT, Archive
@@ -39,11 +40,20 @@ def _with_pending_keys(state: State) -> State:
     return {name: converted(window) if "waiting" in window else window for name, window in state.items()}
 
 
+def _with_blocks(state: State) -> State:
+    """Version 3 held every entry in each snapshot."""
+
+    def converted(queue: State) -> State:
+        return queue | {"entries": Shelf().stored(queue["entries"], 0), "first": 0}
+
+    return {name: window | {"queue": converted(window["queue"])} for name, window in state.items()}
+
+
 class Windows:
     """Raises ConfigError for a window whose settings do not fit together."""
 
     # Version 1 also counted each window's run of late records.
-    migrations = (lambda state: state, _with_pending_keys)
+    migrations = (lambda state: state, _with_pending_keys, _with_blocks)
 
     def __init__(self, config: Config, classes: Classes, span: int) -> None:
         """`span` is the most records that a label may wait for."""
@@ -56,7 +66,7 @@ class Windows:
         """Take the new records in, and give each record its key's aggregates, which include itself."""
         aggregates, places = {}, np.cumsum(is_new) - 1
         for name, window in self._windows.items():
-            arrivals = window.arrivals(records, clock.elapsed, clock.lag, window.records + places)
+            arrivals = window.arrivals(records, clock, window.records + places)
             arrivals.values[~is_new] = np.nan
             late = int(np.count_nonzero(np.isnan(arrivals.stamps) & ~np.isnan(clock.elapsed) & is_new))
             if window.labels:
@@ -72,9 +82,7 @@ class Windows:
         """The aggregates that each record would get if it came next. Changes nothing."""
         aggregates = {}
         for name, window in self._windows.items():
-            arrivals = window.arrivals(
-                records, clock.elapsed, clock.lag, np.full(records.rows, window.records)
-            )
+            arrivals = window.arrivals(records, clock, np.full(records.rows, window.records))
             if window.labels:
                 arrivals.values[:] = np.nan
             aggregates[name] = window.queue.look_up(arrivals)
@@ -98,6 +106,16 @@ class Windows:
             for name, window in self._windows.items()
             for cause, count in window.queue.losses().items()
         }
+
+    def warnings(self) -> list[str]:
+        causes = {"keys": "its `max_keys` keys", "records": f"{MAX_WINDOW_RECORDS:,} records"}
+        return [
+            f"The window {name!r} has reached {cap}, so it covers less than `over` and its values are too "
+            "low. Shorten it, narrow it with `where`, or use more partitions."
+            for name, window in self._windows.items()
+            for cause, cap in causes.items()
+            if window.queue.losses()[cause]
+        ]
 
     def state(self) -> State:
         return {
@@ -136,7 +154,7 @@ class _Window:
         self.meaning += [config.predict.positive] * self.is_of_labels
         self.records, self.labels = 0, LabelArrivals(span) if self.is_of_labels else None
 
-    def arrivals(self, columns: Columns, now: Floats, lag: Floats, serials: Ints) -> Arrivals:
+    def arrivals(self, columns: Columns, clock: ClockTimes, serials: Ints) -> Arrivals:
         rows = columns.rows
         items, values = np.full(rows, NOTHING, dtype=np.int64), np.ones(rows)
         if self._field is not None and self._aggregate == "distinct":
@@ -147,8 +165,11 @@ class _Window:
             values = np.where(np.isfinite(numbers), numbers.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE), np.nan)
         if self._where is not None:
             values[self._where.evaluate(columns) != 1] = np.nan
-        stamps = np.where(lag >= self._over, np.nan, now) if self.is_timed else serials.astype(np.float64)
-        return Arrivals(hashed(columns, self._per), items, values, stamps)
+        if self.is_timed:
+            stamps, leads = np.where(clock.lag >= self._over, np.nan, clock.elapsed), clock.lead
+        else:
+            stamps, leads = serials.astype(np.float64), np.zeros(rows)
+        return Arrivals(hashed(columns, self._per), items, values, stamps, leads)
 
     def check_fields(self, names: Collection[str]) -> None:
         for key, field in self._named_fields():
