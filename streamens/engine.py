@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy, deepcopy
+from copy import deepcopy
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -303,7 +303,7 @@ class Engine:
 
     def read_time(self, value: object) -> float:
         """In seconds, as the time field's next value would be read, or NaN. Changes nothing."""
-        return copy(self.intake.times).second(value)
+        return self.intake.times.preview(value)
 
     def divide_budget(self, partitions: int) -> bool:
         """Take a partition's share of the budgets for reviews and pages. Returns whether it has changed."""

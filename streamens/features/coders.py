@@ -74,6 +74,9 @@ class Coder:
         """The features that each cell would get if it came next. Nothing is counted or remembered."""
         return ()
 
+    def transform_one(self, value: Any) -> tuple[float, ...]:
+        return ()
+
     def count(self, column: pa.Array, values: NDArray[np.float64]) -> None:
         """Tell the cells that gave no value because they were missing from those that made no sense."""
         gaps = np.isnan(values)
@@ -112,6 +115,9 @@ class NumberCoder(Coder):
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
         return (columns.numbers(self._name, self.unit) + 0.0,)
 
+    def transform_one(self, value: Any) -> tuple[float, ...]:
+        return (self._cells.number(value, self.unit) + 0.0,)
+
 
 class CategoryCoder(Coder):
     """The first values are numbered. A later one gets a hash above MAX_CATEGORIES, which takes no memory."""
@@ -141,6 +147,9 @@ class CategoryCoder(Coder):
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
         values, places = columns.distinct(self._name)
         return (np.array([self._find(value)[0] for value in values], np.float64)[places],)
+
+    def transform_one(self, value: Any) -> tuple[float, ...]:
+        return self._find(value)[:1]
 
     def codes(self, column: pa.Array) -> NDArray[np.float64]:
         """New categories get theirs, but no cell is counted."""
@@ -250,6 +259,9 @@ class TimeCoder(Coder):
 
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
         return self._features_of(self._times.transform(columns, self._name))
+
+    def transform_one(self, value: Any) -> tuple[float, ...]:
+        return self._features_of(self._times.preview(value))
 
     def state(self) -> State:
         own = {"times": self._times.state(), "example": list(self.example or ()), "has_age": self.has_age}

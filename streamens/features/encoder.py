@@ -55,6 +55,8 @@ class Encoder:
 
     def transform(self, columns: Columns, seconds: Floats | None = None) -> Features:
         """The rows in the present layout. It changes nothing, so a new field is left out."""
+        if isinstance(columns, DictColumns) and columns.rows == 1:
+            return self._transform_record(columns.records[0], seconds)
         matrix = np.full((columns.rows, len(self.layout)), np.nan)
         texts = {}
         for name in columns.names:
@@ -65,6 +67,30 @@ class Encoder:
                 for feature, cells in enumerate(coder.transform(columns), coder.first_column or 0):
                     matrix[:, feature] = cells
         return self._features(matrix, texts, seconds)
+
+    def _transform_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
+        row, texts = [math.nan] * len(self.layout), {}
+        for name, value in record.items():
+            if (field := self._fields.get(name)) and name not in self._skipped:
+                if (first := field.coder.first_column) is not None:
+                    values = field.coder.transform_one(value)
+                    row[first : first + len(values)] = values
+                elif isinstance(field.coder, TextCoder):
+                    texts[name] = self._cells.text(value)
+        return self._features_of_row(row, texts, seconds)
+
+    def _features_of_row(
+        self, row: list[float], texts: dict[str, str | None], seconds: Floats | None
+    ) -> Features:
+        """`_features` for one record, on which numpy would be slow."""
+        for column in self._age_columns:
+            row[column] = math.nan if seconds is None else (seconds.item() - row[column]) / DAY
+        matrix = np.array([row], np.float64)
+        text = packed([[texts[name] for name in sorted(texts)]]) if texts else None
+        for column in self._category_columns:
+            if row[column] >= MAX_CATEGORIES:
+                return self._capped(matrix, text)
+        return Features(matrix, self.layout, None, text)
 
     def adopt(self, examples: pa.Table) -> Features:
         """Another pipeline's examples in the present layout. Only the lists of categories change."""
@@ -173,11 +199,11 @@ class Encoder:
                 if name in self._placed:
                     unplaced.append((_by_name(name), field.coder, values))
                 if isinstance(field.coder, TextCoder):
-                    texts[name] = [self._cells.text(value)]
+                    texts[name] = self._cells.text(value)
         for (_, name), coder, values in sorted(unplaced):
             self._place(name, coder)
             row += values
-        return self._features(np.array([row], np.float64), texts, seconds)
+        return self._features_of_row(row, texts, seconds)
 
     def declare(self, kinds: dict[str, str]) -> None:
         """A field that has had a value, or been declared before, stays as it is."""

@@ -73,7 +73,7 @@ class Adaptive(Model):
                 Stacker.new(),
             )
             operations = learning(history.targets, scored)
-            if schema.focus.codes is not None:  # one code on each side of the focus stands for all
+            if len(schema.focus.codes):  # one code on each side of the focus stands for all
                 is_focus = schema.focus.classes[history.targets.astype(np.int64)]
                 operations["label"] = np.where(
                     is_focus, schema.focus.codes.argmax(), schema.focus.codes.argmin()
@@ -101,7 +101,7 @@ class Adaptive(Model):
         if self.schema.outputs:
             stacked, weights = stack(self._stacker, opinions.terms, *opinions.labels, self.schema.is_numeric)
             np.copyto(out, stacked, "same_kind", where=opinions.is_score[:, None])
-            if tracer:
+            if tracer and opinions.trace:
                 tracer.add(start, start + len(out), opinions.trace._replace(weights=weights))
 
     def learn_extra(self, batch: ModelBatch) -> None:

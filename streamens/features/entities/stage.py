@@ -1,25 +1,25 @@
 """Entity features. They start only once past records show an entity or free text, so others pay nothing."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamens.arrays import Floats, grown
+from streamens.arrays import Bytes, Flags, Floats, Ints, copy_row, grown
+from streamens.compiled.kernel import bare
 from streamens.features.entities.table import MOST_NUMBERS, OF_ENTITY, OF_NUMBER, EntityHistory, Visits
-from streamens.features.focus import follow_mean
+from streamens.features.focus import focus_of, follow_mean
 from streamens.features.matrix import Schema
 from streamens.features.texts import TEXT_BYTES
 from streamens.features.work import EntityRows, Work
 from streamens.state import checks
 from streamens.state.state import State
-from streamens.stream.operations import COUNTED, NO_SLOT, SCORE, SELF_CONTAINED, having
+from streamens.stream.operations import COUNTED, NO_SLOT, SCORE, SELF_CONTAINED, Operations
 from streamens.stream.pending import Pending, PendingColumn
 
 WIDE = 100  # values that make a category an entity
 MOST_FIELDS = 16
 LONGEST_RUN = 8192  # operations; bounds the memory that a run takes
+_NO_CODES, _NO_TEXT = np.empty((0, 0)), np.empty((0, 0), np.uint8)
 
 
 class EntityFeatures:
@@ -60,6 +60,7 @@ class EntityFeatures:
         )
         self._kept["codes"].grow(len(self._categories) * self.is_running)
         self._kept["text"].grow(TEXT_BYTES * self.has_text)
+        self._visited = np.array(self.fields, np.int64), np.array(self._schema.compared, np.int64)
         self._kept["history"].grow(len(self.fields), OF_ENTITY + OF_NUMBER * len(self._schema.compared))
         return self._schema
 
@@ -105,40 +106,29 @@ class EntityFeatures:
     def _described(self, work: Work, learns: bool) -> Work:
         if not self.is_running:
             return work
-        operations, given, schema = work.operations, work.given, self._schema
-        rows, is_score = operations["row"], operations["kind"] == SCORE
-        slots = np.where(operations["serial"] < self._since, NO_SLOT, operations["slot"])
-
-        def kept(name: str, own: NDArray[Any]) -> NDArray[Any]:
-            if learns:
-                self._kept[name].exchange(slots, is_score, own)
-            return own
-
-        codes, text = work.values[rows], np.zeros((len(rows), TEXT_BYTES * self.has_text), np.uint8)
-        steps = np.flatnonzero(is_score | (operations["serial"] == SELF_CONTAINED))
-        if given.codes is not None:
-            codes[steps] = given.codes[rows[steps]]
-        if given.text is not None and self.has_text:
-            text[steps] = given.text[rows[steps]]
-        codes[:, self._categories] = kept("codes", codes.take(self._categories, axis=1))
-
-        targets, replaced = schema.focus.of(operations, having(operations, COUNTED))
-        visits = Visits(
-            codes=codes.take(np.array(self.fields, np.int64), axis=1),
-            numbers=codes.take(np.array(schema.compared, np.int64), axis=1),
-            times=np.nan_to_num(operations["time"], nan=np.nan, neginf=0),
-            targets=targets,
-            replaced=replaced,
-            priors=follow_mean(self._mean, targets, replaced),
-            is_record=is_score,
-            is_new=is_score | (slots == NO_SLOT),
+        operations, (_, _, own_codes, own_text), count = work.operations, work.given, len(work.operations)
+        codes, text = (
+            np.empty((count, work.values.shape[1])),
+            np.zeros((count, TEXT_BYTES * self.has_text), np.uint8),
         )
+        slots, kept = np.empty(count, np.int64), self._kept
+        given = (
+            work.values,
+            _NO_CODES if own_codes is None else own_codes,
+            _NO_TEXT if own_text is None else own_text,
+        )
+        since = self._since if learns else checks.MOST_COUNTED  # so that nothing is kept
+        _gather(operations, since, *given, self._categories, kept["codes"].values, slots, codes, text)
+        visits = Visits.empty(count, *map(len, self._visited))
+        _visits(operations, slots, codes, *self._visited, self._schema.focus.codes, self._mean, visits)
         history, notes = self.history.visit(visits, learns)
-        kept("history", history)
+        if learns:
+            kept["history"].exchange(slots, visits.is_record, history)
+            kept["text"].exchange(slots, visits.is_record, text)
         if work.recalled:
-            names = ([schema.layout[at].name for at in each] for each in (self.fields, schema.compared))
-            work.recalled.at(rows).fill(history, *names)
-        return work._replace(entities=EntityRows(codes, kept("text", text), history, notes))
+            names = ([self._schema.layout[at].name for at in each] for each in self._visited)
+            work.recalled.at(operations["row"]).fill(history, *names)
+        return Work(*work[:5], EntityRows(codes, text, history, notes))
 
     def over_cap(self) -> dict[str, int]:
         return {"entities": self.history.evicted} if self.is_running else {}
@@ -170,6 +160,60 @@ class EntityFeatures:
         widened = grown(stored, (len(stored), *self._kept["history"].values.shape[1:]), np.nan)
         for name, column in self._kept.items():
             column.restore(state["pending"] | {"history": widened}, name)
+
+
+@bare
+def _gather(
+    operations: Operations,
+    since: int,
+    values: Floats,
+    own_codes: Floats,
+    own_text: Bytes,
+    categories: Ints,
+    kept: Floats,
+    slots: Ints,
+    codes: Floats,
+    text: Bytes,
+) -> None:
+    """Fills in the last three. A record's own codes are kept, and its label finds them again."""
+    for step in range(len(operations)):
+        operation = operations[step]
+        row, is_score = operation["row"], operation["kind"] == SCORE
+        slot = slots[step] = NO_SLOT if operation["serial"] < since else operation["slot"]
+        is_given = is_score or operation["serial"] == SELF_CONTAINED
+        copy_row(own_codes if is_given and len(own_codes) else values, row, codes, step)
+        if is_given and len(own_text) and text.shape[1]:
+            copy_row(own_text, row, text, step)
+        for place in range(0 if slot == NO_SLOT else len(categories)):
+            if is_score:
+                kept[slot, place] = codes[step, categories[place]]
+            else:
+                codes[step, categories[place]] = kept[slot, place]
+
+
+@bare
+def _visits(
+    operations: Operations,
+    slots: Ints,
+    codes: Floats,
+    fields: Ints,
+    compared: Ints,
+    focus: Flags,
+    mean: Floats,
+    out: Visits,
+) -> None:
+    for step in range(len(operations)):
+        operation = operations[step]
+        for place in range(len(fields)):
+            out.codes[step, place] = codes[step, fields[place]]
+        for place in range(len(compared)):
+            out.numbers[step, place] = codes[step, compared[place]]
+        target, replaced = focus_of(focus, operation) if operation["effects"] & COUNTED else (np.nan, np.nan)
+        out.targets[step], out.replaced[step] = target, replaced
+        out.priors[step] = follow_mean(mean, target, replaced)
+        out.times[step] = 0 if operation["time"] == -np.inf else operation["time"]
+        out.is_record[step] = operation["kind"] == SCORE
+        out.is_new[step] = out.is_record[step] or slots[step] == NO_SLOT
 
 
 def without_entities(work: Work, schema: Schema) -> EntityRows:

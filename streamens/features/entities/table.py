@@ -74,6 +74,12 @@ class Visits(NamedTuple):
     is_record: Flags
     is_new: Flags  # whether the record still needs its features
 
+    @classmethod
+    def empty(cls, steps: int, fields: int, numbers: int) -> "Visits":
+        figures = np.empty(steps), np.empty(steps), np.empty(steps), np.empty(steps)
+        flags = np.empty(steps, np.bool_), np.empty(steps, np.bool_)
+        return cls(np.empty((steps, fields)), np.empty((steps, numbers)), *figures, *flags)
+
 
 class Met(NamedTuple):
     """The entities of the record in hand, by field."""
@@ -102,7 +108,8 @@ class EntityHistory:
     def visit(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes]:
         """What came before each new record: as [operation, field, feature], and [operation, field, note]."""
         (steps, fields), numbers = visits.codes.shape, visits.numbers.shape[1]
-        features = np.full((steps, fields, OF_ENTITY + OF_NUMBER * numbers), np.nan, np.float32)
+        features = np.empty((steps, fields, OF_ENTITY + OF_NUMBER * numbers), np.float32)
+        features.fill(np.nan)
         notes, related = np.zeros((steps, fields, 3), np.uint8), min(fields, MOST_RELATED)
         if learns:
             self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers, related)

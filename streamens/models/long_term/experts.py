@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats, Ints, Singles
+from streamens.compiled.kernel import bare
 from streamens.features.entities.stage import without_entities
 from streamens.features.entities.table import OF_ENTITY, OF_NUMBER
-from streamens.features.focus import LARGEST, follow_mean
+from streamens.features.focus import clipped, focus_of, follow_mean
 from streamens.features.matrix import Schema
 from streamens.features.work import Work
 from streamens.models.long_term.fitted import FittedTrees, Inputs
@@ -34,7 +35,25 @@ class Opinions(NamedTuple):
     terms: Floats  # [operation, term, output], as the stacker takes them
     labels: tuple[Floats, Floats]  # the targets that they are to be judged by, and those that these replace
     is_score: Flags
-    trace: Trace  # but for the stacker's weights
+    trace: Trace | None  # for a tracer; it lacks the stacker's weights
+
+
+class _Lessons(NamedTuple):
+    """By operation."""
+
+    slots: Ints
+    is_score: Flags
+    is_new: Flags  # whether its record has no prediction that was kept
+    labels: Floats
+    replaced: Floats  # the class whose step is to be taken back, or NaN
+    focus: Floats
+    means: Floats  # of the focus, before it
+
+    @classmethod
+    def empty(cls, steps: int) -> "_Lessons":
+        flags = np.empty(steps, np.bool_), np.empty(steps, np.bool_)
+        figures = np.empty(steps), np.empty(steps), np.empty(steps), np.empty(steps)
+        return cls(np.empty(steps, np.int64), *flags, *figures)
 
 
 class LongTermExperts:
@@ -68,47 +87,49 @@ class LongTermExperts:
     def opinions(self, work: Work, short_term: NDArray[Any], tracer: Tracer | None, learns: bool) -> Opinions:
         """Each expert predicts the records, and learns the labels, of one run."""
         schema, operations = self._schema, work.operations
-        rows, is_score = work.entities or without_entities(work, schema), operations["kind"] == SCORE
-        slots = np.where(operations["serial"] < self._since, NO_SLOT, operations["slot"])
-        is_new = is_score | (slots == NO_SLOT)
-        labels, focus = np.ascontiguousarray(operations["target"]), schema.focus.of(operations, ~is_score)
-        means = follow_mean(self._mean, *focus)
-        # A late report of the rarer side takes back the step that its record's silence gave. Any other
-        # correction is just learnt: after a batch of wrong labels, taking back each would overshoot.
-        is_report = (np.abs(focus[0] - means) > 0.5) & (not schema.is_numeric)
-        replaced = np.where(is_report, operations["replaced_target"], np.nan)
+        rows, lessons = work.entities or without_entities(work, schema), _Lessons.empty(len(operations))
+        _read_lessons(operations, self._since, schema.focus.codes, self._mean, lessons)
+        slots, is_score, is_new, labels, replaced, focus, means = lessons
 
         predictions, parts = np.empty((len(labels), TREES, schema.outputs)), NO_PARTS
         if tracer and tracer.output is not None:
             sizes = np.zeros((len(labels), rows.codes.shape[1] + rows.text.shape[1]), np.float32)
             parts = Parts(sizes, np.full(len(labels), tracer.output))
         if schema.outputs:
-            offsets = means if schema.is_numeric else np.zeros(len(means))
-            examples = SparseRows(rows.codes, rows.text, labels - offsets, replaced, is_new, *self._columns)
-            predictions[:, SPARSE] = self._sparse.run(examples, schema.outputs, parts) + offsets[:, None]
+            targets = labels - means if schema.is_numeric else labels
+            examples = SparseRows(rows.codes, rows.text, targets, replaced, is_new, *self._columns)
+            predictions[:, SPARSE] = self._sparse.run(examples, schema.outputs, parts)
             predictions[:, SHORT_TERM] = as_logs(short_term, schema)
+            if schema.is_numeric:
+                predictions[:, SPARSE, 0] += means
         if learns:
             self._predictions.exchange(slots, is_score, predictions)
 
-        serials, is_predicted = operations["serial"], ~is_new
-        sparse, short = (figures_of(predictions[:, each], schema) for each in (SPARSE, SHORT_TERM))
+        serials, is_unpredicted, sparse = (
+            operations["serial"],
+            is_new,
+            figures_of(predictions, SPARSE, schema),
+        )
         if work.recalled:
             _, sparse, short, serials, _ = work.recalled.at(operations["row"])
             # With two classes a figure is the whole prediction, so the stacker can judge the experts by it.
             is_predicted = np.isfinite(sparse + short) & (schema.outputs == 2)
             for expert, figure in {SHORT_TERM: short, SPARSE: sparse}.items() if is_predicted.any() else ():
                 predictions[is_predicted, expert] = figure[is_predicted, None] * schema.focus.classes
+            is_unpredicted = ~is_predicted
         inputs = Inputs(_singles(rows.codes), rows.history, _singles(sparse))
         # A late label judges today's trees, which have not seen it, and not those that scored its record.
         figures = self._trees.predict(inputs) if self._trees else inputs.sparse.astype(np.float64)
         if learns:
-            self._remember(operations, serials, inputs, focus[0], means, figures)
-        judged_by, short = (
-            (np.where(is_predicted, labels, np.nan), replaced),
-            np.where(is_predicted, short, np.nan),
-        )
-        trace = Trace(schema, self._trees, inputs, rows, short, predictions[:, SPARSE], parts, np.empty(0))
-        return Opinions(terms_of(predictions, figures, schema), judged_by, is_score, trace)
+            self._remember(operations, serials, inputs, focus, means, figures)
+        trace = None
+        if tracer:
+            short = np.where(is_unpredicted, np.nan, figures_of(predictions, SHORT_TERM, schema))
+            trace = Trace(
+                schema, self._trees, inputs, rows, short, predictions[:, SPARSE], parts, np.empty(0)
+            )
+        labels[is_unpredicted] = np.nan
+        return Opinions(terms_of(predictions, figures, schema), (labels, replaced), is_score, trace)
 
     def _remember(
         self,
@@ -119,11 +140,13 @@ class LongTermExperts:
         means: Floats,
         figures: Floats,
     ) -> None:
-        steps = np.flatnonzero(operations["kind"] == LEARN)
+        if not len(steps := (operations["kind"] == LEARN).nonzero()[0]):
+            return
         serials, turns = serials[steps], self._labels + np.arange(len(steps))
         replaces = ~np.isnan(operations["replaced"][steps])
         self._sample.strike(serials[replaces], turns[replaces])
-        misses = np.nan_to_num(targets[steps] - (1 + np.tanh(figures[steps] / 2)) / 2)
+        misses = targets[steps] - (1 + np.tanh(figures[steps] / 2)) / 2
+        misses[np.isnan(misses)] = 0
         self._sample.add(inputs.take(steps), targets[steps], means[steps], misses, serials, turns)
         self._labels += len(steps)
 
@@ -167,4 +190,28 @@ class LongTermExperts:
 
 
 def _singles(numbers: Floats) -> Singles:
-    return numbers.clip(-LARGEST, LARGEST).astype(np.float32)
+    singles = np.empty(numbers.shape, np.float32)
+    _clip(numbers.ravel(), singles.ravel())
+    return singles
+
+
+@bare
+def _clip(numbers: Floats, out: Singles) -> None:
+    for place in range(len(numbers)):
+        out[place] = clipped(numbers[place])
+
+
+@bare
+def _read_lessons(operations: Operations, since: int, focus: Flags, mean: Floats, out: _Lessons) -> None:
+    for step in range(len(operations)):
+        operation = operations[step]
+        out.slots[step] = NO_SLOT if operation["serial"] < since else operation["slot"]
+        out.is_score[step] = operation["kind"] == SCORE
+        out.is_new[step] = out.is_score[step] or out.slots[step] == NO_SLOT
+        target, replaced = (np.nan, np.nan) if out.is_score[step] else focus_of(focus, operation)
+        out.labels[step], out.focus[step] = operation["target"], target
+        out.means[step] = follow_mean(mean, target, replaced)
+        # A late report of the rarer side takes back the step that its record's silence gave. Any other
+        # correction is just learnt: after a batch of wrong labels, taking back each would overshoot.
+        is_report = len(focus) > 0 and abs(target - out.means[step]) > 0.5
+        out.replaced[step] = operation["replaced_target"] if is_report else np.nan

@@ -54,4 +54,4 @@ class FittedTrees(NamedTuple):
 def _matrix(inputs: Inputs, shaped_like: Inputs) -> Singles:
     columns, (fields, features) = shaped_like.values.shape[1], shaped_like.history.shape[1:]
     history = inputs.history[:, :fields, :features].reshape(len(inputs.sparse), fields * features)
-    return np.column_stack([inputs.sparse, inputs.values[:, :columns], history])
+    return np.concatenate([inputs.sparse[:, None], inputs.values[:, :columns], history], axis=1)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamens.arrays import Floats
-from streamens.compiled.kernel import inlined, kernel
+from streamens.arrays import Flags, Floats
+from streamens.compiled.kernel import bare, inlined, kernel
 from streamens.features.matrix import Schema
 from streamens.models.long_term.sparse import log_softmax
 from streamens.state import checks
@@ -48,36 +48,63 @@ def as_logs(out: NDArray[Any], schema: Schema) -> Floats:
     return out if schema.is_numeric else np.log(np.maximum(out, 1e-30), dtype=np.float64)
 
 
-def figures_of(predictions: Floats, schema: Schema) -> Floats:
+def figures_of(predictions: Floats, expert: int, schema: Schema) -> Floats:
     """One expert's predictions of the focus: the number, or its log odds."""
-    if schema.is_numeric and schema.outputs:
-        return predictions[:, 0]
-    if not _has_both_sides(schema):
-        return np.full(len(predictions), np.nan)
-    logs, is_focus = np.where(np.isnan(predictions), -np.inf, predictions), schema.focus.classes
-    focus, rest = (np.logaddexp.reduce(logs[:, side], axis=1) for side in (is_focus, ~is_focus))
-    return np.asarray(np.subtract(focus, rest, out=np.full(len(logs), np.nan), where=focus > -np.inf))
+    figures = np.empty(len(predictions))
+    _figures(predictions, expert, schema.focus.classes, figures)
+    return figures
 
 
 def terms_of(predictions: Floats, trees: Floats, schema: Schema) -> Floats:
     """[operation, term, output], from the first two experts' predictions and the trees' figures."""
     terms = np.zeros((len(predictions), TERMS, predictions.shape[2]))
-    terms[:, :TREES], terms[:, TREES] = predictions, predictions[:, SHORT_TERM]
-    if schema.is_numeric or not schema.outputs:
-        terms[:, TREES] = trees[:, None]
-        return terms
-    if _has_both_sides(schema):
-        # The trees set the odds of the focus, and leave the classes on each side as the short term has them.
-        gaps = np.nan_to_num(trees - figures_of(predictions[:, SHORT_TERM], schema), posinf=0, neginf=0)
-        terms[:, TREES] += gaps[:, None] * schema.focus.classes
-        terms[:, BIAS] = schema.focus.classes
-    logs = terms[:, :BIAS]
-    logs[:] = np.maximum(logs - np.fmax.reduce(logs, axis=2, keepdims=True), LEAST_LOG)
+    _terms(predictions, trees, schema.focus.classes, terms)
     return terms
 
 
-def _has_both_sides(schema: Schema) -> bool:
-    return bool(0 < np.count_nonzero(schema.focus.classes) < schema.outputs)
+@bare
+def _figures(predictions: Floats, expert: int, is_focus: Flags, out: Floats) -> None:
+    for step in range(len(out)):
+        out[step] = _figure(predictions[step, expert], is_focus)
+
+
+@bare
+def _figure(logs: Floats, is_focus: Flags) -> float:
+    """NaN unless there are classes on both sides. A number has no classes."""
+    if len(logs) and not len(is_focus):
+        return float(logs[0])
+    focus, rest, others = -np.inf, -np.inf, 0
+    for label in range(len(logs)):
+        others += not is_focus[label]
+        if is_focus[label] and not math.isnan(logs[label]):
+            focus = np.logaddexp(focus, logs[label])
+        elif not math.isnan(logs[label]):
+            rest = np.logaddexp(rest, logs[label])
+    return focus - rest if others and focus > -np.inf else np.nan
+
+
+@bare
+def _terms(predictions: Floats, trees: Floats, is_focus: Flags, terms: Floats) -> None:
+    """The trees set the odds of the focus, and leave the classes on each side as the short term has them."""
+    outputs, in_focus = terms.shape[2], 0
+    for label in range(len(is_focus)):
+        in_focus += is_focus[label]
+    for step in range(len(terms)):
+        own, gap = terms[step], trees[step] - _figure(predictions[step, SHORT_TERM], is_focus)
+        for output in range(outputs):
+            own[SHORT_TERM, output] = own[TREES, output] = predictions[step, SHORT_TERM, output]
+            own[SPARSE, output] = predictions[step, SPARSE, output]
+            if not len(is_focus):
+                own[TREES, output] = trees[step]
+            elif in_focus < outputs and is_focus[output]:
+                own[TREES, output] += gap if math.isfinite(gap) else 0.0
+                own[BIAS, output] = 1
+        for term in range(BIAS if len(is_focus) else 0):
+            highest = -np.inf
+            for label in range(outputs):
+                highest = own[term, label] if own[term, label] > highest else highest
+            for label in range(outputs):
+                own[term, label] = np.maximum(own[term, label] - highest, LEAST_LOG)
 
 
 def stack(

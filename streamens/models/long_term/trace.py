@@ -39,7 +39,7 @@ class Trace(NamedTuple):
     def stacked(self, probes: Probes, short_term: NDArray[Any]) -> Floats:
         """From the short term's predictions for the probes: numbers, or unnormalised log probabilities."""
         predictions = np.stack([as_logs(short_term, self.schema), self._sparse_without(probes)], axis=1)
-        figures = figures_of(predictions[:, SPARSE], self.schema)
+        figures = figures_of(predictions, SPARSE, self.schema)
         if self.trees:
             figures = self.trees.predict(self._inputs(probes, self.trees.typical, figures))
         terms, weights = terms_of(predictions, figures, self.schema), self.weights[probes.steps, :, None]

@@ -45,7 +45,7 @@ class Readings(NamedTuple):
 
 def read_date(text: str) -> Readings:
     """A time with no zone is taken as UTC, and one with no date as on 1 January 1970."""
-    if _ISO_START.match(text) and (moment := _from_iso(text)):
+    if moment := read_iso(text):
         return Readings(moment, moment)
     lowered = text.lower().replace("\N{NARROW NO-BREAK SPACE}", " ")
     for spelling in _SPELLINGS:
@@ -57,6 +57,10 @@ def read_date(text: str) -> Readings:
             moment = _assembled(parts, parts.get("day", "1"), parts.get("month", "1"))
             return Readings(moment, moment)
     return Readings(None, None)
+
+
+def read_iso(text: str) -> datetime | None:
+    return _from_iso(text) if _ISO_START.match(text) else None
 
 
 def read_formatted(text: str, codes: str) -> datetime | None:

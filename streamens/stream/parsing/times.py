@@ -14,9 +14,9 @@ from streamens.config.schema import Config
 from streamens.errors import InputError
 from streamens.state.state import State
 from streamens.stream.parsing.cells import Cells, Column, distinct
-from streamens.stream.parsing.columns import Columns, TableColumns
+from streamens.stream.parsing.columns import Columns, DictColumns, TableColumns
 from streamens.stream.parsing.columns import column as column_of
-from streamens.stream.parsing.dates import Order, format_of, read_date, read_formatted
+from streamens.stream.parsing.dates import Order, format_of, read_date, read_formatted, read_iso
 from streamens_connectors.values import plain_column
 
 # Seconds reach this in the year 5138, and milliseconds passed it in 1973. So size tells the unit.
@@ -55,11 +55,27 @@ class Times:
 
     def transform(self, columns: Columns, name: str) -> NDArray[np.float64]:
         """Each cell as it would be read if it came next. Changes nothing."""
-        column = plain_column(column_of(columns.table, name)) if isinstance(columns, TableColumns) else None
-        if column is not None and (seconds := self._in_bulk(column)) is not None:
+        if isinstance(columns, DictColumns):
+            return np.array([self.preview(record.get(name)) for record in columns.records], np.float64)
+        assert isinstance(columns, TableColumns)
+        if (seconds := self._in_bulk(plain_column(column_of(columns.table, name)))) is not None:
             return seconds
         values, places = columns.distinct(name)
-        return np.array([copy(self).second(value) for value in values], np.float64).take(places)
+        return np.array([*map(self.preview, values)], np.float64).take(places)
+
+    def preview(self, value: Any) -> float:
+        """`second`, but it changes nothing."""
+        seconds = self._plain(value)
+        return copy(self).second(value) if seconds is None else seconds
+
+    def _plain(self, value: Any) -> float | None:
+        """The quick reading of one cell: ISO 8601, or seconds. It settles nothing about the spelling."""
+        if self._format is not None or self._compact is not False:
+            return None
+        if self._cells.is_plain_number(value):
+            return float(value) if abs(value) < LARGEST_SECONDS else None
+        moment = read_iso(text) if (text := self._cells.text(value)) else None
+        return None if moment is None else float((moment - _EPOCH) // _MICROSECOND) / 1e6
 
     def seconds(self, column: Column) -> NDArray[np.float64]:
         """NaN where a cell is missing or unreadable."""
@@ -86,6 +102,8 @@ class Times:
         return None if np.isnan(numbers).any() else _from_epoch(numbers)
 
     def second(self, value: Any) -> float:
+        if not self._refuse_ambiguous and (seconds := self._plain(value)) is not None:
+            return seconds
         text = self._cells.text(value)
         if text is None:
             return math.nan
