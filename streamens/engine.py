@@ -224,6 +224,7 @@ class Engine:
         if self._blocks_as is not None:
             self.take_blocks_as(self._blocks_as)
         self.restore(snapshot)
+        self.version.count_erasure()
         now = self.intake.clock.transform(np.full(1, np.nan)).now.item()
         closed = self._detector.erase(values, now) if self._detector else []
         return erasure._replace(records=person.records), closed
@@ -312,6 +313,11 @@ class Engine:
         incidents = self._detector.incidents if self._detector else None
         changes = [each.divide(partitions) for each in (review, incidents) if each]
         return any(changes)
+
+    @property
+    def reads_recent_records(self) -> bool:
+        """Whether a record's features depend on those just before it, by a window or an entity's history."""
+        return bool(self.config.windows or (self.prediction and self.prediction.has_entities))
 
     def rulebook(self) -> Rulebook:
         """The lists and rules in force."""

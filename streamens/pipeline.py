@@ -19,6 +19,7 @@ from streamens.errors import ConfigError, InputError
 from streamens.outcome import Erasure
 from streamens.run.checkpoints import stored_key
 from streamens.run.incident_events import as_json
+from streamens.run.kept import Kept
 from streamens.run.partitions import router
 from streamens.run.partitions.engines import Partitioned
 from streamens.run.position import Position
@@ -125,6 +126,8 @@ class Pipeline:
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that has been learnt to a checkpoint file, which is replaced whole or not at all."""
         write_checkpoint(Path(path), self._packed())
+        if Path(path).is_dir() and any(engine.version.erasures for engine in self._engines):
+            Kept(Path(path)).clear()  # they may hold whoever was erased
 
     @classmethod
     def load(cls, path: str | PathLike[str], /, **settings: Any) -> Self:

@@ -86,6 +86,10 @@ class Prediction:
         self._scored = self._restarts = 0
         self._grow()
 
+    @property
+    def has_entities(self) -> bool:
+        return bool(self._entities.fields)
+
     def advance(self, admitted: Admitted, joined: Joined, parts: list[Part], results: Results) -> None:
         """The results get at least one piece."""
         requests, blocked = self.decisions.requests, self.decisions.blocked

@@ -33,9 +33,10 @@ class Work(NamedTuple):
     baselines: Floats | None = None  # [operation, 2], for a number: the labels' mean so far, and the last
     entities: EntityRows | None = None
     broken: Mapping[str, Flags] = {}  # by field and operation: whether it was broken when the record came
+    weights: Floats | None = None  # by operation: how many records its own stands for, if not one each
 
     def at(self, steps: slice | Flags) -> "Work":
-        operations, values, given, recalled, baselines, entities, broken = self
+        operations, values, given, recalled, baselines, entities, broken, weights = self
         return Work(
             taken(operations, steps) if isinstance(steps, np.ndarray) else operations[steps],
             values,
@@ -44,6 +45,7 @@ class Work(NamedTuple):
             None if baselines is None else baselines[steps],
             entities and entities.at(steps),
             broken and {field: flags[steps] for field, flags in broken.items()},
+            None if weights is None else weights[steps],
         )
 
     def split(self, count: int) -> tuple["Work", "Work | None"]:

@@ -128,7 +128,7 @@ class EntityFeatures:
         if work.recalled:
             names = ([self._schema.layout[at].name for at in each] for each in self._visited)
             work.recalled.at(operations["row"]).fill(history, *names)
-        return Work(*work[:5], EntityRows(codes, text, history, notes))
+        return work._replace(entities=EntityRows(codes, text, history, notes))
 
     def over_cap(self) -> dict[str, int]:
         return {"entities": self.history.evicted} if self.is_running else {}

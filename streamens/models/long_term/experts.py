@@ -121,7 +121,7 @@ class LongTermExperts:
         # A late label judges today's trees, which have not seen it, and not those that scored its record.
         figures = self._trees.predict(inputs) if self._trees else inputs.sparse.astype(np.float64)
         if learns:
-            self._remember(operations, serials, inputs, focus, means, figures)
+            self._remember(work, serials, inputs, focus, means, figures)
         trace = None
         if tracer:
             short = np.where(is_unpredicted, np.nan, figures_of(predictions, SHORT_TERM, schema))
@@ -133,13 +133,14 @@ class LongTermExperts:
 
     def _remember(
         self,
-        operations: Operations,
+        work: Work,
         serials: Ints,
         inputs: Inputs,
         targets: Floats,
         means: Floats,
         figures: Floats,
     ) -> None:
+        operations = work.operations
         if not len(steps := (operations["kind"] == LEARN).nonzero()[0]):
             return
         serials, turns = serials[steps], self._labels + np.arange(len(steps))
@@ -147,7 +148,8 @@ class LongTermExperts:
         self._sample.strike(serials[replaces], turns[replaces])
         misses = targets[steps] - (1 + np.tanh(figures[steps] / 2)) / 2
         misses[np.isnan(misses)] = 0
-        self._sample.add(inputs.take(steps), targets[steps], means[steps], misses, serials, turns)
+        weights = 1.0 if work.weights is None else work.weights[steps]
+        self._sample.add(inputs.take(steps), targets[steps], means[steps], misses, serials, turns, weights)
         self._labels += len(steps)
 
     def forget(self, serials: Ints) -> None:

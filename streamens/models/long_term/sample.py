@@ -56,10 +56,12 @@ class PrioritySample:
         misses: Floats,
         serials: Ints,
         turns: Ints,
+        weights: Floats | float = 1.0,
     ) -> None:
         """`means` are those of the earlier targets, and `misses` the errors of the predictions."""
         ages, interest = np.empty((2, len(targets)))
         _weigh(self._clock, np.abs(targets - means), np.abs(misses), self._is_numeric, ages, interest)
+        ages, interest = ages + np.log(weights), interest + np.log(weights)
         priority = interest - np.log1p(-uniforms(turns, self._seed))
         rows = np.flatnonzero(priority > self._least)
         if len(rows):
