@@ -23,7 +23,7 @@ class ModelVersion:
     """The lineage is a hash of the settings and of where the stream began. The number counts its events."""
 
     def __init__(self, config: Config) -> None:
-        changed = _changed(msgspec.to_builtins(config), msgspec.to_builtins(Config()))
+        changed = _changed(msgspec.to_builtins(config, str_keys=True), msgspec.to_builtins(Config()))
         settings = {key: value for key, value in changed.items() if key not in PLUMBING}
         self._settings = _hash(msgspec.json.encode(settings, order="sorted").decode())
         self._begin("")
