@@ -55,7 +55,7 @@ class Signs:
         """Of the series that show a sign, and of those that are `tracked` for one."""
         readings = self._found.evidence.readings[row]
         for number, (field, begins) in enumerate(zip(self._fields, self._begins[row].tolist(), strict=True)):
-            if not (begins or field in tracked):
+            if not (begins or field in tracked) or readings[number]["is_doubted"]:
                 continue
             reading = readings[number]
             if (condition := reading["condition"]) or not math.isnan(reading["value"]):

@@ -163,3 +163,34 @@ def test_a_stray_time_does_not_start_an_incident(stray):
     outcome = feed(engine_for({"time": "at", "incidents": {"enabled": True}}), events)
     assert START + 11_990 in [event.start for event in outcome.incidents]
     assert all(START < event.start <= event.time < START + DAY for event in outcome.incidents)
+
+
+def fleet(rounds):
+    """Four hosts report a daily wave and a counter each minute, a second apart."""
+    rng, events, sent = np.random.default_rng(0), [], np.zeros(4)
+    for minute in range(rounds):
+        sent += rng.normal(6000, 60, 4).round()
+        loads = 50 + 20 * np.sin(2 * np.pi * minute / 1440) + rng.normal(size=4)
+        events += [
+            {"at": START + 60 * minute + host, "host": f"h{host}", "load": load, "sent_total": sent[host]}
+            for host, load in enumerate(loads)
+        ]
+    return events
+
+
+FLEET = {"time": "at", "anomaly": {"per": "host"}, "incidents": {"enabled": True}}
+
+
+@pytest.mark.parametrize("ahead", [3600, 2.5 * DAY])
+def test_a_wrong_time_within_days_neither_pages_nor_hides_a_fault(ahead):
+    events = fleet(900)
+    events[4 * 600 + 1]["at"] += ahead
+    for event in events[4 * 800 + 1 :: 4]:
+        event["sent_total"] += 1000 * (event["at"] - START - 60 * 799)
+    first = feed(engine_for(FLEET), events).incidents[0]
+    assert first.start == START + 60 * 800 + 1
+
+
+def test_a_pause_does_not_page():
+    events = fleet(900)
+    assert not feed(engine_for(FLEET), events[: 4 * 600] + events[4 * 660 :]).incidents

@@ -167,6 +167,8 @@ def _read(
     all_series, deadlines, traits, clock = arrays.series, arrays.deadlines, arrays.traits, arrays.clock[0]
     for record in range(len(samples.slots)):
         slot, time, now = samples.slots[record], samples.times[record], samples.now[record]
+        lead = time - now if time > now else 0.0  # a leap that the next record may take back
+        now = time if lead else now
         jump = now - clock.now
         if learns and not math.isnan(now):
             deadlines[slot, 0].key_heard = now
@@ -178,8 +180,12 @@ def _read(
                 elif learns and traits[slot, number].may_be_empty:  # such as a quantile with no requests
                     _hear(series, deadlines[slot, number], clock, time, now, jump)
                 continue
-            is_kept = learns and not samples.is_planned[record]
-            if learns:
+            is_doubted = out[record, number].is_doubted = (
+                series.count > 2 and lead > LONGEST_GAP * series.step
+            )
+            is_heard = learns and not is_doubted
+            is_kept = is_heard and not samples.is_planned[record]
+            if is_heard:
                 _hear(series, deadlines[slot, number], clock, time, now, jump)
             if not is_kept:
                 trial[0] = series
@@ -189,9 +195,9 @@ def _read(
             if not own.readings and not math.isnan(time):
                 newborn.meet_peers(own, all_series, arrays.peers[slot].slots, number, work[0])
             take(own, traits[slot, number], time, value, accept_after, work[0], out[record, number])
-            if learns and not is_kept:
+            if is_heard and not is_kept:
                 counters.read(series, time, value)
-        if learns and not math.isnan(now):
+        if learns and not (math.isnan(now) or lead):
             clock.now = now
             if now > clock.soonest:
                 _find_overdue(arrays, record, jump, accept_after, overdue)

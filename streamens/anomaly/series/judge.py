@@ -57,6 +57,7 @@ READING = struct(
     is_rate="?",
     is_seasonal="?",
     is_sudden="?",
+    is_doubted="?",  # whether its time ends a gap that the stream's clock has yet to confirm
     is_by_peers="?",  # whether the band is its peers'
 )
 WORK = struct(figures=("f8", FIGURES), ratios=("f8", FIGURES), ordered=("f8", FIRST_VALUES))
