@@ -167,13 +167,15 @@ def decide(
     """Fill in the last four, and give the count of results. Earlier probabilities are recalled."""
     counts = decider.counts[: probabilities.shape[1]]
     total, majority = _tally(counts)
+    # While the positive is the only class that it has met, a model would give every record a score of 1.
+    can_predict = len(counts) > (1 if decider.positive == 0 else 0)
     record = 0
     for step in range(len(operations)):
         operation = operations[step]
         slot, errors[step] = operation["slot"], np.nan
         decisions[step].fill(NO_CLASS)
         if operation["kind"] == SCORE:
-            if len(counts):
+            if can_predict:
                 decisions[step, PREDICTED] = _best(decider, probabilities, step, total)
                 decisions[step, MAJORITY], decisions[step, NO_CHANGE] = majority, decider.latest[0]
             if slot != NO_SLOT:

@@ -9,6 +9,7 @@ import pyarrow.csv
 import pytest
 from sklearn import metrics
 
+from streamens import Pipeline
 from tests.cli.running import refusal, run, summary_of
 from tests.cli.test_compare import compared, scores
 from tests.evaluation.report.browser import look_at
@@ -129,3 +130,10 @@ def test_compare_needs_one_positive_class_to_rank_by(data, tmp_path):
         (tmp_path / f"{name}.toml").write_text(f'predict.positive = "{name}"')
     configs = "-c", tmp_path / "fraud.toml", "-c", tmp_path / "fine.toml"
     assert "predict.positive must be the same" in refusal("compare", *ranking, *configs)
+
+
+def test_there_is_no_score_until_a_negative_has_been_learnt():
+    pipeline = Pipeline(label="y", predict={"positive": "fraud"}, anomaly={"enabled": False})
+    labels = ["fraud"] * 5 + ["genuine"] * 5
+    scores = [pipeline.process_one({"x": row, "y": label})["score"] for row, label in enumerate(labels)]
+    assert scores[:6] == [None] * 6 and all(0 < score < 1 for score in scores[6:])
