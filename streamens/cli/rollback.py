@@ -22,6 +22,7 @@ def rollback(
 ) -> None:
     """List a folder's kept checkpoints, or go back to one."""
     from streamens.run.kept import Kept
+    from streamens.run.serve.log import leave_log
     from streamens.state.folder import CheckpointFolder
 
     kept = Kept(folder)
@@ -37,5 +38,6 @@ def rollback(
         raise CheckpointError(f"{folder}: it keeps checkpoints {', '.join(map(str, found))}, and no {number}")
     with closing(CheckpointFolder(folder)) as locked:
         kept.go_back(found[number], locked)
+        leave_log(folder)
     said = f"{folder} is back at checkpoint {number}, after {found[number].rows:,} rows."
     print(printable(said), file=sys.stderr)

@@ -16,10 +16,15 @@ EXTRA = ("starlette", "uvicorn")
 
 def serve(
     config: Annotated[
-        Path | None, typer.Argument(metavar="CONFIG", help="The TOML file of the daemon to follow.")
+        Path | None,
+        typer.Argument(metavar="CONFIG", help="The TOML file. Alone, it names a daemon to follow."),
+    ] = None,
+    live: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Record each request and learn from labels, with its state here."),
     ] = None,
     checkpoint: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Serve this, and any that replaces it, with no Kafka.")
+        Path | None, typer.Option(metavar="DIR", help="Serve this frozen, and any that replaces it.")
     ] = None,
     host: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Where to listen. By default, 127.0.0.1.")
@@ -37,23 +42,29 @@ def serve(
         bool, typer.Option("--unauthenticated", help="Listen beyond loopback with no token.")
     ] = False,
 ) -> None:
-    """Answer POST /v1/score over HTTP, until stopped. It never learns from a request."""
-    if config is None and checkpoint is None:
-        raise ConfigError("name the CONFIG of a daemon to follow, or a --checkpoint")
+    """Answer POST /v1/score over HTTP, until stopped."""
+    if not (config or live or checkpoint):
+        raise ConfigError("name a folder for --live, a --checkpoint, or the CONFIG of a daemon to follow")
+    if live and checkpoint:
+        raise ConfigError("give --live or --checkpoint, not both. A live service starts from its own folder")
     if not all(map(find_spec, EXTRA)):
         raise ConfigError('the scoring service is not installed; add it with pip install ".[serve]"')
     import_arrow_without_pandas()
     from streamens.run.serve.checkpoint import CheckpointSource
     from streamens.run.serve.follower import Follower
+    from streamens.run.serve.live import LiveSource
     from streamens.run.serve.server import run_service
 
     flags: dict[str, Any] = {"host": host, "port": port, "token_file": token_file, "token_env": token_env}
     flagged = {"serve": flags | {"unauthenticated": unauthenticated or None}}
-    if checkpoint is None:
-        loaded = load_config(config, flagged)
-        run_service(loaded.serve or ServeSettings(), lambda: Follower(loaded))
-        return
-    # The file's other keys need make sense only beside the stored ones.
-    overrides = read_settings(config) if config else {}
-    settings = load_config(None, merged({"serve": overrides.get("serve", {})}, flagged)).serve
-    run_service(settings or ServeSettings(), lambda: CheckpointSource(checkpoint, overrides))
+    # Beside a checkpoint, the file's other keys need make sense only with the stored ones.
+    keys = read_settings(config) if config else {}
+    settings = load_config(None, merged({"serve": keys.get("serve", {})}, flagged)).serve or ServeSettings()
+    if live:
+        loaded = load_config(config) if keys.keys() - {"serve"} else None
+        run_service(settings, lambda: LiveSource(live, loaded, settings))
+    elif checkpoint:
+        run_service(settings, lambda: CheckpointSource(checkpoint, keys, settings))
+    else:
+        followed = load_config(config, flagged)
+        run_service(settings, lambda: Follower(followed, settings))

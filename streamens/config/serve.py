@@ -25,11 +25,16 @@ class ServeSettings(Section, frozen=True):
         bool, Meta(description="Answer anyone who can reach `host`, with no token.")
     ] = False
     max_lag: Annotated[
-        str | None, Meta(description="How far behind the daemon it may be before `/readyz` fails.")
+        str | None, Meta(description="How far behind its models may be before `/readyz` fails.")
     ] = None
+    keep_every: Annotated[
+        str, Meta(description="How often a live service keeps a checkpoint to go back to. It keeps five.")
+    ] = "1d"
 
     def __post_init__(self) -> None:
         if (self.token_file is not None) + (self.token_env is not None) + self.unauthenticated > 1:
             raise ValueError("set at most one of token_file, token_env and unauthenticated")
         if self.max_lag is not None and seconds(self.max_lag, "max_lag") < 1:
             raise ValueError("max_lag must be at least 1s")
+        if seconds(self.keep_every, "keep_every") < 1:
+            raise ValueError("keep_every must be at least 1s")

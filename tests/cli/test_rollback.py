@@ -42,6 +42,22 @@ def test_the_last_few_are_kept_and_going_back_can_be_undone(replay, tmp_path):
     assert run("rollback", saved, 3).status == 0 and replay(700) == whole
 
 
+def test_the_first_save_after_an_erasure_drops_them_and_later_ones_are_kept_again(tmp_path):
+    events = [each | {"kind": "record"} for each in RECORDS[:400]]
+    events[250] = {"kind": "erasure", "card": "card-1"}
+    flags = (
+        write_csv(tmp_path / "in.csv", events),
+        *FLAGS,
+        "--event",
+        "kind",
+        "--checkpoint",
+        tmp_path / "saved",
+    )
+    for limit, rows in {100: [], 200: [100], 300: [], 400: [300]}.items():
+        summary_of(*flags, "--limit", limit)
+        assert [each.rows for each in Kept(tmp_path / "saved").all()] == rows
+
+
 def test_a_damaged_checkpoint_can_be_left_and_is_never_gone_back_to(replay, tmp_path):
     saved = tmp_path / "saved"
     replay(100)

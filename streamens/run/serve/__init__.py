@@ -1,1 +1,1 @@
-"""The scoring service: answers over HTTP, from models that it never teaches."""
+"""The scoring service: answers over HTTP, from a checkpoint, a daemon's models or its own."""

@@ -1,7 +1,8 @@
 """The routes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from hmac import compare_digest
 from http import HTTPStatus
 from time import perf_counter
@@ -19,8 +20,9 @@ from starlette.routing import Route
 from streamens.run.serve import openapi, scoring
 from streamens.run.serve.batcher import Batcher
 from streamens.run.serve.errors import BODY_SECONDS, MOST_BODY_BYTES, RequestError
+from streamens.run.serve.live import LiveSource
 from streamens.run.serve.metrics import Metrics
-from streamens.run.serve.models import ModelSource
+from streamens.run.serve.source import ModelSource
 
 
 def make_app(source: ModelSource, token: str | None, is_alive: Callable[[], bool]) -> Starlette:
@@ -28,6 +30,8 @@ def make_app(source: ModelSource, token: str | None, is_alive: Callable[[], bool
     return Starlette(
         routes=[
             Route("/v1/score", routes.score, methods=["POST"]),
+            Route("/v1/labels", routes.labels, methods=["POST"]),
+            Route("/v1/erasures", routes.erasures, methods=["POST"]),
             Route("/healthz", routes.healthz),
             Route("/readyz", routes.readyz),
             Route("/metrics", routes.metrics),
@@ -46,20 +50,43 @@ class _Routes:
         ProcessCollector(registry=self._registry)
 
     async def score(self, request: Request) -> Response:
-        began, records = perf_counter(), 0
+        began = perf_counter()
+        response = await self._answer(request, self._score)
+        self._metrics.answered(int(response.status_code), perf_counter() - began)
+        return response
+
+    async def _score(self, given: Any) -> Any:
+        source = self._source
+        if isinstance(source, LiveSource):
+            results = await run_in_threadpool(source.score, given)
+        elif isinstance(given, list):
+            results = await run_in_threadpool(scoring.score_list, source.models, given)
+        else:
+            results = [await self._batcher.score(scoring.check(source.models, given))]
+        self._metrics.scored(len(results))
+        stale = {"stale": source.is_stale()}
+        return [each | stale for each in results] if isinstance(given, list) else results[0] | stale
+
+    async def labels(self, request: Request) -> Response:
+        return await self._answer(request, partial(self._record, LiveSource.label, "accepted"))
+
+    async def erasures(self, request: Request) -> Response:
+        return await self._answer(request, partial(self._record, LiveSource.erase, "records"))
+
+    async def _record(self, take: Callable[[LiveSource, Any], int], counted: str, given: Any) -> Any:
+        if not isinstance(self._source, LiveSource):
+            cause = f"this service is {self._source.mode}, and records nothing: see serve --live"
+            raise RequestError(cause, status=HTTPStatus.NOT_FOUND)
+        return {counted: await run_in_threadpool(take, self._source, given)}
+
+    async def _answer(self, request: Request, answer: Callable[[Any], Awaitable[Any]]) -> Response:
         try:
             self._authorise(request)
-            given, models = scoring.decode(await _body(request)), self._source.models
-            if isinstance(given, list):
-                response = _json(await run_in_threadpool(scoring.score_list, models, given))
-                records = len(given)
-            else:
-                response, records = _json(await self._batcher.score(scoring.check(models, given))), 1
+            response = _json(await answer(scoring.decode(await _body(request))))
         except RequestError as error:
             response = _json(error.body(), error.status)
             if error.status == HTTPStatus.UNAUTHORIZED:
                 response.headers["WWW-Authenticate"] = "Bearer"
-        self._metrics.answered(int(response.status_code), records, perf_counter() - began)
         return response
 
     def _authorise(self, request: Request) -> None:
@@ -74,17 +101,18 @@ class _Routes:
         return PlainTextResponse("the models are no longer updated\n", HTTPStatus.SERVICE_UNAVAILABLE)
 
     async def readyz(self, request: Request) -> Response:
-        cause, lags = self._source.why_unready(), self._source.lags()
-        lag = round(max(lags.values()), 3) if lags else None
+        source, cause = self._source, self._source.why_unready()
+        models = {"mode": source.mode, "stale": source.is_stale(), "lag_seconds": source.lag()}
         status = HTTPStatus.SERVICE_UNAVAILABLE if cause else HTTPStatus.OK
-        return _json({"ready": not cause, "cause": cause, "lag_seconds": lag}, status)
+        return _json({"ready": not cause, "cause": cause} | models, status)
 
     async def metrics(self, request: Request) -> Response:
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(self._registry), headers={"Content-Type": content_type})
 
     async def openapi(self, request: Request) -> Response:
-        return _json(openapi.describe(self._source.models, self._token is not None))
+        is_live = isinstance(self._source, LiveSource)
+        return _json(openapi.describe(self._source.models, self._token is not None, is_live))
 
 
 async def _body(request: Request) -> bytes:

@@ -4,8 +4,8 @@ import time
 from contextlib import ExitStack, closing
 from threading import Event
 
-from streamens.config.duration import seconds
 from streamens.config.schema import Config
+from streamens.config.serve import ServeSettings
 from streamens.engine import Engine
 from streamens.errors import CheckpointError, StreamensError
 from streamens.run import logs
@@ -18,8 +18,10 @@ from streamens.run.kafka.sharing import incoming_for
 from streamens.run.kafka.topics import Topics
 from streamens.run.partitions.router import configured_key
 from streamens.run.partitions.routing import NO_ROUTING
-from streamens.run.serve.models import Models, ModelSource
+from streamens.run.rule_files import RuleFiles
+from streamens.run.serve.models import Models, Served
 from streamens.run.serve.replica import Replica
+from streamens.run.serve.source import ModelSource
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.admin import Admin
 from streamens_connectors.kafka.interface import PartitionReader, RetriableError, TopicPartition
@@ -31,12 +33,12 @@ CHECK_SECONDS = 2  # a poll cannot tell a quiet topic from brokers that are gone
 class Follower(ModelSource):
     """Whatever goes wrong, the models that it has go on serving, and the lag grows."""
 
-    def __init__(self, config: Config) -> None:
+    mode = "following"
+
+    def __init__(self, config: Config, settings: ServeSettings) -> None:
         self._settings, self._config = kafka_settings(config), with_label_events(config)
         Engine(self._config)
-        super().__init__(Models(self._config, None, [None]))
-        max_lag = config.serve and config.serve.max_lag
-        self._max_lag = seconds(max_lag, "max_lag") if max_lag else None
+        super().__init__(Models(self._config, None, [None], RuleFiles(config)), settings)
         self._current_at: dict[int, float] = {}
         self._trouble: str | None = None
         self._backoff, self._keys = Backoff(), KeySample(self._config, 1)
@@ -49,9 +51,7 @@ class Follower(ModelSource):
             return self._trouble or f"waiting for the models of partitions: {', '.join(absent)}"
         if self.models.routing is None:
             return NO_ROUTING
-        if self._max_lag and (lag := max(self.lags().values(), default=0)) > self._max_lag:
-            return f"{lag:.1f} s behind the daemon, which is over serve.max_lag"
-        return None
+        return super().why_unready()
 
     def lags(self) -> dict[int, float]:
         return {number: max(time.time() - at, 0) for number, at in self._current_at.items()}
@@ -129,7 +129,7 @@ class Follower(ModelSource):
         except StopIteration as ended:
             partitions = list(models.partitions)
             partitions[replica.number] = ended.value
-            self.models = Models(models.config, models.key, partitions, models.routing)
+            self._publish(models.key, partitions)
             self.loads["loaded"] += 1
             logs.info("loaded", partition=replica.number)
         except CheckpointError as error:
@@ -137,9 +137,12 @@ class Follower(ModelSource):
             self.loads["failed"] += 1
             logs.warn("load_failed", partition=replica.number, cause=str(error))
 
+    def _publish(self, key: str | None, partitions: list[Served | None]) -> None:
+        models = Models(self._config, key, partitions, self.models.rule_files, self.models.routing)
+        models.follow_rules()
+        self.models = models
+
     def _resize(self, count: int) -> None:
         partitions = [*self.models.partitions, *[None] * count][:count]
-        self.models = Models(
-            self._config, configured_key(self._settings, count), partitions, self.models.routing
-        )
+        self._publish(configured_key(self._settings, count), partitions)
         self._current_at = {number: at for number, at in self._current_at.items() if number < count}

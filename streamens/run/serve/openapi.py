@@ -18,20 +18,30 @@ REFUSALS = {
     "401": "The bearer token is missing or wrong.",
     "408": f"The body took over {BODY_SECONDS} s to arrive.",
     "413": f"The body is over {MOST_BODY_BYTES:,} bytes, or the list over {MOST_RECORDS:,} records.",
-    "422": "A record cannot be scored.",
-    "503": "The record's partition is not loaded yet.",
+    "422": "An object cannot be used.",
+    "503": "The models are not loaded, or the log cannot be written.",
 }
 
 
-def describe(models: Models, needs_token: bool) -> Json:
-    score = {
-        "operationId": "score",
-        "summary": "Score one record, or a list. Nothing is learnt.",
-        "requestBody": {"required": True} | _json(_one_or_list("Record")),
-        "responses": {"200": {"description": "A result for each record."} | _json(_one_or_list("Result"))}
-        | {code: {"description": text} | _json(_named("Error")) for code, text in REFUSALS.items()},
-        "security": [{"bearer": []}] if needs_token else [],
-    }
+def describe(models: Models, needs_token: bool, is_live: bool) -> Json:
+    def post(name: str, summary: str, body: str, answer: Json) -> Json:
+        operation = {
+            "operationId": name,
+            "summary": summary,
+            "requestBody": {"required": True} | _json(_one_or_list(body)),
+            "responses": {"200": {"description": "Done."} | _json(answer)}
+            | {code: {"description": text} | _json(_named("Error")) for code, text in REFUSALS.items()},
+            "security": [{"bearer": []}] if needs_token else [],
+        }
+        return {f"/v1/{name}": {"post": operation}}
+
+    fate = "Each is recorded once, by its id." if is_live else "Nothing is learnt."
+    posts = post("score", f"Score one record, or a list. {fate}", "Record", _one_or_list("Result"))
+    if is_live:
+        posts |= post("labels", "Learn one label, or a list.", "Label", _object({"accepted": "integer"}))
+        posts |= post(
+            "erasures", "Forget a person, by a field's value.", "Erasure", _object({"records": "integer"})
+        )
     readiness = _json(_named("Readiness"))
     ready = {"200": {"description": "Ready."} | readiness, "503": {"description": "Not ready."} | readiness}
     healthy = {"200": {"description": "Alive."}, "503": {"description": "It needs a restart."}}
@@ -39,26 +49,33 @@ def describe(models: Models, needs_token: bool) -> Json:
         "openapi": "3.1.0",
         "info": {"title": "streamens scoring service", "version": version("streamens")},
         "paths": {
-            "/v1/score": {"post": score},
+            **posts,
             "/healthz": {"get": {"responses": healthy}},
             "/readyz": {"get": {"responses": ready}},
             "/metrics": {"get": {"responses": {"200": {"description": "Prometheus metrics."}}}},
         },
         "components": {
-            "schemas": _schemas(models),
+            "schemas": _schemas(models, is_live),
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }
 
 
-def _schemas(models: Models) -> Json:
+def _schemas(models: Models, is_live: bool) -> Json:
     fields = {each.name: TYPES.get(each.type) for each in output_schema(models.config)}
     fields |= {} if models.key is None else {"partition": "integer"}
-    return {
-        "Record": {"type": "object", "required": [] if models.key is None else [models.key]},
+    fields |= {"model_version": "string"} | ({"repeat": "boolean"} if is_live else {}) | {"stale": "boolean"}
+    required = [models.config.id, models.config.time] if is_live else [models.key]
+    readiness = {"ready": "boolean", "cause": "string", "mode": "string", "stale": "boolean"}
+    events = {
+        "Label": {"type": "object", "required": [models.config.id]},
+        "Erasure": {"type": "object", "minProperties": 1, "maxProperties": 1},
+    }
+    return (events if is_live else {}) | {
+        "Record": {"type": "object", "required": [*filter(None, required)]},
         "Result": _object(fields),
         "Error": _object({"error": "string", "field": "string", "index": "integer"}),
-        "Readiness": _object({"ready": "boolean", "cause": "string", "lag_seconds": "number"}),
+        "Readiness": _object({**readiness, "lag_seconds": "number"}),
     }
 
 

@@ -116,7 +116,7 @@ class Replica:
         for key in self._topics.names.keys() & _ends(commit):
             first, _ = self._range_reader.bounds(self._topics.locate(key, self.number))
             self._held[key] = no_messages(max(first, _ends(commit)[key]))
-        self._models = scorer, Served(scorer.engine)
+        self._models = scorer, Served(scorer.engine, is_replica=True)
         self._commits.clear()
         self._taken, self._is_broken, self._unloadable = metadata, False, None
         return self._models[1]
@@ -156,16 +156,16 @@ class Replica:
 
     def _step(self, scorer: Scorer, served: Served, due: dict[str, Messages], row: int) -> None:
         for messages in _slices(due["input"]):
-            with served.lock:
+            with served.stepping():
                 scorer.score(messages, row)
             row += len(messages.offsets)
             self._keys.note(messages, self.number)
         for messages in _slices(due.get("labels", no_messages(0))):
-            with served.lock:
+            with served.stepping():
                 scorer.learn(messages)
         if time.monotonic() >= self._fields_at:
             with served.lock:
-                served.note_fields()
+                served.note_fields(scorer.engine.status())
             self._fields_at = time.monotonic() + FIELDS_SECONDS
 
 

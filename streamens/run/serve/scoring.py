@@ -2,9 +2,11 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -19,6 +21,7 @@ from streamens_connectors.records import Record, flat_record, spelt_record
 MOST_IN_BATCH = 64  # more would save little, and keep others waiting
 
 Result = dict[str, Any]
+Read = TypeVar("Read")
 
 
 class Checked(NamedTuple):
@@ -36,13 +39,17 @@ def decode(body: bytes) -> Any:
         raise RequestError(f"the body is not JSON: {error}", status=HTTPStatus.BAD_REQUEST) from None
 
 
-def check(models: Models, given: Any, row: int = 0) -> Checked:
+def flat(models: Models, given: Any) -> Record:
     if not isinstance(given, dict):
         raise RequestError("a record must be a JSON object")
     try:
-        record = spelt_record(given, models.spellings)
+        return spelt_record(given, models.spellings)
     except InputError as error:
         raise RequestError(str(error), _field_at_fault(given)) from None
+
+
+def check(models: Models, given: Any, row: int = 0) -> Checked:
+    record = flat(models, given)
     partition, served = models.route(record)
     served.check(record, given)
     return Checked(record, served, {"row": row} | ({} if models.key is None else {"partition": partition}))
@@ -50,12 +57,15 @@ def check(models: Models, given: Any, row: int = 0) -> Checked:
 
 def score_few(batch: list[Checked]) -> list[Result | RequestError]:
     """Records of one partition, whose lock the caller holds. They do not see each other."""
-    engine = batch[0].served.engine
-    results = engine.score_few([each.record for each in batch])
-    return [
-        _rejected(engine.config, result.cause) if isinstance(result, Rejection) else result | each.added
-        for each, result in zip(batch, results, strict=True)
-    ]
+    engine, watch = batch[0].served.engine, batch[0].served.watch
+    answers: list[Result | RequestError] = []
+    for each, result in zip(batch, engine.score_few([each.record for each in batch]), strict=True):
+        if isinstance(result, Rejection):
+            answers.append(rejected(engine.config, result.cause))
+        else:
+            answers.append(result | each.added | {"model_version": str(engine.version)})
+            watch.waiting.append((each.record, result.get("score")))
+    return answers
 
 
 def batch_size(waiting: list[Checked]) -> int:
@@ -64,22 +74,30 @@ def batch_size(waiting: list[Checked]) -> int:
     return max(bisect_right(cells, MAX_FIELDS), 1)
 
 
-def score_list(models: Models, given: list[Any]) -> list[Result]:
-    """All or none."""
+def each_of(given: Any, read: Callable[[Any, int], Read]) -> list[Read]:
+    """Read one object, or each in a list, with its place. A refusal says which of a list it is about."""
+    if not isinstance(given, list):
+        return [read(given, 0)]
     if len(given) > MOST_RECORDS:
         cause = f"a list of {len(given):,} records is over the limit of {MOST_RECORDS:,}"
         raise RequestError(cause, status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-    by_partition: dict[Served, list[Checked]] = defaultdict(list)
-    names: set[str] = set()
+    found, names = [], set[str]()
     for index, each in enumerate(given):
         try:
-            checked = check(models, each, index)
-            names.update(checked.record)
+            found.append(read(each, index))
+            names.update(flat_record(each))
             if len(names) > MAX_FIELDS:
                 raise RequestError(f"the records have more different fields than the limit of {MAX_FIELDS:,}")
         except RequestError as error:
             error.index = index
             raise
+    return found
+
+
+def score_list(models: Models, given: list[Any]) -> list[Result]:
+    """All or none."""
+    by_partition: dict[Served, list[Checked]] = defaultdict(list)
+    for checked in each_of(given, partial(check, models)):
         by_partition[checked.served].append(checked)
 
     results: list[Result] = []
@@ -100,7 +118,7 @@ def score_in_turn(batch: list[Checked]) -> list[Result | RequestError]:
         return score_few(batch)
 
 
-def _rejected(config: Config, cause: str) -> RequestError:
+def rejected(config: Config, cause: str) -> RequestError:
     named = [name for name in config.roles.values() if cause.startswith(repr(name))]
     return RequestError(cause, named[0] if named else None)
 

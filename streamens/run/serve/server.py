@@ -22,7 +22,7 @@ from streamens.run import logs
 from streamens.run.secrets import read_secret
 from streamens.run.serve.app import make_app
 from streamens.run.serve.errors import HEADER_SECONDS, MOST_HEADER_BYTES
-from streamens.run.serve.models import ModelSource
+from streamens.run.serve.source import ModelSource
 
 STOP_SECONDS = 15  # for the requests in hand, and again for the models' thread
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual minute, so that it is the one to hang up
@@ -40,9 +40,11 @@ def run_service(settings: ServeSettings, make_source: Callable[[], ModelSource])
         logging.getLogger("uvicorn").handlers = logs.logger.handlers
         source, stopping = make_source(), Event()
         compile_ahead(packages_for(source.models.config))  # or a request would wait for it
-        updater = Thread(target=source.run, args=[stopping], daemon=True)
+        threads = [
+            Thread(target=job, args=[stopping], daemon=True) for job in (source.run, source.look_after)
+        ]
         config = uvicorn.Config(
-            make_app(source, token, updater.is_alive),
+            make_app(source, token, lambda: all(each.is_alive() for each in threads)),
             http=_TimelyHeaders,
             h11_max_incomplete_event_size=MOST_HEADER_BYTES,
             ws="none",
@@ -61,7 +63,8 @@ def run_service(settings: ServeSettings, make_source: Callable[[], ModelSource])
         sys.setswitchinterval(SWITCH_SECONDS)
         gc.freeze()  # or a full collection would walk all that was imported while a request waits
         _allow_open_files()
-        updater.start()
+        for thread in threads:
+            thread.start()
         listener.listen()
         host, port = listener.getsockname()[:2]
         logs.info("listening", url=f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
@@ -69,7 +72,8 @@ def run_service(settings: ServeSettings, make_source: Callable[[], ModelSource])
             server.run([listener])
         finally:
             stopping.set()
-            updater.join(STOP_SECONDS)
+            threads[0].join(STOP_SECONDS)
+            source.close()
     logs.info("stopped")
 
 

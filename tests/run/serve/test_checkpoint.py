@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -15,7 +16,7 @@ from tests.broker.cards import PIPELINE, card_payments, unlabelled, write_csv
 from tests.broker.site import eventually
 from tests.cli.running import refusal, summary_of
 from tests.run.metrics.scraping import promtool
-from tests.run.serve.service import Service
+from tests.run.serve.service import Service, write_whole
 
 RECORDS = card_payments(1700)
 PROBES = unlabelled(RECORDS[1500:])
@@ -44,7 +45,8 @@ def nested(depth):
 
 
 def test_a_record_and_a_list_get_what_the_pipeline_gives_and_a_retry_gets_the_same(service, saved):
-    expected = Pipeline.load(saved).score(PROBES).table.to_pylist()
+    results = Pipeline.load(saved, model_version=True).score(PROBES).table.to_pylist()
+    expected = [each | {"stale": True} for each in results]
     assert {each["partition"] for each in expected} == {0, 1} and any(each["review"] for each in expected)
     for _ in range(2):
         assert service.score(RECORDS[1500:]) == (
@@ -54,6 +56,59 @@ def test_a_record_and_a_list_get_what_the_pipeline_gives_and_a_retry_gets_the_sa
         for record, result in zip(PROBES[:40], expected, strict=False):
             assert service.score(record) == (200, result | {"row": 0})
     assert service.score([]) == (200, [])
+
+
+def test_it_says_that_it_is_frozen_and_when_its_windows_are_stale(service, tmp_path):
+    status, readiness = service.ask("/readyz")
+    assert (status, readiness["mode"], readiness["stale"]) == (200, "frozen", True)
+    assert eventually(lambda: service.logged("stale")) and service.scrape().total("serve_stale") == 1
+    assert service.ask("/v1/labels", json.dumps(RECORDS[0]))[0] == 404
+
+    def save(age):
+        pipeline = Pipeline(tmp_path / "pipeline.toml")
+        pipeline.process([RECORDS[0] | {"time": time.time() - age}])
+        pipeline.save(tmp_path / "saved")
+
+    (tmp_path / "pipeline.toml").write_text(f'{PIPELINE}[serve]\nmax_lag = "1h"\n')
+    save(age=7200)
+    flags = tmp_path / "pipeline.toml", "--checkpoint", tmp_path / "saved"
+    with closing(Service(tmp_path / "log", *flags)) as strict:
+        assert (
+            "over serve.max_lag" in strict.ask("/readyz")[1]["cause"]
+            and strict.post("score", PAYMENT)["stale"]
+        )
+        eventually(lambda: save(age=0) or not strict.post("score", PAYMENT)["stale"])
+        assert strict.ask("/readyz")[0] == 200
+
+
+def test_it_follows_its_lists_and_notices_a_broken_field(tmp_path):
+    write_whole(blocked := tmp_path / "blocked.txt", "")
+    (tmp_path / "pipeline.toml").write_text(f'{PIPELINE}[decisions]\nblock_lists.card = "{blocked}"\n')
+    pipeline = Pipeline(tmp_path / "pipeline.toml")
+    pipeline.process(RECORDS[:1500])
+    pipeline.save(tmp_path / "saved")
+    write_whole(blocked, "card-1\n")
+    with closing(Service(tmp_path / "log", "--checkpoint", tmp_path / "saved")) as service:
+
+        def actions():
+            return [service.post("score", PAYMENT | {"card": f"card-{n}"})["action"] for n in (1, 2)]
+
+        assert actions() == ["block", "allow"]
+        write_whole(blocked, "card-2\n")
+        eventually(lambda: actions() == ["allow", "block"])
+
+        cents = [each | {"amount": each["amount"] * 100} for each in PROBES]
+        eventually(
+            lambda: service.post("score", PROBES) and service.post("score", cents) and warnings(service)
+        )
+        assert all("'amount'" in each or "scores" in each for each in warnings(service))
+        eventually(
+            lambda: service.post("score", cents) and service.scrape().total("field_broken", field="amount")
+        )
+
+
+def warnings(service):
+    return [each["cause"] for each in service.logged("model_warning")]
 
 
 def test_requests_that_arrive_together_get_their_own_answers(service):
@@ -180,11 +235,12 @@ def test_a_token_a_damaged_checkpoint_a_new_one_and_a_clean_stop(saved, tmp_path
         eventually(lambda: service.scrape().total("serve_loads_total", outcome="failed"))
         assert service.score(PAYMENT, **signed) == first and service.ask("/readyz")[0] == first[0] == 200
 
-        other = Pipeline(label="channel", anomaly={"enabled": False})
+        other = Pipeline(label="channel", anomaly={"enabled": False}, model_version=True)
         other.process(PROBES)
         other.save(folder)
         eventually(lambda: service.logged("loaded"))
-        assert service.score(PAYMENT, **signed) == (200, other.score_one(PAYMENT) | {"row": 0})
+        expected = other.score_one(PAYMENT) | {"row": 0, "stale": False}  # it has no windows
+        assert service.score(PAYMENT, **signed) == (200, expected)
         assert "none of the model's fields" in service.score({"record": PAYMENT}, **signed)[1]["error"]
 
         with service.connect() as connection:

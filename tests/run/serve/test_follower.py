@@ -9,7 +9,7 @@ from tests.broker.cards import PIPELINE, card_payments, outcomes, unlabelled, wr
 from tests.broker.site import eventually
 from tests.broker.stream import Run
 from tests.cli.running import refusal, run
-from tests.run.serve.service import Service
+from tests.run.serve.service import Service, results_in, write_whole
 
 RECORDS = card_payments(2100)
 PROBES = unlabelled(RECORDS[2000:])
@@ -23,8 +23,8 @@ def send(site, config, records, labels):
 def daemon_s_answers(site, config):
     site.read(site.state)  # until the last commit can be seen
     assert run("export", site.directory / "exported", "--config", config).status == 0
-    results = Pipeline.load(site.directory / "exported").score(PROBES).table.to_pylist()
-    return 200, [each | {"row": row} for row, each in enumerate(results)]
+    results = Pipeline.load(site.directory / "exported", model_version=True).score(PROBES).table.to_pylist()
+    return 200, [each | {"row": row, "stale": False} for row, each in enumerate(results)]
 
 
 def agreed(service, site, config):
@@ -80,12 +80,26 @@ def test_a_damaged_snapshot_leaves_the_old_models_serving_and_the_lag_growing(si
     )
     assert "damaged" in eventually(lambda: service.logged("load_failed"))[0]["cause"]
     eventually(lambda: "over serve.max_lag" in (service.ask("/readyz")[1]["cause"] or ""))
-    assert service.score(PROBES[0]) == answer and service.scrape().total("serve_lag_seconds") > 2
+    assert results_in([service.post("score", PROBES[0])]) == results_in([answer[1]])
+    assert service.scrape().total("serve_lag_seconds") > 2
 
     Run(site, config)
     site.send(RECORDS[1000:1100])
-    eventually(lambda: service.score(PROBES[0]) != answer)
+    eventually(lambda: service.post("score", PROBES[0])["model_version"] != answer[1]["model_version"])
     service.await_ready()
+
+
+def test_it_follows_the_lists_with_or_without_the_daemon(site):
+    write_whole(blocked := site.directory / "blocked.txt", "")
+    config = site.write_config(f'{PIPELINE}[decisions]\nblock_lists.card = "{blocked}"\n')
+    site.create()
+    daemon, service = Run(site, config), site.closing(Service(site.directory / "log", config))
+    site.send(RECORDS[:200])
+    daemon.until(lambda: daemon.learnt() == 200)
+    assert agreed(service, site, config)[1][0]["action"] == "allow"
+    daemon.stop()
+    write_whole(blocked, PROBES[0]["card"])
+    eventually(lambda: service.post("score", PROBES[0])["decided_by"] == "block list: card")
 
 
 def test_a_missing_key_is_refused_and_a_wrong_one_is_reported(site):
