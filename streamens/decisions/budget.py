@@ -29,6 +29,7 @@ SLACK_IN_MEMORY = 1 / 4
 SAVED_SLACKS = 2  # with a count that is a period's worth, so what the night earns serves the day
 RESERVE_SLACKS = 4  # what can be saved beyond that, for a burst of likely positives alone
 LIKELY = 0.5
+UNLIKELY_DEBT = 0.5  # of the slack. The rest is kept for likely positives
 LARGEST_WEIGHT = 1e9
 
 ACCOUNT = struct(
@@ -150,7 +151,8 @@ def _choose(
         # What this record earns is left out, or a checkpoint that is served would flag more as it ages.
         allowed = _allowed(account, policy)
         if _through(histogram, place) + price * math.exp(account.log_weight) <= allowed:
-            chosen[record] = is_bid and balance - price >= -policy.slack
+            debt = policy.slack * (1.0 if scores[record] >= LIKELY else UNLIKELY_DEBT)
+            chosen[record] = is_bid and balance - price >= -debt
         else:  # the threshold may lie among equal scores, which are taken as the budget allows
             chosen[record] = is_bid and balance >= price and _through(histogram, place - 1) <= allowed
         is_rescued = is_bid and not chosen[record] and scores[record] >= LIKELY and reserve >= price

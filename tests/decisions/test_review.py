@@ -87,3 +87,9 @@ def test_what_a_quiet_spell_could_not_spend_pays_for_a_burst_of_likely_positives
     chosen = budget(0.02).choose(stream, np.full(len(stream), np.nan))
     assert chosen[stream > 0.9].all()
     assert (np.cumsum(chosen) <= 0.02 * np.arange(1, len(stream) + 1) + 10).all()
+
+
+def test_doubts_cannot_use_up_the_slack_that_likely_positives_need():
+    rising = np.linspace(0.2, 0.4, 300)
+    values = np.concatenate([scores(4000, shift=-8), rising, np.full(4, 0.95)])
+    assert budget(0.01).choose(*untimed(values))[-4:].all()
