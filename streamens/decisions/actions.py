@@ -1,17 +1,21 @@
 """Allow, review or block. Lists and rules come first, and the model decides the rest by their costs."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Structs
 from streamens.config.budget import Budget
 from streamens.config.decisions import DecisionSettings
 from streamens.config.schema import Config
-from streamens.decisions.blocked import AS_USUAL, HIDDEN, SILENT
+from streamens.decisions.blocked import AS_USUAL, SAMPLED, SILENT
 from streamens.decisions.budget import Bids, RankedBudget
-from streamens.decisions.classification import FEWEST_LABELS, POSITIVE_SCORE, PRECISION
+from streamens.decisions.classification import PRECISION
 from streamens.decisions.costs import Costs
 from streamens.decisions.review import ReviewBudget
 from streamens.decisions.rules import Rulebook, Rules
+from streamens.decisions.task import Predictions
 from streamens.outcome import ACTIONS, ALLOW, BLOCK, RECORD_ACTION, REVIEW
 from streamens.output import Coded, Fields
 from streamens.state import checks
@@ -23,12 +27,22 @@ from streamens.stream.parsing.columns import Columns
 from streamens.stream.pending import Pending, PendingColumn
 from streamens.stream.sampling import uniforms
 
-# Of positives, and of the rest, before the model may block. A blocked record teaches nothing, so a model that
-# blocked on its first few labels might never find out that it was wrong.
+# Of positives, and of the rest, before the model may block. Only those of records that it had scored count:
+# until such labels come, nothing has checked its scores, and a blocked record would teach it nothing.
 LABELS_TO_BLOCK = 20
-BY_MODEL, LET_THROUGH, BY_SOME_RULE = range(3)
+BY_MODEL, LET_THROUGH, BROKEN_INPUT, BY_SOME_RULE = range(4)
 MOST_REASONS = 10_000  # names of lists and rules, past and present. Later ones are just `rule`
 _FIELDS = len(RECORD_ACTION.names or ())
+
+
+class Scored(NamedTuple):
+    """By new record."""
+
+    serials: Ints
+    scores: Floats
+    times: Floats
+    is_proven: Flags  # whether the model may block yet
+    broken: Mapping[str, Flags]  # by field
 
 
 class Actions:
@@ -41,8 +55,14 @@ class Actions:
         self.after_block = SILENT if self._settings.enforced else AS_USUAL
         limit = self._settings.max_false_blocks
         self._review, self._false_blocks = review, RankedBudget(Budget(limit), True) if limit else None
-        self._reasons = {"model": BY_MODEL, "let through": LET_THROUGH, "rule": BY_SOME_RULE}
+        self._reasons = {
+            "model": BY_MODEL,
+            "let through": LET_THROUGH,
+            "broken input": BROKEN_INPUT,
+            "rule": BY_SOME_RULE,
+        }
         self._kept = PendingColumn(pending, "actions", np.float64, _FIELDS, fill=np.nan)
+        self._checked = np.zeros(2, np.int64)  # the labels so far of scored records: the rest, and positives
         self._expected, self._ids = np.empty(0, RECORD_ACTION), np.empty(0, np.int64)
 
     def follow(self, book: Rulebook) -> bool:
@@ -67,23 +87,45 @@ class Actions:
         self._ids = np.full(records.rows, NOTHING) if id_field is None else hashed(records, [id_field])
         self._expected = expected
 
-    def choose(self, serials: Ints, results: Floats, times: Floats, spends: bool) -> Structs:
+    def is_proven(self, predictions: Predictions, positive: int) -> Flags:
+        """Count the labels among these operations, and say by new record whether the model may block it."""
+        operations, is_checked = predictions.operations, ~np.isnan(predictions.errors)
+        is_positive = operations["label"] == positive
+        steps = np.column_stack([is_checked & ~is_positive, is_checked & is_positive])
+        counts = self._checked + steps.cumsum(axis=0)
+        self._checked = self._checked + steps.sum(axis=0)
+        return np.asarray(counts.min(axis=1)[operations["kind"] == SCORE] >= LABELS_TO_BLOCK)
+
+    def choose(self, scored: Scored, spends: bool) -> Structs:
         """For the next new records. Unless it `spends`, each is taken as if it came next."""
-        records, self._expected = np.split(self._expected, [len(results)])
-        ids, self._ids = np.split(self._ids, [len(results)])
-        scores = np.ascontiguousarray(results[:, POSITIVE_SCORE])
+        serials, scores, times, is_proven, broken = scored
+        records, self._expected = np.split(self._expected, [len(scores)])
+        ids, self._ids = np.split(self._ids, [len(scores)])
         is_open = np.isnan(records["action"])
-        may_block = is_open & (results[:, FEWEST_LABELS] >= LABELS_TO_BLOCK)
-        blocks = self._blocks(records, scores, may_block, times, spends)
+        blocks = self._blocks(records, scores, is_open & is_proven, times, spends)
         reviews = self._reviews(records, scores, is_open & ~blocks, times, spends)
         records["action"][is_open] = np.where(blocks, BLOCK, np.where(reviews, REVIEW, ALLOW))[is_open]
+        if broken:
+            doubtful = (records["action"] == BLOCK) & self._rests_on(broken, records["reason"])
+            records["action"][doubtful], records["reason"][doubtful] = REVIEW, BROKEN_INPUT
+            blocks = blocks & ~doubtful
         if self._settings.let_through and blocks.any():
             # Drawn by id, so that a service which scores a record ahead of the daemon draws the same.
             draws = uniforms(np.where(ids == NOTHING, serials, ids), self._config.seed + 2)
             spared = blocks & (draws < self._settings.let_through)
             records["action"][spared], records["reason"][spared] = ALLOW, LET_THROUGH
         records["label"] = np.where(records["action"] == BLOCK, self.after_block, AS_USUAL)
+        if self._settings.let_through and self.after_block != AS_USUAL:
+            records["label"][records["reason"] == LET_THROUGH] = SAMPLED
         return records
+
+    def _rests_on(self, broken: Mapping[str, Flags], reasons: Floats) -> Flags:
+        """The model reads every field. A value on a list is that value, whatever the field's others are."""
+        found, read = np.zeros(len(reasons), np.bool_), self.rules.reads
+        for field, is_broken in broken.items():
+            readers = [self._reasons.get(name, BY_SOME_RULE) for name in read if field in read[name]]
+            found |= is_broken & np.isin(reasons, [BY_MODEL, *readers])
+        return found
 
     def _blocks(self, records: Structs, scores: Floats, may: Flags, times: Floats, spends: bool) -> Flags:
         """Where blocking is expected to cost least. Under a review budget, no review can be counted on."""
@@ -128,16 +170,17 @@ class Actions:
         return own | ({"false blocks": self._false_blocks} if self._false_blocks else {})
 
     def state(self) -> State:
-        return {"reasons": [*self._reasons], "kept": self._kept.stored()}
+        return {"reasons": [*self._reasons], "checked": self._checked, "kept": self._kept.stored()}
 
     def restore(self, state: State) -> None:
         self._reasons = {name: code for code, name in enumerate(state["reasons"])}
+        self._checked = checks.array(state, "checked", np.int64, 2)
         self._kept.restore(state, "kept")
         kept = _as_records(self._kept.values)
         for name, count in {
             "action": len(ACTIONS),
             "reason": len(self._reasons),
-            "label": HIDDEN + 1,
+            "label": SAMPLED + 1,
         }.items():
             checks.within(name, kept[name][~np.isnan(kept[name])], below=count)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from streamens.arrays import Flags, Ints, Structs
+from streamens.arrays import Floats, Ints, Structs
 from streamens.features.work import Work
 from streamens.state import checks
 from streamens.state.state import State
@@ -22,16 +22,19 @@ from streamens.stream.operations import (
 
 # What becomes of a record's label. A SILENT record's is learnt only if somebody sends it. A HIDDEN record was
 # blocked in a backtest: its label is in the history, and is judged, but would never have come.
-AS_USUAL, SILENT, HIDDEN = range(3)
+# A SAMPLED record was let through at random, and stands for those like it that were blocked.
+AS_USUAL, SILENT, HIDDEN, SAMPLED = range(4)
 LOOK_AHEAD = 2048  # operations; bounds the search for the end of each run
 
 
 class BlockedLabels:
     """The join plans a batch before it is scored, so what it plans for blocked records is undone here."""
 
-    def __init__(self, actions_at: Callable[[Ints], Structs], positive: Callable[[], int]) -> None:
+    def __init__(
+        self, actions_at: Callable[[Ints], Structs], positive: Callable[[], int], let_through: float
+    ) -> None:
         self.unlearnt = {"learnt": 0, "unreported": 0}  # by the outcome that the join counted them under
-        self._actions_at, self._positive = actions_at, positive
+        self._actions_at, self._positive, self._let_through = actions_at, positive, let_through
 
     def runs(self, work: Work) -> Iterator[Work]:
         """Each run must have been decided before the next is taken. None holds a record and its label."""
@@ -42,18 +45,18 @@ class BlockedLabels:
             is_early = is_label & (ahead["serial"] >= ahead["scored"][0])
             count = int(is_early.argmax()) if is_early.any() else len(ahead)
             run, rest = rest.split(count)
-            self._undo(run.operations, is_label[:count])
+            fates, is_label = np.full(count, float(AS_USUAL)), is_label[:count]
+            fates[is_label] = self._actions_at(run.operations["slot"][is_label])["label"]
+            self._undo(run.operations, fates)
+            if self._let_through and (fates == SAMPLED).any():
+                run = run._replace(weights=np.where(fates == SAMPLED, 1 / self._let_through, 1.0))
             yield run
 
-    def _undo(self, operations: Operations, is_label: Flags) -> None:
-        steps = np.flatnonzero(is_label)
-        fates = self._actions_at(operations["slot"][steps])["label"]
-        for step, fate in zip(
-            steps[fates > AS_USUAL].tolist(), fates[fates > AS_USUAL].tolist(), strict=True
-        ):
+    def _undo(self, operations: Operations, fates: Floats) -> None:
+        for step in np.flatnonzero((fates == SILENT) | (fates == HIDDEN)).tolist():
             operation = operations[step]
             was_learnt, is_assumed = operation["kind"] == LEARN, bool(operation["effects"] & ASSUMED)
-            if fate == HIDDEN:
+            if fates[step] == HIDDEN:
                 operation["kind"], operation["effects"] = NOTE, operation["effects"] & (JUDGED | ASSUMED)
             else:
                 self._forget_silence(operation, is_assumed)

@@ -25,8 +25,7 @@ from streamens.stream.parsing.classes import MAX_CLASSES, Classes
 from streamens.stream.pending import Pending, PendingColumn
 
 PREDICTED, MAJORITY, NO_CHANGE, TRUTH = range(4)  # the columns of decisions
-# And of results. The last is the count of the positive labels learnt, or of the others if that is less.
-CODE, PROBABILITY, POSITIVE_SCORE, FEWEST_LABELS = range(4)
+CODE, PROBABILITY, POSITIVE_SCORE = range(3)  # and of results
 RARITY_FLOOR = 0.001  # under balanced weights no class counts as rarer than this share of an even split
 PRECISION = 1e6  # six digits are all that a float32 holds; more would only lengthen the output
 
@@ -78,7 +77,7 @@ class Classification:
 
     def decide(self, work: Work, out: Singles) -> Predictions:
         steps = len(out)
-        decisions, results = np.empty((steps, 4), np.int16), np.empty((steps, 4))
+        decisions, results = np.empty((steps, 4), np.int16), np.empty((steps, 3))
         is_wrong, errors = np.empty(steps, bool), np.empty(steps)
         records = decide(self._decider, work.operations, out, decisions, results, is_wrong, errors)
         return Predictions(work.operations, out, decisions, results[:records], is_wrong, errors)
@@ -193,8 +192,6 @@ def decide(
                 results[record, CODE] = decider.codes[best]
                 results[record, PROBABILITY] = np.rint(probabilities[step, best] * PRECISION) / PRECISION
                 results[record, POSITIVE_SCORE] = np.rint(score * PRECISION) / PRECISION
-                positives = counts[decider.positive] if decider.positive != NO_CLASS else 0
-                results[record, FEWEST_LABELS] = min(positives, total - positives)
             record += 1
         is_first = not (operation["effects"] & TAUGHT and operation["replaced_target"] >= 0)
         if not is_first:

@@ -11,6 +11,7 @@ from streamens.config.decisions import ActionRule
 from streamens.config.schema import Config
 from streamens.errors import ConfigError
 from streamens.features.conditions.condition import Condition
+from streamens.features.conditions.syntax import FIELD, NUMERIC, parse
 from streamens.state import checks
 from streamens.state.state import State
 from streamens.stream.hashing import hashed
@@ -44,6 +45,7 @@ class Rules:
         self._config = config
         self._book = Rulebook({}, {}, {})
         self._conditions: dict[str, Condition] = {}
+        self.reads: dict[str, set[str]] = {}  # by the name that `matches` gives a rule: the fields behind it
 
     @property
     def book(self) -> Rulebook:
@@ -55,6 +57,10 @@ class Rules:
             return False
         has_changed = not book.equals(self._book)
         self._conditions, self._book = conditions_of(book.rules, self._config), book
+        self.reads = {
+            _rule_name(name): _sources(_named_in(rule.when), self._config)
+            for name, rule in book.rules.items()
+        }
         return has_changed
 
     def names(self) -> list[str]:
@@ -97,6 +103,23 @@ class Rules:
         )
         rules = {name: msgspec.convert(rule, ActionRule) for name, rule in state["rules"]}
         self.follow(Rulebook(block_lists, allow_lists, rules))
+
+
+def _named_in(source: str | None) -> list[str]:
+    return [node.text for node in parse(source, NUMERIC).walk() if node.sort == FIELD] if source else []
+
+
+def _sources(names: list[str], config: Config) -> set[str]:
+    """These fields, with those that they are computed from or are a part of."""
+    found: set[str] = set()
+    while names:
+        if (name := names.pop()) and name not in found:
+            found.add(name)
+            names += [name.rpartition(".")[0], *_named_in(config.derived.get(name))]
+            if window := config.windows.get(name):
+                per = [window.per] if isinstance(window.per, str) else window.per
+                names += [window.field or "", *per, *_named_in(window.where)]
+    return found
 
 
 def _list_name(action: str, field: str) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamens.arrays import Flags, Floats, Ints, Structs
 from streamens.config.budget import budget_of
 from streamens.config.schema import Config
-from streamens.decisions.actions import Actions
+from streamens.decisions.actions import Actions, Scored
 from streamens.decisions.blocked import BlockedLabels
 from streamens.decisions.cases import cases_of
 from streamens.decisions.classification import POSITIVE_SCORE, Classification
@@ -64,7 +64,7 @@ class DecisionStage:
         self.actions = Actions(config, self.review, pending) if config.acts else None
         self.blocked = None
         if config.decisions and self.actions and isinstance(task, Classification):
-            self.blocked = BlockedLabels(self.actions.at, task.positive_code)
+            self.blocked = BlockedLabels(self.actions.at, task.positive_code, config.decisions.let_through)
         self.requests = None if ask_rate is None else LabelRequests(ask_rate, config.seed, pending)
         self.explainer = Explainer(pending, settings.positive) if settings.explain else None
 
@@ -100,14 +100,19 @@ class DecisionStage:
         if not (self.review or self.actions):
             return None, None
         operations, is_score = work.operations, work.operations["kind"] == SCORE
-        results, times = predictions.results[is_score[_has_result(operations)]], operations["time"][is_score]
+        scores = predictions.results[is_score[_has_result(operations)], POSITIVE_SCORE]
+        times = operations["time"][is_score]
         times = np.where((times > -np.inf) & (self._config.time is not None), times, np.nan)
         if not self.actions:
             assert self.review
-            reviewed = self.review.choose(results[:, POSITIVE_SCORE], times, spends)
+            reviewed = self.review.choose(scores, times, spends)
             return self.review.by_operation(operations, reviewed) if spends else reviewed, None
+        assert isinstance(self.task, Classification)
         serials = operations["serial"][is_score]
-        chosen = self.actions.choose(serials if spends else serials[:1], results, times, spends)
+        is_proven = self.actions.is_proven(predictions, self.task.positive_code())
+        broken = {field: flags[is_score] for field, flags in work.broken.items()}
+        scored = Scored(serials if spends else serials[:1], scores, times, is_proven, broken)
+        chosen = self.actions.choose(scored, spends)
         actions = self.actions.by_operation(operations, chosen)
         if self.review:  # it also knows of reviews from before actions were kept
             return self.review.by_operation(operations, chosen["action"] == REVIEW), actions
