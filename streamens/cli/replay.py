@@ -52,6 +52,7 @@ IncidentsFlag = Annotated[
         rich_help_panel=ANOMALIES,
     ),
 ]
+DetailsFlag = Annotated[bool, typer.Option("--details", help="Also print thresholds, voters and fields.")]
 LimitFlag = Annotated[
     int | None, typer.Option(metavar="N", help="Stop after this many rows.", rich_help_panel=LONG_RUNS)
 ]
@@ -92,6 +93,7 @@ def replay(
     rejections: RejectionsFlag = None,
     incidents: IncidentsFlag = None,
     report: ReportFlag = None,
+    details: DetailsFlag = False,
     json: JsonFlag = False,
     limit: LimitFlag = None,
     checkpoint: CheckpointFlag = None,
@@ -171,7 +173,7 @@ def replay(
     if json:
         print_json(summary)
     else:
-        print_summary(summary)
+        print_summary(summary, details)
     if not summary.complete:
         raise typer.Exit(1)
     if summary.rejected and not summary.records:

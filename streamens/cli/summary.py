@@ -11,7 +11,7 @@ from rich.text import Text
 
 from streamens.cli.terminal import plain_console, printable
 from streamens.errors import first_few
-from streamens.evaluation import review_wording
+from streamens.evaluation import money_wording, review_wording
 from streamens.evaluation.positive import (
     before_first_label,
     chance,
@@ -23,6 +23,7 @@ from streamens.evaluation.summary import (
     Cluster,
     CurvePoint,
     IncidentFigures,
+    MoneyFigures,
     PredictionFigures,
     RegressionFigures,
     ReviewFigures,
@@ -37,6 +38,7 @@ from streamens.evaluation.wording import (
     counted,
     decimal,
     error_size,
+    money,
     percent,
     r_squared,
     time_to_detect,
@@ -49,78 +51,135 @@ MOST_LINES = 5
 MOST_VOTERS = 40
 MOST_NAMES = 8
 MOST_CLUSTERS = 10
+LONGEST_ID = 20
+BY_MODEL = "model", "let through"
 
 
-def print_summary(summary: Summary) -> None:
+Section = tuple[str, list[RenderableType | None]]  # it is left out if it has no part
+
+
+def print_summary(summary: Summary, details: bool = False) -> None:
+    """The answer comes first. Without `details` it is meant to fit a screen."""
     console = plain_console()
     with console.capture() as captured:
         if summary.failure:
             console.print(Text(printable(summary.failure), style="bold red"), "", sep="\n")
-        console.print(Text(_headline(summary), style="bold"))
-        for title, parts in _sections(summary):
+        for title, parts in _sections(summary, details):
             if shown := [part for part in parts if part]:
-                console.print()
                 console.print(Text(title, style="bold"))
                 console.print(Padding(Group(*shown), (0, 0, 0, 2), expand=False))
+                console.print()
+        console.print(Text(_closing(summary, details), style="dim"))
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
 
 
-def _headline(summary: Summary) -> str:
+def _closing(summary: Summary, details: bool) -> str:
     verb = "Replayed" if summary.complete else "Stopped after"
-    rate = f" ({summary.records_per_second:,.0f} a second)" if summary.records_per_second else ""
     records = counted(summary.records, "record")
     records += f" and {counted(summary.repeats, 'repeat')}" if summary.repeats else ""
-    return f"{verb} {records} in {summary.seconds:,.1f} s{rate}; {summary.rejected:,} rejected"
+    closing = f"{verb} {records} in {summary.seconds:,.1f} s"
+    if not details:
+        return f"{closing}; {summary.rejected:,} rejected. `replay --details` says more."
+    rate = f" ({summary.records_per_second:,.0f} a second)" if summary.records_per_second else ""
+    return f"{closing}{rate}; {summary.rejected:,} rejected"
 
 
-def _sections(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
-    if not summary.failure:
-        yield from _classification(summary)
-    if summary.review and summary.records and not summary.failure:
-        yield review_section(summary.review)
-    if (regression := summary.regression) and regression.judged:
-        yield f"Regression: {regression.judged:,} judged", _regression(regression)
-    yield "Assumed", [Text(printable(each)) for each in summary.assumptions]
-    if summary.drifts:
-        yield f"Drift: {counted(summary.drifts, 'event')}", [_drifts(summary)]
+def _sections(summary: Summary, details: bool) -> Iterator[Section]:
+    broken = [*summary.broken_fields.values()]
+    yield "Broken input", [*_lines(broken, len(broken))]
     if (incidents := summary.incidents) and summary.records:
         yield (
             f"Incidents: {incidents.opened:,} opened, {incidents.still_open:,} still open",
             _incidents(incidents),
         )
-    if (anomaly := summary.anomaly) and summary.records:
-        alerts = f"{counted(anomaly.alerts, 'alert')} ({percent(anomaly.alert_rate)} of records)"
-        yield f"Anomalies: {alerts}", [_anomaly(anomaly), *_voters(summary)]
+    if summary.records and not summary.failure:
+        yield from _classification(summary, details)
+    if (regression := summary.regression) and regression.judged:
+        yield f"Regression: {regression.judged:,} judged", _regression(regression)
     if summary.clusters:
         yield f"Clusters: {len(summary.clusters):,}", _clusters(summary.clusters)
-    yield "Fields", [_fields(summary), *_field_notes(summary)]
-    yield "Counts", [_counts(summary)]
+    if (anomaly := summary.anomaly) and summary.records:
+        alerts = f"{counted(anomaly.alerts, 'alert')} ({percent(anomaly.alert_rate)} of records)"
+        yield f"Anomalies: {alerts}", [_anomaly(anomaly), *(_voters(summary) if details else [])]
+    if summary.drifts:
+        yield f"Drift: {counted(summary.drifts, 'event')}", [_drifts(summary, MOST_LINES if details else 2)]
+    yield "Assumed", [Text(printable(" ".join(summary.assumptions)))]
+    if details:
+        yield "Fields", [_fields(summary), *_field_notes(summary)]
+        yield "Counts", [_counts(summary)]
     rejections = [f"{each.place}: {each.cause}" for each in summary.rejections]
     more = "--rejections FILE lists them all"
     yield f"Rejected: {counted(summary.rejected, 'row')}", [*_lines(rejections, summary.rejected, more)]
-    yield "Warnings", [Text(printable(warning), style="yellow") for warning in summary.warnings]
+    warnings = [each for each in summary.warnings if each not in broken]
+    warnings += () if details else _losses(summary)
+    yield "Warnings", [Text(printable(warning), style="yellow") for warning in warnings]
 
 
-def _classification(summary: Summary) -> Iterator[tuple[str, list[RenderableType | None]]]:
-    if not (prediction := summary.prediction) or not prediction.judged:
-        return
-    apart = Text(before_first_label(summary) or "")
-    if positive := prediction.positive:
-        figures = _grid(
-            ("average precision", decimal(positive.average_precision)),
-            ("precision", percent(positive.precision)),
-            ("by chance", decimal(chance(prediction))),
-            ("recall", percent(positive.recall)),
-            ("ROC AUC", decimal(positive.roc_auc)),
-            ("", ""),
+def _losses(summary: Summary) -> Iterator[str]:
+    """What the details would say of data that went unused."""
+    if unreadable := [f"{each.name} ({each.unreadable:,})" for each in summary.fields if each.unreadable]:
+        yield f"Unreadable cells were taken as missing: {first_few(unreadable, MOST_NAMES)}."
+    if summary.over_cap:
+        yield f"Past a cap: {_tally(summary.over_cap)}."
+
+
+def _classification(summary: Summary, details: bool) -> Iterator[Section]:
+    if sums := money_wording.judged(summary):
+        remarks = Text(" ".join(money_wording.remarks(sums)))
+        yield money_wording.headline(sums), [remarks, _examples(sums, details)]
+    if summary.money and (
+        details or not sums or any(each.by not in BY_MODEL for each in summary.money.decided)
+    ):
+        yield "Decided by", _deciders(summary.money, details)
+    if (prediction := summary.prediction) and prediction.judged:
+        apart = Text(before_first_label(summary) or "")
+        if positive := prediction.positive:
+            figures = _grid(
+                ("average precision", decimal(positive.average_precision)),
+                ("precision", percent(positive.precision)),
+                ("by chance", decimal(chance(prediction))),
+                ("recall", percent(positive.recall)),
+                *([("ROC AUC", decimal(positive.roc_auc)), ("", "")] if details else []),
+            )
+            curve = Group(" ", curve_table(positive.curve)) if positive.curve and details else None
+            title = f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}"
+            yield title, [figures, apart, curve]
+        if details or not positive:
+            classes = counted(len(prediction.classes), "class", "classes")
+            title = f"Prediction: {prediction.judged:,} judged, {classes}"
+            yield title, [_prediction(prediction), None if positive else apart]
+    if summary.review:
+        yield review_section(summary.review, details)
+
+
+def _examples(figures: MoneyFigures, details: bool) -> Table | None:
+    """The largest of each result, a line each; or with `details` several, in full."""
+    first = {each.result: each for each in reversed(figures.examples)}
+    table = Table.grid(padding=(0, 2))
+    for justify in ("left", "left", "right", "left"):
+        table.add_column(justify=justify, no_wrap=True)
+    table.add_column(overflow="fold")
+    for each in figures.examples if details else reversed(first.values()):
+        sum_of = money(each.amount) if figures.amount and each.amount is not None else ""
+        why = Text(
+            printable(money_wording.why(each)), no_wrap=not details, overflow=None if details else "ellipsis"
         )
-        title = f"Positive class {printable(positive.name)}: {counted(positive.records, 'record')}"
-        yield title, [figures, apart, Group(" ", curve_table(positive.curve)) if positive.curve else None]
-    classes = counted(len(prediction.classes), "class", "classes")
-    yield (
-        f"Prediction: {prediction.judged:,} judged, {classes}",
-        [_prediction(prediction), None if positive else apart],
+        name = Text(printable(money_wording.name_of(each)))
+        name.truncate(LONGEST_ID, overflow="ellipsis")
+        table.add_row(Text(each.result, style="dim"), name, sum_of, each.action, why)
+    return table if table.row_count else None
+
+
+def _deciders(figures: MoneyFigures, details: bool) -> list[RenderableType | None]:
+    rows = [(printable(by), f"{count} {done}") for by, done, count in money_wording.deciders(figures)]
+    by_name: dict[str, list[str]] = defaultdict(list)
+    for by, done in rows:
+        by_name[by].append(done)
+    listed, most = (
+        [(by, ", ".join(done)) for by, done in by_name.items()],
+        MOST_VOTERS if details else MOST_LINES,
     )
+    return [_listing(listed[:most]), *_rest(len(listed) - most)]
 
 
 def _prediction(figures: PredictionFigures) -> Table:
@@ -177,14 +236,14 @@ def _anomaly(figures: AnomalyFigures) -> Table:
     )
 
 
-def _drifts(summary: Summary) -> Group:
+def _drifts(summary: Summary, most: int) -> Group:
     size = partial(error_size, is_numeric=summary.regression is not None)
     lines = [
         f"record {drift.record:,}: error {size(drift.error_before)} to {size(drift.error_after)}"
         + (f"; moved: {_names(drift.moved)}" if drift.moved else "")
         for drift in summary.drift_events
     ]
-    return Group(*_lines(lines, summary.drifts))
+    return Group(*_lines(lines, summary.drifts, most=most))
 
 
 def _voters(summary: Summary) -> list[RenderableType]:
@@ -293,7 +352,7 @@ def curve_table(curve: list[CurvePoint]) -> Table:
     return table
 
 
-def review_section(figures: ReviewFigures) -> tuple[str, list[RenderableType | None]]:
+def review_section(figures: ReviewFigures, details: bool) -> Section:
     caught = Text.assemble(
         "precision ",
         (percent(figures.precision), "bold"),
@@ -309,4 +368,4 @@ def review_section(figures: ReviewFigures) -> tuple[str, list[RenderableType | N
         Text("Other budgets, each with a fixed threshold set in hindsight:"),
         table,
     ]
-    return review_wording.headline(figures), [caught, *(others if rows else [])]
+    return review_wording.headline(figures), [caught, *(others if rows and details else [])]

@@ -20,6 +20,8 @@ def assumptions(config: Config, summary: Summary, silence: Silence | None) -> It
         yield "Each label is learnt when it comes."
     if not labels.delay and config.event is None:
         yield "Each label is known at once, before the next record. If real ones take longer, give --delay."
+    if summary.money and summary.money.simulated:
+        yield "A blocked record's label is judged, but not learnt."
     if labels.truth is not None:
         yield f"Predictions are judged against {labels.truth!r}, which is never learnt."
     if silence:

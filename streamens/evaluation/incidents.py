@@ -1,6 +1,7 @@
 """Running figures for incidents."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -12,7 +13,7 @@ from streamens.config.schema import Config
 from streamens.evaluation.batch import BatchRecords
 from streamens.evaluation.paging import Paging
 from streamens.evaluation.summary import IncidentFigures
-from streamens.outcome import IncidentEvent, Outcome, Status
+from streamens.outcome import Erasure, IncidentEvent, Outcome, Status
 from streamens.state.state import State
 
 KINDS = ("anomaly", "absent", "empty", "frozen", "limit", "unwatched")
@@ -49,6 +50,13 @@ class IncidentScores:
         for event in outcome.incidents:
             if event.event == "closed":
                 self._openers.pop(event.id, None)
+
+    def erase(self, erasure: Erasure) -> None:
+        """A key may hold several fields' values."""
+        values = re.escape(erasure.key)
+        is_theirs = re.compile(f'(^|")({values})($|")').search
+        self._openers = {name: key for name, key in self._openers.items() if not is_theirs(key or "")}
+        self.paging.settle(lambda key: bool(is_theirs(key)))
 
     def figures(self, status: Status) -> IncidentFigures:
         counts = self._closed + Counter(event.kind for event in status.incidents)

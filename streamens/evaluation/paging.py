@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 
 import msgspec
@@ -78,6 +78,11 @@ class Paging:
                 own.age += 1
                 if own.first is None:
                     self._expire(key, own)
+
+    def settle(self, is_chosen: Callable[[str], bool]) -> None:
+        """Forget these keys, and count their pages as they stand."""
+        for key in [key for key in self._keys if key is not None and is_chosen(key)]:
+            self._false_pages += len(self._keys.pop(key).pages)
 
     def _extend(self, own: _Unsettled, time: float) -> None:
         if own.first is None:

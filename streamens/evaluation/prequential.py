@@ -6,10 +6,12 @@ import msgspec
 import numpy as np
 
 from streamens.config.schema import Config
+from streamens.erasure.traces import ERASED
 from streamens.evaluation.anomaly import AnomalyScores
 from streamens.evaluation.backtest import assumptions, failure
 from streamens.evaluation.incidents import IncidentScores
 from streamens.evaluation.judgements import judgements, without_repeats
+from streamens.evaluation.money import MoneyScores
 from streamens.evaluation.positive import prediction_figures
 from streamens.evaluation.prediction import PredictionScores
 from streamens.evaluation.regression import RegressionScores
@@ -24,6 +26,7 @@ from streamens.evaluation.summary import (
     Voter,
     ratio,
 )
+from streamens.features.monitor import SCORES, warning_of
 from streamens.outcome import JudgedNumbers, Outcome, Status
 from streamens.state.state import State
 
@@ -45,6 +48,7 @@ class Evaluation:
         lambda state: state | {"incidents": None},
         lambda state: state | {"review": None},
         _with_unpredicted,
+        lambda state: state | {"money": None},
     )
 
     def __init__(self, config: Config) -> None:
@@ -56,14 +60,17 @@ class Evaluation:
         self.regression = RegressionScores()
         self.anomaly = AnomalyScores(has_truth=config.anomaly.truth is not None)
         self.incidents = IncidentScores(config)
-        self.review = ReviewScores(config.predict.review_rate)
+        self.review = ReviewScores(config)
+        self.money = MoneyScores(config)
         self._drifts: list[DriftEvent] = []
         self._rejections: list[Rejected] = []
+        self._has_erased = False  # in the latest batch
 
     def add(self, outcome: Outcome) -> None:
         outcome = without_repeats(outcome)
         table = outcome.table
         self.records += table.num_rows
+        self._has_erased = bool(outcome.erasures)
         for judged, sign in judgements(outcome):
             if isinstance(judged, JudgedNumbers):
                 self.regression.add(judged, sign)
@@ -71,6 +78,8 @@ class Evaluation:
                 self.prediction.add(judged, sign)
         if self._config.predict.review_rate is not None:
             self.review.add(outcome)
+        if self._config.acts:
+            self.money.add(outcome)
         if self._config.labels.ask_rate is not None:
             self._label_requests += sum(chunk.true_count for chunk in table["wants_label"].chunks)
         if self._config.anomaly.enabled and table.num_rows:
@@ -78,6 +87,8 @@ class Evaluation:
             self.anomaly.add(table["anomaly_score"].to_numpy(), alerts, outcome.anomaly_truth)
         if self._config.incidents.enabled:
             self.incidents.add(outcome)
+        for erasure in outcome.erasures:
+            self.incidents.erase(erasure)
         self._drifts += [
             DriftEvent(int(drift.record), float(drift.error_before), float(drift.error_after), drift.moved)
             for drift in outcome.drifts
@@ -88,6 +99,8 @@ class Evaluation:
     def reject(self, rejections: Sequence[Rejected]) -> None:
         self.rejected += len(rejections)
         self._rejections += rejections[: MOST_REJECTIONS_LISTED - len(self._rejections)]
+        if self._has_erased:  # a cause may quote a cell, and whose that was is not known
+            self._rejections = [Rejected(each.row, each.place, ERASED) for each in self._rejections]
 
     def summary(self, status: Status, seconds: float, complete: bool = True) -> Summary:
         config = self._config
@@ -116,10 +129,12 @@ class Evaluation:
             warnings=list(status.warnings),
             rejections=list(self._rejections),
             incidents=self.incidents.figures(status) if config.incidents.enabled else None,
-            review=self.review.figures(status, self.prediction.ranking)
-            if config.predict.review_rate
-            else None,
+            review=self.review.figures(status, self.prediction) if config.predict.review_rate else None,
+            money=self.money.figures() if config.acts else None,
         )
+        summary.broken_fields = {
+            each.field: warning_of(each) for each in status.broken_fields if each.field != SCORES
+        }
         summary.repeats, summary.silence = status.repeats, status.silence and SilenceFigures(*status.silence)
         if self.records:
             summary.assumptions = [*assumptions(config, summary, status.silence)]
@@ -137,6 +152,7 @@ class Evaluation:
             "anomaly": self.anomaly.state(),
             "incidents": self.incidents.state(),
             "review": self.review.state(),
+            "money": self.money.state(),
             "drifts": msgspec.to_builtins(self._drifts),
             "rejections": msgspec.to_builtins(self._rejections),
         }
@@ -151,6 +167,8 @@ class Evaluation:
             self.incidents.restore(state["incidents"])
         if state["review"]:
             self.review.restore(state["review"])
+        if state["money"]:
+            self.money.restore(state["money"])
         self._drifts = msgspec.convert(state["drifts"], list[DriftEvent])
         self._rejections = msgspec.convert(state["rejections"], list[Rejected])
 

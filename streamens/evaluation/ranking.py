@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.arrays import Ints
 from streamens.state.state import State
 
 # A bin is a float32 without its last 12 bits: scores within 0.05% of each other tie, whatever their scale.
@@ -17,7 +18,8 @@ class Ranking:
     def __init__(self) -> None:
         self._counts = np.zeros(2 * BINS, dtype=np.int64)  # a bin's negatives, then its positives
 
-    def add(self, scores: NDArray[np.floating], positive: NDArray[np.bool_], sign: int = 1) -> None:
+    def add(self, scores: NDArray[np.floating], positive: NDArray[np.bool_], sign: int | Ints = 1) -> None:
+        """`sign` is how much each score counts. A negative one takes it back."""
         with np.errstate(over="ignore"):
             bits = (scores.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 turns -0 into 0
         ordered = np.where(bits >= SIGN, ~bits, bits | SIGN)

@@ -54,6 +54,7 @@ class BudgetFigures(Struct):
     threshold: float
     precision: float
     recall: float
+    money: float | None = None  # the share of the positives' amount; the threshold is then an expected loss
 
 
 class ReviewFigures(Struct):
@@ -66,6 +67,51 @@ class ReviewFigures(Struct):
     precision: float | None
     recall: float | None
     other_budgets: list[BudgetFigures]
+    cases: int | None = None  # with `predict.case_by`
+
+
+class Total(Struct):
+    records: int
+    amount: float  # with no amount field, each record counts 1
+
+
+class Decider(Struct):
+    by: str
+    action: str
+    records: int
+
+
+class Example(Struct):
+    result: str  # caught, missed or wrongly blocked
+    row: int
+    time: str | None
+    amount: float | None
+    score: float | None
+    action: str
+    id: str | None = None
+    decided_by: str | None = None
+    because: str | None = None
+
+
+class MoneyFigures(Struct):
+    """Over the records whose label is known, but for `decided`."""
+
+    amount: str | None  # the field
+    caught: Total  # positives that were blocked or reviewed
+    missed: Total
+    wrongly_blocked: Total
+    blocked: Total  # among the caught
+    unscored: Total  # among the missed: they came before the first score
+    unpriced: int  # records of these kinds whose amount could not be read
+    saved: float  # what the caught would have cost, less the next two
+    false_blocks_cost: float
+    reviews_cost: float
+    decided: list[Decider]
+    simulated: bool  # whether the labels of blocked records were judged, and kept from the model
+    let_through: Total | None = None  # among the missed
+    estimated_blocked: Total | None = None  # the model's blocks, by weighting those that it let through
+    estimated_wrongly_blocked: Total | None = None
+    examples: list[Example] = []
 
 
 class ErrorFigures(Struct):
@@ -181,6 +227,8 @@ class Summary(Struct, omit_defaults=True):
     rejections: list[Rejected]
     incidents: IncidentFigures | None = None  # left out of the JSON unless they are on
     review: ReviewFigures | None = None  # likewise
+    money: MoneyFigures | None = None  # with an amount, or with `[decisions]`
+    broken_fields: dict[str, str] = {}  # what was wrong with each. These are among the warnings too
     repeats: int = 0  # records whose id had come before. They are not among `records`
     silence: SilenceFigures | None = None  # if a record with no label was taken as negative
     assumptions: list[str] = []

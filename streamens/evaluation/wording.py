@@ -25,6 +25,17 @@ def amount(figure: float | None) -> str:
     return f"{figure:,.0f}" if 1000 <= abs(figure) < 1e7 else f"{figure:.4g}"
 
 
+def money(figure: float) -> str:
+    """In the user's own currency. Large sums need no cents."""
+    return (
+        f"{figure:,.0f}"
+        if abs(figure) >= 100 or not figure
+        else f"{figure:,.2f}"
+        if abs(figure) >= 1
+        else f"{figure:.3g}"
+    )
+
+
 def r_squared(figure: float | None) -> str:
     """It is at most 1, but has no floor."""
     return decimal(figure) if figure is None or figure > -100 else amount(figure)

@@ -65,10 +65,10 @@ def test_each_partition_has_its_own_first_label(data):
 
 def test_the_table_leads_with_average_precision(data):
     shown, later = (
-        run("replay", data, *FRAUD).out,
+        run("replay", data, *FRAUD, "--details").out,
         summary_of(data, *FRAUD)["prediction"],
     )
-    assert shown.splitlines()[3].split()[:3] == [
+    assert shown.splitlines()[1].split()[:3] == [
         "average",
         "precision",
         f"{later['positive']['average_precision']:.3f}",

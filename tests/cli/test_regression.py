@@ -45,10 +45,10 @@ def test_the_figures_are_those_of_the_output_and_the_baselines_share_the_delay(t
 
 
 def test_the_summary_reads_as_a_table_and_gives_drift_in_the_labels_unit():
-    lines = [" ".join(line.split()) for line in run("replay", DEMAND, *FLAGS).out.splitlines()]
+    lines = [" ".join(line.split()) for line in run("replay", DEMAND, *FLAGS, "--details").out.splitlines()]
     figures = summary_of(DEMAND, *FLAGS)
-    assert lines[2:4] == ["Regression: 4,032 judged", "MAE RMSE R²"]
-    assert lines[4].startswith(f"prediction {figures['regression']['mae']:.4g} ")
+    assert lines[:2] == ["Regression: 4,032 judged", "MAE RMSE R²"]
+    assert lines[2].startswith(f"prediction {figures['regression']['mae']:.4g} ")
     drift = next(each for each in figures["drift_events"] if 2016 < each["record"] < 2200)
     assert any(f"error {drift['error_before']:.4g} to {drift['error_after']:.4g}" in line for line in lines)
 

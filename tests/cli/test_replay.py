@@ -39,13 +39,22 @@ def test_the_summary_can_be_worked_out_from_the_output(payments, tmp_path):
 def test_the_table_fits_80_columns_and_shows_the_figures(payments, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     arguments = payments, "--config", SAMPLES / "payments.toml"
-    shown, summary = run("replay", *arguments).out, summary_of(*arguments)
+    shown, summary = run("replay", *arguments, "--details").out, summary_of(*arguments)
     assert max(map(len, shown.splitlines())) <= 80
     later = summary["prediction"]
     assert re.search(rf"  accuracy +{later['accuracy']:.2%}", shown)
     assert re.search(rf"average precision +{later['positive']['average_precision']:.3f}", shown)
     assert all(voter["name"] in shown for voter in summary["voters"] if voter["firing_rate"])
     assert "card_testing" in shown  # a rule is listed even before it fires
+
+
+def test_without_details_it_leads_with_the_answer_and_fits_a_screen(payments, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    payments.write_text(payments.read_text() + "p9,,card-1,grocery,chip,GB,lots,1,\n")
+    shown = run("replay", payments, "--config", SAMPLES / "payments.toml", "--review-rate", "0.02").out
+    assert shown.startswith("Positive class fraud") and len(shown.splitlines()) <= 24
+    assert "card_testing" not in shown and "threshold" not in shown and "--details" in shown
+    assert "Unreadable cells were taken as missing: amount (1)" in shown
 
 
 def test_flags_override_the_file(payments):
@@ -100,7 +109,7 @@ def test_the_shortest_files(tmp_path, rows):
 def test_users_text_is_not_markup_or_control_codes(tmp_path):
     field, label = "[bold]a[/x]\x1b[2J:smile:", "[red]\x9b31m\u202e"
     (source := tmp_path / "in.jsonl").write_text(f"{json.dumps({field: 1, 'y': label})}\n" * 3)
-    arguments = "replay", source, "--label", "y", "--positive", label
+    arguments = "replay", source, "--label", "y", "--positive", label, "--details"
     shown = run(*arguments).out
     assert r"[bold]a[/x]\x1b[2J:smile:" in shown and r"[red]\x9b31m\u202e" in shown
     as_json = run(*arguments, "--json").out

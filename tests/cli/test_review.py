@@ -33,10 +33,11 @@ def test_the_summary_says_what_the_output_shows(payments, flags):
     is_fraud = np.array([each["outcome"] == "fraud" for each in RECORDS])
     assert figures["reviewed"] == reviewed.sum() == pytest.approx(120, abs=22)
     assert figures["precision"] == pytest.approx(is_fraud[reviewed].mean())
-    assert figures["recall"] == pytest.approx(reviewed[is_fraud].mean())
+    is_scored = np.array([each["score"] is not None for each in results])
+    assert figures["recall"] == pytest.approx(reviewed[is_fraud & is_scored].mean())
     assert figures["precision"] > 0.6
 
-    scores = np.array([each["score"] or 0 for each in results])
+    scores, is_fraud = np.array([each["score"] or 0 for each in results])[is_scored], is_fraud[is_scored]
     (other,) = [each for each in figures["other_budgets"] if each["share"] == 0.05]
     assert np.mean(scores >= other["threshold"]) == pytest.approx(0.05, abs=0.002)
     assert other["recall"] == pytest.approx(np.mean(scores[is_fraud] >= other["threshold"]), abs=0.01)
@@ -73,7 +74,8 @@ def test_nothing_is_added_unless_asked_for(payments):
 
 
 def test_the_table_and_the_report_show_the_budgets(payments, tmp_path):
-    ran = run("replay", payments, *FLAGS, "--review-rate", "60/1d", "--report", tmp_path / "report.html")
+    flags = "--review-rate", "60/1d", "--details", "--report", tmp_path / "report.html"
+    ran = run("replay", payments, *FLAGS, *flags)
     page = look_at(tmp_path / "report.html")
     for text in (ran.out, page["text"]):
         assert "Review budget 60/1d" in text and "Other budgets" in text

@@ -102,6 +102,15 @@ def test_with_only_positives_it_judges_the_old_records_and_says_so(tables, tmp_p
     assert true > 0.6 and figures["positive"]["average_precision"] == pytest.approx(true, abs=0.03)
 
 
+def test_with_only_positives_review_recall_is_of_the_old_records_that_had_a_score(tables, tmp_path):
+    summary = summary_of(*tables, "--ignore", "truth", "--review-rate", 0.05, "-o", tmp_path / "out.csv")
+    results = pd.read_csv(tmp_path / "out.csv")[: -summary["silence"]["too_young"]].dropna(subset="score")
+    reviewed = results["review"][results["id"].isin(pd.read_csv(tables[2])["payment_id"])]
+    assert summary["prediction"]["positive"]["left_out"] > 5
+    assert summary["prediction"]["positive"]["records"] == len(reviewed)
+    assert summary["review"]["recall"] == pytest.approx(reviewed.mean())
+
+
 def test_the_truth_judges_every_record_and_changes_no_result(tables, tmp_path):
     summary = summary_of(*tables, "--truth", "truth", "--output", tmp_path / "judged.csv")
     summary_of(*tables, "--ignore", "truth", "--output", tmp_path / "ignored.csv")

@@ -1,11 +1,9 @@
 """One key's field along the stream and close up, with its expected band and its incidents shaded."""
 
 from collections.abc import Sequence
-from datetime import UTC
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
@@ -15,7 +13,6 @@ from streamens.evaluation.report import plots
 from streamens.evaluation.report.incident_log import Incident
 from streamens.evaluation.report.markup import Html, legible
 from streamens.evaluation.report.traces import SIGNS, Points
-from streamens.evaluation.times import EARLIEST, LATEST, clock_time, moment
 
 BAND, SHADE = "#6ea3e866", "#f8d3cb"  # the band lets the shade show through
 MOST_DRAWN = 600  # points, about one for each pixel
@@ -23,7 +20,6 @@ MOST_SHADED = 50
 CONTEXT = 40  # records, at least, on either side of the close-up's incident
 PAUSE = 6  # usual steps with no record, which break the line
 RARE_PAUSES = 0.02  # of the points; an uneven stream has more, and breaking at them would erase its line
-DAY = 86_400.0
 
 
 class Line(NamedTuple):
@@ -39,7 +35,7 @@ def incident_plot(
 ) -> Html:
     """The close-up is of the first incident. `now` is the stream's time at its end, if it has one."""
     in_time = now is not None and not np.isnan(points.times).all()
-    x = _tamed(points.times) if in_time else points.rows.astype(np.float64)
+    x = plots.without_strays(points.times) if in_time else points.rows.astype(np.float64)
     order = np.argsort(x, kind="stable")
     line = Line(x[order], points.ages[order].astype(np.float64), points.extremes[order, series])
     step = _usual_step(line)
@@ -55,7 +51,7 @@ def incident_plot(
     for axes, limits, ticks in ((close, near, 5), (whole, (start, stop), 9)):
         entries = _draw(axes, line, limits, spans, step if in_time else np.inf, in_time)
         if in_time:
-            _in_time(axes, *limits, ticks)
+            plots.in_time(axes, *limits, ticks)
         else:
             plots.along_stream(axes, *limits, "row")
             axes.locator_params("x", nbins=ticks - 1)
@@ -72,7 +68,7 @@ def ranked_plot(drawn: Sequence[tuple[str, Points, int]], incident: Incident, no
     figure = Figure((plots.WIDE, 0.5 + 0.95 * len(drawn)), layout="constrained")
     rows = figure.subplots(len(drawn), 1, sharex=True, squeeze=False)[:, 0]
     for axes, (name, points, series) in zip(rows, drawn, strict=True):
-        x = _tamed(points.times)
+        x = plots.without_strays(points.times)
         order = np.argsort(x, kind="stable")
         line = Line(x[order], points.ages[order].astype(np.float64), points.extremes[order, series])
         step = _usual_step(line)
@@ -82,16 +78,8 @@ def ranked_plot(drawn: Sequence[tuple[str, Points, int]], incident: Incident, no
         _draw(axes, line, limits, np.array([[start, end]]), step, True)
         axes.set_title(name, loc="left", fontsize="medium", parse_math=False)
         axes.locator_params("y", nbins=3)
-    _in_time(rows[-1], *limits, 9)
+    plots.in_time(rows[-1], *limits, 9)
     return plots.picture(rows[0], "The incident's series, likeliest cause first")
-
-
-def _tamed(times: Floats) -> Floats:
-    """A missing time, or a stray one that would squeeze the rest into a corner, goes among its neighbours."""
-    first, last = np.nanquantile(times, [0.02, 0.98], method="nearest")
-    sound = np.flatnonzero((times >= 2 * first - last) & (times <= 2 * last - first))
-    tamed = np.interp(np.arange(len(times)), sound, times[sound])
-    return np.asarray(tamed.clip(EARLIEST + 400 * DAY, LATEST - 400 * DAY))  # the axis needs room for ticks
 
 
 def _usual_step(line: Line) -> float:
@@ -116,7 +104,7 @@ def _draw(
 ) -> list[tuple[Any, str]]:
     x, (least, most, low, high) = _visible(line, *limits, step)
     spans = spans[(spans[:, 1] >= limits[0]) & (spans[:, 0] <= limits[1])]
-    x, spans = (_as_days(x), _as_days(spans)) if in_time else (x, spans)
+    x, spans = (plots.as_days(x), plots.as_days(spans)) if in_time else (x, spans)
     values = np.repeat(x, 2), np.column_stack([least, most]).ravel()
     entries: list[tuple[Any, str]] = [(axes.plot(*values, color=plots.INK, linewidth=0.6)[0], "")]
     seen = np.concatenate([least, most])
@@ -144,19 +132,3 @@ def _visible(line: Line, start: float, stop: float, step: float) -> tuple[Floats
     pauses = np.flatnonzero(is_pause[first[1:] - 1]) + 1
     x, extremes = x[first], np.fmax.reduceat(extremes, first) * SIGNS
     return np.insert(x, pauses, x[pauses]), np.insert(extremes, pauses, np.nan, axis=0).T
-
-
-def _as_days(seconds: Floats) -> Floats:
-    return np.asarray(seconds / DAY + dates.date2num(moment(0)))  # type: ignore[no-untyped-call]
-
-
-def _in_time(axes: Axes, start: float, stop: float, ticks: int) -> None:
-    locator = dates.AutoDateLocator(UTC, minticks=2, maxticks=ticks)  # type: ignore[no-untyped-call]
-    formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
-    zeros = ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
-    formatter = dates.ConciseDateFormatter(  # type: ignore[no-untyped-call]
-        locator, UTC, formats, zero_formats=zeros, show_offset=False
-    )
-    axes.set_xlim(*_as_days(np.array([start, max(stop, start + ticks)])))
-    axes.set_xlabel(f"from {clock_time(start)} UTC", loc="left")
-    axes.xaxis.set(major_locator=locator, major_formatter=formatter)

@@ -18,6 +18,7 @@ from streamens.evaluation.report.sections import (
     ensemble,
     incidents,
     kinds,
+    money,
     positive,
     ranks,
     regression,
@@ -31,6 +32,7 @@ from streamens.evaluation.wording import counted, listed
 # Each has `section(replayed) -> Section | None`, and gives None where it has nothing to show.
 REPLAY_SECTIONS = (
     incidents,
+    money,
     positive,
     review,
     accuracy,

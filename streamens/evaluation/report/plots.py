@@ -5,17 +5,21 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC
 from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
+from streamens.arrays import Floats
 from streamens.evaluation.report.markup import Html, legible, tag
+from streamens.evaluation.times import EARLIEST, LATEST, clock_time, moment
 
 WIDE, HALF = 10.4, 5.0  # inches, at which the text of a plot is as large as that of the page
 INK, MUTED, FAINT = "#1c2430", "#667085", "#e6e9ef"
@@ -26,6 +30,7 @@ COLOURS = BLUE, ORANGE, GREEN, PURPLE, RED, SKY, BROWN, GREY = (
 BLUES = LinearSegmentedColormap.from_list("blues", ["#f4f7fc", "#7fb0ee", BLUE, "#0c2a57"])
 SIGNED = LinearSegmentedColormap.from_list("signed", ["#7a4a00", ORANGE, "#f4f7fc", BLUE, "#0c2a57"])
 MOST_ROWS = 30  # of a heat map
+DAY = 86_400.0
 
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a class may be called $5
@@ -78,6 +83,30 @@ def along_stream(axes: Axes, start: float, stop: float, unit: str = "records") -
     axes.set(xlim=(start, max(stop, start + 1)), xlabel=unit)
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+
+def without_strays(times: Floats) -> Floats:
+    """A missing time, or a stray one that would squeeze the rest into a corner, goes among its neighbours."""
+    first, last = np.nanquantile(times, [0.02, 0.98], method="nearest")
+    sound = np.flatnonzero((times >= 2 * first - last) & (times <= 2 * last - first))
+    mended = np.interp(np.arange(len(times)), sound, times[sound])
+    return np.asarray(mended.clip(EARLIEST + 400 * DAY, LATEST - 400 * DAY))  # the axis needs room for ticks
+
+
+def as_days(seconds: Floats) -> Floats:
+    return np.asarray(seconds / DAY + dates.date2num(moment(0)))  # type: ignore[no-untyped-call]
+
+
+def in_time(axes: Axes, start: float, stop: float, ticks: int = 9) -> None:
+    locator = dates.AutoDateLocator(UTC, minticks=2, maxticks=ticks)  # type: ignore[no-untyped-call]
+    formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+    zeros = ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
+    formatter = dates.ConciseDateFormatter(  # type: ignore[no-untyped-call]
+        locator, UTC, formats, zero_formats=zeros, show_offset=False
+    )
+    axes.set_xlim(*as_days(np.array([start, max(stop, start + ticks)])))
+    axes.set_xlabel(f"from {clock_time(start)} UTC", loc="left")
+    axes.xaxis.set(major_locator=locator, major_formatter=formatter)
 
 
 def in_percent(*axis: Any) -> None:

@@ -12,6 +12,7 @@ from streamens.config.cluster import MOST_CLUSTERS
 from streamens.config.schema import Config
 from streamens.evaluation.batch import BatchRecords
 from streamens.evaluation.judgements import judgements, without_repeats
+from streamens.evaluation.money import results_of
 from streamens.evaluation.ranking import Ranking
 from streamens.evaluation.report.alerts import AlertSample
 from streamens.evaluation.report.incidents import IncidentRecording
@@ -41,6 +42,8 @@ class Recording:
     def __init__(self, config: Config, status: Callable[[], Status]) -> None:
         self.start: int | None = None  # past 0 if the replay went on from a checkpoint
         self.stop = 0
+        self.times = Timeline(np.fmax, np.nan)  # the latest in each span
+        self.money = Timeline()  # a series for each result, by the records' time since `periods.origin`
         self.guesses = Timeline()
         self.classes: list[str] = []
         self.confusion = np.zeros((0, 0), dtype=np.int64)  # [truth, prediction]
@@ -70,6 +73,8 @@ class Recording:
         if self.periods.origin is None:
             times = np.array([before]) if outcome.times is None else outcome.times[~np.isnan(outcome.times)]
             self.periods.origin = float(times[0]) if len(times) else None
+        if outcome.times is not None:
+            self.times.add(np.arange(before, self.stop), 0, outcome.times)
         for judged, sign in judgements(outcome):
             # A label event stands among the records of its batch, but which it followed is not known here.
             positions = before + np.arange(len(judged.truth)) * records // max(len(judged.truth), 1)
@@ -95,6 +100,7 @@ class Recording:
         truth, predicted = judged.truth, judged.predicted
         if self._config.predict.positive is not None:
             self.periods.add(judged, sign)
+            self._add_money(judged, sign)
         # With a positive class, the records before the first label are left out, as in the figures.
         counted = (
             truth
@@ -118,6 +124,14 @@ class Recording:
                     sign * np.bincount(bins, each, CALIBRATION_BINS)
                     for each in (None, said, truth == claimed)
                 ]
+
+    def _add_money(self, judged: Judged, sign: int) -> None:
+        if judged.actions is None or judged.times is None or (origin := self.periods.origin) is None:
+            return
+        kept = judged.times >= origin
+        places, amounts = (judged.times[kept] - origin).astype(np.int64), judged.actions["amount"][kept]
+        for series, chosen in enumerate(results_of(judged).values()):
+            self.money.add(places, series, sign * np.nan_to_num(amounts) * chosen[kept])
 
     def _add_scores(self, outcome: Outcome, positions: NDArray[np.int64]) -> None:
         table, truth = outcome.table, outcome.anomaly_truth

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from streamens.config.schema import Config
+from streamens.evaluation.examples import Examples
 from streamens.evaluation.summary import Summary
 from streamens.run.checkpoints import Checkpoints
 from streamens.run.inputs import open_source
@@ -84,11 +85,13 @@ def play(
             if replay.rule_files.apply_to(replay.engines()) and saver:
                 saver.save()  # or a resumed run would apply the change to earlier records
 
-        summary = replay.run(
-            [outputs, *sinks], stopped, [follow_rules, *([saver.save_if_due] if saver else [])]
-        )
+        examples = Examples(replay.source.number)
+        sinks = [outputs, *([examples] if replay.config.acts else []), *sinks]
+        summary = replay.run(sinks, stopped, [follow_rules, *([saver.save_if_due] if saver else [])])
         if saver:
             saver.save()
+        if summary.money:
+            summary.money.examples = examples.largest()
         return summary
 
 

@@ -1,7 +1,9 @@
 """A replay in which the analysts answer: each reviewed record gets its true label after a stated time."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +39,16 @@ def check_verdicts(config: Config) -> None:
         raise ConfigError(f"{FLAG} tells reviewed records their truth, so give {' and '.join(unnamed)}")
 
 
+class Due(NamedTuple):
+    time: float
+    event: dict[str, str]
+    marks: Sequence[int] = ()  # a hash of each of its record's cells, by which an erasure finds it
+
+
+def _mark(field: str, key: str) -> int:
+    return crc32(f"{field}={key}".encode())
+
+
 class Verdicts:
     """A verdict comes just before the first record that is late enough, however the records are batched."""
 
@@ -48,7 +60,7 @@ class Verdicts:
         self._config, self._cells = config, Cells(config.fields)
         self._copied = [*dict.fromkeys(name for name in (config.id, key) if name)]
         self._times, self._clock = Times(config), Clock()
-        self._due: deque[tuple[float, dict[str, str]]] = deque()
+        self._due: deque[Due] = deque()
         self._now: dict[int, float] = {}  # the clock at each row of the piece that was given last
 
     def among(self, batch: Batch) -> Iterator[Batch]:
@@ -61,9 +73,9 @@ class Verdicts:
         now, start = np.where(np.isnan(now), -np.inf, now), 0
         while start < len(rows):
             due = []
-            while self._due and self._due[0][0] <= now[start]:
-                due.append(self._due.popleft()[1])
-            until = self._due[0][0] if self._due else now[start] + self.wait
+            while self._due and self._due[0].time <= now[start]:
+                due.append(self._due.popleft().event)
+            until = self._due[0].time if self._due else now[start] + self.wait
             stop = max(int(np.searchsorted(now, until)), start + 1)
             self._now = dict(zip(rows[start:stop].tolist(), now[start:stop].tolist(), strict=True))
             self.given += len(due)
@@ -80,18 +92,24 @@ class Verdicts:
             yield batch
 
     def note(self, outcome: Outcome) -> None:
+        self._queue(outcome)
+        if erased := {_mark(each.field, each.key) for each in outcome.erasures}:
+            self._due = deque(each for each in self._due if erased.isdisjoint(each.marks))
+
+    def _queue(self, outcome: Outcome) -> None:
         config, is_reviewed = self._config, outcome.table["review"].fill_null(False)
         if outcome.records is None or not len(records := outcome.records.filter(is_reviewed)):
             return
         names = [config.labels.truth, *self._copied]
         columns = (self._cells.texts(column(records, name)).to_pylist() for name in names)
         rows = outcome.table["row"].filter(is_reviewed).to_pylist()
-        for row, truth, *copied in zip(rows, *columns, strict=True):
+        keys = {name: self._cells.keys(column(records, name)).to_pylist() for name in records.column_names}
+        for at, (row, truth, *copied) in enumerate(zip(rows, *columns, strict=True)):
             if None not in (truth, *copied):
                 event = {str(config.event): "label", str(config.label): self._label_for(truth)}
-                self._due.append(
-                    (self._now[row] + self.wait, event | dict(zip(self._copied, copied, strict=True)))
-                )
+                event |= zip(self._copied, copied, strict=True)
+                marks = [_mark(name, own[at]) for name, own in keys.items() if own[at] is not None]
+                self._due.append(Due(self._now[row] + self.wait, event, marks))
 
     def _label_for(self, truth: str) -> str:
         """A truth of 1 or 0 stands for the positive class or the other, whatever the labels call them."""
@@ -107,7 +125,7 @@ class Verdicts:
     def restore(self, state: State) -> None:
         self._times.restore(state["times"])
         self._clock.restore(state["clock"])
-        self.given, self._due = state["given"], deque(map(tuple, state["due"]))
+        self.given, self._due = state["given"], deque(Due(*each) for each in state["due"])
 
 
 class LoopWithVerdicts(Loop):

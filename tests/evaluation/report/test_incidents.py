@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from streamens.evaluation.report import incident_log, traces
-from streamens.evaluation.report.incident_plot import Line, _tamed, _visible
+from streamens.evaluation.report.incident_plot import Line, _visible
+from streamens.evaluation.report.plots import without_strays
 from streamens.evaluation.report.traces import SIGNS, Traces
 from tests.cli.running import run
 from tests.evaluation.faults import readings, stamp, written
@@ -75,7 +76,7 @@ def test_a_stray_time_does_not_squeeze_the_plot(tmp_path, stray):
         each | {"time": stray} if each["time"] == stamp(700) else each for each in readings(800, ["spike"])
     )
     assert any(text.startswith("from 2025-02-20") for text in plotted_text(page(tmp_path, records, *BY_HOST)))
-    assert _tamed(np.r_[0:50, 1e9, np.nan, 52:100]).tolist() == list(range(100))
+    assert without_strays(np.r_[0:50, 1e9, np.nan, 52:100]).tolist() == list(range(100))
 
 
 def test_a_long_stream_keeps_its_spikes_in_bounded_memory(monkeypatch):

@@ -10,6 +10,7 @@ from streamens.anomaly.scale import threshold
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import Html, Section, legible, panel, side_by_side, table
 from streamens.evaluation.report.recording import ALERTS_IN_STRETCH, ANOMALIES, Replayed
+from streamens.evaluation.report.stream_axis import StreamAxis
 from streamens.evaluation.summary import AnomalyFigures
 from streamens.evaluation.times import clock_time
 from streamens.evaluation.wording import amount, counted, decimal, percent
@@ -38,7 +39,8 @@ def section(replayed: Replayed) -> Section | None:
 
 def _over_time(replayed: Replayed) -> Html:
     scores, (highest, alerted) = replayed.recording.scores, replayed.recording.peaks.totals.T
-    ends, totals = scores.ends, scores.totals
+    axis = StreamAxis(replayed)
+    ends, totals = axis.at(scores.ends), scores.totals
     axes = plots.new_axes(plots.WIDE, 3.2)
     entries: list[tuple[Any, str]] = [
         (axes.fill_between(ends, highest, color="#8db7ee", linewidth=0.5), "highest score"),
@@ -61,7 +63,7 @@ def _over_time(replayed: Replayed) -> Html:
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
         top *= top**0.1
     axes.set_ylim(0, 1.12 * top)
-    plots.along_stream(axes, *replayed.extent)
+    axis.label(axes)
     plots.legend(axes, entries)
     return plots.picture(axes, "Anomaly scores over time, with alerts")
 

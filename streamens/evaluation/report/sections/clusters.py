@@ -7,6 +7,7 @@ import numpy as np
 from streamens.evaluation.report import plots
 from streamens.evaluation.report.markup import Html, Section, bar, lines, panel, rest, table
 from streamens.evaluation.report.recording import Replayed
+from streamens.evaluation.report.stream_axis import StreamAxis
 from streamens.evaluation.summary import Cluster, largest
 from streamens.evaluation.wording import cohesion, counted, percent
 
@@ -41,7 +42,8 @@ def section(replayed: Replayed) -> Section | None:
 
 def _over_time(replayed: Replayed, clusters: list[Cluster]) -> Html:
     recorded = replayed.recording.clusters
-    timeline = recorded.timeline
+    timeline, axis = recorded.timeline, StreamAxis(replayed)
+    ends = axis.at(timeline.ends)
     spans = max(SPANS_AVERAGED, -(-FEWEST_AVERAGED // timeline.width))
     window = timeline.trailing(spans)
     shares = plots.shares(window, window[:, :1])
@@ -50,14 +52,14 @@ def _over_time(replayed: Replayed, clusters: list[Cluster]) -> Html:
     drawn = largest([each for each in clusters if recorded.series_of(each)], len(plots.COLOURS))
     for each, colour in zip(drawn, plots.COLOURS, strict=False):
         top = floor + shares[:, recorded.series_of(each)]
-        entries.append((axes.fill_between(timeline.ends, floor, top, color=colour, linewidth=0), each.name))
+        entries.append((axes.fill_between(ends, floor, top, color=colour, linewidth=0), each.name))
         floor = top
     if np.nanmin(floor) < 1 - 1e-9:
-        entries.append((axes.fill_between(timeline.ends, floor, 1, color=plots.FAINT, linewidth=0), "others"))
+        entries.append((axes.fill_between(ends, floor, 1, color=plots.FAINT, linewidth=0), "others"))
     axes.set_ylim(0, 1)
     axes.grid(False)
     plots.in_percent(axes.yaxis)
-    plots.along_stream(axes, *replayed.extent)
+    axis.label(axes)
     plots.legend(axes, entries, 9 if clusters[0].partition is None else 5)
     caption = f"Among the latest {counted(spans * timeline.width, 'record')} at each point."
     return panel("Shares over time", caption, plots.picture(axes, "Each cluster's share over time"))

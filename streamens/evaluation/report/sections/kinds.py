@@ -6,6 +6,7 @@ from streamens.evaluation.report import plots
 from streamens.evaluation.report.alerts import AlertKind
 from streamens.evaluation.report.markup import Html, Section, legible, lines, note, panel, table, tag
 from streamens.evaluation.report.recording import Replayed
+from streamens.evaluation.report.stream_axis import StreamAxis
 from streamens.evaluation.wording import counted
 
 FEWEST_ALERTS = 5  # fewer are read sooner one by one
@@ -61,11 +62,12 @@ def _description(kind: AlertKind) -> Html:
 
 def _over_time(replayed: Replayed, kinds: list[AlertKind]) -> Html:
     axes = plots.new_axes(plots.WIDE, 0.6 + 0.26 * len(kinds))
-    positions = [[each["position"] for each in kind.alerts] for kind in kinds]
+    axis = StreamAxis(replayed)
+    positions = [axis.at([each["position"] for each in kind.alerts]) for kind in kinds]
     axes.eventplot(
         positions, lineoffsets=range(len(kinds)), linelengths=0.7, colors=plots.RED, linewidths=1.2
     )
     axes.set_yticks(range(len(kinds)), list(ascii_uppercase[: len(kinds)]), color=plots.INK)
     axes.set_ylim(len(kinds) - 0.4, -0.6)
-    plots.along_stream(axes, *replayed.extent)
+    axis.label(axes)
     return plots.picture(axes, "The alerts of each kind along the stream")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from streamens.evaluation.positive import chance, listed_points, threshold_text
 from streamens.evaluation.report import plots
@@ -11,7 +11,6 @@ from streamens.evaluation.report.markup import Html, Section, legible, panel, si
 from streamens.evaluation.report.periods import Period
 from streamens.evaluation.report.recording import Replayed
 from streamens.evaluation.summary import PositiveFigures, PredictionFigures
-from streamens.evaluation.times import moment
 from streamens.evaluation.wording import decimal, percent
 
 
@@ -51,14 +50,13 @@ def _calibration_over(periods: list[Period], is_timed: bool) -> Html:
 
 def _over(periods: list[Period], is_timed: bool, lines: dict[str, tuple[str, str]]) -> Axes:
     axes, entries = plots.new_axes(plots.HALF, 3.0), []
-    places: list[Any] = [(each.start + each.end) / 2 for each in periods]
+    places = np.array([(each.start + each.end) / 2 for each in periods])
     for field, (name, colour) in lines.items():
         values = [getattr(each, field) for each in periods]
-        across: list[Any] = [*map(moment, places)] if is_timed else places
+        across = plots.as_days(places) if is_timed else places
         entries.append((axes.plot(across, values, color=colour, marker=".")[0], name))
     if is_timed:
-        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        plots.in_time(axes, periods[0].start, periods[-1].end, ticks=6)
     else:
         plots.along_stream(axes, periods[0].start, periods[-1].end)
     plots.legend(axes, entries)

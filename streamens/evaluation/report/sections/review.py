@@ -23,7 +23,7 @@ def section(replayed: Replayed) -> Section | None:
     header, rows = review_wording.other_budgets(figures)
     if not rows:
         return Section("Review", [opening, tiles(caught.items())])
-    caption = "Each with the fixed threshold on the score that would have spent it, set in hindsight."
+    caption = "Each with the fixed threshold that would have spent it, set in hindsight."
     others = panel("Other budgets", caption, table(header, rows, words=()))
     return Section("Review", [opening, tiles(caught.items()), side_by_side(_by_budget(figures), others)])
 
@@ -31,10 +31,11 @@ def section(replayed: Replayed) -> Section | None:
 def _by_budget(figures: ReviewFigures) -> Html:
     axes, entries = plots.new_axes(plots.HALF, 3.2), []
     shares = [each.share for each in figures.other_budgets]
-    for name, colour in (("precision", plots.BLUE), ("recall", plots.ORANGE)):
-        values = [getattr(each, name) for each in figures.other_budgets]
+    for name, colour in (("precision", plots.BLUE), ("recall", plots.ORANGE), ("money", plots.GREEN)):
+        if None in (values := [getattr(each, name) for each in figures.other_budgets]):
+            continue
         entries.append((axes.plot(shares, values, color=colour, marker=".")[0], name))
-        if figures.share and (own := getattr(figures, name)) is not None:
+        if figures.share and (own := getattr(figures, name, None)) is not None:
             axes.scatter(figures.share, own, s=70, color=colour, edgecolor=plots.INK, zorder=3)
     axes.set(xscale="log", ylim=(-0.03, 1.03), xlabel="share of records reviewed", xticks=shares)
     axes.xaxis.set_minor_locator(NullLocator())

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from streamens.errors import first_few
+from streamens.evaluation import money_wording
 from streamens.evaluation.positive import before_first_label, chance
 from streamens.evaluation.report.markup import Content, legible, note, tag, tiles, warnings
 from streamens.evaluation.report.recording import Replayed
@@ -16,6 +18,7 @@ from streamens.evaluation.wording import (
     amount,
     counted,
     decimal,
+    money,
     percent,
     r_squared,
     time_to_detect,
@@ -27,9 +30,13 @@ MOST_WARNINGS = 20
 def opening(replayed: Replayed) -> list[Content]:
     summary, config = replayed.summary, replayed.config
     sentences: list[str] = []
+    if summary.broken_fields:
+        sentences.append(f"Broken input: {first_few([*map(legible, summary.broken_fields)], 5)}.")
     if summary.incidents and summary.anomaly and summary.anomaly.scored:
         sentences += _on_incidents(summary.incidents)
-    if (prediction := summary.prediction) and prediction.judged:
+    if sums := money_wording.judged(summary):
+        sentences.append(f"{money_wording.headline(sums)}.")
+    elif (prediction := summary.prediction) and prediction.judged:
         sentences += _on_positive(prediction) or _on_prediction(prediction)
     if summary.regression:
         sentences += _on_regression(summary.regression)
@@ -48,6 +55,7 @@ def opening(replayed: Replayed) -> list[Content]:
         return [tag("p", summary.failure, class_="verdict"), note(setting), warnings(summary.warnings)]
     return [
         tag("p", " ".join(sentences) or "No record was judged or scored.", class_="verdict"),
+        sums and tag("p", " ".join(money_wording.remarks(sums))),
         note(setting),
         tiles(_figures(summary)),
         warnings([*_caveats(replayed), *summary.warnings][:MOST_WARNINGS]),
@@ -133,6 +141,12 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
             yield "true ones found", f"{incidents.found:,} of {incidents.true_incidents:,}"
             yield "false pages", f"{incidents.false_pages:,}"
             yield "median time to detect", time_to_detect(incidents)
+    if sums := money_wording.judged(summary):
+        yield "caught", money_wording.size(sums, sums.caught)
+        yield "missed", money_wording.size(sums, sums.missed)
+        if sums.decided:
+            yield "wrongly blocked", money_wording.size(sums, sums.wrongly_blocked)
+            yield "saved", money(sums.saved)
     prediction = summary.prediction
     positive = (
         prediction.positive if prediction and prediction.positive and prediction.positive.records else None
@@ -140,7 +154,7 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
     if positive:
         yield "average precision", decimal(positive.average_precision)
         yield "ROC AUC", decimal(positive.roc_auc)
-    if prediction and prediction.judged:
+    if prediction and prediction.judged and not sums:
         yield "accuracy", percent(prediction.accuracy)
         yield "majority baseline", percent(prediction.majority_accuracy)
         if not positive:
@@ -172,7 +186,7 @@ def _caveats(replayed: Replayed) -> Iterator[str]:
         yield (
             f"The replay went on from a checkpoint at record {start or summary.records:,}. The figures cover "
             "the whole stream; the plots over time, the confusion matrix, the calibration and the lists of "
-            "alerts and incidents cover only what followed."
+            "examples, alerts and incidents cover only what followed."
         )
     for first in summary.rejections[:1]:
         yield f"{counted(summary.rejected, 'row')} rejected. The first: {first.place}: {first.cause}"
