@@ -61,7 +61,7 @@ def steps_of(page):
     return re.split(r"^## \D", page, maxsplit=1, flags=re.MULTILINE)[0]
 
 
-def test_two_tables_lead_to_a_reviewed_case(site):
+def test_two_tables_lead_to_a_blocked_payment(site, monkeypatch):
     tool("curl", package="curl")
     service_port, metrics_port = free_ports(2)
     page = (
@@ -76,22 +76,33 @@ def test_two_tables_lead_to_a_reviewed_case(site):
     shell, blocks = Shell(site), re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     tried, sized, started = map(shell.run, blocks[:3])
     shell.run("streamens export started --config fraud.toml")
-    scored, queued, _ = map(shell.run, blocks[3:])
+    scored, queued, _, blocked = map(shell.run, blocks[3:])
 
-    assert "Assumed" in tried and "Too young to judge" in " ".join(tried.split())
+    assert tried.startswith("Money caught") and "Too young to judge" in " ".join(tried.split())
     assert (
         "Review budget 4/1d" in sized and "Calibration over" in (site.directory / "report.html").read_text()
     )
+    caught, missed, saved = (
+        float(re.search(rf"{word} ([\d,]+)", sized)[1].replace(",", ""))
+        for word in ("caught", "missed", "Saved")
+    )
+    assert "saved about 18,000 of the 26,000" in page
+    assert (saved, caught + missed) == pytest.approx((18_000, 26_000), rel=0.07)
     assert '"ready":true' in started
     answer, case = json.loads(scored), json.loads(queued.splitlines()[-1])
-    assert (answer["id"], answer["prediction"], answer["review"]) == ("o12000", "fraud", True)
+    assert (answer["id"], answer["action"]) == ("o12000", "review")
     assert (case["id"], case["customer"], case["partition"]) == ("o12000", "12400", answer["partition"])
     # The daemon first learns the labels that this order's time makes due, and the service does not.
+    monkeypatch.chdir(site.directory)
+    Path("blocked.txt").write_text("")
     pipeline = Pipeline.load(site.directory / "started")
-    order = json.loads((site.directory / "order.jsonl").read_text())
+    order = json.loads((site.directory / "doubtful.jsonl").read_text())
     assert answer["because"] == pipeline.score_one(order)["because"]
     assert case["because"] == pipeline.process_one(order)["because"]
-    assert "note" in answer["because"]
+    listed, caught_out = json.loads(blocked)
+    assert (listed["action"], listed["decided_by"]) == ("block", "block list: customer")
+    assert (caught_out["action"], caught_out["decided_by"]) == ("block", "model")
+    assert caught_out["because"].startswith("note")
     metrics = f"http://127.0.0.1:{metrics_port}/metrics"
     assert eventually(lambda: Scrape.of(metrics).total("labels_total", outcome="withdrawn")) == 1
 
