@@ -17,20 +17,24 @@ from streamens.compiled.kernel import clock
 from streamens.config.predict import DEFAULT_METHOD
 from streamens.config.schema import Config
 from streamens.decisions.rules import Rulebook
+from streamens.decisions.task import Predictions, in_order
 from streamens.erasure.person import blank_records
 from streamens.erasure.traces import remove_traces
 from streamens.errors import ConfigError, suggest
+from streamens.features.matrix import Features
 from streamens.features.stage import FeatureStage, Part
 from streamens.methods.choice import make_model
 from streamens.methods.transfer.warm_start import SourceReader
 from streamens.models.model import ModelMaker
 from streamens.outcome import Band, Erasure, IncidentEvent, Insight, Outcome, Status, in_sequence
 from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema, spread
+from streamens.plans import EventPlan
 from streamens.prediction import PREFIX, Prediction, Results
 from streamens.state import checks
 from streamens.state.components import Component, Snapshot, restore, snapshot_of, within
 from streamens.state.regrouping import regrouped
 from streamens.state.state import State, refuse_change
+from streamens.stream.hashing import NOTHING
 from streamens.stream.intake import Admitted, Intake, Screened
 from streamens.stream.join import Join, Joined, JoinRules
 from streamens.stream.operations import LEARN, Operations, scoring, taken
@@ -40,6 +44,7 @@ from streamens.version import ModelVersion
 from streamens_connectors.batch import Rejection, declared_kinds
 
 FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time
+_ALL = slice(None)
 
 
 class Step(NamedTuple):
@@ -70,6 +75,13 @@ class Engine:
         self.config, self._make_model, self._by_labels_alone = config, make_model, by_labels_alone
         self.output_schema = output_schema(config)
         self._names: list[str] = self.output_schema.names
+        self._copied = {name: name for name in kept(config)} | ({"id": config.id} if config.id else {})
+        # Nothing but a label has a role, and nothing but a class is asked for.
+        self._is_plain = (
+            [*config.roles] == ["label"]
+            and self._names[1:] in (["prediction", "probability"], ["prediction", "probability", "score"])
+            and not (config.computed or config.predict.predictions)
+        )
         self._partitions = 1
         self._blocks_as: int | None = None
         self._build_stages()
@@ -77,6 +89,7 @@ class Engine:
     def _build_stages(self) -> None:
         config, make_model, by_labels_alone = self.config, self._make_model, self._by_labels_alone
         self._records = 0
+        self._plan: EventPlan | None = None
         self.version = ModelVersion(config)
         self.intake = Intake(config)
         classes, detects = self.intake.classes, config.anomaly.enabled
@@ -140,6 +153,8 @@ class Engine:
 
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
         """Take one flat event. One that is not a record gives an empty dict."""
+        if self._is_plain and not self.features.has_addresses(record):
+            return self._step_plainly(record, row)
         screened = self.intake.screen(DictColumns([record], self.intake.cells), np.array([row]))
         if screened.rejections:
             return screened.rejections[0]
@@ -148,9 +163,28 @@ class Engine:
             return {}
         return as_dict(self.advance(screened, self.intake.admit(screened)).fields, self._names)
 
+    def _step_plainly(self, record: dict[str, Any], row: int) -> dict[str, Any]:
+        label, features = self.intake.class_in(record), self.features.encoder.observe_record(record, None)
+        code, *shares = self.advance_one(features, label).results[0].tolist()
+        found = [None, None, None] if code != code else [self.intake.classes.names[int(code)], *shares]
+        return dict(zip(self._names, [row, *found], strict=False))
+
+    def advance_one(
+        self, features: Features, label: float, id_: int = NOTHING, is_record: bool = True
+    ) -> Predictions:
+        """The join and the prediction alone, for a new record or a label whose features are known."""
+        assert self.prediction
+        plan = self._plan = self._plan or EventPlan(self._join)
+        joined, results, none = plan.run(id_, label, is_record), Results([]), features.none()
+        self._records += is_record
+        self.version.advance(plan.admitted)
+        own = (features, none) if is_record else (none, features if joined.is_example[0] else none)
+        self.prediction.advance(plan.admitted, joined, [Part(_ALL, _ALL, *own)], results)
+        return in_order([piece.predictions for piece in results.pieces])
+
     def advance(self, screened: Screened, admitted: Admitted, shares: bool = False) -> Step:
         """The stages after intake: the join, the features, and then the three that give results."""
-        began = clock()
+        began, self._plan = clock(), None
         joined = self._join.advance(admitted, admitted.labels)
         records, parts = self.features.advance(screened.columns, admitted, joined)
         is_new, results = joined.is_new[admitted.is_record], Results([], [] if shares else None)
@@ -281,10 +315,10 @@ class Engine:
         return fields | self._identify(records, rows)
 
     def _identify(self, records: Columns, rows: Ints) -> Fields:
-        copied = {name: name for name in kept(self.config)} | (
-            {} if self.config.id is None else {"id": self.config.id}
-        )
-        return {"row": rows, **{name: records.texts(field) for name, field in copied.items()}}
+        fields: Fields = {"row": rows}
+        for name, field in self._copied.items():
+            fields[name] = records.texts(field)
+        return fields
 
     def _is_worth_two_threads(self, records: Columns) -> bool:
         """Not if rules read entity features; nor with members, which set the whole process's BLAS threads."""
@@ -407,7 +441,7 @@ class Engine:
 
     def restore(self, snapshot: Snapshot) -> None:
         """A stage that the snapshot lacks starts afresh. A component that is not in use is kept as it is."""
-        snapshot = regrouped(snapshot)
+        snapshot, self._plan = regrouped(snapshot), None
         restore(self._front(), snapshot)
         layout, has_predicted = self.features.encoder.layout, bool(within(PREFIX, snapshot))
         if self._join_name in snapshot or (self.prediction and has_predicted):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints, Singles
+from streamens.config.predict import DEFAULT_METHOD
 from streamens.config.schema import Config
 from streamens.decisions.classification import Classification
 from streamens.decisions.regression import Regression
@@ -32,6 +33,7 @@ from streamens.models.shape import Shape
 from streamens.models.stage import ModelStage
 from streamens.models.targets import ClassTargets
 from streamens.outcome import NO_CLASS, Insight, Status
+from streamens.plans import ScorePlan, Stages, StepPlan
 from streamens.state.components import Component, Snapshot, prefixed, restore
 from streamens.stream.intake import Admitted
 from streamens.stream.join import Join, Joined
@@ -84,6 +86,12 @@ class Prediction:
         self.monitor = InputMonitor({*config.computed, *config.fields.ignore})
         self._layout: tuple[Feature, ...] = ()
         self._scored = self._restarts = 0
+        others = (
+            settings.members or settings.warm_start or settings.predictions or self.entity_fields.entities
+        )
+        self._has_plans = settings.method == DEFAULT_METHOD and self.decisions.only_classifies and not others
+        self._score_plan: ScorePlan | None = None
+        self._step_plan: StepPlan | None = None
         self._grow()
 
     @property
@@ -92,7 +100,10 @@ class Prediction:
 
     def advance(self, admitted: Admitted, joined: Joined, parts: list[Part], results: Results) -> None:
         """The results get at least one piece."""
-        requests, blocked = self.decisions.requests, self.decisions.blocked
+        self._score_plan = None
+        if len(joined.is_new) == 1 and self._by_plan(admitted, joined, parts[0], results):
+            return
+        self._step_plan, requests, blocked = None, self.decisions.requests, self.decisions.blocked
         self.warm_start.watch(admitted.labels)
         for part in parts:
             self.grow(part.features.layout)
@@ -106,6 +117,23 @@ class Prediction:
         if not results.pieces:
             nothing = parts[-1].features.at(slice(0))
             results.pieces.append(self.score(nothing, np.empty(0), lambda: nothing))
+
+    def _by_plan(self, admitted: Admitted, joined: Joined, part: Part, results: Results) -> bool:
+        """Take one event, unless it must go the usual way."""
+        features = part.features if len(part.features.values) else part.examples
+        if not self._has_plans or results.examples is not None or not self._entities.is_idle(features):
+            return False
+        self._step_plan = self._step_plan or StepPlan(self._stages())
+        if decided := self._step_plan.run(joined, features):
+            results.pieces.append(decided)
+            self._scored = self._pending.scored
+            if len(part.features.values):
+                self.decisions.task.watch(features, admitted.labels)
+        return decided is not None
+
+    def _stages(self) -> Stages:
+        stages = self._pending, self._targets, self._entities, self.models, self.monitor, self.decisions
+        return Stages(self._layout, *stages, self._positive_number)
 
     def _with_features(self, joined: Joined, part: Part) -> Iterator[Work]:
         """The part's operations, with the features of its records and of those that were waiting."""
@@ -147,6 +175,12 @@ class Prediction:
 
     def score(self, features: Features, seconds: Floats, unseen: Callable[[], Features]) -> Decided:
         """What each record would lead to if it came next. Changes nothing."""
+        if len(seconds) == 1 and not (self.decisions.explainer or self.warm_start.has_sources):
+            plan = self._score_plan = self._score_plan or ScorePlan(self._stages(), self._scored)
+            time = self._scored if self._config.time is None else max(-np.inf, seconds.item())
+            predictions = plan.run(features, time)
+            self.entity_fields.gather(plan.work, self.models.model.schema)
+            return self.decisions.score(self.monitor.score(plan.work), predictions, None, None)
         operations = scoring(len(features.values), self._scored)
         operations["time"] = self._scored if self._config.time is None else np.fmax(seconds, -np.inf)
         work = self._entities.score(self._targets.preview(Work(operations, features.values, features)))
@@ -157,11 +191,13 @@ class Prediction:
             unseen() if self.warm_start.has_sources else None,
         )
         self.models.score(work, out, tracer, news)
-        return self.decisions.score(self.monitor.score(work), out, tracer, news)
+        return self.decisions.score(
+            self.monitor.score(work), self.decisions.task.bind(work, out)(), tracer, news
+        )
 
     def _positive_scores(self, out: NDArray[Any]) -> Singles:
         number = self._positive_number
-        return np.ascontiguousarray(out[:, number]) if 0 <= number < out.shape[1] > 1 else NO_SCORES
+        return NO_SCORES if number == NO_CLASS else np.ascontiguousarray(out[:, number])
 
     def _look_ahead(self, work: Work) -> NDArray[Any]:
         """The model's predictions, for records that are about to be taken."""
@@ -181,7 +217,7 @@ class Prediction:
 
     def learn_shared(self, examples: pa.Table, features: Features, join: Join) -> None:
         """Extra positives would skew the short term, so it does not get those."""
-        now = join.time
+        now, self._score_plan, self._step_plan = join.time, None, None
         targets, has_time = self._targets, self._config.time is not None
         recalled = recalled_in(examples, max(now, 0) if has_time else self._scored, has_time)
         classes = None if isinstance(targets, NumberTargets) else self._classes
@@ -227,8 +263,8 @@ class Prediction:
 
     def grow(self, layout: tuple[Feature, ...]) -> None:
         self.monitor.follow(layout)
-        if len(layout) != len(self._layout):
-            self._layout = layout
+        has_grown, self._layout = len(layout) != len(self._layout), layout
+        if has_grown:
             self._grow()
 
     def _keep_up(self) -> None:
@@ -259,7 +295,9 @@ class Prediction:
         self.models.grow(schema)
         self.decisions.task.grow(schema)
         self._shaped_for = self._found()
-        self._positive_number = schema.class_of(self._config.predict.positive or "")
+        positive = schema.class_of(self._config.predict.positive or "")
+        self._positive_number = positive if schema.outputs > 1 else NO_CLASS
+        self._score_plan = self._step_plan = None
 
     def describe(self, status: Status) -> Status:
         model, faults = self.models.model, self.warm_start.faults(self._layout, status.records, ended=False)

@@ -1,11 +1,13 @@
 """From probabilities to a predicted class, beside the two baselines."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats, Ints, Singles, copy_row
+from streamens.compiled.bound import bound
 from streamens.compiled.kernel import bare, inlined
 from streamens.config.predict import PredictSettings
 from streamens.decisions.label_checks import LabelChecks
@@ -75,12 +77,12 @@ class Classification:
     def start_again(self) -> None:
         """Nothing here rests on the model."""
 
-    def decide(self, work: Work, out: Singles) -> Predictions:
-        steps = len(out)
+    def bind(self, work: Work, out: Singles) -> Callable[[], Predictions]:
+        operations, steps = work.operations, len(out)
         decisions, results = np.empty((steps, 4), np.int16), np.empty((steps, 3))
         is_wrong, errors = np.empty(steps, bool), np.empty(steps)
-        records = decide(self._decider, work.operations, out, decisions, results, is_wrong, errors)
-        return Predictions(work.operations, out, decisions, results[:records], is_wrong, errors)
+        count_results = bound(decide, self._decider, operations, out, decisions, results, is_wrong, errors)
+        return lambda: Predictions(operations, out, decisions, results[: count_results()], is_wrong, errors)
 
     def positive_code(self) -> int:
         return self._targets.positive_code()

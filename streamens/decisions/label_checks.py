@@ -69,6 +69,9 @@ class LabelChecks:
         for column in range(self._columns, len(features.layout)):
             self._suspects[column] = _Suspect(features.layout[column].categories is not None)
             self._columns = column + 1
+        if len(labels) == 1 and not self._suspects:
+            self._labelled += labels.item() >= 0
+            return
         labelled = (labels >= 0).nonzero()[0]
         self._labelled += len(labelled)
         if self._suspects and len(labelled):

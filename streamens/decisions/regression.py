@@ -1,5 +1,8 @@
 """From a predicted number to its interval, beside the two baselines."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints
@@ -31,7 +34,10 @@ class Regression:
     def start_again(self) -> None:
         self._errors = Residuals.none()
 
-    def decide(self, work: Work, out: Floats) -> Predictions:
+    def bind(self, work: Work, out: Floats) -> Callable[[], Predictions]:
+        return partial(self._decide, work, out)
+
+    def _decide(self, work: Work, out: Floats) -> Predictions:
         operations, estimates = work.operations, np.full((len(out), TRUTH + 1), np.nan)
         estimates[:, :1], estimates[:, UPPER + 1 : TRUTH] = out, work.baselines
         bound(self._errors, operations, estimates, self._estimates.values)

@@ -72,9 +72,11 @@ class DecisionStage:
         self.task.start_again()
         self._drift = DriftDetector(self.task.least_growth)
 
-    def score(self, work: Work, out: NDArray[Any], tracer: Tracer | None, unseen: Features | None) -> Decided:
+    def score(
+        self, work: Work, predictions: Predictions, tracer: Tracer | None, unseen: Features | None
+    ) -> Decided:
         """What each record would lead to if it came next. Changes nothing."""
-        predictions = self.task.decide(work, out)
+        out = predictions.out
         reviewed, actions = self._act(work, predictions, spends=False)
         wanted = self.requests.would_choose(out) if self.requests else None
         contributions = self._explain(work, out, _flagged(reviewed, actions), tracer, unseen)
@@ -83,17 +85,33 @@ class DecisionStage:
     def advance(
         self, work: Work, out: NDArray[Any], tracer: Tracer | None, history_at: Callable[[np.void], History]
     ) -> Decided:
-        operations, predictions = work.operations, self.task.decide(work, out)
+        operations, predictions = work.operations, self.task.bind(work, out)()
         reviewed, actions = self._act(work, predictions, spends=True)
         wanted = self.requests.choose(operations, out) if self.requests else None
-        drifts = [
-            Drift(
-                int(operations["scored"][step]), before, lately, moved_features(history_at(operations[step]))
-            )
-            for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors)
-        ]
+        drifts = self._drifts(predictions, history_at)
         contributions = self._explain(work, out, _flagged(reviewed, actions), tracer, None)
         return Decided(predictions, reviewed, actions, wanted, contributions, drifts)
+
+    @property
+    def only_classifies(self) -> bool:
+        extras = self.review or self.actions or self.requests or self.explainer
+        return isinstance(self.task, Classification) and not extras
+
+    def bind(
+        self, work: Work, out: NDArray[Any], history_at: Callable[[np.void], History]
+    ) -> Callable[[], Decided]:
+        """`advance`, for a stage that only classifies."""
+        decide = self.task.bind(work, out)
+        return lambda: Decided(made := decide(), None, None, None, (), self._drifts(made, history_at))
+
+    def _drifts(self, predictions: Predictions, history_at: Callable[[np.void], History]) -> list[Drift]:
+        drifts = []
+        for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors):
+            operation = predictions.operations[step]
+            drifts.append(
+                Drift(int(operation["scored"]), before, lately, moved_features(history_at(operation)))
+            )
+        return drifts
 
     def _act(self, work: Work, predictions: Predictions, spends: bool) -> tuple[Flags | None, Structs | None]:
         """By operation: whether its record went to review, and all that was done with it."""

@@ -1,10 +1,12 @@
 """What differs between deciding on a class and on a number."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
-from streamens.arrays import Flags, Floats, Ints
+from streamens.arrays import Flags, Floats, Ints, grown
 from streamens.features.matrix import Features, Schema
 from streamens.features.work import Work
 from streamens.models.history import History
@@ -25,6 +27,15 @@ class Predictions(NamedTuple):
     errors: Floats  # [operation]: NaN unless a first label found a prediction
 
 
+def in_order(pieces: list[Predictions]) -> Predictions:
+    """Consecutive runs as one. The earlier ones may know fewer classes."""
+    if len(pieces) == 1:
+        return pieces[0]
+    outputs = pieces[-1].out.shape[1]
+    widened = (piece._replace(out=grown(piece.out, (len(piece.out), outputs))) for piece in pieces)
+    return Predictions._make(map(np.concatenate, zip(*widened, strict=True)))
+
+
 class Task(Protocol):
     least_growth: float  # by which the errors' size must have grown for a drift
 
@@ -33,8 +44,8 @@ class Task(Protocol):
     def start_again(self) -> None:
         """The model is a new one."""
 
-    def decide(self, work: Work, out: NDArray[Any]) -> Predictions:
-        """Operations with no slot that only score change nothing."""
+    def bind(self, work: Work, out: NDArray[Any]) -> Callable[[], Predictions]:
+        """The call that decides by what the arrays then hold. Scoring with no slot changes nothing."""
 
     def fields(self, results: Floats) -> Fields: ...
 

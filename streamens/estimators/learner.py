@@ -7,21 +7,20 @@ import numpy as np
 
 from streamens.arrays import Ints
 from streamens.config.loading import load_config
-from streamens.decisions.task import Predictions
+from streamens.decisions.task import Predictions, in_order
 from streamens.engine import Engine, Step
 from streamens.errors import ConfigError
 from streamens.features.matrix import Features
 from streamens.models.model import Model
-from streamens.stream.clock import ClockTimes
 from streamens.stream.hashing import NOTHING
-from streamens.stream.intake import Admitted, Screened
-from streamens.stream.parsing.columns import Columns, DictColumns
+from streamens.stream.intake import Screened, untimed
+from streamens.stream.parsing.columns import Columns
 from streamens_connectors.messages import record_from_dict
 
 MOST_WAITING = 10_000  # predictions that can still be answered
 KEYS = ("method", "members", "parameters", "chunk_size", "window", "last_label")
 _MISSING = np.float64(np.nan).tobytes()
-_ODD = 0x2545F4914F6CDD1D
+_ODD, _POSITIVE = 0x2545F4914F6CDD1D, 2**63 - 1
 
 
 class Learner:
@@ -64,7 +63,11 @@ class Learner:
         """Asking twice, as for a class and then its probability, is one prediction."""
         record = record_from_dict(record)
         if self._latest is None or repr(self._latest[0]) != repr(record):
-            self._latest = record, self.predict(DictColumns([record], self.cells))
+            features = self._engine.features.encoder.transform_record(record, None)
+            self._unanswered, self._names = self._unanswered + 1, frozenset(record)
+            self._latest = record, self._advance(features, self._records + 1, np.nan, is_record=True)
+            self._open(self._records, _key(features, 0))
+            self._forget_oldest()
             return self._latest[1]
         predictions = self._latest[1]
         if not self.model.schema.layout:  # an unfitted scaler makes all records alike, so a third call is new
@@ -75,31 +78,26 @@ class Learner:
         """It changes no model, and leaves each prediction waiting for its label."""
         self._unanswered, self._names = self._unanswered + columns.rows, frozenset(columns.names)
         ids = range(self._records + 1, self._records + 1 + columns.rows)
-        step = self._advance(columns, np.array(ids, np.int64), np.nan, is_record=True)
+        step = self._advance_all(columns, np.array(ids, np.int64))
         for row, id_ in enumerate(ids):
-            self._waiting[id_] = key = _key(step.parts[0].features, row)
-            self._ids.setdefault(key, []).append(id_)
+            self._open(id_, _key(step.parts[0].features, row))
         self._forget_oldest()
-        pieces = [piece.predictions for piece in step.results.pieces]
-        return (
-            pieces[0]
-            if len(pieces) == 1
-            else Predictions._make(map(np.concatenate, zip(*pieces, strict=True)))
-        )
+        return in_order([piece.predictions for piece in step.results.pieces])
 
     def learn(self, record: dict[Any, Any], label: float) -> None:
         record, self._latest = record_from_dict(record), None
-        columns = DictColumns([record], self.cells)
-        (features,) = self._engine.features.encoder.observe(columns)
+        features = self._engine.features.encoder.observe_record(record, None)
         is_caught_up, self._unanswered = self._unanswered == 1, max(self._unanswered - 1, 0)
         if ids := self._ids.get(_key(features, 0)):
-            self._advance(
-                columns, np.array([self._close(ids[-1 if is_caught_up else 0])]), label, is_record=False
-            )
+            self._advance(features, self._close(ids[-1 if is_caught_up else 0]), label, is_record=False)
         else:
             # The prediction stays open: if this label was really an earlier record's, its own will come.
-            self._advance(columns, np.array([NOTHING]), label, is_caught_up and self._names == record.keys())
+            self._advance(features, NOTHING, label, is_caught_up and self._names == record.keys())
             self._forget_oldest()
+
+    def _open(self, id_: int, key: bytes) -> None:
+        self._waiting[id_] = key
+        self._ids.setdefault(key, []).append(id_)
 
     def _forget_oldest(self) -> None:
         while self._waiting and (oldest := next(iter(self._waiting))) <= self._records - MOST_WAITING:
@@ -112,16 +110,19 @@ class Learner:
             del self._ids[key]
         return id_
 
-    def _advance(self, columns: Columns, ids: Ints, label: float, is_record: bool) -> Step:
-        unknown, labels = np.full(len(ids), np.nan), np.full(len(ids), label)
-        clock = ClockTimes(unknown, unknown, unknown, np.zeros(len(ids)), unknown > 0)
-        is_complete = np.ones(len(ids), np.bool_)
-        # Counted ids would crowd the join's hash table, so an odd multiplier spreads them.
-        admitted = Admitted(
-            is_complete & is_record, ids * _ODD, is_complete, clock, None, labels, None, None, None
-        )
-        self._records += len(ids) * is_record
+    def _advance(self, features: Features, id_: int, label: float, is_record: bool) -> Predictions:
+        self._records += is_record
+        return self._engine.advance_one(features, label, _spread(id_), is_record)
+
+    def _advance_all(self, columns: Columns, ids: Ints) -> Step:
+        self._records += len(ids)
+        admitted = untimed(_spread(ids), np.full(len(ids), np.nan), np.ones(len(ids), np.bool_))
         return self._engine.advance(Screened(columns, ids, None, []), admitted)
+
+
+def _spread(ids: Any) -> Any:
+    """Counted ids would crowd the join's hash table."""
+    return ids * _ODD & _POSITIVE
 
 
 def _key(features: Features, row: int) -> bytes:

@@ -50,6 +50,11 @@ def _parts_of(field: str) -> Parts:
     }
 
 
+@lru_cache(maxsize=64)
+def _named_as_addresses(fields: tuple[str, ...]) -> list[str]:
+    return [*filter(_parts_of, fields)]
+
+
 class Addresses:
     """Only a pipeline that predicts has them. A cell that is no such address has no parts."""
 
@@ -59,8 +64,11 @@ class Addresses:
     def names_for(self, fields: Iterable[str]) -> list[str]:
         return [name for field in self._among(fields) for name in _parts_of(field)]
 
+    def are_in(self, fields: tuple[str, ...]) -> bool:
+        return bool(self._among(fields))
+
     def added_to(self, columns: Columns) -> Columns:
-        for field in self._among(given := columns.names) if self._is_on else ():
+        for field in self._among(given := columns.names):
             values, places = columns.distinct(field)
             texts = [(columns.cells.text(value) or "")[:LONGEST].lower() for value in values]
             for name, part in _parts_of(field).items():
@@ -69,8 +77,5 @@ class Addresses:
         return columns
 
     def _among(self, fields: Iterable[str]) -> list[str]:
-        return (
-            [field for field in fields if _parts_of(field) and field not in self._unread]
-            if self._is_on
-            else []
-        )
+        named = _named_as_addresses(tuple(fields)) if self._is_on else []
+        return named and [field for field in named if field not in self._unread]

@@ -49,14 +49,14 @@ class Encoder:
         """
         if isinstance(columns, DictColumns):
             times = [None] * columns.rows if seconds is None else seconds[:, None]
-            return [*map(self._observe_record, columns.records, times)]
+            return [*map(self.observe_record, columns.records, times)]
         assert isinstance(columns, TableColumns)
         return self._observe_table(columns.table, seconds)
 
     def transform(self, columns: Columns, seconds: Floats | None = None) -> Features:
         """The rows in the present layout. It changes nothing, so a new field is left out."""
         if isinstance(columns, DictColumns) and columns.rows == 1:
-            return self._transform_record(columns.records[0], seconds)
+            return self.transform_record(columns.records[0], seconds)
         matrix = np.full((columns.rows, len(self.layout)), np.nan)
         texts = {}
         for name in columns.names:
@@ -68,7 +68,7 @@ class Encoder:
                     matrix[:, feature] = cells
         return self._features(matrix, texts, seconds)
 
-    def _transform_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
+    def transform_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
         row, texts = [math.nan] * len(self.layout), {}
         for name, value in record.items():
             if (field := self._fields.get(name)) and name not in self._skipped:
@@ -175,9 +175,9 @@ class Encoder:
             whole.at(slice(*rows)).under(layouts[rows[0]]) for rows in pairwise([*layouts, table.num_rows])
         ]
 
-    def _observe_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
+    def observe_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
         fields, skipped = self._fields, self._skipped
-        if new := [name for name in record if name not in fields and name not in skipped]:
+        if new := record.keys() - fields.keys() - skipped:
             for name in new:
                 if self._cells.text(record[name]) is None:
                     self._note_empty(name)

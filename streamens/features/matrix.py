@@ -43,6 +43,9 @@ class Features(NamedTuple):
         text = None if self.text is None else self.text[rows]
         return Features(self.values[rows], self.layout, codes, text)
 
+    def none(self) -> "Features":
+        return Features(self.values[:0], self.layout)
+
     def under(self, layout: tuple[Feature, ...]) -> "Features":
         """With the columns of an earlier layout."""
         codes = None if self.codes is None else self.codes[:, : len(layout)]

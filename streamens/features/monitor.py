@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Bytes, Flags, Floats, Ints, Singles, Structs, grown
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare, inlined
 from streamens.features.entities.stage import WIDE
 from streamens.features.matrix import Feature
@@ -92,13 +93,17 @@ class InputMonitor:
 
     def advance(self, work: Work, scores: Singles) -> Work:
         """Take the records in, and mark those that came while a field was broken."""
+        is_broken, watch = self.bind(work, scores)
+        watch()
+        return self._marked(work, is_broken) if np.count_nonzero(is_broken) else work
+
+    def bind(self, work: Work, scores: Singles) -> tuple[Flags, Call]:
         values, _, codes, text = work.given
         watched = Watched(
             work.operations, values if codes is None else codes, _NO_TEXT if text is None else text, scores
         )
         is_broken = np.zeros((len(work.operations), len(self._kinds)), np.bool_)
-        _watch(self._watches, self._kinds, self._records, watched, is_broken)
-        return self._marked(work, is_broken) if np.count_nonzero(is_broken) else work
+        return is_broken, bound(_watch, self._watches, self._kinds, self._records, watched, is_broken)
 
     def _marked(self, work: Work, is_broken: Flags) -> Work:
         """Odd scores alone mark nothing, since a wave of fraud gives those too."""

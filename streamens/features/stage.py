@@ -1,7 +1,7 @@
 """From a batch's cells to its features: the parts of addresses, windows, derived fields, then the encoder."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,8 +57,11 @@ class FeatureStage:
         else:
             segments = self.encoder.observe(encoded, times)
         if is_plain and len(segments) == 1 and len(is_new):
-            return records, [Part(slice(None), slice(None), segments[0], segments[0].at(slice(0)))]
+            return records, [Part(slice(None), slice(None), segments[0], segments[0].none())]
         return records, _cut(is_new, is_encoded, segments, layout)
+
+    def has_addresses(self, record: dict[str, Any]) -> bool:
+        return self._addresses.are_in(tuple(record))
 
     def score(self, records: Columns, times: Floats | None, clock: ClockTimes) -> tuple[Columns, Features]:
         """Each record as if it came next. Changes nothing."""

@@ -1,19 +1,21 @@
 """The default model, for classes and for numbers: experts of the short and the long term, stacked."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Ints
+from streamens.compiled.bound import Call
 from streamens.config.predict import PredictSettings
 from streamens.features.matrix import Features, Schema
 from streamens.features.work import Work
 from streamens.models.classifier.stack import StackedClassifier
 from streamens.models.history import History
 from streamens.models.long_term.experts import LongTermExperts, Opinions
-from streamens.models.long_term.stacker import NAMES, Stacker, stack
+from streamens.models.long_term.stacker import NAMES, Stacker, bind_stack
 from streamens.models.long_term.trace import Tracer
 from streamens.models.model import Model, ModelBatch
 from streamens.models.regressor.stack import StackedRegressor
@@ -97,9 +99,26 @@ class Adaptive(Model):
             )
             self._combine(opinions, out[steps], batch.tracer, steps.start)
 
+    def bind_score(self, batch: ModelBatch, out: NDArray[Any]) -> list[Call]:
+        calls = self._short_term.bind_score(batch, out)
+        if not self._long_term:
+            return calls
+        terms, consulting = self._long_term.bind_score(batch.work, out)
+        unlabelled = np.full(len(out), np.nan)
+        stacked, _, stacking = bind_stack(
+            self._stacker, terms, unlabelled, unlabelled, self.schema.is_numeric
+        )
+        return [*calls, *consulting, stacking, partial(np.copyto, out, stacked, "same_kind")]
+
+    def bind_advance(self, batch: ModelBatch, out: NDArray[Any]) -> Call:
+        return (super() if self._long_term else self._short_term).bind_advance(batch, out)
+
     def _combine(self, opinions: Opinions, out: NDArray[Any], tracer: Tracer | None, start: int) -> None:
         if self.schema.outputs:
-            stacked, weights = stack(self._stacker, opinions.terms, *opinions.labels, self.schema.is_numeric)
+            stacked, weights, stack = bind_stack(
+                self._stacker, opinions.terms, *opinions.labels, self.schema.is_numeric
+            )
+            stack()
             np.copyto(out, stacked, "same_kind", where=opinions.is_score[:, None])
             if tracer and opinions.trace:
                 tracer.add(start, start + len(out), opinions.trace._replace(weights=weights))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats, Ints, copy_row, grown
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare
 from streamens.features.matrix import Schema
 from streamens.state import checks
@@ -85,11 +86,24 @@ class HistoryBuffer:
     def append(self, operations: Operations, values: Floats) -> None:
         """Take the examples of the operations that learn, and mark those that end a chunk."""
         labels = int(np.count_nonzero(operations["kind"] == LEARN))
-        if self.learnt - self.first + labels > len(self.targets):
+        if labels > self.room:
             self._rebuild(self.now(), room=labels + self._kept)
-        schedule = self.chunk_size, self._stale_after, self._trained_at
-        _append(self.values, self.targets, self.first, self.learnt, *schedule, operations, values)
-        self.learnt += labels
+        self.bind(operations, values)()
+
+    def bind(self, operations: Operations, values: Floats) -> Call:
+        """`append`, while there is room."""
+        schedule, learnt = (self.chunk_size, self._stale_after, self._trained_at), np.array([self.learnt])
+        take = bound(_append, self.values, self.targets, self.first, learnt, *schedule, operations, values)
+
+        def append() -> None:
+            learnt[0] = self.learnt
+            self.learnt = take()
+
+        return append
+
+    @property
+    def room(self) -> int:
+        return len(self.targets) - (self.learnt - self.first)
 
     def at(self, operation: np.void) -> History:
         """As it stood just after this operation of the latest batch."""
@@ -143,13 +157,14 @@ def _append(
     examples: Floats,
     targets: Floats,
     first: int,
-    learnt: int,
+    learnt_before: Ints,
     chunk_size: int,
     stale_after: int,
     trained_at: Ints,
     operations: Operations,
     values: Floats,
-) -> None:
+) -> int:
+    learnt: int = learnt_before[0]
     for operation in operations:
         operation["fresh"] = 0
         if operation["kind"] == LEARN:
@@ -163,3 +178,4 @@ def _append(
                 operation["fresh"] = fresh
                 trained_at[0], trained_at[1] = learnt, operation["scored"]
         operation["learnt"] = learnt
+    return learnt

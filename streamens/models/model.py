@@ -1,11 +1,13 @@
 """The one interface that every model has."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats, Ints
+from streamens.compiled.bound import Call
 from streamens.config.predict import PredictSettings
 from streamens.features.matrix import Features, Schema
 from streamens.features.work import Work
@@ -56,6 +58,14 @@ class Model:
     def advance(self, batch: ModelBatch, out: NDArray[Any]) -> None:
         """Score, learn and train, in the order of the operations."""
         raise NotImplementedError
+
+    def bind_score(self, batch: ModelBatch, out: NDArray[Any]) -> list[Call]:
+        """`score`, for whatever the batch's arrays hold at each call, for as long as nothing else is done."""
+        return [partial(self.score, batch, out)]
+
+    def bind_advance(self, batch: ModelBatch, out: NDArray[Any]) -> Call:
+        """`advance` likewise, until the schema changes."""
+        return partial(self.advance, batch, out)
 
     def components(self) -> dict[str, Component]:
         """What is stored. One that a snapshot lacks begins from the stored history."""

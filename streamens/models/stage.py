@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Floats
+from streamens.compiled.bound import Call
 from streamens.features.matrix import Features, Schema
 from streamens.features.work import Work
 from streamens.models.history import HistoryBuffer
@@ -30,6 +31,13 @@ class ModelStage:
         """Fill in `out`, for each record as if it came next. Changes nothing."""
         if self.model.schema.outputs:
             self.model.score(ModelBatch(work, self.history, tracer, unseen), out)
+
+    def bind_score(self, work: Work, out: NDArray[Any]) -> list[Call]:
+        return self.model.bind_score(ModelBatch(work, self.history), out) if self.model.schema.outputs else []
+
+    def bind_advance(self, work: Work, out: NDArray[Any]) -> Call:
+        """For operations that only score and learn."""
+        return self.model.bind_advance(ModelBatch(work, self.history), out)
 
     def advance(self, work: Work, out: NDArray[Any], tracer: Tracer | None) -> None:
         """Fill in `out` for the records that are scored. The history must have been given the work first."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Flags, Ints, Singles
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare, inlined
 from streamens.features.focus import Focus
 from streamens.features.matrix import Feature, Schema
@@ -133,6 +134,16 @@ class ClassTargets:
                 self.revision += 1
             elif rest:
                 self.open(int(rest.operations["label"][0]))
+
+    def knows_every_class(self) -> bool:
+        return self._tally.gauges.item(_CLASSES) == len(self._classes.names) and self._has_focus
+
+    def labels_until_review(self) -> int:
+        return REVIEW_EVERY - 1 - self._tally.gauges.item(_LABELS) % REVIEW_EVERY
+
+    def bind(self, operations: Operations) -> Call:
+        """`runs`, while it knows every class and no review is due."""
+        return bound(_number, self._tally, operations)
 
     def _first_named(self, operations: Operations, foreign: Ints) -> list[tuple[int, int]]:
         events = np.unique(operations["event"])

@@ -57,6 +57,7 @@ class ClockTimes(NamedTuple):
 class Clock:
     def __init__(self) -> None:
         self._clock, self._sightings = Keyed(CLOCK), Keyed(SIGHTING, WENT_BACK + 1)
+        self._trial = np.zeros(1, CLOCK), np.zeros(WENT_BACK + 1, SIGHTING)  # room for `transform`
 
     def observe(self, times: Floats, rows: Ints) -> ClockTimes:
         """`times` is NaN for an event that must not move the clock."""
@@ -67,7 +68,7 @@ class Clock:
     def transform(self, times: Floats) -> ClockTimes:
         """What each would give if it came next. Changes nothing."""
         out, clock, sightings = _blank(len(times)), self._clock.array, self._sightings.array[0]
-        _transform(clock, sightings, clock.copy(), sightings.copy(), times, out)
+        _transform(clock, sightings, *self._trial, times, out)
         return out
 
     def start(self, time: float) -> None:
@@ -118,8 +119,8 @@ def _named(sighting: Struct) -> str:
 
 
 def _blank(events: int) -> ClockTimes:
-    elapsed, now, lag, lead = np.empty((4, events))
-    return ClockTimes(elapsed, now, lag, lead, np.empty(events, np.bool_))
+    empty = np.empty
+    return ClockTimes(empty(events), empty(events), empty(events), empty(events), empty(events, np.bool_))
 
 
 @bare

@@ -1,6 +1,6 @@
 """Sorting a batch's rows into records, labels and feedback."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,13 @@ class Admitted(NamedTuple):
     truth: Floats | None  # the same, from `labels.truth`
     feedback: Floats | None
     foreign: Ints | None  # [row, field]: the class codes that other systems predicted, negative for none
+
+
+def untimed(ids: Ints, labels: Floats, is_record: Flags) -> Admitted:
+    """Events with no time, for a caller that has read them itself. Each label brings its features."""
+    unknown = np.full(len(ids), np.nan)
+    clock = ClockTimes(unknown, unknown, unknown, np.zeros(len(ids)), unknown > 0)
+    return Admitted(is_record, ids, np.ones(len(ids), np.bool_), clock, None, labels, None, None, None)
 
 
 class Intake:
@@ -112,6 +119,12 @@ class Intake:
         seconds = np.full(columns.rows, np.nan) if times is None else np.where(is_record, times, np.nan)
         clock = self.clock.observe(seconds, screened.rows)
         return Admitted(is_record, ids, is_complete, clock, times, labels, truth, feedback, foreign)
+
+    def class_in(self, record: dict[str, Any]) -> float:
+        """The code of one record's label, or NaN."""
+        code = self.classes.encode(record.get(self._config.label or ""))
+        self._labels_over_cap += code == OVER_CAP
+        return np.nan if code < 0 else code
 
     def _labels(self, columns: Columns) -> Floats:
         if self._is_regression:

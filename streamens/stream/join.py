@@ -1,10 +1,12 @@
 """The join: it finds the record that each label is about, and decides when that label takes effect."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints
+from streamens.compiled.bound import bound
 from streamens.config.duration import seconds
 from streamens.config.schema import Config
 from streamens.outcome import Silence
@@ -156,24 +158,35 @@ class Join:
         return dict(zip(OUTCOMES, self._outcomes.tolist(), strict=True))
 
     def advance(self, admitted: Admitted, labels: Floats) -> Joined:
-        if self._awaits_positive and (code := self._classes.code_of(str(self._positive))) >= 0:
-            self._settings["positive"], self._awaits_positive = code, False
-        count = len(labels)
+        return self.bind(admitted, labels)()
+
+    def bind(self, admitted: Admitted, labels: Floats) -> Callable[[], Joined]:
+        """Each call takes the events that the arrays then hold, and overwrites what the last one gave."""
         truth = labels if admitted.truth is None else admitted.truth
         clock = admitted.clock
         events = Events(
             admitted.is_record, admitted.ids, clock.elapsed, clock.lead, labels, truth, admitted.is_complete
         )
-        operations = np.empty(2 * count + 2 * book.MOST_AT_ONCE, OPERATION)
-        is_new, is_example = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-        while True:
-            stop, made, oldest = plan(self._book(), events, operations, is_new, is_example)
-            if stop == book.DONE:
-                return Joined(operations[:made], is_new, is_example, oldest)
-            if stop == book.OPERATIONS_FULL:
-                operations = np.concatenate([operations.view(np.uint8)] * 2).view(OPERATION)
-            else:
-                self._see_to(stop)
+        operations = np.empty(2 * len(labels) + 2 * book.MOST_AT_ONCE, OPERATION)
+        is_new, is_example = flags = np.empty((2, len(labels)), np.bool_)
+        go_on = bound(plan, self._book(), events, operations, is_new, is_example)
+
+        def advance() -> Joined:
+            nonlocal go_on, operations
+            if self._awaits_positive and (code := self._classes.code_of(str(self._positive))) >= 0:
+                self._settings["positive"], self._awaits_positive = code, False
+            flags.fill(False)
+            while True:
+                stop, made, oldest = go_on()
+                if stop == book.DONE:
+                    return Joined(operations[:made], is_new, is_example, oldest)
+                if stop == book.OPERATIONS_FULL:
+                    operations = np.concatenate([operations.view(np.uint8)] * 2).view(OPERATION)
+                else:
+                    self._see_to(stop)
+                go_on = bound(plan, self._book(), events, operations, is_new, is_example)
+
+        return advance
 
     def hear_of(self, reports: Operations) -> None:
         """Other partitions' late positives show what silence means here too, and show it sooner."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from streamens.arrays import Flags, Floats, Ints, copy_row, grown
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare
 from streamens.state import checks
 from streamens.state.state import State
@@ -77,8 +78,26 @@ class Pending:
                 self._recall(run["serial"][run["slot"] >= self._ring])
             self.scored += records
             yield run
-        self._oldest = oldest
-        self._archive.forget_before(oldest)
+        self.move_on(0, oldest)
+
+    def move_on(self, records: int, oldest: int) -> None:
+        self.scored, self._oldest = self.scored + records, oldest
+        if self._archives:
+            self._archive.forget_before(oldest)
+
+    def steady_span(self) -> tuple[int, int]:
+        """How many records can come before a segment must be sealed, and the first serial in the ring."""
+        if not self._archives:
+            return checks.MOST_COUNTED, 0
+        return -self.scored % SEGMENT, self._sealed * SEGMENT
+
+    def bind(self, operations: Operations, values: Floats) -> list[Call]:
+        """`runs` and `gather` within a steady span. Row 0 of `values` is the event's own."""
+        return [
+            bound(_give_slots, self._waits, self.steady_span()[1], operations),
+            bound(_give_rows, operations, 0, 1),
+            bound(_keep_features, self.features.values, operations, values, 1),
+        ]
 
     def _prepare(self, operations: Operations, oldest: int) -> int:
         """Seal what the present segment's records will overwrite. Gives how many operations can then run."""

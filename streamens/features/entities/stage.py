@@ -1,14 +1,16 @@
 """Entity features. They start only once past records show an entity or free text, so others pay nothing."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 
 import numpy as np
 
 from streamens.arrays import Bytes, Flags, Floats, Ints, copy_row, grown
+from streamens.compiled.bound import Call, bound, call_all
 from streamens.compiled.kernel import bare
 from streamens.features.entities.table import MOST_NUMBERS, OF_ENTITY, OF_NUMBER, EntityHistory, Visits
 from streamens.features.focus import focus_of, follow_mean
-from streamens.features.matrix import Schema
+from streamens.features.matrix import Features, Schema
 from streamens.features.texts import TEXT_BYTES
 from streamens.features.work import EntityRows, Work
 from streamens.state import checks
@@ -103,32 +105,44 @@ class EntityFeatures:
         self.has_text |= text is not None and last["row"] < len(text) and bool(text[last["row"], 0])
         self.grow(self._schema)
 
-    def _described(self, work: Work, learns: bool) -> Work:
+    def is_idle(self, features: Features) -> bool:
+        """Whether it neither runs, nor could be started by these records or by any before them."""
+        if self.is_running or features.text is not None or features.codes is not None:
+            return False
+        return not self._narrow or all(
+            len(features.layout[at].categories or ()) <= WIDE for at in self._narrow
+        )
+
+    def bind(self, work: Work, learns: bool) -> tuple[Work, list[Call]]:
+        """The work with room for its entities' features, and the calls that fill it."""
         if not self.is_running:
-            return work
+            return work, []
         operations, (_, _, own_codes, own_text), count = work.operations, work.given, len(work.operations)
-        codes, text = (
-            np.empty((count, work.values.shape[1])),
-            np.zeros((count, TEXT_BYTES * self.has_text), np.uint8),
-        )
-        slots, kept = np.empty(count, np.int64), self._kept
-        given = (
-            work.values,
-            _NO_CODES if own_codes is None else own_codes,
-            _NO_TEXT if own_text is None else own_text,
-        )
+        given = _NO_CODES if own_codes is None else own_codes, _NO_TEXT if own_text is None else own_text
+        codes = np.empty((count, work.values.shape[1]))
+        text = np.zeros((count, TEXT_BYTES * self.has_text), np.uint8)
+        slots, visits = np.empty(count, np.int64), Visits.empty(count, *map(len, self._visited))
+        history, notes, visiting = self.history.bind(visits, learns)
         since = self._since if learns else checks.MOST_COUNTED  # so that nothing is kept
-        _gather(operations, since, *given, self._categories, kept["codes"].values, slots, codes, text)
-        visits = Visits.empty(count, *map(len, self._visited))
-        _visits(operations, slots, codes, *self._visited, self._schema.focus.codes, self._mean, visits)
-        history, notes = self.history.visit(visits, learns)
-        if learns:
-            kept["history"].exchange(slots, visits.is_record, history)
-            kept["text"].exchange(slots, visits.is_record, text)
-        if work.recalled:
+        kept, focus = self._kept["codes"].values, self._schema.focus.codes
+        calls = [
+            bound(
+                _gather, operations, since, work.values, *given, self._categories, kept, slots, codes, text
+            ),
+            bound(_visits, operations, slots, codes, *self._visited, focus, self._mean, visits),
+            *visiting,
+        ]
+        for name, rows in {"history": history, "text": text}.items() if learns else ():
+            calls.append(partial(self._kept[name].exchange, slots, visits.is_record, rows))
+        return work._replace(entities=EntityRows(codes, text, history, notes)), calls
+
+    def _described(self, work: Work, learns: bool) -> Work:
+        work, calls = self.bind(work, learns)
+        call_all(calls)
+        if work.recalled and work.entities:
             names = ([self._schema.layout[at].name for at in each] for each in self._visited)
-            work.recalled.at(operations["row"]).fill(history, *names)
-        return work._replace(entities=EntityRows(codes, text, history, notes))
+            work.recalled.at(work.operations["row"]).fill(work.entities.history, *names)
+        return work
 
     def over_cap(self) -> dict[str, int]:
         return {"entities": self.history.evicted} if self.is_running else {}

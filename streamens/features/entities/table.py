@@ -1,11 +1,13 @@
 """The history of each entity, such as a card or a terminal: its records, numbers, labels and partners."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from streamens.arrays import Bytes, Flags, Floats, Ints, Singles, Structs, grown
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare, inlined
 from streamens.features.entities import relations
 from streamens.features.entities.relations import BUCKETS, MINUTES, MOST_RELATED, PARTNERSHIP, WAYS, Pairs
@@ -105,19 +107,21 @@ class EntityHistory:
     def evicted(self) -> int:
         return int(self._table.gauges[0].evicted)
 
-    def visit(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes]:
-        """What came before each new record: as [operation, field, feature], and [operation, field, note]."""
+    def bind(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes, list[Call]]:
+        """Room for what came before each new record, and the calls that fill it.
+
+        The features are [operation, field, feature], and the notes [operation, field, note].
+        """
         (steps, fields), numbers = visits.codes.shape, visits.numbers.shape[1]
         features = np.empty((steps, fields, OF_ENTITY + OF_NUMBER * numbers), np.float32)
-        features.fill(np.nan)
-        notes, related = np.zeros((steps, fields, 3), np.uint8), min(fields, MOST_RELATED)
+        notes, related = np.empty((steps, fields, 3), np.uint8), min(fields, MOST_RELATED)
         if learns:
             self._reserve(int(self._table.gauges[0].used) + steps * fields, numbers, related)
         met = Met(
             np.empty(fields, np.int64), np.empty(fields, np.int64), np.empty((related, related), np.bool_)
         )
-        _visit(self._table, visits, learns, met, features, notes)
-        return features, notes
+        visit = bound(_visit, self._table, visits, learns, met, features, notes)
+        return features, notes, [partial(features.fill, np.nan), partial(notes.fill, 0), visit]
 
     def forget_labels(self) -> None:
         entities = self._table.entities

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from streamens.arrays import Flags, Floats, Ints, Singles
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import kernel
 from streamens.config.predict import PredictSettings
 from streamens.features.matrix import Schema
@@ -101,6 +102,18 @@ class StackedClassifier(Model):
                 self._run(operations, batch.values, members, out, start, start := end + 1)
                 self._train(batch.history.at(operations[end]))
             self._run(operations, batch.values, members, out, start, len(out))
+
+    def bind_score(self, batch: ModelBatch, out: Singles) -> list[Call]:
+        return super().bind_score(batch, out) if self._members else [self._bind(batch, out)]
+
+    def bind_advance(self, batch: ModelBatch, out: Singles) -> Call:
+        if self._members or not self.schema.outputs:
+            return super().bind_advance(batch, out)
+        run, fresh = self._bind(batch, out), batch.operations["fresh"]
+        return lambda: self.advance(batch, out) if any(fresh.tolist()) else run()
+
+    def _bind(self, batch: ModelBatch, out: Singles) -> Call:
+        return bound(_predict_and_learn, self._stack, batch.operations, batch.values, _NO_MEMBERS, out)
 
     def _room_for_members(self, out: Singles) -> Singles:
         return out[None].repeat(len(self._members), axis=0) if self._members else _NO_MEMBERS

@@ -1,22 +1,34 @@
 """The default model's long-term experts: a sparse linear model, and boosted trees on entity features."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats, Ints, Singles
+from streamens.compiled.bound import Call, bound, call_all
 from streamens.compiled.kernel import bare
 from streamens.features.entities.stage import without_entities
 from streamens.features.entities.table import OF_ENTITY, OF_NUMBER
 from streamens.features.focus import clipped, focus_of, follow_mean
 from streamens.features.matrix import Schema
-from streamens.features.work import Work
+from streamens.features.work import EntityRows, Work
 from streamens.models.long_term.fitted import FittedTrees, Inputs
 from streamens.models.long_term.sample import PrioritySample
 from streamens.models.long_term.sparse import NO_PARTS, Parts, SparseLinear, SparseRows
-from streamens.models.long_term.stacker import SHORT_TERM, SPARSE, TREES, as_logs, figures_of, terms_of
+from streamens.models.long_term.stacker import (
+    LEAST_SHARE,
+    SHORT_TERM,
+    SPARSE,
+    TERMS,
+    TREES,
+    figures_of,
+    fill_figures,
+    fill_terms,
+    terms_of,
+)
 from streamens.models.long_term.trace import Trace, Tracer
 from streamens.state import checks
 from streamens.state.state import State
@@ -45,6 +57,7 @@ class _Lessons(NamedTuple):
     is_score: Flags
     is_new: Flags  # whether its record has no prediction that was kept
     labels: Floats
+    targets: Floats  # for the sparse model, which learns a number less its mean
     replaced: Floats  # the class whose step is to be taken back, or NaN
     focus: Floats
     means: Floats  # of the focus, before it
@@ -52,8 +65,7 @@ class _Lessons(NamedTuple):
     @classmethod
     def empty(cls, steps: int) -> "_Lessons":
         flags = np.empty(steps, np.bool_), np.empty(steps, np.bool_)
-        figures = np.empty(steps), np.empty(steps), np.empty(steps), np.empty(steps)
-        return cls(np.empty(steps, np.int64), *flags, *figures)
+        return cls(np.empty(steps, np.int64), *flags, *np.empty((5, steps)))
 
 
 class LongTermExperts:
@@ -87,21 +99,13 @@ class LongTermExperts:
     def opinions(self, work: Work, short_term: NDArray[Any], tracer: Tracer | None, learns: bool) -> Opinions:
         """Each expert predicts the records, and learns the labels, of one run."""
         schema, operations = self._schema, work.operations
-        rows, lessons = work.entities or without_entities(work, schema), _Lessons.empty(len(operations))
-        _read_lessons(operations, self._since, schema.focus.codes, self._mean, lessons)
-        slots, is_score, is_new, labels, replaced, focus, means = lessons
-
-        predictions, parts = np.empty((len(labels), TREES, schema.outputs)), NO_PARTS
+        rows, parts = work.entities or without_entities(work, schema), NO_PARTS
         if tracer and tracer.output is not None:
-            sizes = np.zeros((len(labels), rows.codes.shape[1] + rows.text.shape[1]), np.float32)
-            parts = Parts(sizes, np.full(len(labels), tracer.output))
-        if schema.outputs:
-            targets = labels - means if schema.is_numeric else labels
-            examples = SparseRows(rows.codes, rows.text, targets, replaced, is_new, *self._columns)
-            predictions[:, SPARSE] = self._sparse.run(examples, schema.outputs, parts)
-            predictions[:, SHORT_TERM] = as_logs(short_term, schema)
-            if schema.is_numeric:
-                predictions[:, SPARSE, 0] += means
+            sizes = np.zeros((len(operations), rows.codes.shape[1] + rows.text.shape[1]), np.float32)
+            parts = Parts(sizes, np.full(len(operations), tracer.output))
+        lessons, predictions, calls = self._bind_first_two(operations, rows, short_term, parts)
+        call_all(calls)
+        slots, is_score, is_new, labels, _, replaced, focus, means = lessons
         if learns:
             self._predictions.exchange(slots, is_score, predictions)
 
@@ -130,6 +134,41 @@ class LongTermExperts:
             )
         labels[is_unpredicted] = np.nan
         return Opinions(terms_of(predictions, figures, schema), (labels, replaced), is_score, trace)
+
+    def bind_score(self, work: Work, short_term: NDArray[Any]) -> tuple[Floats, list[Call]]:
+        """Room for the terms of records that are only scored, and the calls that fill it."""
+        schema, is_focus, count = self._schema, self._schema.focus.classes, len(work.operations)
+        rows = work.entities or without_entities(work, schema)._replace(codes=work.values)
+        _, predictions, calls = self._bind_first_two(work.operations, rows, short_term, NO_PARTS)
+        figures, terms = np.empty(count), np.zeros((count, TERMS, schema.outputs))
+        inputs = Inputs(np.empty(rows.codes.shape, np.float32), rows.history, np.empty(count, np.float32))
+        return terms, [
+            *calls,
+            bound(fill_figures, predictions, SPARSE, is_focus, figures),
+            bound(_clip, figures, inputs.sparse),
+            bound(_clip, rows.codes.ravel(), inputs.values.ravel()),
+            *(
+                self._trees.bind(inputs, figures)
+                if self._trees
+                else [partial(np.copyto, figures, inputs.sparse)]
+            ),
+            bound(fill_terms, predictions, figures, is_focus, terms),
+        ]
+
+    def _bind_first_two(
+        self, operations: Operations, rows: EntityRows, short_term: NDArray[Any], parts: Parts
+    ) -> tuple[_Lessons, Floats, list[Call]]:
+        """The predictions are the short term's and the sparse model's, as [operation, expert, output]."""
+        schema, lessons = self._schema, _Lessons.empty(len(operations))
+        predictions = np.empty((len(operations), TREES, schema.outputs))
+        calls = [bound(_read_lessons, operations, self._since, schema.focus.codes, self._mean, lessons)]
+        if schema.outputs:
+            sparse, known = np.zeros(short_term.shape), (lessons.targets, lessons.replaced, lessons.is_new)
+            calls += [
+                self._sparse.bind(SparseRows(rows.codes, rows.text, *known, *self._columns), parts, sparse),
+                bound(_side_by_side, short_term, sparse, lessons.means, schema.is_numeric, predictions),
+            ]
+        return lessons, predictions, calls
 
     def _remember(
         self,
@@ -204,6 +243,17 @@ def _clip(numbers: Floats, out: Singles) -> None:
 
 
 @bare
+def _side_by_side(
+    short_term: NDArray[Any], sparse: Floats, means: Floats, is_numeric: bool, out: Floats
+) -> None:
+    for step in range(len(out)):
+        for output in range(out.shape[2]):
+            own = np.float64(short_term[step, output])
+            out[step, SHORT_TERM, output] = own if is_numeric else np.log(np.maximum(own, LEAST_SHARE))
+            out[step, SPARSE, output] = sparse[step, output] + (means[step] if is_numeric else 0.0)
+
+
+@bare
 def _read_lessons(operations: Operations, since: int, focus: Flags, mean: Floats, out: _Lessons) -> None:
     for step in range(len(operations)):
         operation = operations[step]
@@ -213,6 +263,7 @@ def _read_lessons(operations: Operations, since: int, focus: Flags, mean: Floats
         target, replaced = (np.nan, np.nan) if out.is_score[step] else focus_of(focus, operation)
         out.labels[step], out.focus[step] = operation["target"], target
         out.means[step] = follow_mean(mean, target, replaced)
+        out.targets[step] = operation["target"] - (0.0 if len(focus) else out.means[step])
         # A late report of the rarer side takes back the step that its record's silence gave. Any other
         # correction is just learnt: after a batch of wrong labels, taking back each would overshoot.
         is_report = len(focus) > 0 and abs(target - out.means[step]) > 0.5

@@ -1,10 +1,13 @@
 """Boosted trees, with the inputs that there were when they were fitted."""
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from streamens.arrays import TYPICAL, Floats, Ints, Singles, typical_rows
+from streamens.compiled.bound import Call
 from streamens.models.trees.boosting import Boosted
 from streamens.state import checks
 from streamens.state.state import State
@@ -37,6 +40,14 @@ class FittedTrees(NamedTuple):
     def predict(self, inputs: Inputs) -> Floats:
         return self.trees.predict(_matrix(inputs, self.typical))
 
+    def bind(self, inputs: Inputs, out: Floats) -> list[Call]:
+        matrix, pieces = _matrix(inputs, self.typical), _pieces(inputs, self.typical)
+        calls, start = [], 0
+        for piece in pieces:
+            place = matrix[:, start : (start := start + piece[0].size)]
+            calls.append(partial(np.copyto, place.reshape(piece.shape, copy=False), piece))
+        return [*calls, self.trees.bind(matrix, out)]
+
     def state(self) -> State:
         return self.trees._asdict() | self.typical._asdict()
 
@@ -51,7 +62,14 @@ class FittedTrees(NamedTuple):
         return cls(Boosted.restored(state, _matrix(typical, typical).shape[1]), typical)
 
 
-def _matrix(inputs: Inputs, shaped_like: Inputs) -> Singles:
+def _pieces(inputs: Inputs, shaped_like: Inputs) -> list[Singles]:
+    """What the trees read, in order."""
     columns, (fields, features) = shaped_like.values.shape[1], shaped_like.history.shape[1:]
-    history = inputs.history[:, :fields, :features].reshape(len(inputs.sparse), fields * features)
-    return np.concatenate([inputs.sparse[:, None], inputs.values[:, :columns], history], axis=1)
+    return [inputs.sparse[:, None], inputs.values[:, :columns], inputs.history[:, :fields, :features]]
+
+
+def _matrix(inputs: Inputs, shaped_like: Inputs) -> Singles:
+    sparse, values, history = _pieces(inputs, shaped_like)
+    return np.concatenate(
+        [sparse, values, history.reshape(len(history), math.prod(history.shape[1:]))], axis=1
+    )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Bytes, Flags, Floats, Ints, Singles
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare, inlined
 from streamens.models.long_term.terms import Terms, list_terms
 from streamens.outcome import NO_CLASS
@@ -46,12 +47,10 @@ class SparseLinear:
         self._is_numeric = is_numeric
         self._weights = np.zeros((SIZE, 2), np.float32)
 
-    def run(self, examples: SparseRows, outputs: int, parts: Parts = NO_PARTS) -> Floats:
+    def bind(self, examples: SparseRows, parts: Parts, out: Floats) -> Call:
         """For each new record, a number or each class's log probability. It learns each target in turn."""
-        predictions = np.zeros((len(examples.targets), outputs))
-        scratch = Terms.empty(examples.values.shape[1]), np.empty((2, outputs))
-        _run(self._weights, examples, self._is_numeric, *scratch, predictions, parts)
-        return predictions
+        scratch = Terms.empty(examples.values.shape[1]), np.empty((2, out.shape[1]))
+        return bound(_run, self._weights, examples, self._is_numeric, *scratch, out, parts)
 
     def state(self) -> State:
         used = np.flatnonzero(self._weights.view(np.int64))

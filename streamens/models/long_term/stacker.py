@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Flags, Floats
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare, inlined, kernel
 from streamens.features.matrix import Schema
 from streamens.models.long_term.sparse import log_softmax
@@ -20,6 +21,7 @@ SHORT_TERM, SPARSE, TREES, BIAS = range(4)
 TERMS = 4
 NAMES = ("stack", "sparse linear", "boosted trees")
 LEAST_LOG = -12.0  # no expert has a veto
+LEAST_SHARE = 1e-30
 PRIOR = 4.0  # the precision of each weight before any label
 MEMORY = 300.0  # wrong predictions
 NUMBER_MEMORY = 1000.0  # labels
@@ -45,25 +47,24 @@ class Stacker(NamedTuple):
 
 def as_logs(out: NDArray[Any], schema: Schema) -> Floats:
     """Log probabilities, or numbers as they are."""
-    return out if schema.is_numeric else np.log(np.maximum(out, 1e-30), dtype=np.float64)
+    return out if schema.is_numeric else np.log(np.maximum(out, LEAST_SHARE), dtype=np.float64)
 
 
 def figures_of(predictions: Floats, expert: int, schema: Schema) -> Floats:
     """One expert's predictions of the focus: the number, or its log odds."""
-    figures = np.empty(len(predictions))
-    _figures(predictions, expert, schema.focus.classes, figures)
+    fill_figures(predictions, expert, schema.focus.classes, figures := np.empty(len(predictions)))
     return figures
 
 
 def terms_of(predictions: Floats, trees: Floats, schema: Schema) -> Floats:
     """[operation, term, output], from the first two experts' predictions and the trees' figures."""
     terms = np.zeros((len(predictions), TERMS, predictions.shape[2]))
-    _terms(predictions, trees, schema.focus.classes, terms)
+    fill_terms(predictions, trees, schema.focus.classes, terms)
     return terms
 
 
 @bare
-def _figures(predictions: Floats, expert: int, is_focus: Flags, out: Floats) -> None:
+def fill_figures(predictions: Floats, expert: int, is_focus: Flags, out: Floats) -> None:
     for step in range(len(out)):
         out[step] = _figure(predictions[step, expert], is_focus)
 
@@ -84,7 +85,7 @@ def _figure(logs: Floats, is_focus: Flags) -> float:
 
 
 @bare
-def _terms(predictions: Floats, trees: Floats, is_focus: Flags, terms: Floats) -> None:
+def fill_terms(predictions: Floats, trees: Floats, is_focus: Flags, terms: Floats) -> None:
     """The trees set the odds of the focus, and leave the classes on each side as the short term has them."""
     outputs, in_focus = terms.shape[2], 0
     for label in range(len(is_focus)):
@@ -107,19 +108,17 @@ def _terms(predictions: Floats, trees: Floats, is_focus: Flags, terms: Floats) -
                 own[term, label] = np.maximum(own[term, label] - highest, LEAST_LOG)
 
 
-def stack(
+def bind_stack(
     stacker: Stacker, terms: Floats, targets: Floats, replaced: Floats, is_numeric: bool
-) -> tuple[Floats, Floats]:
-    """Each operation's prediction, and the weights as they were for it. It learns each target in turn.
+) -> tuple[Floats, Floats, Call]:
+    """Room for each operation's prediction and for the weights behind it, and the call that fills them.
 
-    Where a class is `replaced`, the step that it gave is taken back.
+    It learns each target in turn. Where a class is `replaced`, the step that it gave is taken back.
     """
     out, weights = np.empty((len(terms), terms.shape[2])), np.empty(terms.shape[:2])
     if is_numeric:
-        _stack_numbers(stacker, terms, targets, out, weights)
-    else:
-        _stack_classes(stacker, terms, targets, replaced, out, weights)
-    return out, weights
+        return out, weights, bound(_stack_numbers, stacker, terms, targets, out, weights)
+    return out, weights, bound(_stack_classes, stacker, terms, targets, replaced, out, weights)
 
 
 @kernel

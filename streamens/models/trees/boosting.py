@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamens.arrays import Bytes, Floats, Ints, Singles
+from streamens.compiled.bound import Call, bound
 from streamens.compiled.kernel import bare, kernel
 from streamens.state import checks
 from streamens.state.state import State
@@ -69,7 +70,11 @@ class Boosted(NamedTuple):
 
     def predict(self, values: Singles) -> Floats:
         """A number, or log odds."""
-        return _predict(self, values)
+        self.bind(values, sums := np.empty(len(values)))()
+        return sums
+
+    def bind(self, values: Singles, out: Floats) -> Call:
+        return bound(_predict, self, values, out)
 
 
 class _Tree(NamedTuple):
@@ -190,10 +195,10 @@ def _best_split(histogram: Floats) -> tuple[int, int]:
 
 
 @kernel
-def _predict(model: Boosted, values: Singles) -> Floats:
-    sums, nodes = np.zeros(len(values)), np.empty(len(model.leaves), np.uint64)
+def _predict(model: Boosted, values: Singles, sums: Floats) -> None:
+    nodes = np.empty(len(model.leaves), np.uint64)
     for row in range(len(values)):
-        nodes[:] = 0
+        nodes[:], sums[row] = 0, 0
         for _ in range(DEPTH):  # the trees are walked in step, so that their loads overlap
             for tree in range(len(nodes)):
                 node = nodes[tree]
@@ -201,4 +206,3 @@ def _predict(model: Boosted, values: Singles) -> Floats:
                 nodes[tree] = node + node + np.uint64(1 + is_above)
         for tree in range(len(nodes)):
             sums[row] += model.leaves[tree, nodes[tree] - np.uint64(SPLITS)]
-    return sums

@@ -1,5 +1,6 @@
 """The classes of the label, coded in order of arrival."""
 
+from functools import lru_cache
 from typing import Any
 
 from streamens.state.state import State
@@ -15,6 +16,7 @@ _DIGITS = {"true": "1", "false": "0"}
 _OPPOSITES = {"1": "0", "0": "1", "true": "false", "false": "true", "yes": "no", "no": "yes"}
 
 
+@lru_cache(maxsize=MAX_CLASSES)
 def class_key(text: str) -> str:
     key = key_of(text)
     return _DIGITS.get(key, key)

@@ -7,7 +7,7 @@ from scipy.special import expit, log_softmax
 from streamens.features.texts import TEXT_BYTES, packed
 from streamens.models.long_term import sample
 from streamens.models.long_term.sample import PrioritySample
-from streamens.models.long_term.stacker import SHORT_TERM, SPARSE, TERMS, TREES, Stacker, stack
+from streamens.models.long_term.stacker import SHORT_TERM, SPARSE, TERMS, TREES, Stacker, bind_stack
 from streamens.models.long_term.terms import LONGEST_GRAM, Terms, list_terms
 from streamens.models.trees.boosting import Boosted
 
@@ -65,7 +65,7 @@ def test_the_stacker_finds_the_weights_that_made_the_labels():
     logs[:, :3] = 2 * random.normal(size=(20_000, 3, 3))
     chances = np.exp(log_softmax(0.3 * logs[:, SHORT_TERM] + logs[:, TREES], axis=1))
     stacker, labels = Stacker.new(), (random.random(20_000)[:, None] > chances.cumsum(axis=1)).sum(axis=1)
-    stack(stacker, logs, 1.0 * labels, np.full(20_000, np.nan), is_numeric=False)
+    bind_stack(stacker, logs, 1.0 * labels, np.full(20_000, np.nan), is_numeric=False)[-1]()
     assert stacker.weights[[SHORT_TERM, SPARSE, TREES]] == pytest.approx([0.3, 0, 1], abs=0.1)
 
 
