@@ -59,7 +59,7 @@ class ScorePlan(Plan):
         prior = stages.targets.prior(self.work, stages.models.model.schema.outputs)
         self.out, self._values, self._codes, self._time = prior.copy(), values, codes, operations["time"]
         scoring_calls = stages.models.bind_score(self.work, self.out)
-        self._calls = [*describing, partial(np.copyto, self.out, prior), *scoring_calls]
+        self._calls: list[Call] = [*describing, partial(np.copyto, self.out, prior), *scoring_calls]
         self._decide = stages.decisions.task.bind(self.work, self.out)
 
     def run(self, features: Features, time: float) -> Predictions:
@@ -119,7 +119,7 @@ class StepPlan(Plan):
         work = Work(operations, values, Features(values[:1], layout))
         prior = self._targets.prior(work, models.model.schema.outputs)
         out, scores = prior.copy(), NO_SCORES if positive == NO_CLASS else np.empty(count, np.float32)
-        calls = [
+        calls: list[Call] = [
             *pending.bind(operations, values),
             self._targets.bind(operations),
             models.history.bind(operations, values),

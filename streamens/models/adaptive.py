@@ -111,7 +111,9 @@ class Adaptive(Model):
         return [*calls, *consulting, stacking, partial(np.copyto, out, stacked, "same_kind")]
 
     def bind_advance(self, batch: ModelBatch, out: NDArray[Any]) -> Call:
-        return (super() if self._long_term else self._short_term).bind_advance(batch, out)
+        return (
+            super().bind_advance(batch, out) if self._long_term else self._short_term.bind_advance(batch, out)
+        )
 
     def _combine(self, opinions: Opinions, out: NDArray[Any], tracer: Tracer | None, start: int) -> None:
         if self.schema.outputs:

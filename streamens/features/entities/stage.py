@@ -132,8 +132,9 @@ class EntityFeatures:
             bound(_visits, operations, slots, codes, *self._visited, focus, self._mean, visits),
             *visiting,
         ]
-        for name, rows in {"history": history, "text": text}.items() if learns else ():
-            calls.append(partial(self._kept[name].exchange, slots, visits.is_record, rows))
+        if learns:
+            calls.append(partial(self._kept["history"].exchange, slots, visits.is_record, history))
+            calls.append(partial(self._kept["text"].exchange, slots, visits.is_record, text))
         return work._replace(entities=EntityRows(codes, text, history, notes)), calls
 
     def _described(self, work: Work, learns: bool) -> Work:
