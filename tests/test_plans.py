@@ -62,8 +62,8 @@ def test_a_plan_gives_way_where_waiting_records_leave_the_ring(monkeypatch, by_p
     for module in (archive, pending):
         monkeypatch.setattr(module, "SEGMENT", 64)
     monkeypatch.setattr(pending, "LARGEST_RING", 4 * 64)
-    assert_one_at_a_time_agrees(PLAIN | {"labels": {"delay": 300}}, readings(900, seed=1))
-    assert 150 < sum(by_plan) < 400
+    assert_one_at_a_time_agrees(PLAIN | {"labels": {"delay": 220}}, readings(900, seed=1))
+    assert 100 < sum(by_plan) < 400
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])

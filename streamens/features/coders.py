@@ -237,7 +237,7 @@ class TimeCoder(Coder):
     def age_column(self) -> int | None:
         return self.first_column + AGE if self.has_age and self.first_column is not None else None
 
-    def _features_of(self, seconds: Any) -> tuple[Any, ...]:
+    def features_of(self, seconds: Any) -> tuple[Any, ...]:
         hour, weekday = seconds // 3600 % 24, (seconds // DAY + _WEEKDAY_OF_EPOCH) % 7
         return (hour, weekday, seconds) if self.has_age else (hour, weekday)
 
@@ -248,20 +248,23 @@ class TimeCoder(Coder):
         self.count(column, seconds)
         if self.example is None and len(read := np.flatnonzero(~np.isnan(seconds))):
             self.example = shortened(self._cells.text(column[read[0]].as_py()) or ""), float(seconds[read[0]])
-        return self._features_of(seconds)
+        return self.features_of(seconds)
 
     def observe_one(self, text: str) -> tuple[float, ...]:
-        if math.isnan(seconds := self._times.second(text)):
+        return self.observe_second(text, self._times.second(text))
+
+    def observe_second(self, text: str, seconds: float) -> tuple[float, ...]:
+        if math.isnan(seconds):
             self._tally.add_unreadable(1, text)
         elif self.example is None:
             self.example = shortened(text), seconds
-        return self._features_of(seconds)
+        return self.features_of(seconds)
 
     def transform(self, columns: Columns) -> tuple[NDArray[np.float64], ...]:
-        return self._features_of(self._times.transform(columns, self._name))
+        return self.features_of(self._times.transform(columns, self._name))
 
     def transform_one(self, value: Any) -> tuple[float, ...]:
-        return self._features_of(self._times.preview(value))
+        return self.features_of(self._times.preview(value))
 
     def state(self) -> State:
         own = {"times": self._times.state(), "example": list(self.example or ()), "has_age": self.has_age}

@@ -64,7 +64,11 @@ class Encoder:
                 coder = self._fields[name].coder
                 if isinstance(coder, TextCoder):
                     texts[name] = columns.texts(name)
-                for feature, cells in enumerate(coder.transform(columns), coder.first_column or 0):
+                if name == self._config.time and isinstance(coder, TimeCoder) and seconds is not None:
+                    values = coder.features_of(seconds)
+                else:
+                    values = coder.transform(columns)
+                for feature, cells in enumerate(values, coder.first_column or 0):
                     matrix[:, feature] = cells
         return self._features(matrix, texts, seconds)
 
@@ -72,10 +76,14 @@ class Encoder:
         row, texts = [math.nan] * len(self.layout), {}
         for name, value in record.items():
             if (field := self._fields.get(name)) and name not in self._skipped:
-                if (first := field.coder.first_column) is not None:
-                    values = field.coder.transform_one(value)
+                coder = field.coder
+                if (first := coder.first_column) is not None:
+                    if name == self._config.time and isinstance(coder, TimeCoder) and seconds is not None:
+                        values = coder.features_of(seconds.item())
+                    else:
+                        values = coder.transform_one(value)
                     row[first : first + len(values)] = values
-                elif isinstance(field.coder, TextCoder):
+                elif isinstance(coder, TextCoder):
                     texts[name] = self._cells.text(value)
         return self._features_of_row(row, texts, seconds)
 
@@ -176,7 +184,7 @@ class Encoder:
         ]
 
     def observe_record(self, record: dict[str, Any], seconds: Floats | None) -> Features:
-        fields, skipped = self._fields, self._skipped
+        fields, skipped, time = self._fields, self._skipped, self._config.time
         if new := record.keys() - fields.keys() - skipped:
             for name in new:
                 if self._cells.text(record[name]) is None:
@@ -190,7 +198,9 @@ class Encoder:
         for name, value in record.items():
             if not (field := fields.get(name)) or name in skipped:
                 continue
-            if values := field.observe_one(value):
+            if values := field.observe_one(
+                value, seconds.item() if name == time and seconds is not None else None
+            ):
                 if (first := field.coder.first_column) is None:
                     unplaced.append((_by_name(name), field.coder, values))
                 else:

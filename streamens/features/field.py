@@ -65,7 +65,7 @@ class StreamField:
             else:
                 yield Stretch(start, stop, self.coder, self.coder.observe(cells))
 
-    def observe_one(self, value: Any) -> tuple[float, ...] | None:
+    def observe_one(self, value: Any, seconds: float | None = None) -> tuple[float, ...] | None:
         """The features of one cell, or None if it is missing."""
         tally = self.tally
         is_sampled = tally.seen >= self._review_at - SAMPLE_SIZE
@@ -79,6 +79,8 @@ class StreamField:
         if tally.seen >= self._review_at - SAMPLE_SIZE:
             self._sample.append(shortened(text))
         tally.seen += 1
+        if seconds is not None and isinstance(self.coder, TimeCoder):
+            return self.coder.observe_second(text, seconds)
         return self.coder.observe_one(text)
 
     def _stretches(self, column: pa.Array) -> Iterator[tuple[int, int]]:
