@@ -21,6 +21,7 @@ from streamens.decisions.task import Predictions, in_order
 from streamens.erasure.person import blank_records
 from streamens.erasure.traces import remove_traces
 from streamens.errors import ConfigError, suggest
+from streamens.features.entities.sightings import Sightings
 from streamens.features.matrix import Features
 from streamens.features.stage import FeatureStage, Part
 from streamens.methods.choice import make_model
@@ -112,25 +113,37 @@ class Engine:
                 "nothing to do: name a label (--label), ask for --clusters, or leave anomaly detection on"
             )
 
-    def step(self, table: pa.Table, rows: Ints, shares: bool = False) -> Outcome:
-        """Take a batch of events. `rows` says where each stands in the input. `shares` asks for examples."""
+    def step(
+        self, table: pa.Table, rows: Ints, shares: bool = False, seen: Sightings | None = None
+    ) -> Outcome:
+        """Take a batch of events. `rows` says where each stands in the input.
+
+        `shares` asks for examples, and `seen` has the other partitions' records that lie among these events.
+        """
         outcomes, start = [], 0
         for index, erasure in self.intake.erasures(TableColumns(table, self.intake.cells)).items():
-            before = self._step(table[start:index], rows[start:index], shares)
+            before = self._step(
+                table[start:index], rows[start:index], shares, seen and seen.between(start, index)
+            )
             done, closed = self.erase(erasure)
             outcomes.append(before._replace(erasures=[done], incidents=[*before.incidents, *closed]))
             start = index + 1
-        last = self._step(table[start:] if start else table, rows[start:], shares)
+        seen = seen and seen.between(start, len(rows))
+        last = self._step(table[start:] if start else table, rows[start:], shares, seen)
         return cast(Outcome, in_sequence([*outcomes, last])) if outcomes else last
 
-    def _step(self, table: pa.Table, rows: Ints, shares: bool) -> Outcome:
+    def _step(self, table: pa.Table, rows: Ints, shares: bool, seen: Sightings | None) -> Outcome:
         self.features.encoder.declare(declared_kinds(table))
         screened = self.intake.screen(TableColumns(table, self.intake.cells), rows)
         admitted = self.intake.admit(screened)
+        if seen and self.prediction:
+            events_before = np.append(0, np.cumsum(np.isin(rows, screened.rows)))
+            self.prediction.entities.expect(seen._replace(places=events_before[seen.places]))
         fields, records, is_new, _, results, alerting, seconds = self.advance(screened, admitted, shares)
         assert isinstance(records, TableColumns)
         judged, overturned, waits = None, None, np.empty(0, np.int64)
         if self.prediction:
+            self.prediction.entities.catch_up()
             judged, overturned, waits = self.prediction.decisions.verdicts(results.pieces)
         truth = None if self.config.anomaly.truth is None else records.numbers(self.config.anomaly.truth)
         return Outcome(

@@ -16,6 +16,7 @@ from streamens.decisions.regression import Regression
 from streamens.decisions.stage import Decided, DecisionStage
 from streamens.errors import CheckpointError
 from streamens.features.entities.fields import EntityFields
+from streamens.features.entities.sightings import sightings_in
 from streamens.features.entities.stage import EntityFeatures
 from streamens.features.matrix import Feature, Features
 from streamens.features.monitor import NO_SCORES, InputMonitor, warning_of
@@ -74,9 +75,7 @@ class Prediction:
         history = HistoryBuffer(settings.chunk_size, by_labels_alone)
         self.models = ModelStage(partial(make_model, settings, config.seed, pending), history)
         self.entity_fields = EntityFields(config)
-        self._entities = EntityFeatures(
-            pending, self.models.model.reads_entities, self.entity_fields.entities
-        )
+        self.entities = EntityFeatures(pending, self.models.model.reads_entities, self.entity_fields.entities)
         if isinstance(self._targets, ClassTargets):
             self.decisions = DecisionStage(
                 config, Classification(settings, classes, self._targets, pending), pending
@@ -96,7 +95,7 @@ class Prediction:
 
     @property
     def has_entities(self) -> bool:
-        return bool(self._entities.fields)
+        return bool(self.entities.fields)
 
     def advance(self, admitted: Admitted, joined: Joined, parts: list[Part], results: Results) -> None:
         """The results get at least one piece."""
@@ -121,7 +120,7 @@ class Prediction:
     def _by_plan(self, admitted: Admitted, joined: Joined, part: Part, results: Results) -> bool:
         """Take one event, unless it must go the usual way."""
         features = part.features if len(part.features.values) else part.examples
-        if not self._has_plans or results.examples is not None or not self._entities.is_idle(features):
+        if not self._has_plans or results.examples is not None or not self.entities.is_idle(features):
             return False
         self._step_plan = self._step_plan or StepPlan(self._stages())
         if decided := self._step_plan.run(joined, features):
@@ -132,7 +131,7 @@ class Prediction:
         return decided is not None
 
     def _stages(self) -> Stages:
-        stages = self._pending, self._targets, self._entities, self.models, self.monitor, self.decisions
+        stages = self._pending, self._targets, self.entities, self.models, self.monitor, self.decisions
         return Stages(self._layout, *stages, self._positive_number)
 
     def _with_features(self, joined: Joined, part: Part) -> Iterator[Work]:
@@ -155,7 +154,7 @@ class Prediction:
     def _take(self, whole: Work, foreign: Ints | None, results: Results) -> None:
         for targeted in self._targets.runs(whole, foreign):
             self._keep_up()
-            for described in self._entities.runs(targeted):
+            for described in self.entities.runs(targeted):
                 self._keep_up()
                 self.entity_fields.gather(described, self.models.model.schema)
                 self.models.history.append(described.operations, described.values)
@@ -183,7 +182,7 @@ class Prediction:
             return self.decisions.score(self.monitor.score(plan.work), predictions, None, None)
         operations = scoring(len(features.values), self._scored)
         operations["time"] = self._scored if self._config.time is None else np.fmax(seconds, -np.inf)
-        work = self._entities.score(self._targets.preview(Work(operations, features.values, features)))
+        work = self.entities.score(self._targets.preview(Work(operations, features.values, features)))
         self.entity_fields.gather(work, self.models.model.schema)
         out, tracer, news = (
             self._prior(work),
@@ -201,12 +200,12 @@ class Prediction:
 
     def _look_ahead(self, work: Work) -> NDArray[Any]:
         """The model's predictions, for records that are about to be taken."""
-        self.models.score(work := self._entities.score(work), out := self._prior(work), None, None)
+        self.models.score(work := self.entities.score(work), out := self._prior(work), None, None)
         return out
 
     def _sure_for(self) -> int | None:
         """How many records can be scored before the model changes, if no label comes. None is any number."""
-        return 1 if self._entities.is_running else self.models.model.records_until_refit()
+        return 1 if self.entities.is_running else self.models.model.records_until_refit()
 
     def _prior(self, work: Work) -> NDArray[Any]:
         return self._targets.prior(work, self.models.model.schema.outputs)
@@ -219,6 +218,7 @@ class Prediction:
         """Extra positives would skew the short term, so it does not get those."""
         now, self._score_plan, self._step_plan = join.time, None, None
         targets, has_time = self._targets, self._config.time is not None
+        self.entities.see(sightings_in(examples, has_time))
         recalled = recalled_in(examples, max(now, 0) if has_time else self._scored, has_time)
         classes = None if isinstance(targets, NumberTargets) else self._classes
         operations = operations_in(examples, classes, self._scored)
@@ -231,7 +231,7 @@ class Prediction:
             extra["target"] = targets.numbers[extra["label"].astype(np.int64)]
             replaces = ~np.isnan(extra["replaced"])
             extra["replaced_target"][replaces] = targets.numbers[extra["replaced"][replaces].astype(np.int64)]
-            for run in self._entities.runs(
+            for run in self.entities.runs(
                 work._replace(operations=taken(extra, extra["target"] != NO_CLASS))
             ):
                 self._keep_up()
@@ -273,14 +273,14 @@ class Prediction:
             return
         afresh, self._restarts = self._targets.restarts != self._restarts, self._targets.restarts
         if afresh:
-            self._entities.forget_labels()
+            self.entities.forget_labels()
         if afresh and isinstance(self._targets, NumberTargets):
             self.models.start_again(self._targets.opening)
             self.decisions.start_again()
         self._grow(afresh)
 
     def _found(self) -> tuple[Any, ...]:
-        return self._targets.revision, self._entities.fields, self._entities.has_text
+        return self._targets.revision, self.entities.fields, self.entities.has_text
 
     def _grow(self, afresh: bool = False) -> None:
         self._make_room()
@@ -291,7 +291,7 @@ class Prediction:
 
     def _make_room(self) -> None:
         self._pending.features.grow(len(self._layout))
-        schema = self._entities.grow(self._targets.schema(self._layout))
+        schema = self.entities.grow(self._targets.schema(self._layout))
         self.models.grow(schema)
         self.decisions.task.grow(schema)
         self._shaped_for = self._found()
@@ -306,7 +306,7 @@ class Prediction:
         return status._replace(
             expert_weights=model.expert_weights(),
             member_weights=model.member_weights(),
-            over_cap=status.over_cap | self._entities.over_cap(),
+            over_cap=status.over_cap | self.entities.over_cap(),
             warnings=status.warnings + warnings + [*map(warning_of, self.monitor.faults())],
             broken_fields=self.monitor.faults(),
         )
@@ -332,7 +332,7 @@ class Prediction:
         return {"shape": self._shape, "classes": self._targets, "warm start": self.warm_start}
 
     def _bookkeeping(self) -> dict[str, Component]:
-        return {"entities": self._entities, "history": self.models.history, **self.decisions.components()}
+        return {"entities": self.entities, "history": self.models.history, **self.decisions.components()}
 
     def _optional(self) -> dict[str, Component]:
         return {"monitor": self.monitor, **self.decisions.optional_components()}

@@ -5,18 +5,11 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import average_precision_score
 
-from streamens.compiled.bound import call_all
 from streamens.errors import ConfigError
 from streamens.features.entities import relations
 from streamens.features.entities import table as entities
 from streamens.features.entities.table import EntityHistory, Visits
 from tests.contract.streams import engine_for, feed
-
-
-def visit(history, visits):
-    features, notes, calls = history.bind(visits, learns=True)
-    call_all(calls)
-    return features, notes
 
 
 def visits(codes, numbers, targets, start=0, replaced=None):
@@ -35,7 +28,7 @@ def test_an_entitys_features_come_from_its_own_earlier_records_and_labels():
     random = np.random.default_rng(0)
     codes, numbers = random.integers(30, size=1500), random.uniform(10, 11, 1500)
     targets = np.where(random.random(1500) < 0.5, np.nan, random.integers(2, size=1500))
-    features = visit(EntityHistory(), visits(codes, numbers, targets))[0][:, 0]
+    features = EntityHistory().visit(visits(codes, numbers, targets), learns=True)[0][:, 0]
     for step in np.flatnonzero(np.isnan(targets))[200:]:
         own = np.flatnonzero(codes[:step] == codes[step])
         seen, labels = own[np.isnan(targets[own])], targets[own][~np.isnan(targets[own])]
@@ -50,14 +43,16 @@ def test_a_rush_of_new_ids_takes_bounded_memory_and_spares_the_regulars(monkeypa
     monkeypatch.setattr(entities, "MOST_ENTITIES", 1024)
     codes = np.where(np.arange(60_000) % 3, 1000 + np.arange(60_000), np.arange(60_000) // 3 % 100)
     whole, first, resumed = EntityHistory(), EntityHistory(), EntityHistory()
-    features, _ = visit(whole, records(codes))
+    features, _ = whole.visit(records(codes), learns=True)
     assert features[-300::3, 0, entities.COUNT].min() > 190
     assert (len(whole.state()["entities"]["hash"]), whole.evicted) == (1024, pytest.approx(39_076, abs=100))
 
-    visit(first, records(codes[:777]))
-    visit(first, records(codes[777:30_000], 777))
+    first.visit(records(codes[:777]), learns=True)
+    first.visit(records(codes[777:30_000], 777), learns=True)
     resumed.restore(first.state())
-    np.testing.assert_array_equal(visit(resumed, records(codes[30_000:], 30_000))[0], features[30_000:])
+    np.testing.assert_array_equal(
+        resumed.visit(records(codes[30_000:], 30_000), learns=True)[0], features[30_000:]
+    )
 
 
 @pytest.mark.parametrize("new", [0.0, np.nan], ids=["replaced", "withdrawn"])
@@ -65,7 +60,7 @@ def test_a_label_that_is_taken_back_leaves_the_history_as_if_it_had_not_come(new
     def after(targets, replaced):
         targets, replaced = (np.array([*each, np.nan]) for each in (targets, replaced))
         steps = visits(np.zeros(len(targets)), np.ones(len(targets)), targets, replaced=replaced)
-        features, notes = visit(EntityHistory(), steps)
+        features, notes = EntityHistory().visit(steps, learns=True)
         read = [entities.LABELS, entities.RATE, entities.RECENT_RATE, entities.LAST_LABEL]
         return [*features[-1, 0, read], notes[-1, 0, entities.LATEST_LABELS]]
 
@@ -105,7 +100,7 @@ def test_partners_are_counted_once_and_fade():
     unknown, is_record = np.full(17, np.nan), np.ones(17, bool)
     codes, numbers = np.c_[cards, np.zeros(17)], np.empty((17, 0))
     steps = Visits(codes, numbers, times, unknown, unknown, np.zeros(17), is_record, is_record)
-    features, notes = visit(EntityHistory(), steps)
+    features, notes = EntityHistory().visit(steps, learns=True)
     device = features[:, 1, entities.RELATIONS :]
     assert device[15, relations.PARTNERS_LATELY] == pytest.approx(np.exp((times[:8] - times[15]) / 600).sum())
     assert device[16, relations.PARTNERS_LATELY] < 1e-9 < 4 < device[16, relations.PARTNERS_IN_DAYS]

@@ -67,8 +67,11 @@ def describe(partnerships: Structs, is_new: Flags, count: float, idle: float, fe
 
 
 @inlined
-def add(partnerships: Structs, is_new: Flags, idle: float) -> None:
+def add(partnerships: Structs, is_new: Flags, idle: float, late: float) -> None:
+    """A record that came `late` before the entity's latest has faded by so much."""
     fast, slow = math.exp(-idle / MINUTES), math.exp(-idle / DAYS)
+    in_minutes, in_days = (math.exp(-late / MINUTES), math.exp(-late / DAYS)) if late else (1.0, 1.0)
     for other in range(len(is_new)):
         own, new = partnerships[other], is_new[other]
-        own.ever, own.lately, own.in_days = own.ever + new, own.lately * fast + new, own.in_days * slow + new
+        own.ever, own.lately = own.ever + new, own.lately * fast + new * in_minutes
+        own.in_days = own.in_days * slow + new * in_days

@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from streamens.arrays import Bytes, Flags, Floats, Ints, copy_row, grown
+from streamens.arrays import Bytes, Flags, Floats, Ints, Singles, copy_row, grown
 from streamens.compiled.bound import Call, bound, call_all
 from streamens.compiled.kernel import bare
+from streamens.features.entities.sightings import Due, Expected, Sightings
 from streamens.features.entities.table import MOST_NUMBERS, OF_ENTITY, OF_NUMBER, EntityHistory, Visits
 from streamens.features.focus import focus_of, follow_mean
 from streamens.features.matrix import Features, Schema
@@ -33,6 +34,7 @@ class EntityFeatures:
         self.history = EntityHistory()
         self._pending, self._finds, self._named = pending, finds, named
         self._since = 0  # the serial of the first record that it has seen
+        self._expected = Expected()
         self._mean = np.zeros(2)  # of the labels, and how many it rests on
         self._kept = {
             "codes": PendingColumn(pending, "codes", np.float64, 0, fill=np.nan),
@@ -71,8 +73,45 @@ class EntityFeatures:
         self.history.forget_labels()
 
     def score(self, work: Work) -> Work:
-        """Each record as if it came next. Changes nothing."""
+        """Each record as if it came next. Changes nothing, but for sightings that a batch has reached."""
+        if self._expected:
+            self._see(self._expected.before(work.at(slice(1)), self._schema.layout, self.fields))
         return self._described(work, learns=False)
+
+    @property
+    def names(self) -> list[str]:
+        return [self._schema.layout[at].name for at in self.fields]
+
+    def expect(self, sightings: Sightings) -> None:
+        """Call it before the batch is encoded, and `catch_up` after its last run."""
+        self._expected.begin(sightings, self._schema.layout)
+
+    def see(self, sightings: Sightings) -> None:
+        """Between batches."""
+        self.expect(sightings)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        if self._expected:
+            self._see(self._expected.rest(self._schema.layout, self.fields, self._pending.scored))
+
+    def _see(self, due: Due) -> None:
+        if due.codes.size:
+            self.history.visit(self._visits_of(due), learns=True)
+
+    def _visits_of(self, due: Due) -> Visits:
+        count = len(due.times)
+        numbers, no_label = np.full((count, len(self._schema.compared)), np.nan), np.full(count, np.nan)
+        flags = np.ones(count, np.bool_), np.zeros(count, np.bool_)
+        return Visits(due.codes, numbers, due.times, no_label, no_label, no_label, *flags)
+
+    def _visit_among(self, visits: Visits, due: Due, own_history: Singles, own_notes: Bytes) -> None:
+        pairs = zip(visits, self._visits_of(due), strict=True)
+        history, notes = self.history.visit(
+            Visits._make(np.insert(own, due.steps, others, axis=0) for own, others in pairs), learns=True
+        )
+        is_own = np.insert(np.ones(len(visits.times), np.bool_), due.steps, False)
+        own_history[:], own_notes[:] = history[is_own], notes[is_own]
 
     def runs(self, work: Work) -> Iterator[Work]:
         """The work with its entities' features. A new one counts from just after the event that shows it."""
@@ -107,13 +146,13 @@ class EntityFeatures:
 
     def is_idle(self, features: Features) -> bool:
         """Whether it neither runs, nor could be started by these records or by any before them."""
-        if self.is_running or features.text is not None or features.codes is not None:
+        if self.is_running or self._expected or features.text is not None or features.codes is not None:
             return False
         return not self._narrow or all(
             len(features.layout[at].categories or ()) <= WIDE for at in self._narrow
         )
 
-    def bind(self, work: Work, learns: bool) -> tuple[Work, list[Call]]:
+    def bind(self, work: Work, learns: bool, due: Due | None = None) -> tuple[Work, list[Call]]:
         """The work with room for its entities' features, and the calls that fill it."""
         if not self.is_running:
             return work, []
@@ -130,7 +169,7 @@ class EntityFeatures:
                 _gather, operations, since, work.values, *given, self._categories, kept, slots, codes, text
             ),
             bound(_visits, operations, slots, codes, *self._visited, focus, self._mean, visits),
-            *visiting,
+            *([partial(self._visit_among, visits, due, history, notes)] if due else visiting),
         ]
         if learns:
             calls.append(partial(self._kept["history"].exchange, slots, visits.is_record, history))
@@ -138,7 +177,12 @@ class EntityFeatures:
         return work._replace(entities=EntityRows(codes, text, history, notes)), calls
 
     def _described(self, work: Work, learns: bool) -> Work:
-        work, calls = self.bind(work, learns)
+        due = (
+            self._expected.before(work, self._schema.layout, self.fields)
+            if learns and self._expected
+            else None
+        )
+        work, calls = self.bind(work, learns, due)
         call_all(calls)
         if work.recalled and work.entities:
             names = ([self._schema.layout[at].name for at in each] for each in self._visited)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamens.arrays import Bytes, Flags, Floats, Ints, Singles, Structs, grown
-from streamens.compiled.bound import Call, bound
+from streamens.compiled.bound import Call, bound, call_all
 from streamens.compiled.kernel import bare, inlined
 from streamens.features.entities import relations
 from streamens.features.entities.relations import BUCKETS, MINUTES, MOST_RELATED, PARTNERSHIP, WAYS, Pairs
@@ -74,7 +74,7 @@ class Visits(NamedTuple):
     replaced: Floats  # and of the one that it replaces or withdraws
     priors: Floats  # the mean of the stream's targets
     is_record: Flags
-    is_new: Flags  # whether the record still needs its features
+    is_new: Flags  # whether the record still needs its features. Another partition's does not
 
     @classmethod
     def empty(cls, steps: int, fields: int, numbers: int) -> "Visits":
@@ -106,6 +106,11 @@ class EntityHistory:
     @property
     def evicted(self) -> int:
         return int(self._table.gauges[0].evicted)
+
+    def visit(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes]:
+        features, notes, calls = self.bind(visits, learns)
+        call_all(calls)
+        return features, notes
 
     def bind(self, visits: Visits, learns: bool) -> tuple[Singles, Bytes, list[Call]]:
         """Room for what came before each new record, and the calls that fill it.
@@ -199,7 +204,7 @@ def _visit(table: Table, visits: Visits, learns: bool, met: Met, features: Singl
                 met.keys[field] = entity_key(field, int(visits.codes[step, field]))
                 place = table.places[find(table.places, met.keys[field])]
                 met.rows[field] = -1 if place["hash"] == NOTHING else place["row"]
-        if visits.is_new[step]:
+        if visits.is_new[step] or visits.is_record[step]:
             relations.find_new_pairs(table.pairs, met.keys, learns and visits.is_record[step], met.is_new)
         for field in range(len(met.keys) if visits.is_new[step] else 0):
             if met.keys[field] != NOTHING:
@@ -218,15 +223,17 @@ def _change(table: Table, met: Met, field: int, visits: Visits, step: int) -> No
         row = _admit(table, met.keys[field], time)
     entity = table.entities[row]
     if visits.is_record[step]:
-        idle, worst = max(time - entity.seen, 0.0), 0.0
+        # Partitions run apart in time. Another's record may be late, but this one's own sets the present.
+        late = 0.0 if visits.is_new[step] else max(entity.seen - time, 0.0)
+        idle, worst = abs(time + late - entity.seen), 0.0
         for other in range(len(met.rows)):
             if other != field and met.rows[other] >= 0:
                 worst = max(worst, table.entities[met.rows[other]].recent_rate)
         entity.neighbours_rate += (worst - entity.neighbours_rate) / min(entity.count + 1, FAST)
-        entity.burst = entity.burst * math.exp(-idle / MINUTES) + 1
+        entity.burst = entity.burst * math.exp(-idle / MINUTES) + (math.exp(-late / MINUTES) if late else 1.0)
         if field < len(met.is_new):
-            relations.add(table.partnerships[row], met.is_new[field], idle)
-        _add_record(table, row, time, visits.numbers[step])
+            relations.add(table.partnerships[row], met.is_new[field], idle, late)
+        _add_record(table, row, time + late, visits.numbers[step])
     if not math.isnan(visits.replaced[step]):
         _remove_label(entity, visits.replaced[step])
         entity.reported = np.nan if entity.reported == time else entity.reported
@@ -285,7 +292,7 @@ def _deviations(moments: Struct, value: float) -> float:
 def _add_record(table: Table, row: int, time: float, numbers: Floats) -> None:
     entity = table.entities[row]
     if entity.count:
-        entity.pace += (time - entity.seen - entity.pace) / min(entity.count, FAST)
+        entity.pace += (abs(time - entity.seen) - entity.pace) / min(entity.count, FAST)
     entity.count += 1
     entity.seen = time
     for number in range(len(numbers)):

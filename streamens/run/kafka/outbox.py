@@ -62,7 +62,7 @@ class Outbox:
     def add_examples(self, partition: int, examples: pa.Table) -> None:
         """Of very wide records, as many as fit one message."""
         while len(value := packed(examples)) > MOST_RESULT_BYTES and len(examples):
-            examples = examples.take(np.arange(1, len(examples), 2))
+            examples = examples.take(np.arange(0, len(examples) - 1, 2))
         if len(examples):
             self.keys["examples"].append(b"%d" % partition)
             self.values["examples"].append(value)

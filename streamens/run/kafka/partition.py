@@ -99,6 +99,7 @@ class Partition:
             ]
         for scored, _ in parts:
             self.progress = progressed(self.progress, self.scorer, scored)
+            self.outgoing.add_sightings(self.scorer.engine, scored.outcome, quota)
         if labels.offsets:
             parts += [(scored, "labels") for scored in self.scorer.learn(labels, quota > 0)]
         self.outgoing.add([each for scored, _ in parts for each in scored.outcome.examples], quota)

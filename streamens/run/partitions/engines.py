@@ -29,6 +29,7 @@ from streamens.run.partitions.group_clock import GroupClock
 from streamens.run.partitions.pages import Pages, held_in
 from streamens.run.partitions.router import NO_PARTITION, Router, split_windows
 from streamens.run.sharing.exchange import Exchange
+from streamens.run.sharing.lookout import of_others
 from streamens.state.state import State
 from streamens.stream.parsing.cells import Cells
 from streamens_connectors.batch import Rejection
@@ -170,11 +171,15 @@ class Partitioned:
         told: list[tuple[int, Told]],
     ) -> list[tuple[int, Outcome]]:
         steps: list[tuple[int, Outcome]] = []
+        seen = self._exchange.lookout.read(events, rows, chosen != NO_PARTITION) if self._exchange else None
 
         def take(partition: int, span: slice, even_if_empty: bool = False) -> None:
+            engine, others = self.engines[partition], seen and of_others(seen, chosen == partition, span)
             if (is_own := chosen[span] == partition).any() or even_if_empty:
                 own = events[span].filter(is_own), rows[span][is_own]
-                steps.append((partition, self.engines[partition].step(*own, self._exchange is not None)))
+                steps.append((partition, engine.step(*own, self._exchange is not None, others)))
+            elif others and engine.prediction:
+                engine.prediction.entities.see(others)
 
         if clock := self._clock:
             clock.read(events, chosen != NO_PARTITION)
@@ -185,7 +190,7 @@ class Partitioned:
                 told += [(each, own) for own in silence]
             take(each, slice(done, None))
         if not steps:
-            take(0, slice(None), even_if_empty=True)
+            take(0, slice(0), even_if_empty=True)
         if self._exchange:
             self._exchange.add(len(rows), [(each, own.examples) for each, own in steps])
         return steps

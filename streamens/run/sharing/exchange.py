@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from streamens.engine import Engine
 from streamens.models.examples import MOST_A_ROUND, merged
-from streamens.run.sharing.outgoing import Outgoing
+from streamens.run.sharing.lookout import Lookout
+from streamens.run.sharing.outgoing import SIGHTINGS_AN_EXAMPLE, Outgoing
 from streamens.run.sharing.wire import packed, unpacked
 from streamens.state import checks
 from streamens.state.state import State
@@ -23,6 +24,7 @@ class Exchange:
         self._engines, self._outgoing = engines, [Outgoing() for _ in engines]
         self._longest = max(LONGEST_ROUND, ROWS_A_PARTITION * len(engines))
         self._quota = max(MOST_A_ROUND // len(engines), 1)
+        self.lookout = Lookout(engines[0].config, SIGHTINGS_AN_EXAMPLE * MOST_A_ROUND / self._longest)
         self._rounds = self._rows = 0  # that have ended, and of the present one
 
     def _length(self, number: int) -> int:
@@ -57,10 +59,12 @@ class Exchange:
             for partition, each in enumerate(self._outgoing)
             if each.tables
         }
-        return {"rounds": self._rounds, "rows": self._rows, "held": held}
+        return {"rounds": self._rounds, "rows": self._rows, "held": held, "lookout": self.lookout.state()}
 
     def restore(self, state: State) -> None:
         self._rounds = checks.count(state, "rounds")
         self._rows = checks.count(state, "rows", most=self._length(self._rounds) - 1)
+        if "lookout" in state:  # format 2 had none
+            self.lookout.restore(state["lookout"])
         for partition, data in state["held"].items():
             self._outgoing[int(partition)].tables = [unpacked(data.tobytes())]

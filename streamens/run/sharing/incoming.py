@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from streamens.features.entities.sightings import count_in
 from streamens.models.examples import merged
+from streamens.run.sharing.outgoing import SIGHTINGS_AN_EXAMPLE
 from streamens.run.sharing.wire import understood, unpacked
 from streamens_connectors.kafka.interface import Messages
 
 # However far behind a partition is, it takes only the end of its range. Recovery goes by these too.
 MOST_OFFSETS = 4096
-MOST_TAKEN = 20_000  # examples
+MOST_TAKEN = 20_000  # examples, or their worth in sightings
 MOST_HELD = 3 * MOST_TAKEN  # so that a follower, which is a little behind, finds its range
 
 
@@ -20,6 +22,7 @@ class _Offer(NamedTuple):
     offset: int
     sender: int
     examples: pa.Table
+    size: int
 
 
 class Incoming:
@@ -37,7 +40,8 @@ class Incoming:
             if key and key.isdigit():
                 try:
                     if examples := understood(unpacked(value or b"")):
-                        self._offers.append(_Offer(offset, int(key), examples[:MOST_TAKEN]))
+                        size = min(len(examples) + count_in(examples) // SIGHTINGS_AN_EXAMPLE, MOST_TAKEN)
+                        self._offers.append(_Offer(offset, int(key), examples[:MOST_TAKEN], size))
                 except ValueError:
                     self.unreadable += 1
         self.end = messages.end
@@ -52,7 +56,7 @@ class Incoming:
             return False
         if max(start, end - MOST_OFFSETS) >= self._whole_from:
             return True
-        return sum(len(each.examples) for each in self._offers if each.offset < end) > MOST_TAKEN
+        return sum(each.size for each in self._offers if each.offset < end) > MOST_TAKEN
 
     def between(self, start: int, end: int, partition: int) -> pa.Table | None:
         """What the other partitions sent, if anything."""
@@ -72,7 +76,7 @@ class Incoming:
 def _latest(offers: list[_Offer], start: int, room: int) -> list[_Offer]:
     count = 0
     for offer in reversed(offers):
-        room -= len(offer.examples)
+        room -= offer.size
         if offer.offset < start or room < 0:
             break
         count += 1

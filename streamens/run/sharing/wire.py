@@ -4,7 +4,10 @@ import json
 
 import pyarrow as pa
 
+from streamens.features.entities import sightings
 from streamens.models.examples import COMPARED, ENTITY, TYPES
+
+KNOWN = TYPES | sightings.TYPES
 
 
 def packed(examples: pa.Table) -> bytes:
@@ -35,4 +38,4 @@ def _is_known(table: pa.Table, field: pa.Field) -> bool:
         names = json.loads(name)
         if not isinstance(names, list) or [*map(type, names)] != [str] * (1 + (kind + colon == COMPARED)):
             return False
-    return bool(TYPES.get(kind + colon) == field.type and table.schema.get_field_index(field.name) >= 0)
+    return bool(KNOWN.get(kind + colon) == field.type and table.schema.get_field_index(field.name) >= 0)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from streamens_connectors.kafka.admin import Admin
+from tests.broker.raw import split_metadata
 from tests.broker.reproduction import reproduced
 from tests.broker.stream import Run, payments, without_position
 
@@ -46,6 +47,37 @@ def test_a_partition_with_no_labels_learns_from_another_and_a_crash_repeats_its_
     assert reproduced(site, config, 2) == without_position(site.read(site.results))
     with closing(Admin(site.connection)) as admin:
         assert admin.describe([f"{site.group}.examples"])[f"{site.group}.examples"].partitions == 1
+
+
+def test_a_device_s_cards_are_counted_across_partitions_and_after_a_crash(site):
+    def pay(*numbers, partition):
+        payments = [
+            {"id": f"p{each}", "at": 1_700_000_000 + each, "card": f"c{each}", "device": "tester"}
+            for each in numbers
+        ]
+        site.send(payments, partition=partition)
+
+    def has_been_taken():
+        (sent,) = [each.offset for each in site.read(f"{site.group}.examples") if each.key == b"0"] or [
+            np.inf
+        ]
+        with site.admin() as admin:
+            offsets = admin.list_group_offsets(site.group)[site.group]
+        metadata, _ = split_metadata(offsets[site.input, 1].metadata)
+        return metadata["position"].get("example_offset", 0) > sent
+
+    kept = 'time = "at"\nkeep = ["device.history.partners_in_days", "card.history.count"]\n'
+    config = site.write_config(SHARING + kept + 'fields.category = ["card", "device"]\n')
+    site.create(partitions=2)
+    pay(0, partition=1)
+    run = Run(site, config).scored(1)
+    pay(*range(1, 11), partition=0)
+    run.scored(11).until(has_been_taken).crash()
+    pay(11, partition=1)
+    Run(site, config).scored(1).stop()
+    results = site.read(site.results)
+    assert float(results[-1].json["device.history.partners_in_days"]) == pytest.approx(12, abs=0.01)
+    assert reproduced(site, config, 2) == without_position(results)
 
 
 def test_it_is_turned_on_and_off_with_no_loss_of_state(site):

@@ -58,7 +58,15 @@ def test_categories_and_classes_mean_the_same_whatever_order_they_came_in(task):
 
 
 @pytest.mark.parametrize(
-    "case", ["defaults", "entities explained in events", "entities with numbers", "method bgcm", "incidents"]
+    "case",
+    [
+        "defaults",
+        "entities asking",
+        "entities explained in events",
+        "entities with numbers",
+        "method bgcm",
+        "incidents",
+    ],
 )
 def test_neither_batches_nor_a_checkpoint_change_the_results(case):
     table = table_from_dicts(events_for(case))
