@@ -120,17 +120,12 @@ class Engine:
 
         `shares` asks for examples, and `seen` has the other partitions' records that lie among these events.
         """
-        outcomes, start = [], 0
-        for index, erasure in self.intake.erasures(TableColumns(table, self.intake.cells)).items():
-            before = self._step(
-                table[start:index], rows[start:index], shares, seen and seen.between(start, index)
-            )
-            done, closed = self.erase(erasure)
-            outcomes.append(before._replace(erasures=[done], incidents=[*before.incidents, *closed]))
-            start = index + 1
-        seen = seen and seen.between(start, len(rows))
-        last = self._step(table[start:] if start else table, rows[start:], shares, seen)
-        return cast(Outcome, in_sequence([*outcomes, last])) if outcomes else last
+
+        def take(run: slice) -> Outcome:
+            return self._step(table[run], rows[run], shares, seen and seen.between(run.start, run.stop))
+
+        erasures = self.intake.erasures(TableColumns(table, self.intake.cells))
+        return with_erasures(erasures, len(rows), take, self.erase)
 
     def _step(self, table: pa.Table, rows: Ints, shares: bool, seen: Sightings | None) -> Outcome:
         self.features.encoder.declare(declared_kinds(table))
@@ -274,7 +269,9 @@ class Engine:
         self.version.count_erasure()
         now = self.intake.clock.transform(np.full(1, np.nan)).now.item()
         closed = self._detector.erase(values, now) if self._detector else []
-        return erasure._replace(records=person.records), closed
+        return erasure._replace(
+            records=person.records, values=tuple(sorted(key for _, key in values))
+        ), closed
 
     def learn_shared(self, examples: pa.Table) -> None:
         """Learn what other partitions' steps have offered. Unlike events, they must be batched alike."""
@@ -501,6 +498,23 @@ class Engine:
         stages |= {"incidents": incidents, "clusters": self._clusters, VERSION: self.version}
         prediction = self.prediction.components() if self.prediction else {}
         return self._front() | prediction | {name: stage for name, stage in stages.items() if stage}
+
+
+def with_erasures(
+    erasures: dict[int, Erasure],
+    events: int,
+    take: Callable[[slice], Outcome],
+    erase: Callable[[Erasure], tuple[Erasure, list[IncidentEvent]]],
+) -> Outcome:
+    """Take a batch's events in the runs between its erasures, which are given by their index."""
+    outcomes, start = [], 0
+    for index, erasure in erasures.items():
+        before = take(slice(start, index))
+        done, closed = erase(erasure)
+        outcomes.append(before._replace(erasures=[done], incidents=[*before.incidents, *closed]))
+        start = index + 1
+    last = take(slice(start, events))
+    return cast(Outcome, in_sequence([*outcomes, last])) if outcomes else last
 
 
 class _Header(NamedTuple):

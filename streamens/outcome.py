@@ -161,6 +161,7 @@ class Erasure(NamedTuple):
     field: str
     key: str
     records: int = 0  # once it is done: how many of theirs were found
+    values: tuple[str, ...] = ()  # and the values that were theirs alone, with `key`
 
 
 class Outcome(NamedTuple):

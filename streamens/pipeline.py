@@ -116,7 +116,7 @@ class Pipeline:
         if (key := Cells(self._engine.config.fields).key(value)) is None:
             raise InputError(f"an erasure needs a value for {field!r}, and {value!r} counts as missing")
         with self._lock:
-            return sum(engine.erase(Erasure(field, key))[0].records for engine in self._engines)
+            return self._engine.erase(Erasure(field, key))[0].records
 
     def open_incidents(self) -> list[dict[str, Any]]:
         """The latest event of each incident that is open now."""

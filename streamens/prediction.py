@@ -19,7 +19,7 @@ from streamens.features.entities.fields import EntityFields
 from streamens.features.entities.sightings import sightings_in
 from streamens.features.entities.stage import EntityFeatures
 from streamens.features.matrix import Feature, Features
-from streamens.features.monitor import NO_SCORES, InputMonitor, warning_of
+from streamens.features.monitor import NO_SCORES, InputMonitor, warnings_of
 from streamens.features.portable import numbers_in
 from streamens.features.stage import Part
 from streamens.features.work import Work
@@ -307,7 +307,7 @@ class Prediction:
             expert_weights=model.expert_weights(),
             member_weights=model.member_weights(),
             over_cap=status.over_cap | self.entities.over_cap(),
-            warnings=status.warnings + warnings + [*map(warning_of, self.monitor.faults())],
+            warnings=status.warnings + warnings + warnings_of(self.monitor.faults()),
             broken_fields=self.monitor.faults(),
         )
 

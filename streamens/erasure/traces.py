@@ -1,6 +1,7 @@
 """What a person's records left beside themselves: names, histories, window entries and copies."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamens.features.design import Design
 from streamens.features.entities.table import entity_key
 from streamens.features.kinds import SAMPLE_SIZE, next_review
 from streamens.features.matrix import MAX_CATEGORIES, Feature
+from streamens.features.windows.shelf import Shelf
 from streamens.state.components import Snapshot
 from streamens.state.state import State
 from streamens.stream.archive import seal, unseal
@@ -36,9 +38,8 @@ def remove_traces(snapshot: Snapshot, layout: tuple[Feature, ...], config: Confi
         _forget_entities(states["predict/entities"], person)
     if len(person.rows):
         _drop_copies(states, person)
-    words = "|".join(re.escape(key) for _, key in sorted(person.keys(layout)))
     for name in states.keys() & {"incidents", "clusters"}:
-        _redact(states[name], re.compile(rf"(?<![\w.])({words})(?!\w|\.\d)"))
+        redact(states[name], [key for _, key in person.keys(layout)])
     _forget_names(states["encoder"], person)
 
 
@@ -87,11 +88,12 @@ def _empty_windows(windows: State, layout: tuple[Feature, ...], config: Config, 
     for name, state in windows.items():
         per = config.windows[name].per
         own = _window_keys([per] if isinstance(per, str) else [*per], layout, config, person)
-        entries = state["queue"]["entries"]
+        entries = Shelf().restored(state["queue"]["entries"])
         is_kept = ~_is_among(entries["key"], own)
         if config.windows[name].aggregate == "distinct" and (field := config.windows[name].field):
             is_kept &= ~_is_among(entries["item"], _window_keys([field], layout, config, person))
-        state["queue"]["entries"] = {key: column[is_kept] for key, column in entries.items()}
+        entries = {key: column[is_kept] for key, column in entries.items()}
+        state["queue"]["entries"] = Shelf().stored(entries, state["queue"]["first"])
         if waiting := state.get("waiting"):
             waiting["keys"][_is_among(waiting["keys"], own)] = NOTHING
             blocks = waiting["pending"]["archive"]["blocks"]
@@ -123,6 +125,12 @@ def _cells_of(row: list[float], layout: tuple[Feature, ...]) -> dict[str, Any]:
 
 def _is_among(hashes: Ints, own: Ints) -> Flags:
     return np.isin(hashes & HASH_BITS, own[own != NOTHING] & HASH_BITS)
+
+
+def redact(state: State, values: Iterable[str]) -> None:
+    """Strike the values from wherever the state quotes cells."""
+    words = "|".join(map(re.escape, sorted(values)))
+    _redact(state, re.compile(rf"(?<![\w.])({words})(?!\w|\.\d)"))
 
 
 def _redact(state: Any, words: re.Pattern[str], is_prose: bool = False) -> Any:

@@ -31,8 +31,11 @@ LATELY = 32  # records
 FULLER, LEAST_SHARE = 8, 0.02
 USUAL_ODD, ENOUGH_ODD = 0.2, 20  # the share of odd values that is let pass, and how many more break a field
 ACCEPTING = 0.1  # the weight with which a broken field's values join the past
-FEWEST_MOVES = 0.05  # a field that changes bin more seldom comes in runs, and can only go missing
+# A field that changes bin under half as often as it would if shuffled comes in runs, like the weather. Its
+# recent values are then no fair sample, so it can only go missing.
+RUNS = 0.5
 NEIGHBOURS = 4  # records. One that shares a rare category with these is part of a burst, and is not counted
+MOST_WARNINGS = 5
 
 UNWATCHED, PRESENCE, NUMBER, CATEGORY = range(4)
 WATCH = struct(
@@ -41,6 +44,7 @@ WATCH = struct(
     past_total="f8",
     lately_total="f8",
     moves="f8",  # how many of the past values were in another bin than the one before
+    shuffled_moves="f8",  # and how many would have been by chance
     last_bin="i8",
     weight="f8",
     excess="f8",
@@ -134,6 +138,13 @@ class InputMonitor:
             target[...] = checks.array(state["watches"], name, target.dtype, *target.shape)
 
 
+def warnings_of(faults: list[BrokenField]) -> list[str]:
+    """Those that are still broken come first."""
+    ordered = sorted(faults, key=lambda fault: fault.until is not None)
+    warnings, others = [*map(warning_of, ordered[:MOST_WARNINGS])], ordered[MOST_WARNINGS:]
+    return warnings + [f"So did {', '.join(repr(each.field) for each in others)}."] * bool(others)
+
+
 def warning_of(fault: BrokenField) -> str:
     if fault.field == SCORES:
         what = "The scores were" if fault.until else "The scores are"
@@ -210,7 +221,7 @@ def _count(watch: Struct, place: int, learns: bool, record: int) -> None:
             lately = min(lately, 1 - LEAST_SHARE)
             is_odd = (lately - LEAST_SHARE) * (1 - past) > FULLER * past * (1 - lately)
         else:
-            is_odd = lately - LEAST_SHARE > FULLER * past and watch.moves > FEWEST_MOVES * watch.past_total
+            is_odd = lately - LEAST_SHARE > FULLER * past and watch.moves > RUNS * watch.shuffled_moves
         watch.excess = min(max(watch.excess + is_odd - USUAL_ODD, 0), ENOUGH_ODD)
         if watch.excess == ENOUGH_ODD and not watch.is_broken:
             watch.is_broken, watch.is_missing, watch.since = True, place == MISSING, record
@@ -220,6 +231,7 @@ def _count(watch: Struct, place: int, learns: bool, record: int) -> None:
     watch.lately[place] += watch.weight
     watch.lately_total += watch.weight
     share = learns * (ACCEPTING if watch.is_broken else 1.0)
+    watch.shuffled_moves += share * (1 - watch.past[place] / max(watch.past_total, 1.0))
     watch.past[place] += share
     watch.past_total += share
     watch.moves, watch.last_bin = watch.moves + share * (place != watch.last_bin), place
@@ -229,4 +241,8 @@ def _count(watch: Struct, place: int, learns: bool, record: int) -> None:
             watch.lately[each] /= watch.weight
             watch.past[each] *= fading
         watch.lately_total, watch.past_total = watch.lately_total / watch.weight, watch.past_total * fading
-        watch.weight, watch.moves = 1.0, watch.moves * fading
+        watch.weight, watch.moves, watch.shuffled_moves = (
+            1.0,
+            watch.moves * fading,
+            watch.shuffled_moves * fading,
+        )

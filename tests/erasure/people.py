@@ -1,13 +1,13 @@
 """A stream with one person whose every value can be looked for in a checkpoint's bytes."""
 
 import numpy as np
-import pyarrow as pa
 
 from streamens.state.blocks import Block
 from streamens.stream import archive, ledger
 
 PERSON, DEVICE, NOTE = "person-to-forget", "device-of-theirs", "leave it behind the xylophone"
 AMOUNTS = [73.8125 + step / 1021 for step in range(5)]
+ZSTD = b"\x28\xb5\x2f\xfd"
 # A series that is shared with others keeps its first and latest numbers, with nothing to say whose they were.
 ANONYMOUS = ("first_values", "reading", "windows")
 
@@ -42,10 +42,10 @@ def plain_bytes(state):
     if isinstance(state, list | tuple):
         return b"|".join(map(plain_bytes, state))
     if isinstance(state, Block):
-        try:
+        data = state.read()
+        if data[4:5] == b"[":  # after its size, the JSON header of waiting records
             return plain_bytes(archive.unseal(state))
-        except (ValueError, pa.ArrowException):
-            return ledger._entries_in(state).tobytes()
+        return ledger._entries_in(state).tobytes() if data.startswith(ZSTD, 4) else data
     return state.tobytes() if isinstance(state, np.ndarray) else str(state).encode()
 
 

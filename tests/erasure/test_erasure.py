@@ -1,11 +1,17 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from streamens import Pipeline
+from streamens.config.loading import load_config
 from streamens.errors import InputError
+from streamens.run.partitions.engines import Partitioned
+from streamens.state.components import snapshot_of
+from streamens.state.envelope import pack, unpack
 from streamens.state.folder import read_checkpoint
 from tests.contract.streams import engine_for, feed, run, score, stored
-from tests.erasure.people import DEVICE, PERSON, orders, traces_in
+from tests.erasure.people import DEVICE, NOTE, PERSON, orders, traces_in
 
 SHOP = {"label": "label", "id": "order", "time": "at", "event": "kind", "anomaly": {"enabled": False}}
 FRAUD = SHOP | {"predict": {"positive": "fraud", "chunk_size": 100}}
@@ -43,6 +49,10 @@ def traces(pipeline, tmp_path):
     return traces_in(read_checkpoint(tmp_path / "saved"))
 
 
+def checkpoint_of(engines, run=None):
+    return unpack(pack([each.snapshot() for each in engines], snapshot_of(run or {}), engines[0].config), "")
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_the_next_checkpoint_holds_none_of_their_values(case, tmp_path):
     pipeline = Pipeline(**CASES[case])
@@ -71,7 +81,7 @@ def test_they_come_back_as_a_stranger_and_others_keep_their_history():
     assert theirs[:2] == [5, 5] and theirs[4] == 5
 
     (erasure,) = feed(engine, [ERASURE]).erasures
-    assert erasure == ("customer", PERSON, 5)
+    assert erasure == ("customer", PERSON, 5, (DEVICE, NOTE, PERSON))
     after = [[float(each[name]) for name in kept] for each in score(engine, probes)]
     assert after == [[0, 0, theirs[2], events[700]["amount"], 0], other]
 
@@ -107,6 +117,20 @@ def test_batches_and_restarts_change_nothing(seed):
     in_pieces, other = run(EVERYTHING, events, cuts, restart=True)
     assert in_pieces == whole and len(whole["output"]) == 700
     assert stored(engine) == stored(other)
+
+
+def test_it_reaches_every_partition_that_has_learnt_from_them(tmp_path):
+    config = load_config(None, FRAUD | {"anomaly": {"per": "customer"}, "incidents": {"enabled": True}})
+    events, outputs = orders(900, 400, THEIRS), []
+    events[700:700] = [{"kind": "erasure", "device": DEVICE}]
+    for cuts in ([0, 700, 901], [0, 333, 700, 701, 901]):
+        group = Partitioned(config, "customer", 3)
+        outputs.append([])
+        for start, stop in pairwise(cuts):
+            assert start != 700 or all(traces_in(checkpoint_of([each])) for each in group.engines)
+            outputs[-1] += feed(group, events[start:stop], start).table.to_pylist()
+        assert traces_in(checkpoint_of(group.engines, {"partitions": group})) == {}
+    assert outputs[0] == outputs[1] and len(outputs[0]) == 900
 
 
 @pytest.mark.parametrize(("fields", "named"), [({}, "none"), ({"a": 1, "b": 2}, "'a', 'b'")])

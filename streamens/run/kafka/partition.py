@@ -103,6 +103,8 @@ class Partition:
         if labels.offsets:
             parts += [(scored, "labels") for scored in self.scorer.learn(labels, quota > 0)]
         self.outgoing.add([each for scored, _ in parts for each in scored.outcome.examples], quota)
+        if any(scored.outcome.erasures for scored, _ in parts):  # the next commit then replaces the snapshot
+            self.snapshot, self.outgoing = None, Outgoing()
         if self.scorer.unknown_schemas > unknown:
             # Were that schema registered later, a replay would score what is now a dead letter.
             self.snapshot = None

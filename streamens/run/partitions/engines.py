@@ -1,6 +1,7 @@
 """Several partitions' engines behind the interface of one."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from functools import cache
 from itertools import pairwise, starmap
 from typing import Any, TypeVar
@@ -11,19 +12,23 @@ from numpy.typing import NDArray
 
 from streamens.alerting.grouping import Told
 from streamens.config.schema import Config
-from streamens.engine import Engine
+from streamens.engine import Engine, with_erasures
+from streamens.erasure.traces import redact
 from streamens.errors import ConfigError, suggest
 from streamens.methods.transfer.warm_start import SourceReader
 from streamens.outcome import (
     NO_CLASS,
     Band,
+    Erasure,
     FieldStatus,
+    IncidentEvent,
     Judged,
     JudgedNumbers,
     Outcome,
     Silence,
     Status,
     VoterStatus,
+    all_bands,
 )
 from streamens.run.partitions.group_clock import GroupClock
 from streamens.run.partitions.pages import Pages, held_in
@@ -32,6 +37,7 @@ from streamens.run.sharing.exchange import Exchange
 from streamens.run.sharing.lookout import of_others
 from streamens.state.state import State
 from streamens.stream.parsing.cells import Cells
+from streamens.stream.parsing.columns import DictColumns, TableColumns
 from streamens_connectors.batch import Rejection
 from streamens_connectors.messages import table_from_dicts
 
@@ -71,14 +77,18 @@ class Partitioned:
         self._classes: dict[str, str] = {}  # each partition has codes of its own; here, names by their key
         self._positive = NO_CLASS
         self.pages = Pages(config.incidents.apart)
-        trackers = [engine.incidents for engine in self.engines if engine.incidents]
-        self._clock = GroupClock(config, trackers) if len(trackers) > 1 and config.time is not None else None
+        self._clock = self._new_clock()
         self._exchange = Exchange(self.engines) if config.shares and partitions > 1 else None
         self._undercounts = [
             f"The window {name!r} undercounts: a partition sees only its own values of {key!r}."
             for name in split_windows(config, key, partitions)
         ]
         self.output_schema = self.engines[0].output_schema.append(pa.field("partition", pa.int64()))
+
+    def _new_clock(self) -> GroupClock | None:
+        trackers = [engine.incidents for engine in self.engines if engine.incidents]
+        has_clock = len(trackers) > 1 and self.config.time is not None
+        return GroupClock(self.config, trackers) if has_clock else None
 
     def check_fields(self, names: list[str]) -> None:
         if self._key not in names:
@@ -96,6 +106,23 @@ class Partitioned:
             engine.check_sources()
 
     def step(self, events: pa.Table, rows: NDArray[np.int64]) -> Outcome:
+        erasures = self.engines[0].intake.erasures(TableColumns(events, self._cells))
+        return with_erasures(erasures, len(rows), lambda run: self._step(events[run], rows[run]), self.erase)
+
+    def erase(self, erasure: Erasure) -> tuple[Erasure, list[IncidentEvent]]:
+        """From every partition, since each has learnt from the others. Unsent examples are dropped."""
+        erased = [engine.erase(erasure) for engine in self.engines]
+        told = [(each, Told(closed, [])) for each, (_, closed) in enumerate(erased)]
+        _, (closed, _) = self.pages.take(told, self.output_schema.empty_table())
+        values, state = sorted({value for done, _ in erased for value in done.values}), deepcopy(self.state())
+        redact(state, values)
+        self._clock = self._new_clock()
+        self.restore(state)
+        if self._exchange:
+            self._exchange.drop_unsent()
+        return erasure._replace(records=max(done.records for done, _ in erased), values=(*values,)), closed
+
+    def _step(self, events: pa.Table, rows: NDArray[np.int64]) -> Outcome:
         chosen = self.router.route(events)
         keyless = [*map(self._keyless, rows[chosen == NO_PARTITION].tolist())]
         steps: list[tuple[int, Outcome]] = []
@@ -129,7 +156,7 @@ class Partitioned:
             records=pa.concat_tables(part.records for part in parts).take(order),
             incidents=incidents,
             notices=notices,
-            bands=_all_bands(parts, order),
+            bands={name: Band(*np.array(band)[:, order]) for name, band in all_bands(parts).items()},
             times=np.concatenate(times)[order] if times else None,
         )
 
@@ -144,6 +171,9 @@ class Partitioned:
         return self.pages.renamed(pa.concat_tables(parts).sort_by("row")), sorted(rejections)
 
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
+        if erasures := self.engines[0].intake.erasures(DictColumns([record], self._cells)):
+            self.erase(erasures[0])
+            return {}
         if (each := self.router.route_one(record)) == NO_PARTITION:
             return self._keyless(row)
         if self._exchange or self.config.incidents.enabled:  # examples and pages come of whole steps
@@ -246,6 +276,7 @@ class Partitioned:
             incidents=self.pages.open([part.incidents for part in parts]),
             review_budget=sum(part.review_budget for part in parts),
             repeats=sum(part.repeats for part in parts),
+            broken_fields=[each for part in parts for each in part.broken_fields],
             silence=_all_silence(parts),
         )
 
@@ -286,17 +317,6 @@ def _all_silence(parts: Sequence[Status]) -> Silence | None:
     ripe, mature, _ = np.median(known, axis=0).tolist()
     undecided = (part.records for part in parts if not (part.silence or part.label_outcomes["learnt"]))
     return Silence(ripe, mature, sum(each.young for each in known) + sum(undecided))
-
-
-def _all_bands(parts: Sequence[Outcome], order: NDArray[np.intp]) -> dict[str, Band]:
-    """Nothing is expected of a number in a partition that does not watch it."""
-    bands = {}
-    for name in dict.fromkeys(name for part in parts for name in part.bands):
-        own = [
-            part.bands.get(name) or np.full((len(Band._fields), len(part.table)), np.nan) for part in parts
-        ]
-        bands[name] = Band(*np.hstack(own)[:, order])
-    return bands
 
 
 def _all_fields(parts: Sequence[Status]) -> list[FieldStatus]:

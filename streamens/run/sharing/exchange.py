@@ -45,6 +45,9 @@ class Exchange:
             self._rounds += 1
             self._end_round()
 
+    def drop_unsent(self) -> None:
+        self._outgoing = [Outgoing() for _ in self._engines]
+
     def _end_round(self) -> None:
         offers = {at: taken for at, each in enumerate(self._outgoing) if (taken := each.take(self._quota))}
         if offers:
