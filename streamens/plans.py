@@ -25,7 +25,7 @@ from streamens.models.targets import ClassTargets
 from streamens.outcome import NO_CLASS
 from streamens.stream.intake import untimed
 from streamens.stream.join import Join, Joined
-from streamens.stream.operations import LEARN, NOTE, OPERATION, SELF_CONTAINED, scoring
+from streamens.stream.operations import LEARN, NOTE, SELF_CONTAINED, scoring
 from streamens.stream.pending import Pending
 
 MOST_OPERATIONS = 4  # that one event may lead to, and still go by a plan
@@ -115,7 +115,7 @@ class StepPlan(Plan):
 
     def _bind(self, count: int) -> _Step:
         layout, pending, _, _, models, monitor, decisions, positive = self._stages
-        operations, values = np.zeros(count, OPERATION), np.full((1 + count, len(layout)), np.nan)
+        operations, values = scoring(count), np.full((1 + count, len(layout)), np.nan)
         work = Work(operations, values, Features(values[:1], layout))
         prior = self._targets.prior(work, models.model.schema.outputs)
         out, scores = prior.copy(), NO_SCORES if positive == NO_CLASS else np.empty(count, np.float32)

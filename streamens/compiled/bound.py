@@ -18,7 +18,8 @@ def bound(kernel: Any, *arguments: Any) -> Call:
     if not JIT_ENABLED:
         return partial(kernel, *arguments)
     if (key := (kernel, compute_fingerprint(arguments))) not in _ENTRIES:
-        _ENTRIES[key] = kernel._compile_for_args(*arguments)
+        ready = kernel.overloads.get(tuple(map(kernel.typeof_pyval, arguments)))
+        _ENTRIES[key] = ready.entry_point if ready else kernel._compile_for_args(*arguments)
     return partial(_ENTRIES[key], *arguments)
 
 

@@ -4,6 +4,7 @@ A number is `"int64"`, and an array `"float64[:,:]"`, with a word after it unles
 be written to. A structured array goes by the constant that holds its type, and a named tuple by its class.
 """
 
+import inspect
 import re
 import sys
 from pkgutil import resolve_name
@@ -41,10 +42,12 @@ def parsed(spelling: Any) -> types.Type:
 
 
 def _constant_for(record: types.Record) -> str:
+    """Where it is defined, so that the spelling does not depend on what else has been imported."""
     return min(
         f"{module}:{name}"
         for module in [*sys.modules]
         if module.startswith("streamens.")
         for name, value in vars(sys.modules[module]).items()
         if isinstance(value, np.dtype) and value.names and numba.from_dtype(value) == record
+        if f"\n{name} = " in inspect.getsource(sys.modules[module])
     )

@@ -13,7 +13,7 @@ from tests.compiled.test_kernel import python
 FEW = """
 from streamens.compiled.ahead import compile_ahead
 from streamens.compiled.simd import aligned_zeros
-print(compile_ahead(["compiled.simd", "decisions.review"]), aligned_zeros(3).tolist())
+print(compile_ahead(["compiled.simd", "decisions.budget"]), aligned_zeros(3).tolist())
 """
 # Prints each kernel that a run has to load or compile for itself.
 WATCHED = """
