@@ -43,6 +43,9 @@ DELAYS = struct(
     counts=("f8", (2,)),  # their totals
     reports=("f8", (BINS,)),  # the positives' delays, since silence has said anything
     report_count="f8",
+    overturned="i8",  # how many of those were about a record that had carried a negative label
+    is_unfinished="?",  # whether that shows a history whose last labels were given before their reports came
+    doubted="f8",  # the age up to which the models are yet to forget such a history
 )
 
 
@@ -83,7 +86,7 @@ def review(delays: Struct, ring: Ring, now: float, records: int, reads_silence: 
         else:
             silence = _what_silence_says(delays)
         if silence == NOTHING_SAID != delays.silence:
-            delays.report_count = 0
+            delays.report_count = delays.overturned = delays.is_unfinished = 0
             for each in range(BINS):
                 delays.reports[each] = 0
         if silence == NEGATIVE and delays.silence == NOTHING_SAID:
@@ -94,7 +97,13 @@ def review(delays: Struct, ring: Ring, now: float, records: int, reads_silence: 
     elif delays.report_count < FEWEST_REPORTS:
         delays.usual = delays.mature = delays.final
     else:
+        is_found = not delays.is_unfinished and delays.overturned >= max(
+            FEWEST_REPORTS, delays.report_count / 2
+        )
+        delays.is_unfinished |= is_found
         _find_ages(delays, ring, now, records)
+        if is_found and delays.final == np.inf:
+            delays.ripe, delays.doubted = delays.usual, delays.mature
     age(delays, 0.0)
 
 
@@ -131,14 +140,15 @@ def _what_silence_says(delays: Struct) -> int:
 @bare
 def _find_ages(delays: Struct, ring: Ring, now: float, records: int) -> None:
     """A young stream has shown only its short delays. So a report counts against the records that have
-    been old enough to get it, and not against all.
+    been old enough to get it, and not against all. An unfinished history shows its long delays at once.
     """
     everyone, total = max(records - delays.since, 1), 0.0
+    first = 0 if delays.is_unfinished else delays.since
     for last_pass in (False, True):
         come = 0.0
         for each in range(BINS):
             if delays.reports[each]:
-                exposed = _records_by(ring, now - _age_at(each), records) - delays.since
+                exposed = min(_records_by(ring, now - _age_at(each), records) - first, everyone)
                 if last_pass and come < RIPE * total:
                     delays.usual = min(_age_at(each), delays.final)
                 if last_pass and come < MATURE * total:

@@ -279,6 +279,7 @@ def _arrive(book: Book, operations: Operations, place: int, label: float, origin
         delay = now.clock - entry["time"] if now.clock > entry["time"] else 0.0
         if origin and settings.is_delay_timed:  # a pause in the stream does not make it slower
             delay = settings.delay
+        delays.overturned += is_report and delays.silence == NEGATIVE and entry["own"] == said == now.negative
         if observe(delays, delay, is_positive, is_report):
             _review(book)
 
@@ -338,6 +339,8 @@ def _settle(book: Book, operations: Operations) -> int:
             if entry_at(ring, now.held)["flags"] & HELD:
                 _arrive(book, operations, place_at(ring, now.held), entry_at(ring, now.held)["own"], OWN)
             now.held += 1
+        elif delays.doubted:
+            _step_back(book, operations)
         elif now.unripe < ring.ends[1] and _has_aged(book, entry_at(ring, now.unripe), delays.ripe):
             entry = entry_at(ring, now.unripe)
             if delays.silence == NEGATIVE and math.isnan(entry["label"]) and not entry["flags"] & CLOSED:
@@ -356,6 +359,22 @@ def _settle(book: Book, operations: Operations) -> int:
         else:
             return DONE
     return OPERATIONS_FULL
+
+
+@bare
+def _step_back(book: Book, operations: Operations) -> None:
+    """The models forget the latest ripe record, if it was learnt too young. It then ripens again."""
+    now, delays, ring = book.gauges[0], book.delays[0], book.waiting
+    if now.unripe <= ring.ends[0] or now.clock - entry_at(ring, now.unripe - 1)["time"] >= delays.doubted:
+        delays.doubted = 0
+        return
+    now.unripe -= 1
+    place = place_at(ring, now.unripe)
+    entry = ring.entries[place]
+    if entry["flags"] & TAUGHT and not entry["flags"] & CLOSED:
+        _emit(book, operations, entry["serial"], entry["time"], TAUGHT, np.nan, entry["label"])
+        entry["flags"] &= ~TAUGHT & 0xFF
+        ring.is_changed[place] = True
 
 
 @bare

@@ -235,6 +235,29 @@ def test_reports_after_a_complete_history_are_not_learnt_alone():
     assert live.count("fraud") / len(live) == pytest.approx(0.05, rel=0.2)
 
 
+def unfinished_history(count=6000, cut=3000):
+    """Up to `cut` each record has a label, which is `genuine` unless its report had come by then."""
+    random, timed = np.random.default_rng(0), []
+    for row in range(count):
+        reported = row + random.lognormal(6, 0.5) if random.random() < 0.1 else np.inf
+        own = None if row >= cut else "fraud" if reported < cut else "genuine"
+        timed.append((row, record(row, t=START + HOUR * row, y=own)))
+        timed += [(reported, label(row, "fraud"))] * (cut <= reported < count)
+    return [event for _, event in sorted(timed, key=lambda pair: pair[0])]
+
+
+def test_the_end_of_an_unfinished_history_is_learnt_again_when_it_is_ripe():
+    events = unfinished_history()
+    whole, pieces = Joining(**FRAUD).feed(events), Joining(**FRAUD)
+    later = [name == "fraud" for scored, _, name in whole.learnt() if scored > 3200]
+    assert [np.mean(part) for part in np.array_split(later, 4)] == pytest.approx([0.1] * 4, rel=0.3)
+    taught, counted = whole.given(TAUGHT), whole.given(COUNTED)
+    assert all(taught[serial] == counted[serial] for serial in range(5000))
+    for part in np.array_split(np.array(events), 30):
+        pieces.feed(part.tolist()).restart()
+    assert pieces.learnt() == whole.learnt()
+
+
 def test_silence_is_final_at_a_stated_age():
     events = [record(row, t=START + HOUR * row, y="genuine") for row in range(100)] + [label(0, "fraud")]
     joining = Joining(**FRAUD, labels={"final_after": "1d"}).feed(events)
