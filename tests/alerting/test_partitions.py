@@ -9,6 +9,7 @@ from streamens.run.partitions.engines import Partitioned
 from streamens.run.partitions.router import partition_of
 from streamens.state.components import restore, snapshot_of
 from streamens.state.envelope import pack_apart, unpack
+from streamens.stream.clock import RUN_AHEAD
 from tests.alerting.test_fleet import LABELS, fleet, samples, with_a_shared_cause
 from tests.anomaly.driving import START
 from tests.anomaly.metrics import HOUR, SECONDS_A_DAY, by_host, days, during, events, noisy, paged_at, step
@@ -64,9 +65,11 @@ def test_a_host_that_is_alone_in_its_partition_pages_when_it_dies(seconds):
         ("b", "absent"),
         ("e", "absent"),
     ]
-    assert [(each.id, each.event, each.time) for each in found] == [
-        (each.id, each.event, each.time) for each in whole
-    ]
+    # Alone, it takes a few readings to show that its return is no wrong time.
+    doubt = {"opened": 0, "closed": (RUN_AHEAD - 1) * seconds}
+    assert {(each.id, each.event): each.time for each in found} == {
+        (each.id, each.event): each.time + doubt[each.event] for each in whole
+    }
 
 
 def test_a_gap_that_every_partition_shares_pages_nobody():
