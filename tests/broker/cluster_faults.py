@@ -58,13 +58,15 @@ class ClusterProof(Proof):
         def send(event):
             topic = self._labels if self._labels and "kind" in event else self._site.input
             self._sender.produce(
-                topic, json.dumps(event), event["id"], on_delivery=lambda error, _: errors.append(error)
+                topic, json.dumps(event), self._key(event), on_delivery=lambda error, _: errors.append(error)
             )
 
         def have_all_come():
             self._watch(0)
             return self._alive() and sent.keys() <= self._seen.keys()
 
+        while self._watch(0.2):  # earlier results must not hold these up
+            pass
         with ThreadPoolExecutor() as pool:
             striking = pool.submit(self._strike, fault)
             while not striking.done():
@@ -81,9 +83,10 @@ class ClusterProof(Proof):
         assert self._sender.flush(PATIENCE) == 0 and not any(errors), set(errors)
 
     def _watch(self, seconds):
-        for message in self._watcher.consume(10_000, seconds):
+        for message in (messages := self._watcher.consume(10_000, seconds)):
             if not message.error():
                 self._seen[json.loads(message.value())["id"]] = time.monotonic()
+        return bool(messages)
 
     def _strike(self, fault):
         time.sleep(self._random.uniform(0.5, 1))

@@ -28,17 +28,17 @@ LONGEST_LABEL_DELAY = 400  # records
 class Proof:
     """`run` raises AssertionError unless everything held, and otherwise returns what happened."""
 
-    SESSION_TIMEOUT = "4s"
+    SETTINGS, SESSION_TIMEOUT = ROLES, "4s"
 
     def __init__(self, site, records, faults, seed, labels_topic=False, share=False):
         self._share = share
         self._site, self._random = site, random.Random(seed)
         self._labels = f"{site.input}.labels" if labels_topic else None
-        self._records = payments(records, seed)
+        self._records, self._labelled = payments(records, seed), records
         self._faults = [faults[index] for index in self._random.sample(range(len(faults)), len(faults))]
         labels = {"labels": self._labels} if labels_topic else {}
         self._config = site.write_config(
-            ROLES.replace("labels.share = false", "") if share else ROLES,
+            self.SETTINGS.replace("labels.share = false", "") if share else self.SETTINGS,
             session_timeout=self.SESSION_TIMEOUT,
             snapshot_interval="4s",
             **labels,
@@ -49,7 +49,7 @@ class Proof:
         site, began = self._site, time.monotonic()
         for topic in filter(None, (site.input, self._labels)):
             site.create(topic, PARTITIONS)
-        compile_kernels(self._config)
+        self._begin()
         self._spawn(), self._spawn()
         events = self._events()
         size = -(-len(events) // (len(self._faults) * BURSTS))
@@ -70,6 +70,12 @@ class Proof:
             "seconds": round(time.monotonic() - began),
         }
 
+    def _begin(self):
+        compile_kernels(self._config)
+
+    def _key(self, event):
+        return event["id"]
+
     def _events(self):
         records, labels = split_labels(self._records)
         timed = list(enumerate(records))
@@ -83,7 +89,7 @@ class Proof:
         with closing(open_client("confluent-kafka", self._site.connection).producer(None)) as producer:
             for number in range(BURSTS):
                 for event in next(bursts, []):
-                    key = event["id"].encode()
+                    key = self._key(event).encode()
                     topic = self._labels if self._labels and "kind" in event else self._site.input
                     topic_partition = TopicPartition(topic, (murmur2(key) & 0x7FFFFFFF) % PARTITIONS)
                     producer.send(topic_partition, [key], [json.dumps(event).encode()])
@@ -176,7 +182,7 @@ class Proof:
 
         final = Run(site, self._config)
         final.until(lambda: len(final.statuses) == PARTITIONS).stop()
-        assert final.learnt() == len(self._records)
+        assert final.learnt() == self._labelled
         assert not any(status.label_outcomes["repeated"] for status in final.statuses.values())
         if self._share:
             assert reproduced(site, self._config, PARTITIONS) == without_position(results)
