@@ -7,6 +7,7 @@ from streamens.run.kafka import group_clock
 from streamens.run.kafka.offset_metadata import Progress
 from tests.broker.site import eventually
 from tests.broker.stream import Run
+from tests.run.notify.test_notifier import Notifying
 
 FLEET = 'time = "time"\n[anomaly]\nper = "host"\n[incidents]\nenabled = true\n'
 WINDOW = '[windows.n]\naggregate = "count"\nover = 100\nper = "host"\n'
@@ -60,6 +61,21 @@ def test_a_lone_host_pages_when_it_dies_whoever_has_the_other_partition_and_a_cr
     report(either, range(230, 330), reversed(HOSTS))
     run.scored(200)
     assert told(either) == [("db", "opened", "absent"), ("db", "closed", "absent")]
+
+
+def test_a_fault_in_two_partitions_reaches_the_receiver_as_one_page(site, hook):
+    site.create(partitions=2)
+    report(site, range(300))
+    run = Run(site, site.write_config(FLEET)).scored(600)
+    notifying = Notifying(site, webhook=hook.url)
+    notifying.until(lambda: notifying.notifier._has_caught_up)
+    for number, host in enumerate(HOSTS):
+        broken = [each | {"load": 200 + each["load"]} for each in readings(host, range(300, 304))]
+        site.send(broken, [host.encode()] * len(broken), number)
+    run.scored(608)
+    notifying.until(lambda: any(each.json["series_total"] == 2 for each in hook.requests))
+    assert [event for _, event, _ in told(site)].count("opened") == 2
+    assert [event for _, event in hook.taken()].count("opened") == 1
 
 
 def test_an_outage_of_the_whole_topic_is_no_one_s_absence(site):
