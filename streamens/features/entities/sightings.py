@@ -129,4 +129,4 @@ class Expected:
                 self._hashes[column] = pa.array(hash_codes(*bytes_of_list([*categories])))
             hashes[:, field] = own = due.hashes(layout[column].name)
             numbers[:, field] = pc.index_in(own, self._hashes[column]).to_numpy(zero_copy_only=False)
-        return np.where(numbers <= highest, numbers, hashes)
+        return np.asarray(np.where(numbers <= highest, numbers, hashes), np.float64)

@@ -68,4 +68,4 @@ def of_others(sightings: Sightings, is_own: Flags, span: slice) -> Sightings:
     start, stop, _ = span.indices(len(is_own))
     places = sightings.places
     others = sightings.at((start <= places) & (places < stop) & ~is_own[places])
-    return others._replace(places=np.cumsum(is_own[span])[others.places - start])
+    return others._replace(places=np.cumsum(is_own[span], dtype=np.int64)[others.places - start])
