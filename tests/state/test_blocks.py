@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from streamens import Pipeline
+from streamens.config.serve import ServeSettings
 from streamens.errors import CheckpointError
 from streamens.run.serve.checkpoint import CheckpointSource
 from streamens.state import blocks, folder
@@ -92,6 +93,6 @@ def test_serve_and_inspect_keep_no_block(pipeline, tmp_path, monkeypatch):
     pipeline.save(tmp_path)
     monkeypatch.setattr(blocks, "_scratch", None)
     assert json.loads(run("inspect", tmp_path, "--json").out)["sizes"]["waiting"] > WAITING
-    (served,) = CheckpointSource(tmp_path, {}).models.partitions
+    (served,) = CheckpointSource(tmp_path, {}, ServeSettings()).models.partitions
     expected = pipeline.score_one({"id": -1, "x": 0.5})
     assert served.engine.score_one({"id": -1, "x": 0.5}, expected["row"]) == expected

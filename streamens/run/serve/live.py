@@ -46,7 +46,7 @@ class LiveSource(ModelSource):
         self._unwritten: str | None = None
         self._survey_at = 0.0
         try:
-            super().__init__(self._open(config and RuleFiles(config)), settings)
+            super().__init__(self._open(RuleFiles(config) if config else None), settings)
         except BaseException:
             self._folder.close()
             raise
@@ -188,8 +188,11 @@ class LiveSource(ModelSource):
         try:
             with self._saving:
                 with self._lock, self._guarded():
-                    rows, is_kept = recorder.rows, time.time() >= recorder.kept_at() + self._keep_seconds
-                    packed = recorder.begin_log() if is_kept else recorder.packed()
+                    rows, packed = recorder.rows, None
+                    if time.time() >= recorder.kept_at() + self._keep_seconds:
+                        recorder.begin_log()
+                    else:
+                        packed = recorder.packed()
                 if packed:
                     self._folder.write(packed)
             self._saved_rows = rows
