@@ -148,7 +148,11 @@ def unpack(blob: bytes, place: str) -> Checkpoint:
 
 
 def read_whole(
-    file: BinaryIO, place: str, keep: Callable[[bytes], Block | None] | None, fetch: Callable[[str], bytes]
+    file: BinaryIO,
+    place: str,
+    keep: Callable[[bytes], Block | None] | None,
+    fetch: Callable[[str], bytes],
+    only: Callable[[Checkpoint], set[str]] | None = None,
 ) -> Checkpoint:
     """Blocks come from the file if it has them, and else from `fetch`. Only one is in memory at a time."""
     length = file.seek(0, io.SEEK_END)
@@ -157,8 +161,12 @@ def read_whole(
     file.seek(0)
     checkpoint = open_envelope(file.read(min(size, length) if mark == END_MARK else length), place)
     if keep is not None:
-        blocks = {}
+        blocks: dict[str, Block | None] = dict.fromkeys(checkpoint.block_sizes)
+        wanted = only(checkpoint) if only else set(blocks)
         for name, size in checkpoint.block_sizes.items():
+            if name not in wanted:
+                file.seek(size, io.SEEK_CUR)
+                continue
             data = file.read(min(size, length)) if mark == END_MARK else fetch(name)
             if name_of(data) != name:
                 raise CheckpointError(f"{place}: damaged checkpoint: the block {name} is missing or changed")

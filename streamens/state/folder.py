@@ -19,17 +19,22 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _OURS = re.compile(rf"{BLOCK_NAME}(\.partial)?")
 
 
-def read_checkpoint(path: Path, keep: Callable[[bytes], Block | None] | None = Block) -> Checkpoint:
+def read_checkpoint(
+    path: Path,
+    keep: Callable[[bytes], Block | None] | None = Block,
+    only: Callable[[Checkpoint], set[str]] | None = None,
+) -> Checkpoint:
     """From a checkpoint file, or from the folder that holds one.
 
     Each block is checked, and replaced by what `keep` makes of it. With None, blocks are not even read.
+    `only` names those to read, if not all are wanted.
     """
     path = path / FILE_NAME if path.is_dir() else path
     try:
         while True:
             with path.open("rb") as file:
                 try:
-                    return read_whole(file, str(path), keep, partial(_stored_block, path.parent))
+                    return read_whole(file, str(path), keep, partial(_stored_block, path.parent), only)
                 except FileNotFoundError as error:  # it may have been replaced, and its blocks dropped
                     if os.path.samestat(os.fstat(file.fileno()), path.stat()):
                         raise CheckpointError(

@@ -89,6 +89,20 @@ def test_a_block_that_is_changed_or_missing_is_refused(pipeline, tmp_path):
         Pipeline.load(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["", "file"])
+def test_a_long_window_s_blocks_are_served_and_do_not_hinder_a_warm_start(tmp_path, name):
+    settings = SETTINGS | {"windows": {"total": {"aggregate": "sum", "field": "x", "over": WAITING}}}
+    pipeline = Pipeline(**settings, keep=["total"])
+    pipeline.process(records(0, WAITING))
+    pipeline.process(labels(range(WAITING - 100, WAITING)))
+    pipeline.save(tmp_path / name)
+    (served,) = CheckpointSource(tmp_path / name, {}, ServeSettings()).models.partitions
+    expected = pipeline.score_one({"id": -1, "x": 0.5})
+    assert served.engine.score_one({"id": -1, "x": 0.5}, expected["row"]) == expected
+    warm = Pipeline(**settings | {"predict": {"warm_start": [str(tmp_path / name)]}})
+    assert warm.process(records(0, 5)).table["prediction"].null_count == 0
+
+
 def test_serve_and_inspect_keep_no_block(pipeline, tmp_path, monkeypatch):
     pipeline.save(tmp_path)
     monkeypatch.setattr(blocks, "_scratch", None)

@@ -20,7 +20,7 @@ from streamens.run.serve.source import LOOK_SECONDS, ModelSource
 from streamens.run.warm_start import read_sources
 from streamens.state.components import restoring
 from streamens.state.folder import FILE_NAME, read_checkpoint
-from streamens.state.waiting import without_waiting
+from streamens.state.waiting import blocks_for_scoring, without_waiting
 
 
 class CheckpointSource(ModelSource):
@@ -61,7 +61,8 @@ class CheckpointSource(ModelSource):
 
     def _load(self, before: Models | None) -> tuple[Models, float]:
         """And the time of its latest record, or of its saving if that is earlier."""
-        checkpoint, place, partitions = read_checkpoint(self._path, keep=None), str(self._path), []
+        checkpoint = read_checkpoint(self._path, only=blocks_for_scoring)
+        place, partitions = str(self._path), []
         config = stored_config(checkpoint.config, self._overrides, place)
         with restoring(place, "cannot serve it"):
             router = stored_router(checkpoint, config)
