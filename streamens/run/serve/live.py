@@ -181,20 +181,20 @@ class LiveSource(ModelSource):
             self._backoff.succeed()
 
     def _save(self) -> None:
-        """Requests wait while the state is packed. They wait for the disk only when a checkpoint is kept."""
+        """Requests wait while the state is copied, and for all of it only when the checkpoint is kept."""
         began, recorder = time.monotonic(), self._recorder
         if recorder.rows == self._saved_rows:
             return
         try:
             with self._saving:
                 with self._lock, self._guarded():
-                    rows, packed = recorder.rows, None
+                    rows, save = recorder.rows, None
                     if time.time() >= recorder.kept_at() + self._keep_seconds:
                         recorder.begin_log()
                     else:
-                        packed = recorder.packed()
-                if packed:
-                    self._folder.write(packed)
+                        save = recorder.prepare_save()
+                if save:
+                    save()
             self._saved_rows = rows
         except (StreamensError, OSError, RequestError) as error:  # the log still has every event
             logs.warn("save_failed", cause=str(error))

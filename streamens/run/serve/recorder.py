@@ -1,8 +1,10 @@
 """An engine that outlasts its process: each event goes to the log before the engine takes it."""
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -21,8 +23,8 @@ from streamens.run.position import Position
 from streamens.run.serve.log import Log, Mark, RulesChange, drop_logs_before, newest_log
 from streamens.run.warm_start import read_sources
 from streamens.state import checks
-from streamens.state.components import restore, restoring, snapshot_of
-from streamens.state.envelope import Checkpoint, Packed, pack_apart
+from streamens.state.components import Snapshot, restore, restoring, snapshot_of
+from streamens.state.envelope import Checkpoint, pack_apart
 from streamens.state.folder import CheckpointFolder
 from streamens.state.state import State
 from streamens.stream.intake import KINDS
@@ -61,24 +63,34 @@ class Recorder:
             return
         with restoring(str(self._folder.path)):
             self._restore(checkpoint, config)
-            if self._mark.number >= max(newest_log(self._root), 1):
+            if self._mark.number >= (newest := newest_log(self._root)) > 0:
                 self._recover()
-            stored, wanted = self.engine.config, _for_live(config or self.engine.config)
-            if changed := _changed_keys(stored, wanted):
-                engine = Engine(wanted)
-                engine.restore(deepcopy(self.engine.snapshot()))
-                engine.warm_start(read_sources)  # if prediction has been turned on since
+            engine = self._engine_for(_for_live(config or self.engine.config))
         if self._log:
-            self._folder.write(self.packed())
-        elif left := newest_log(self._root):  # the versions that came after this checkpoint are spent
-            (engine if changed else self.engine).version.fork(f"log {left}")
-        if changed or not self._log:
+            self._mark = self._log.synced()
+            self._write(*self._snapshots(), self.engine.config)
+        elif newest or (self._mark.number and self.rows):  # the versions that came next are spent
+            engine.version.fork(f"log {newest}")
+            logs.warn("went_back", rows=self.rows, cause="no log goes on from this checkpoint")
+        if engine is not self.engine or not self._log:
             self._kept.add_current()
-            if changed:
-                self.engine = engine
-                logs.info("settings_changed", keys=changed)
+            self.engine = engine
             self.begin_log()
         self._tidy()
+
+    def _engine_for(self, config: Config) -> Engine:
+        """The one in hand, or its state under other settings."""
+        before, after = (
+            msgspec.json.decode(msgspec.json.encode(each)) for each in (self.engine.config, config)
+        )
+        if not (changed := [key for key, value in after.items() if value != before[key]]):
+            return self.engine
+        engine = Engine(config)
+        engine.restore(deepcopy(self.engine.snapshot()))
+        engine.warm_start(read_sources)  # if prediction has been turned on since
+        if changed := [key for key in changed if key not in ("event", "model_version")]:
+            logs.info("settings_changed", keys=changed)
+        return engine
 
     def _restore(self, checkpoint: Checkpoint, config: Config | None) -> None:
         """Under the stored settings, since the log's answers were given under those."""
@@ -179,21 +191,23 @@ class Recorder:
         self.begin_log()
         return done
 
-    def packed(self) -> Packed:
-        """A checkpoint as of now, which may be written while later events are taken."""
+    def prepare_save(self) -> Callable[[], None]:
+        """Copy the state. The function that this gives saves the copy, while later events are taken."""
         self._mark = self.log.synced()
-        return self._packed()
+        return partial(self._write, *deepcopy(self._snapshots()), self.engine.config)
 
-    def _packed(self) -> Packed:
-        run = snapshot_of({"position": self._position, COMPONENT: self})
-        return pack_apart([self.engine.snapshot()], run, self.engine.config)
+    def _snapshots(self) -> tuple[Snapshot, Snapshot]:
+        return self.engine.snapshot(), snapshot_of({"position": self._position, COMPONENT: self})
+
+    def _write(self, engine: Snapshot, run: Snapshot, config: Config) -> None:
+        self._folder.write(pack_apart([engine], run, config))
 
     def begin_log(self) -> None:
         """Save a checkpoint and keep it, with a new log to follow it. A crash may come between any steps."""
         if self._log:
             self._log.synced()
         self._mark = Mark(max(self._kept.next_number(), newest_log(self._root) + 1))
-        self._folder.write(self._packed())
+        self._write(*self._snapshots(), self.engine.config)
         self.close()
         self._log = Log(self._root, self._mark.number)
         self._tidy()
@@ -229,8 +243,3 @@ def _for_live(config: Config) -> Config:
         )
     plumbing = dict.fromkeys(("kafka", "prometheus", "notify", "serve"))
     return replace(config, event=config.event or EVENT_FIELD, model_version=True, **plumbing)
-
-
-def _changed_keys(old: Config, new: Config) -> list[str]:
-    before, after = (msgspec.json.decode(msgspec.json.encode(each)) for each in (old, new))
-    return [key for key, value in after.items() if value != before[key]]

@@ -44,8 +44,9 @@ class ModelSource(ABC):
 
     def look_after(self, stopping: Event) -> None:
         """Follow the files of lists and rules, and log each new warning, until told to stop."""
-        warned: set[str] = set()
-        was_stale = False
+        self.conditions, was_stale = self._survey(), False
+        faults = (fault for each in self.conditions.values() for fault in each.broken_fields)
+        warned = {warning_of(fault) for fault in faults if fault.until}  # these ended before it started
         while not stopping.wait(LOOK_SECONDS):
             self._follow_rules()
             self.conditions = self._survey()

@@ -205,7 +205,8 @@ def test_going_back_undoes_bad_labels_and_reuses_no_version(start, tmp_path):
 
     assert [(each.number, each.rows) for each in Kept(folder).all()] == [(1, 0), (2, 600), (3, 600)]
     assert run("rollback", folder, 3).status == 0
-    again = start().post("score", PAYMENTS[600:900])
+    again = (service := start()).post("score", PAYMENTS[600:900])
+    assert service.logged("went_back")[0]["rows"] == 600
     assert results_in(again, "model_version") == results_in(good, "model_version")
     assert not {each["model_version"] for each in again} & {each["model_version"] for each in good}
     assert not any(each["repeat"] for each in again) and len(logged_events(folder)) == 1201 + 300
