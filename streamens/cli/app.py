@@ -16,6 +16,7 @@ from streamens.cli.bootstrap import bootstrap
 from streamens.cli.check import check
 from streamens.cli.compare import compare
 from streamens.cli.compile import compile
+from streamens.cli.erase import erase
 from streamens.cli.export import export
 from streamens.cli.incidents import incidents
 from streamens.cli.init import init
@@ -76,6 +77,7 @@ for command in (
     produce,
     bootstrap,
     export,
+    erase,
     inspect,
     rollback,
     compile,

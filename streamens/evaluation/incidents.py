@@ -53,7 +53,7 @@ class IncidentScores:
 
     def erase(self, erasure: Erasure) -> None:
         """A key may hold several fields' values."""
-        values = re.escape(erasure.key)
+        values = "|".join(map(re.escape, {erasure.key, *erasure.values}))
         is_theirs = re.compile(f'(^|")({values})($|")').search
         self._openers = {name: key for name, key in self._openers.items() if not is_theirs(key or "")}
         self.paging.settle(lambda key: bool(is_theirs(key)))

@@ -9,7 +9,8 @@ PERSON, DEVICE, NOTE = "person-to-forget", "device-of-theirs", "leave it behind 
 AMOUNTS = [73.8125 + step / 1021 for step in range(5)]
 ZSTD = b"\x28\xb5\x2f\xfd"
 # A series that is shared with others keeps its first and latest numbers, with nothing to say whose they were.
-ANONYMOUS = ("first_values", "reading", "windows")
+# So may a tree, as a split point.
+ANONYMOUS = ("first_values", "reading", "windows", "threshold")
 
 
 def orders(count, customers, theirs, seed=0):
