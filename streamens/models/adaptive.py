@@ -81,6 +81,8 @@ class Adaptive(Model):
                     is_focus, schema.focus.codes.argmax(), schema.focus.codes.argmin()
                 )
             self._teach(Work(operations, history.values, Features(history.values[:0], schema.layout)))
+        if self._long_term:
+            self._stacker.begin_for(schema.focus.is_rare)
 
     def score(self, batch: ModelBatch, out: NDArray[Any]) -> None:
         short_term = out.copy() if self._long_term else out

@@ -28,7 +28,7 @@ NUMBER_MEMORY = 1000.0  # labels
 
 
 class Stacker(NamedTuple):
-    """It starts with all its weight on the short term, so nothing changes until labels show a gain."""
+    """Unless a class is rare, it starts with the short term, so nothing changes until labels show a gain."""
 
     weights: Floats
     precision: Floats  # [term, term], beyond the prior's
@@ -37,6 +37,11 @@ class Stacker(NamedTuple):
     @classmethod
     def new(cls) -> "Stacker":
         return cls(np.eye(TERMS)[SHORT_TERM], np.zeros((TERMS, TERMS)), np.zeros(2))
+
+    def begin_for(self, is_rare: bool) -> None:
+        """The short term sees too few of a rare class to know its odds, and late labels are slow to tell."""
+        if not self.precision.any():
+            self.weights[:] = (0, 0.5, 0.5, 0) if is_rare else (1, 0, 0, 0)
 
     def state(self) -> State:
         return self._asdict()
