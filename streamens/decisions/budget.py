@@ -29,7 +29,7 @@ SLACK_IN_MEMORY = 1 / 4
 SAVED_SLACKS = 2  # with a count that is a period's worth, so what the night earns serves the day
 RESERVE_SLACKS = 4  # what can be saved beyond that, for a burst of likely positives alone
 LIKELY = 0.5
-UNLIKELY_DEBT = 0.5  # of the slack. The rest is kept for likely positives
+ORDINARY_DEBT = 0.5  # of the slack. The rest is kept for likely positives, and for the largest losses
 LARGEST_WEIGHT = 1e9
 
 ACCOUNT = struct(
@@ -150,8 +150,10 @@ def _choose(
         reserve = min(account.reserve + (account.balance + earned - balance), RESERVE_SLACKS * policy.slack)
         # What this record earns is left out, or a checkpoint that is served would flag more as it ages.
         allowed = _allowed(account, policy)
-        if _through(histogram, place) + price * math.exp(account.log_weight) <= allowed:
-            debt = policy.slack * (1.0 if scores[record] >= LIKELY else UNLIKELY_DEBT)
+        outranking = _through(histogram, place) + price * math.exp(account.log_weight)
+        if outranking <= allowed:
+            is_urgent = scores[record] >= LIKELY or (by_loss and outranking <= allowed / 2)
+            debt = policy.slack * (1.0 if is_urgent else ORDINARY_DEBT)
             chosen[record] = is_bid and balance - price >= -debt
         else:  # the threshold may lie among equal scores, which are taken as the budget allows
             chosen[record] = is_bid and balance >= price and _through(histogram, place - 1) <= allowed
