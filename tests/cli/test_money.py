@@ -143,7 +143,7 @@ def test_what_was_let_through_stands_for_the_blocks_that_have_no_outcome(replay)
 
 def test_the_summary_names_a_broken_field_first(replay):
     in_cents = PAYMENTS.assign(amount=PAYMENTS["amount"] * np.where(PAYMENTS.index < 3000, 1, 100))
-    for flags in [()]:
+    for flags in (), ("--key", "card", "--partitions", 2):
         shown = " ".join(run("replay", *replay(COSTS, in_cents), *flags).out.split())
         assert shown.startswith("Broken input The field 'amount' looks broken")
 

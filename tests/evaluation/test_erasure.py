@@ -15,6 +15,7 @@ CASES = {
     "money": "--no-anomaly --amount amount --review-rate 0.5 --case-by device --explain",
     "verdicts": "--no-anomaly --review-rate 1 --truth truth --verdicts-after 4h",
     "true incidents": "--per customer --anomaly-truth truth --incidents pages.jsonl",
+    "true incidents of their device": "--per device --anomaly-truth truth --incidents pages.jsonl",
 }
 
 
