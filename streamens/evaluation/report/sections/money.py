@@ -1,5 +1,7 @@
 """The money caught, missed and wrongly blocked, with the largest examples of each."""
 
+import numpy as np
+
 from streamens.evaluation import money_wording
 from streamens.evaluation.money import RESULTS
 from streamens.evaluation.report import plots
@@ -24,7 +26,7 @@ def _over_time(replayed: Replayed, figures: MoneyFigures) -> Html | None:
     if (origin := recording.periods.origin) is None or not recording.money.totals.any():
         return None
     axes, entries = plots.new_axes(plots.WIDE, 2.8), []
-    ends, is_timed = origin + recording.money.ends, replayed.config.time is not None
+    ends, is_timed = recording.money.ends.astype(np.float64) + origin, replayed.config.time is not None
     across = plots.as_days(ends) if is_timed else ends
     running, colours = recording.money.totals.cumsum(axis=0).T, (plots.BLUE, plots.ORANGE, plots.RED)
     for name, sums, colour in zip(

@@ -55,7 +55,7 @@ def opening(replayed: Replayed) -> list[Content]:
         return [tag("p", summary.failure, class_="verdict"), note(setting), warnings(summary.warnings)]
     return [
         tag("p", " ".join(sentences) or "No record was judged or scored.", class_="verdict"),
-        sums and tag("p", " ".join(money_wording.remarks(sums))),
+        tag("p", " ".join(money_wording.remarks(sums))) if sums else None,
         note(setting),
         tiles(_figures(summary)),
         warnings([*_caveats(replayed), *summary.warnings][:MOST_WARNINGS]),
