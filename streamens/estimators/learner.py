@@ -18,6 +18,7 @@ from streamens.stream.parsing.columns import Columns
 from streamens_connectors.messages import record_from_dict
 
 MOST_WAITING = 10_000  # predictions that can still be answered
+NEAR = 0.1  # of the usual distance between records: about what a scaler moves them while a label is due
 KEYS = ("method", "members", "parameters", "chunk_size", "window", "last_label")
 _MISSING = np.float64(np.nan).tobytes()
 _ODD, _POSITIVE = 0x2545F4914F6CDD1D, 2**63 - 1
@@ -27,7 +28,8 @@ class Learner:
     """A record's features are its id: a label answers the oldest waiting prediction that had the same.
 
     A transformer in front changes them between the two calls. If just one prediction is unanswered, and has
-    the same fields, the label is then taken as prompt. Any other is a self-contained example.
+    the same fields, the label is then taken as prompt. Otherwise it answers one that had nearly the same
+    features, or else is a self-contained example.
     """
 
     def __init__(self, estimator: Any, task: str) -> None:
@@ -47,7 +49,7 @@ class Learner:
                 f"method {estimator.method!r} learns from unlabelled records, which this class ignores. "
                 "Use streamens.Pipeline"
             )
-        self._records = 0
+        self._records, self._is_near = 0, False
         self._waiting: OrderedDict[int, bytes] = OrderedDict()  # keys by id
         self._ids: dict[bytes, list[int]] = {}
         self._unanswered = 0  # predictions less labels, counting those made before there was a model
@@ -88,12 +90,28 @@ class Learner:
         record, self._latest = record_from_dict(record), None
         features = self._engine.features.encoder.observe_record(record, None)
         is_caught_up, self._unanswered = self._unanswered == 1, max(self._unanswered - 1, 0)
-        if ids := self._ids.get(_key(features, 0)):
+        if ids := self._ids.get(key := _key(features, 0)):
             self._advance(features, self._close(ids[-1 if is_caught_up else 0]), label, is_record=False)
+        elif not is_caught_up and features.text is None and (id_ := self._nearly_the_same(key)):
+            self._advance(features, self._close(id_), label, is_record=False)
         else:
             # The prediction stays open: if this label was really an earlier record's, its own will come.
             self._advance(features, NOTHING, label, is_caught_up and self._names == record.keys())
             self._forget_oldest()
+
+    def _nearly_the_same(self, key: bytes) -> int | None:
+        """The waiting prediction whose features are far nearer to these than most are.
+
+        One such may be chance, so the last label must have had one too.
+        """
+        alike = [own for own in self._ids if len(own) == len(key)]
+        if len(alike) < 2 or not key:
+            return None
+        rows = np.frombuffer(b"".join(alike)).reshape(len(alike), -1)
+        distances = np.nansum(np.abs(rows - np.frombuffer(key)), axis=1)
+        nearest = int(distances.argmin())
+        was_near, self._is_near = self._is_near, distances[nearest] < NEAR * np.median(distances)
+        return self._ids[alike[nearest]][0] if was_near and self._is_near else None
 
     def _open(self, id_: int, key: bytes) -> None:
         self._waiting[id_] = key

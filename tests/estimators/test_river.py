@@ -95,6 +95,14 @@ def test_the_last_label_is_trusted_only_when_labels_are_prompt(scaled):
     assert trust[None] > 0.4 and trust[200] < 0.15
 
 
+def test_a_scaler_in_front_costs_nothing_when_labels_are_late():
+    plain, scaled = (
+        evaluate.progressive_val_score(runs_of_labels(), each, metrics.Accuracy(), delay=5).get()
+        for each in (ChunkEnsembleClassifier(), preprocessing.StandardScaler() | ChunkEnsembleClassifier())
+    )
+    assert scaled > plain - 0.02 > 0.7
+
+
 def test_predictions_that_get_no_label_change_nothing():
     asked, left_alone = ChunkEnsembleClassifier(), ChunkEnsembleClassifier()
     for x, y in runs_of_labels(200):
