@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from streamens.anomaly.series import channels
 from streamens.features.quoting import quoted
@@ -48,16 +49,20 @@ def number_cause(field: str, value: float, band: Sequence[float], remark: str, i
 
 def readable(metric: str, *values: float) -> list[str]:
     """In one unit, with four digits or the whole part, or as many more as it takes to tell them apart."""
-    largest = max((abs(value) for value in values if math.isfinite(value)), default=0.0)
-    words = set(re.split(r"[^a-z]+", metric.lower()))
-    is_duration = "seconds" in words and "total" not in words
-    units = _BYTES if "bytes" in words else _SECONDS if is_duration else _PLAIN
-    size, unit = next((each for each in units if each[0] <= largest < 1e15), (1.0, ""))
+    largest = max(map(abs, filter(math.isfinite, values)), default=0.0)
+    size, unit = next((each for each in _units_of(metric) if each[0] <= largest < 1e15), (1.0, ""))
     for digits in range(len(str(int(min(max(largest / size, 1e3), 1e11)))), 18):
         texts = [f"{value / size:.{digits}g}{unit}" for value in values]
         if len(set(texts)) >= len(set(values)):
             break
     return texts
+
+
+@lru_cache(maxsize=1024)
+def _units_of(metric: str) -> Sequence[tuple[float, str]]:
+    words = set(re.split(r"[^a-z]+", metric.lower()))
+    is_duration = "seconds" in words and "total" not in words
+    return _BYTES if "bytes" in words else _SECONDS if is_duration else _PLAIN
 
 
 def time_span(seconds: float) -> str:
