@@ -11,7 +11,7 @@ demo: .venv/report
 		--anomaly-truth incident --incidents demo/pages.jsonl --report demo/hosts.html
 	@echo
 	$(BIN)/streamens replay replay_data/shop/orders.csv --labels replay_data/shop/chargebacks.csv --positive fraud \
-		--id order_id --time time --review-rate 0.02 --explain --no-anomaly --output demo/queue.csv --report demo/orders.html
+		--id order_id --time time --amount amount --review-rate 0.02 --explain --no-anomaly --output demo/queue.csv --report demo/orders.html
 	@printf '\nThe pages, the review queue and the two reports are in demo/.\n'
 
 demo-kafka: .venv/installed

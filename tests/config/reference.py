@@ -1,6 +1,7 @@
 """Writes docs/configuration.md from the settings themselves."""
 
 import json
+from inspect import cleandoc
 from pathlib import Path
 
 import msgspec
@@ -80,7 +81,7 @@ def section(struct, path, is_repeated=False):
     name = f"[[{path}]]" if is_repeated else f"[{path}]"
     heading = f"## `{name}`" if path else "## Top level"
     columns = ["| Key | Flag | Values | Default | Meaning |", "|---|---|---|---|---|"]
-    return [heading, "", struct.cls.__doc__, "", *columns, *rows, "", *nested]
+    return [heading, "", cleandoc(struct.cls.__doc__), "", *columns, *rows, "", *nested]
 
 
 def page():
