@@ -8,7 +8,8 @@ pytest_plugins = ["tests.broker.fixtures", "tests.signatures"]
 QUICK = re.compile(
     r"tests/(config/|connectors/test_|anomaly/consensus/|anomaly/test_(detectors|rules|stage)"
     r"|evaluation/test_|golden/|models/(test_adaptive|trees/)|methods/test_(combiners|members)|decisions/"
-    r"|features/|state/test_envelope|stream/|cli/test_replay|test_docs)"
+    r"|features/|state/test_envelope|stream/|cli/test_replay|test_docs"
+    r"|run/metrics/test_server)"
 )
 
 

@@ -41,6 +41,10 @@ class Monitor(Observer):
         for outcome in ("scored", "rejected", "tombstone", "lost"):
             store.add(catalogue.RECORDS, 0, outcome)
 
+    def describe(self) -> list[Family]:
+        """Lets a scrape ask by name for a metric that had no value at the start."""
+        return [Family(each.name.removesuffix("_total"), each.help, each.kind) for each in catalogue.METRICS]
+
     def collect(self) -> Iterator[Family]:
         """The one method for a scrape's thread."""
         checks = MetricStore()

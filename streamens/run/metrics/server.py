@@ -50,7 +50,7 @@ class _Server(ThreadingTCPServer):
 
     def __init__(self, settings: MetricsSettings, monitor: Monitor) -> None:
         self.checks = {"/healthz": monitor.health.why_unhealthy, "/readyz": monitor.health.why_unready}
-        self.registry = CollectorRegistry(support_collectors_without_names=True)
+        self.registry = CollectorRegistry(auto_describe=True)
         self.registry.register(monitor)
         ProcessCollector(registry=self.registry)
         self.address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET

@@ -45,7 +45,7 @@ class _Routes:
         self._source, self._is_alive = source, is_alive
         self._token = None if token is None else token.encode()
         self._batcher, self._metrics = Batcher(), Metrics(source)
-        self._registry = CollectorRegistry(support_collectors_without_names=True)
+        self._registry = CollectorRegistry()
         self._registry.register(self._metrics)
         ProcessCollector(registry=self._registry)
 

@@ -104,9 +104,16 @@ def test_any_class_name_stays_one_short_printable_value():
     promtool("check", "metrics", text=text)
 
 
+def test_a_scrape_can_ask_for_one_metric():
+    with serve(CONFIG) as (monitor, url):
+        monitor.joined(4)
+        text = get(f"{url}?name[]=streamens_assignments_total")[1]
+    assert re.findall(r"^\w+", text, re.MULTILINE) == ["streamens_assignments_total"]
+
+
 def test_the_docs_list_every_metric_with_its_type_and_labels():
     page = (Path(__file__).parents[3] / "docs" / "metrics.md").read_text()
     rows = re.findall(r"^\| `(streamens_\w+)` \| (\w+) \|(.*?)\|", page, re.MULTILINE)
     listed = [(name, kind, tuple(re.findall(r"`(\w+)`", labels))) for name, kind, labels in rows]
     metrics = [*METRICS, *(each for each in vars(serve_metrics).values() if isinstance(each, Metric))]
-    assert sorted(listed) == sorted((metric.name, metric.kind, metric.labels) for metric in metrics)
+    assert sorted(listed) == sorted({(metric.name, metric.kind, metric.labels) for metric in metrics})
