@@ -32,7 +32,10 @@ class Config(Section, frozen=True):
     id: Annotated[str | None, Meta(description="The field that identifies a record.")] = None
     time: Annotated[str | None, Meta(description="The field that holds a record's time.")] = None
     event: Annotated[
-        str | None, Meta(description="The field that marks a row as a `record`, a `label` or `feedback`.")
+        str | None,
+        Meta(
+            description="The field that marks a `label`, `withdrawal`, `feedback` or `erasure` among records."
+        ),
     ] = None
     keep: Annotated[
         tuple[str, ...],
