@@ -104,7 +104,11 @@ def test_without_labels_there_are_only_anomalies(tmp_path):
     [
         (300, [*PREDICT, "--positive", "only"], "but every label was “only”"),
         (1, [*PREDICT, "--positive", "only"], "right 0.00% of the time"),
-        (300, [*PREDICT, "--positive", "only", "--key", "noise", "--partitions", 2], "Confusion matrix"),
+        (
+            300,
+            [*PREDICT, "--positive", "only", "--key", "noise", "--partitions", 2],
+            "but every label was “only”",
+        ),
         (20, [], "No record was judged or scored"),
     ],
 )
