@@ -154,7 +154,8 @@ NOT_INDICES |= {
     "unasked",
     "marks",
 }  # of waiting records and sampled examples
-NOT_INDICES |= {"since", "streak", "reported"}  # of the delays
+NOT_INDICES |= {"since", "streak", "reported", "overturned"}  # of the delays
+NOT_INDICES |= {"until", "last_bin", "is_folded"}  # of broken fields and windows; the last is packed flags
 NOT_INDICES |= {"places"}  # they are, but of the sparse weights, which are more than the large index
 COUNTS = {("sample", "serials"), ("examples", "serials"), ("delays", "labels")}
 # Arrays that may have fewer columns than the stream, or any number of rows.
