@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamens.evaluation.judgements import judgements, without_repeats
+from streamens.features.monitor import SCORES
 from streamens.outcome import NO_CLASS, IncidentEvent, Judged, JudgedNumbers, Outcome, Status
 from streamens.run.metrics import catalogue
 from streamens.run.metrics.store import Labels, Metric, MetricStore
@@ -115,10 +116,12 @@ def record_condition(store: MetricStore, partition: str, status: Status) -> None
     store.set_all(catalogue.SILENCE_AGE, ages, partition)
     if status.label_outcomes:
         store.set(catalogue.YOUNG_RECORDS, silence.young if silence else 0, partition)
+    broken = {SCORES: 0.0} if status.label_outcomes else {}  # so that a sound pipeline has the metric too
+    broken |= {each.field: float(each.until is None) for each in status.broken_fields}
     named = {
         catalogue.EXPERT_WEIGHT: status.expert_weights,
         catalogue.MEMBER_WEIGHT: status.member_weights,
-        catalogue.BROKEN_FIELD: {each.field: float(each.until is None) for each in status.broken_fields},
+        catalogue.BROKEN_FIELD: broken,
         catalogue.VOTER_WEIGHT: {voter.name: voter.weight for voter in status.voters},
         catalogue.VOTER_FIRING: {voter.name: voter.firing_rate for voter in status.voters},
         catalogue.COHESION: {str(each.id): each.cohesion for each in status.clusters if each.cohesion},
