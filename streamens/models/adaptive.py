@@ -81,8 +81,9 @@ class Adaptive(Model):
                     is_focus, schema.focus.codes.argmax(), schema.focus.codes.argmin()
                 )
             self._teach(Work(operations, history.values, Features(history.values[:0], schema.layout)))
-        if self._long_term:
-            self._stacker.begin_for(schema.focus.is_rare)
+        if schema.focus.is_rare and scored > 2 * history.learnt:
+            # The short term overrates a rare class, and while most labels are still to come, nothing says so.
+            self._stacker.begin_with_long_term()
 
     def score(self, batch: ModelBatch, out: NDArray[Any]) -> None:
         short_term = out.copy() if self._long_term else out

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from streamens import Pipeline
 from streamens.config.loading import load_config
 from streamens.engine import Engine
 
@@ -135,3 +136,12 @@ def test_insight_finds_the_feature_that_matters():
     assert insight.importance["x2"] > 0.8
     assert insight.guesses.shape == (len(insight.truth), len(insight.members))
     assert (insight.guesses == insight.truth[:, None]).mean() > 0.9
+
+
+def test_the_first_scores_for_a_rare_class_are_low_while_most_labels_are_still_to_come():
+    random = np.random.default_rng(0)
+    table = pa.table({f"x{at}": random.normal(size=12_000) for at in range(4)})
+    table = table.append_column("label", pa.array(random.random(12_000) < 0.005))
+    settings = {"labels": {"delay": 6000}, "predict": {"positive": "true"}, "anomaly": {"enabled": False}}
+    scores = Pipeline(label="label", **settings).process(table).table["score"].to_numpy()
+    assert scores[7000:].mean() < 0.012

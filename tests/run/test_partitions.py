@@ -30,16 +30,18 @@ def test_each_partition_is_a_replay_of_its_own_records(tmp_path):
     chosen = [result.pop("partition") for result in together]
 
     header, *lines = source.read_text().splitlines(keepends=True)
-    right = loss = 0
+    judged = right = loss = 0
     for partition in range(3):
         rows = [row for row in range(2000) if chosen[row] == partition]
         source.write_text("".join([header, *(lines[row] for row in rows)]))
         figures = summary_of(source, *SPLIT[:4], "-o", tmp_path / "own.jsonl")["prediction"]
-        right += figures["accuracy"] * (len(rows) - 1)  # the first had no prediction
-        loss += figures["log_loss"] * (len(rows) - 1)
+        judged += figures["judged"]
+        right += figures["accuracy"] * figures["judged"]
+        loss += figures["log_loss"] * figures["judged"]
         assert results(tmp_path / "own.jsonl") == [{"row": at} | together[row] for at, row in enumerate(rows)]
-    assert summary["prediction"]["accuracy"] == pytest.approx(right / 1997)
-    assert summary["prediction"]["log_loss"] == pytest.approx(loss / 1997)
+    assert summary["prediction"]["accuracy"] == pytest.approx(right / judged)
+    assert summary["prediction"]["log_loss"] == pytest.approx(loss / judged)
+    assert summary["prediction"]["judged"] == judged == sum(each["score"] is not None for each in together)
     positive = summary["prediction"]["positive"]
     assert positive["records"] + positive["left_out"] == sum(",fuel," in line for line in lines)
     assert sum(voter["weight"] for voter in summary["voters"]) == pytest.approx(1)

@@ -28,7 +28,7 @@ NUMBER_MEMORY = 1000.0  # labels
 
 
 class Stacker(NamedTuple):
-    """Unless a class is rare, it starts with the short term, so nothing changes until labels show a gain."""
+    """It usually starts with the short term alone, so nothing changes until labels show a gain."""
 
     weights: Floats
     precision: Floats  # [term, term], beyond the prior's
@@ -38,10 +38,10 @@ class Stacker(NamedTuple):
     def new(cls) -> "Stacker":
         return cls(np.eye(TERMS)[SHORT_TERM], np.zeros((TERMS, TERMS)), np.zeros(2))
 
-    def begin_for(self, is_rare: bool) -> None:
-        """The short term sees too few of a rare class to know its odds, and late labels are slow to tell."""
+    def begin_with_long_term(self) -> None:
+        """Unless it has learnt a label already."""
         if not self.precision.any():
-            self.weights[:] = (0, 0.5, 0.5, 0) if is_rare else (1, 0, 0, 0)
+            self.weights[:] = 0, 0.5, 0.5, 0
 
     def state(self) -> State:
         return self._asdict()
