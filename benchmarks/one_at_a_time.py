@@ -7,14 +7,18 @@ column is `label`, such as Electricity. Without it, streams from river are used.
 """
 
 import sys
+from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
+
+from pyarrow import csv
 
 from benchmarks import peers
 from benchmarks.streams import load, samples
 from streamens import ChunkEnsembleClassifier, Pipeline
 
 ROWS = 5000
+ORDERS = Path(__file__).parents[1] / "replay_data/orders.csv"
 WARM_UP_ROWS = 600  # past the first chunk, so that every kernel is loaded
 
 
@@ -31,6 +35,19 @@ def process_one(table):
     return perf_counter() - began
 
 
+def score_one():
+    """Microseconds for an order, with ids, a date and free text."""
+    orders = csv.read_csv(ORDERS).to_pylist()
+    settings = {"predict": {"positive": "fraud"}, "anomaly": {"enabled": False}}
+    pipeline = Pipeline(label="outcome", id="order_id", time="time", **settings)
+    pipeline.process(orders[:-ROWS])
+    pipeline.score_one(orders[-1])
+    began = perf_counter()
+    for order in orders[-ROWS:]:
+        pipeline.score_one(order)
+    return (perf_counter() - began) * 1e6 / ROWS
+
+
 def main(folder=None):
     ratios = {estimator: [], process_one: []}
     print(f"{'microseconds a record':22}{'river':>8}", *(f"{way.__name__:>13}{'speed':>8}" for way in ratios))
@@ -44,6 +61,7 @@ def main(folder=None):
             cells.append(f"{ours:13.0f}{speeds[-1]:7.1f}x")
         print(f"{name:22}{theirs:8.0f}", *cells, flush=True)
     print(f"{'geometric mean':30}", *(f"{geometric_mean(speeds):20.1f}x" for speeds in ratios.values()))
+    print(f"score_one on orders: {score_one():.0f} microseconds")
 
 
 if __name__ == "__main__":

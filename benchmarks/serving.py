@@ -40,10 +40,12 @@ WARM_UP_SECONDS = 3
 class Load:
     """Plain sockets, since an HTTP library would cost more than the service does."""
 
-    def __init__(self, url, records):
+    def __init__(self, url, records=None):
+        """With no records, it asks for /healthz, a route that does nothing."""
         self._address = urlsplit(url)
         head = b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
-        self._requests = cycle(head % len(body) + body for body in (json.dumps(r).encode() for r in records))
+        posts = [head % len(body) + body for body in (json.dumps(r).encode() for r in records or ())]
+        self._requests = cycle(posts or [b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"])
 
     async def _ask(self, connection):
         reader, writer = connection
@@ -111,13 +113,13 @@ def repeating(action, times_a_second):
 def measure(service, records, seconds):
     load = Load(service.url, unlabelled(records[:5000]))
     load.rate(WARM_UP_SECONDS)
-    rate = load.rate(seconds)
+    rate, empty = load.rate(seconds), Load(service.url).rate(WARM_UP_SECONDS)
     lags = []
     with repeating(lambda: lags.append(service.ask("/readyz")[1]["lag_seconds"]), 10):
         time.sleep(WARM_UP_SECONDS)  # to catch up after the flood
         lags.clear()
         p50, p99, most = np.percentile(load.latencies(seconds), [50, 99, 100]) * 1000
-    figures = f"{rate:,.0f} requests a second; "
+    figures = f"{rate:,.0f} requests a second, {rate / empty:.0%} of an empty route's; "
     figures += f"at {STEADY_RATE}, p50 {p50:.1f} ms, p99 {p99:.1f} ms, most {most:.0f} ms"
     return (
         figures if None in lags else f"{figures}; lag median {np.median(lags):.2f} s, most {max(lags):.2f} s"
