@@ -45,7 +45,7 @@ from streamens.version import ModelVersion
 from streamens_connectors.batch import Rejection, declared_kinds
 
 FEWEST_FOR_THREADS = 2000  # a smaller batch is mostly Python, which one thread runs at a time
-_ALL = slice(None)
+_ALL, _NO_TIME = slice(None), np.full(1, np.nan)
 
 
 class Step(NamedTuple):
@@ -77,11 +77,11 @@ class Engine:
         self.output_schema = output_schema(config)
         self._names: list[str] = self.output_schema.names
         self._copied = {name: name for name in kept(config)} | ({"id": config.id} if config.id else {})
-        # Nothing but a label has a role, and nothing but a class is asked for.
+        # Only a class is asked for, and no event can be anything but a record.
         self._is_plain = (
-            [*config.roles] == ["label"]
-            and self._names[1:] in (["prediction", "probability"], ["prediction", "probability", "score"])
-            and not (config.computed or config.predict.predictions)
+            {*config.roles} <= {"label", "id", "time"}
+            and {"probability"} <= {*self._names} <= {"row", "id", "prediction", "probability", "score"}
+            and not (config.computed or config.predict.predictions or config.keep)
         )
         self._partitions = 1
         self._blocks_as: int | None = None
@@ -161,7 +161,8 @@ class Engine:
 
     def step_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
         """Take one flat event. One that is not a record gives an empty dict."""
-        if self._is_plain and not self.features.has_addresses(record):
+        has_roles = self.config.id or self.config.time
+        if self._is_plain and not (has_roles or self.features.has_addresses(record)):
             return self._step_plainly(record, row)
         screened = self.intake.screen(DictColumns([record], self.intake.cells), np.array([row]))
         if screened.rejections:
@@ -173,9 +174,12 @@ class Engine:
 
     def _step_plainly(self, record: dict[str, Any], row: int) -> dict[str, Any]:
         label, features = self.intake.class_in(record), self.features.encoder.observe_record(record, None)
-        code, *shares = self.advance_one(features, label).results[0].tolist()
-        found = [None, None, None] if code != code else [self.intake.classes.names[int(code)], *shares]
-        return dict(zip(self._names, [row, *found], strict=False))
+        return self._plain_result([row], self.advance_one(features, label))
+
+    def _plain_result(self, identity: list[Any], predictions: Predictions) -> dict[str, Any]:
+        code, probability, score = predictions.results[0].tolist()
+        found = (None,) * 3 if code != code else (self.intake.classes.names[int(code)], probability, score)
+        return dict(zip(self._names, (*identity, *found), strict=False))
 
     def advance_one(
         self, features: Features, label: float, id_: int = NOTHING, is_record: bool = True
@@ -290,8 +294,24 @@ class Engine:
         return as_table(self._score(screened), self.output_schema), screened.rejections
 
     def score_one(self, record: dict[str, Any], row: int) -> dict[str, Any] | Rejection:
+        if self._is_plain and not self.features.has_addresses(record):
+            return self._score_plainly(record, row)
         screened = self.intake.screen(DictColumns([record], self.intake.cells), np.array([row]))
         return screened.rejections[0] if screened.rejections else as_dict(self._score(screened), self._names)
+
+    def _score_plainly(self, record: dict[str, Any], row: int) -> dict[str, Any]:
+        assert self.prediction
+        config, intake, encoder = self.config, self.intake, self.features.encoder
+        times, seconds = None, _NO_TIME
+        if config.time is not None:
+            now = intake.clock.transform(times := np.array([intake.times.preview(record.get(config.time))]))
+            seconds = now.elapsed + now.lead
+        features = encoder.transform_record(record, times)
+        decided = self.prediction.score(
+            features, seconds, lambda: encoder.unseen(DictColumns([record], intake.cells))
+        )
+        identity = [row] if config.id is None else [row, intake.cells.text(record.get(config.id))]
+        return self._plain_result(identity, decided.predictions)
 
     def score_few(self, records: list[dict[str, Any]]) -> list[dict[str, Any] | Rejection]:
         """`score_one` for each, with its place as its row. A few cost little more than one."""

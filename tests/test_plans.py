@@ -76,6 +76,7 @@ def test_a_score_follows_what_is_learnt_in_between(task):
         probes[1]["note"] = probes[2]["customer"] = probes[3]["at"] = None
         expected = engine.score(pa.Table.from_pylist(probes), np.arange(4))[0].to_pylist()
         assert [engine.score_one(each, row) for row, each in enumerate(probes)] == expected
+        assert engine.score_few(probes[:1]) == expected[:1]
         engine.step(pa.Table.from_pylist(records[start : start + 500]), np.arange(500))
 
 

@@ -1,8 +1,11 @@
 """Noticing that the model's error has risen."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
+from streamens.compiled.bound import bound
 from streamens.compiled.kernel import bare
 from streamens.models.history import History
 from streamens.state import checks
@@ -20,6 +23,8 @@ MOST_MOVED = 3
 
 _USUAL, _SEEN, _EVIDENCE, _USUAL_SIZE, _LATE_SIZE = range(5)
 
+Found = list[tuple[int, float, float]]
+
 
 class DriftDetector:
     """Page's cumulative sum test, on whether each prediction was wrong, or each interval missed.
@@ -32,15 +37,26 @@ class DriftDetector:
         self.count = 0
         self._sums = np.zeros(5)
 
-    def observe(self, wrong: NDArray[np.bool_], sizes: NDArray[np.float64]) -> list[tuple[int, float, float]]:
+    def observe(self, wrong: NDArray[np.bool_], sizes: NDArray[np.float64]) -> Found:
         """For each drift: the index at which it was noticed, and the errors' mean size before and lately.
 
         A size is NaN where nothing was predicted.
         """
+        return self.bind(wrong, sizes)()
+
+    def bind(self, wrong: NDArray[np.bool_], sizes: NDArray[np.float64]) -> Callable[[], Found]:
         found = np.empty((len(wrong), 3))
-        drifts = _scan(self._sums, self._least_growth, wrong, sizes, found)
-        self.count += drifts
-        return [(int(at), before, lately) for at, before, lately in found[:drifts].tolist()] if drifts else []
+        scan = bound(_scan, self._sums, self._least_growth, wrong, sizes, found)
+
+        def observe() -> Found:
+            self.count += (drifts := scan())
+            return (
+                [(int(at), before, lately) for at, before, lately in found[:drifts].tolist()]
+                if drifts
+                else []
+            )
+
+        return observe
 
     def state(self) -> State:
         return {"count": self.count, "sums": self._sums}

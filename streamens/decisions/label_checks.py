@@ -69,7 +69,7 @@ class LabelChecks:
         for column in range(self._columns, len(features.layout)):
             self._suspects[column] = _Suspect(features.layout[column].categories is not None)
             self._columns = column + 1
-        if len(labels) == 1 and not self._suspects:
+        if len(labels) == 1 and not (self._suspects and labels.item() >= 0):
             self._labelled += labels.item() >= 0
             return
         labelled = (labels >= 0).nonzero()[0]

@@ -13,7 +13,7 @@ from streamens.decisions.actions import Actions, Scored
 from streamens.decisions.blocked import BlockedLabels
 from streamens.decisions.cases import cases_of
 from streamens.decisions.classification import POSITIVE_SCORE, Classification
-from streamens.decisions.drift import DriftDetector, moved_features
+from streamens.decisions.drift import DriftDetector, Found, moved_features
 from streamens.decisions.explain.because import explanation_fields
 from streamens.decisions.explain.explainer import Explainer
 from streamens.decisions.explain.facts import Contribution
@@ -88,7 +88,9 @@ class DecisionStage:
         operations, predictions = work.operations, self.task.bind(work, out)()
         reviewed, actions = self._act(work, predictions, spends=True)
         wanted = self.requests.choose(operations, out) if self.requests else None
-        drifts = self._drifts(predictions, history_at)
+        drifts = _drifts(
+            self._drift.observe(predictions.is_wrong, predictions.errors), predictions, history_at
+        )
         contributions = self._explain(work, out, _flagged(reviewed, actions), tracer, None)
         return Decided(predictions, reviewed, actions, wanted, contributions, drifts)
 
@@ -101,17 +103,16 @@ class DecisionStage:
         self, work: Work, out: NDArray[Any], history_at: Callable[[np.void], History]
     ) -> Callable[[], Decided]:
         """`advance`, for a stage that only classifies."""
-        decide = self.task.bind(work, out)
-        return lambda: Decided(made := decide(), None, None, None, (), self._drifts(made, history_at))
+        decide, observe = self.task.bind(work, out), None
 
-    def _drifts(self, predictions: Predictions, history_at: Callable[[np.void], History]) -> list[Drift]:
-        drifts = []
-        for step, before, lately in self._drift.observe(predictions.is_wrong, predictions.errors):
-            operation = predictions.operations[step]
-            drifts.append(
-                Drift(int(operation["scored"]), before, lately, moved_features(history_at(operation)))
-            )
-        return drifts
+        def advance() -> Decided:
+            nonlocal observe
+            made = decide()
+            observe = observe or self._drift.bind(made.is_wrong, made.errors)
+            found = observe()
+            return Decided(made, None, None, None, (), _drifts(found, made, history_at) if found else [])
+
+        return advance
 
     def _act(self, work: Work, predictions: Predictions, spends: bool) -> tuple[Flags | None, Structs | None]:
         """By operation: whether its record went to review, and all that was done with it."""
@@ -242,6 +243,14 @@ class DecisionStage:
         }
         actions = self.actions.components() if self.actions else {}
         return {name: each for name, each in own.items() if each} | actions
+
+
+def _drifts(found: Found, predictions: Predictions, history_at: Callable[[np.void], History]) -> list[Drift]:
+    at = predictions.operations
+    return [
+        Drift(int(at[step]["scored"]), before, lately, moved_features(history_at(at[step])))
+        for step, before, lately in found
+    ]
 
 
 def _has_result(operations: Operations) -> Flags:
