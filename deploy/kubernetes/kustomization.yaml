@@ -9,7 +9,7 @@ resources:
 images:
   - name: streamens
     newName: registry.example.com/streamens  # where you pushed the image
-    newTag: 0.2.0
+    newTag: 0.3.0
 # The map's name carries a hash of the file, so that an edit restarts the pods.
 configMapGenerator:
   - name: streamens
