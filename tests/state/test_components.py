@@ -144,7 +144,7 @@ INDICES = {"a large index": with_extreme(30_000), "a negative index": with_extre
 # Whole numbers that are counts, hashes or marks, and never places in an array.
 NOT_INDICES = {"added", "class_of", "counts", "key", "records", "seen", "tally", "trained_at"}
 NOT_INDICES |= {"falls", "rises", "row", "run"}  # the clock's
-NOT_INDICES |= {"count", "phase", "has_time", "reviewed"}  # of incidents and reviews
+NOT_INDICES |= {"count", "phase", "has_time", "reviewed", "checked"}  # of incidents and reviews
 NOT_INDICES |= {
     "id",
     "flags",
