@@ -325,6 +325,7 @@ class Join:
     def _check(self) -> None:
         serials = self._waiting.column("serial")
         checks.within("serials", serials, below=self.records)
+        checks.within("serials", self._parked.column("serial"), below=int(self._gauges["parked"][0]))
         if (np.diff(serials) <= 0).any():
             raise ValueError("its waiting records are not in order")
 
