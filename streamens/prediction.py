@@ -16,7 +16,7 @@ from streamens.decisions.regression import Regression
 from streamens.decisions.stage import Decided, DecisionStage
 from streamens.errors import CheckpointError
 from streamens.features.entities.fields import EntityFields
-from streamens.features.entities.sightings import sightings_in
+from streamens.features.entities.sightings import Sightings, sightings_in
 from streamens.features.entities.stage import EntityFeatures
 from streamens.features.matrix import Feature, Features
 from streamens.features.monitor import NO_SCORES, InputMonitor, warnings_of
@@ -214,11 +214,16 @@ class Prediction:
         explainer = self.decisions.explainer
         return explainer.tracer() if explainer else Tracer(None) if shares else None
 
+    def see(self, sightings: Sightings) -> None:
+        """Other partitions' records, between batches. They may replace the arrays of the entities' table."""
+        self._score_plan = self._step_plan = None
+        self.entities.see(sightings)
+
     def learn_shared(self, examples: pa.Table, features: Features, join: Join) -> None:
         """Extra positives would skew the short term, so it does not get those."""
-        now, self._score_plan, self._step_plan = join.time, None, None
+        now = join.time
         targets, has_time = self._targets, self._config.time is not None
-        self.entities.see(sightings_in(examples, has_time))
+        self.see(sightings_in(examples, has_time))
         recalled = recalled_in(examples, max(now, 0) if has_time else self._scored, has_time)
         classes = None if isinstance(targets, NumberTargets) else self._classes
         operations = operations_in(examples, classes, self._scored)

@@ -6,9 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from streamens.config.loading import load_config
 from streamens.plans import StepPlan
+from streamens.run.partitions.engines import Partitioned
+from streamens.run.partitions.router import partition_of
 from streamens.stream import archive, pending
-from tests.contract.streams import engine_for, stored
+from tests.contract.streams import engine_for, feed, stored
 from tests.erasure.people import orders
 
 PLAIN = {"label": "label", "anomaly": {"enabled": False}, "predict": {"chunk_size": 100}}
@@ -88,3 +91,24 @@ def test_a_copy_does_not_work_on_the_arrays_of_its_original():
     copy = pickle.loads(pickle.dumps(engine))
     results = [[each.step_one(records[row], row) for row in range(300, 700)] for each in (copy, engine)]
     assert results[0] == results[1]
+
+
+def test_a_score_follows_what_other_partitions_have_seen():
+    fields = {"ignore": ["order", "note", "customer"], "category": ["device"]}
+    settings = PLAIN | {"time": "at", "keep": ["device.history.count"], "fields": fields}
+    group, records = Partitioned(load_config(None, settings), "shop", 2), orders(9000, 3000, [])
+    feed(group, records[:600])
+    elsewhere = [
+        each | {"label": None}
+        for each in records[600:]
+        if partition_of(each["shop"], 2) != partition_of("s0", 2)
+    ]
+    device = next(each["device"] for each in records if each["shop"] == "s0")
+    probe = elsewhere[-1] | {"shop": "s0", "device": device}
+    elsewhere[-5:] = [each | {"device": device} for each in elsewhere[-5:]]
+    feed(group, elsewhere[:300], 600)  # the last labels are shared meanwhile
+    before = group.score_one(probe, 0)
+    feed(group, elsewhere[300:], 900)  # so many new devices that their table is replaced by a larger one
+    expected = group.score(pa.Table.from_pylist([probe] * 2), np.arange(2))[0].to_pylist()[0]
+    assert group.score_one(probe, 0) == expected
+    assert float(expected["device.history.count"]) >= float(before["device.history.count"]) + 5

@@ -209,7 +209,7 @@ class Partitioned:
                 own = events[span].filter(is_own), rows[span][is_own]
                 steps.append((partition, engine.step(*own, self._exchange is not None, others)))
             elif others and engine.prediction:
-                engine.prediction.entities.see(others)
+                engine.prediction.see(others)
 
         if clock := self._clock:
             clock.read(events, chosen != NO_PARTITION)
