@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from streamens.config.predict import DEFAULT_METHOD
 from streamens.config.schema import Config
 from streamens.decisions.rules import Rulebook
 from streamens.decisions.task import Predictions, in_order
+from streamens.erasure.events import with_erasures
 from streamens.erasure.person import blank_records
 from streamens.erasure.traces import remove_traces
 from streamens.errors import ConfigError, suggest
@@ -27,7 +28,7 @@ from streamens.features.stage import FeatureStage, Part
 from streamens.methods.choice import make_model
 from streamens.methods.transfer.warm_start import SourceReader
 from streamens.models.model import ModelMaker
-from streamens.outcome import Band, Erasure, IncidentEvent, Insight, Outcome, Status, in_sequence
+from streamens.outcome import Band, Erasure, IncidentEvent, Insight, Outcome, Status
 from streamens.output import Fields, as_dict, as_dicts, as_table, kept, output_schema, spread
 from streamens.plans import EventPlan
 from streamens.prediction import PREFIX, Prediction, Results
@@ -381,7 +382,7 @@ class Engine:
     @property
     def reads_recent_records(self) -> bool:
         """Whether a record's features depend on those just before it, by a window or an entity's history."""
-        return bool(self.config.windows or (self.prediction and self.prediction.has_entities))
+        return bool(self.config.windows or (self.prediction and self.prediction.entities.fields))
 
     def rulebook(self) -> Rulebook:
         """The lists and rules in force."""
@@ -518,23 +519,6 @@ class Engine:
         stages |= {"incidents": incidents, "clusters": self._clusters, VERSION: self.version}
         prediction = self.prediction.components() if self.prediction else {}
         return self._front() | prediction | {name: stage for name, stage in stages.items() if stage}
-
-
-def with_erasures(
-    erasures: dict[int, Erasure],
-    events: int,
-    take: Callable[[slice], Outcome],
-    erase: Callable[[Erasure], tuple[Erasure, list[IncidentEvent]]],
-) -> Outcome:
-    """Take a batch's events in the runs between its erasures, which are given by their index."""
-    outcomes, start = [], 0
-    for index, erasure in erasures.items():
-        before = take(slice(start, index))
-        done, closed = erase(erasure)
-        outcomes.append(before._replace(erasures=[done], incidents=[*before.incidents, *closed]))
-        start = index + 1
-    last = take(slice(start, events))
-    return cast(Outcome, in_sequence([*outcomes, last])) if outcomes else last
 
 
 class _Header(NamedTuple):

@@ -185,26 +185,6 @@ class Outcome(NamedTuple):
     erasures: Sequence[Erasure] = ()
 
 
-def in_sequence(parts: Sequence[Any]) -> Any:
-    """The outcomes of one engine's consecutive batches, or the same member of each, as one."""
-    known = [part for part in parts if part is not None]
-    last = known[-1] if known else None
-    if isinstance(last, Outcome):
-        seconds = {name: sum(part.seconds.get(name, 0) for part in known) for name in last.seconds}
-        whole = Outcome._make(in_sequence(each) for each in zip(*known, strict=True))
-        return whole._replace(seconds=seconds, bands=all_bands(known))
-    if isinstance(last, Judged | JudgedNumbers):
-        joined = [in_sequence(each) for each in zip(*known, strict=True)]
-        return Judged(last.classes, *joined[1:]) if isinstance(last, Judged) else JudgedNumbers(*joined)
-    if isinstance(last, pa.Table):
-        return pa.concat_tables(known, promote_options="default")
-    if isinstance(last, np.ndarray) and last.ndim == 2:  # classes may have been added
-        return np.vstack([np.pad(part, [(0, 0), (0, last.shape[1] - part.shape[1])]) for part in known])
-    if isinstance(last, np.ndarray):
-        return np.concatenate(known)
-    return [each for part in known for each in part] if isinstance(last, list | tuple) else last
-
-
 def all_bands(parts: Sequence[Outcome]) -> dict[str, Band]:
     """Nothing is expected of a number in a part that does not watch it."""
     bands = {}

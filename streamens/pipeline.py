@@ -15,8 +15,8 @@ from streamens.config.loading import load_config
 from streamens.config.schema import Config
 from streamens.config.stored import importing_settings, stored_config
 from streamens.engine import Engine
+from streamens.erasure.events import erasure_of
 from streamens.errors import ConfigError, InputError
-from streamens.outcome import Erasure
 from streamens.run.checkpoints import stored_key
 from streamens.run.incident_events import as_json
 from streamens.run.kept import Kept
@@ -30,7 +30,6 @@ from streamens.run.warm_start import read_sources
 from streamens.state.components import Component, restore, restoring, snapshot_of
 from streamens.state.envelope import Checkpoint, Packed, pack_apart, unpack
 from streamens.state.folder import read_checkpoint, write_checkpoint
-from streamens.stream.parsing.cells import Cells
 from streamens_connectors.batch import Rejection
 from streamens_connectors.messages import record_from_dict
 
@@ -113,10 +112,9 @@ class Pipeline:
 
     def erase(self, field: str, value: object) -> int:
         """Forget the person whose records have this value. Gives how many of their records were found."""
-        if (key := Cells(self._engine.config.fields).key(value)) is None:
-            raise InputError(f"an erasure needs a value for {field!r}, and {value!r} counts as missing")
+        erasure = erasure_of(field, value, self._engine.config)
         with self._lock:
-            return self._engine.erase(Erasure(field, key))[0].records
+            return self._engine.erase(erasure)[0].records
 
     def open_incidents(self) -> list[dict[str, Any]]:
         """The latest event of each incident that is open now."""

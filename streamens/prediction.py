@@ -93,10 +93,6 @@ class Prediction:
         self._step_plan: StepPlan | None = None
         self._grow()
 
-    @property
-    def has_entities(self) -> bool:
-        return bool(self.entities.fields)
-
     def advance(self, admitted: Admitted, joined: Joined, parts: list[Part], results: Results) -> None:
         """The results get at least one piece."""
         self._score_plan = None
@@ -307,13 +303,13 @@ class Prediction:
     def describe(self, status: Status) -> Status:
         model, faults = self.models.model, self.warm_start.faults(self._layout, status.records, ended=False)
         warnings = self.decisions.task.warnings(self.models.history.now()) + faults + model.warnings()
-        status = self.decisions.describe(status)
+        status, broken = self.decisions.describe(status), self.monitor.faults()
         return status._replace(
             expert_weights=model.expert_weights(),
             member_weights=model.member_weights(),
             over_cap=status.over_cap | self.entities.over_cap(),
-            warnings=status.warnings + warnings + warnings_of(self.monitor.faults()),
-            broken_fields=self.monitor.faults(),
+            warnings=status.warnings + warnings + warnings_of(broken),
+            broken_fields=broken,
         )
 
     def insight(self) -> Insight:

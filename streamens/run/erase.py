@@ -11,10 +11,10 @@ import pyarrow as pa
 from streamens.config.schema import Config
 from streamens.config.stored import stored_config
 from streamens.engine import Engine
+from streamens.erasure.events import erasure_of
 from streamens.erasure.traces import redact
 from streamens.errors import CheckpointError, ConfigError, InputError, suggest
 from streamens.evaluation.prequential import Evaluation
-from streamens.outcome import Erasure
 from streamens.run.checkpoints import stored_key
 from streamens.run.kafka.connection import connection_for, first_contact, kafka_settings
 from streamens.run.kafka.labels import with_label_events
@@ -24,7 +24,6 @@ from streamens.run.serve.log import newest_log
 from streamens.state.components import Component, restore, restoring, snapshot_of
 from streamens.state.envelope import Checkpoint, Packed, pack_apart
 from streamens.state.folder import CheckpointFolder, read_checkpoint, write_checkpoint
-from streamens.stream.parsing.cells import Cells
 from streamens_connectors.kafka import open_client
 from streamens_connectors.kafka.interface import FatalError, TopicPartition
 
@@ -61,7 +60,7 @@ def _erased(
     known = [*(each.name for each in whole.status().fields), *config.roles.values()]
     if field not in known:
         raise InputError(f"{place}: it has no field {field!r}. {suggest(field, known)}")
-    done, closed = whole.erase(Erasure(field, _key_of(value, config)))
+    done, closed = whole.erase(erasure_of(field, value, config))
     nothing = whole.step(pa.table({}), np.empty(0, np.int64))
     evaluation.add(nothing._replace(erasures=[done], incidents=closed))
     for stored in run.values():
@@ -75,7 +74,7 @@ def send_erasure(config: Config, field: str, value: str) -> tuple[str, int]:
     if event is None:
         raise ConfigError("an erasure travels as an event, so set `event` or `kafka.labels` for the workers")
     topic = settings.topics["input" if config.event else "labels"]
-    message = msgspec.json.encode({event: "erasure", field: _key_of(value, config)})
+    message = msgspec.json.encode({event: "erasure", field: erasure_of(field, value, config).key})
     with first_contact(settings) as admin:
         if (found := admin.describe([topic]).get(topic)) is None:
             raise FatalError(f"the topic {topic} does not exist")
@@ -84,9 +83,3 @@ def send_erasure(config: Config, field: str, value: str) -> tuple[str, int]:
             producer.send(TopicPartition(topic, partition), [None], [message])
         producer.flush()
     return topic, found.partitions
-
-
-def _key_of(value: str, config: Config) -> str:
-    if (key := Cells(config.fields).key(value)) is None:
-        raise InputError(f"an erasure needs a value, and {value!r} counts as missing")
-    return key

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from streamens.alerting.grouping import Told
 from streamens.config.schema import Config
-from streamens.engine import Engine, with_erasures
+from streamens.engine import Engine
+from streamens.erasure.events import with_erasures
 from streamens.erasure.traces import redact
 from streamens.errors import ConfigError, suggest
 from streamens.methods.transfer.warm_start import SourceReader
